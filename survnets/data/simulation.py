@@ -1,0 +1,76 @@
+"""Simulated patients whose true survival curves are known."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+
+from survnets.curves import Curves
+from survnets.errors import SurvnetsError
+from survnets.outcome import Floats, Ints, Outcome, make_outcome
+
+_TIME_SCALE, _SHAPE = 30.0, 1.3
+
+
+@dataclass(frozen=True)
+class WeibullCurves(Curves):
+    """The cumulative hazard is ``exp(log_risk) * (t / 30) ** shape``."""
+
+    log_risk: Floats
+    shape: Floats
+
+    @property
+    def knots(self) -> Floats:
+        return _TIME_SCALE * np.geomspace(1e-6, 1e6, 200)
+
+    def _survival(self, times: Floats) -> Floats:
+        baseline = (times / _TIME_SCALE) ** self.shape[:, None]
+        return np.exp(-np.exp(self.log_risk[:, None]) * baseline)
+
+    def _take(self, rows: Ints) -> Self:
+        return type(self)(self.log_risk[rows], self.shape[rows])
+
+    def __len__(self) -> int:
+        return len(self.log_risk)
+
+
+@dataclass(frozen=True)
+class Simulation:
+    X: pd.DataFrame
+    y: Outcome
+    curves: Curves
+
+
+def simulate(
+    n_rows: int = 1000,
+    n_features: int = 10,
+    *,
+    nonlinear: bool = True,
+    proportional: bool = False,
+    censoring: float = 0.3,
+    random_state: int = 0,
+) -> Simulation:
+    """Weibull times from standard normal features, of which only ``x0`` to ``x4`` matter.
+
+    The log risk is ``0.7 x0 - 0.5 x1 + 0.3 x2``, plus ``0.5 x1 x2 + 0.4 (x3^2 - 1)`` if
+    ``nonlinear``. The shape is 1.3, times ``exp(0.6 tanh(x4))`` unless ``proportional``.
+    Independent exponential censoring hides the share ``censoring`` of the events, on average.
+    """
+    if n_rows < 1 or n_features < 5 or not 0 <= censoring < 1:
+        raise SurvnetsError("simulate needs n_rows >= 1, n_features >= 5 and 0 <= censoring < 1.")
+    rng = np.random.default_rng(random_state)
+    x = rng.standard_normal((n_features, n_rows))
+    log_risk = 0.7 * x[0] - 0.5 * x[1] + 0.3 * x[2]
+    if nonlinear:
+        log_risk += 0.5 * x[1] * x[2] + 0.4 * (x[3] ** 2 - 1)
+    shape = _SHAPE * np.exp((not proportional) * 0.6 * np.tanh(x[4]))
+    time = _TIME_SCALE * (rng.standard_exponential(n_rows) / np.exp(log_risk)) ** (1 / shape)
+
+    leaves = np.full(n_rows, np.inf)
+    if censoring:
+        log_rate = brentq(lambda at: -np.expm1(-np.exp(at) * time).mean() - censoring, -60, 60)
+        leaves = rng.standard_exponential(n_rows) / np.exp(log_rate)
+    y = make_outcome(np.minimum(time, leaves), time <= leaves)
+    return Simulation(pd.DataFrame(x.T).add_prefix("x"), y, WeibullCurves(log_risk, shape))

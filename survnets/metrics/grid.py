@@ -1,0 +1,58 @@
+"""The times at which all models of a comparison are scored."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from survnets.errors import SurvnetsError
+from survnets.outcome import Floats, Ints, Outcome
+
+_N_TIMES = 100
+
+
+@dataclass(frozen=True)
+class TimeGrid:
+    """Equally spaced times from ``start`` to ``horizon``, and a few at which scores are quoted."""
+
+    start: float
+    horizon: float
+    quoted: tuple[float, ...]
+
+    @property
+    def times(self) -> Floats:
+        return np.linspace(self.start, self.horizon, _N_TIMES)
+
+    @classmethod
+    def of(
+        cls, y: Outcome, test_sets: Iterable[Ints] = (), quoted: Sequence[float] | None = None
+    ) -> "TimeGrid":
+        """From the 5th to the 90th percentile of the times, but within every test set's follow-up.
+
+        Someone in each test set is followed beyond the horizon, so no censoring weight is infinite.
+        """
+        time = y["time"]
+        end = min((time[rows].max() for rows in test_sets), default=time.max())
+        start, horizon = np.percentile(time, [5, 90])
+        if horizon >= end:
+            horizon = time[time < end].max(initial=0)
+        if horizon == 0:
+            raise SurvnetsError(
+                "The follow-up times hardly differ, so there is no span of time to score. "
+                "Check the time column, or use fewer folds."
+            )
+        if start >= horizon:
+            start = horizon / _N_TIMES
+        if quoted is None:
+            quoted = _round_times(start, horizon)
+        elif not len(quoted) or min(quoted) < 0 or max(quoted) >= end:
+            raise SurvnetsError(
+                f"Scores cannot be given at times={list(quoted)}. Choose times from 0 to below "
+                f"{end:g}, where the follow-up of the scored rows ends."
+            )
+        return cls(float(start), float(horizon), tuple(sorted({float(at) for at in quoted})))
+
+
+def _round_times(start: float, horizon: float) -> list[float]:
+    """A quarter, a half and three quarters of the way, to two significant digits."""
+    return [min(float(f"{at:.2g}"), horizon) for at in np.linspace(start, horizon, 5)[1:-1]]

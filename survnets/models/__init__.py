@@ -1,0 +1,21 @@
+"""The estimators. Each is imported on first use, so only a network loads torch."""
+
+from survnets.lazy import lazy_exports
+
+__getattr__, __all__ = lazy_exports(
+    __name__,
+    CoxPH="cox",
+    DeepHit="deephit",
+    DeepSurv="deepsurv",
+    KaplanMeier="kaplan_meier",
+    Model="base",
+    NeuralModel="neural",
+    PycoxDeepHit="pycox_adapters",
+    PycoxDeepSurv="pycox_adapters",
+    RandomSurvivalForest="forest",
+    Range="space",
+    Search="search",
+    SksurvBoosting="sksurv_adapters",
+    SksurvCoxnet="sksurv_adapters",
+    SksurvForest="sksurv_adapters",
+)

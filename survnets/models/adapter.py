@@ -1,0 +1,40 @@
+"""What the wrappers around other libraries' models share."""
+
+from abc import abstractmethod
+
+import pandas as pd
+
+from survnets.curves import Curves, ProportionalCurves
+from survnets.data.cohort import Cohort
+from survnets.models.base import EncodedModel
+from survnets.outcome import Floats
+from survnets.stats.partial_likelihood import breslow_baseline
+
+
+class Adapter(EncodedModel):
+    """For comparison only: the wrapped model could be stored only as a pickle."""
+
+    @property
+    def can_be_saved(self) -> bool:
+        return False
+
+
+class ProportionalAdapter(Adapter):
+    """The library's log risk with Breslow's baseline, as its own curves have, but not as a matrix."""
+
+    @abstractmethod
+    def _fit_peer(self, x: Floats, cohort: Cohort) -> None: ...
+
+    @abstractmethod
+    def _log_risk(self, x: Floats) -> Floats: ...
+
+    def _fit(self, cohort: Cohort) -> None:
+        x = self._learn_encoding(cohort)
+        self._fit_peer(x, cohort)
+        self.times_, self.log_baseline_ = breslow_baseline(cohort.y, self._log_risk(x))
+
+    def _risk(self, X: pd.DataFrame) -> Floats:
+        return self._log_risk(self.encoding_.transform(X))
+
+    def _curves(self, X: pd.DataFrame) -> Curves:
+        return ProportionalCurves(self.times_, self.log_baseline_, self._risk(X))

@@ -1,0 +1,70 @@
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import NonNegativeFloat
+
+from survnets.curves import Curves, ProportionalCurves
+from survnets.data.cohort import Cohort
+from survnets.data.columns import NumericColumn
+from survnets.errors import listing, warn
+from survnets.models.base import EncodedModel
+from survnets.models.space import Range, Space
+from survnets.outcome import Floats
+from survnets.stats.partial_likelihood import PartialLikelihood, Ties, fit_cox
+
+
+class CoxPH(EncodedModel):
+    """Cox's proportional hazards. The baseline follows the same rule for ``ties``, as in R.
+
+    ``alpha`` is a ridge penalty, ``alpha / 2 * sum(coef ** 2)``, on standardised numbers and on a
+    0/1 feature for every level. Without it, a category's first level is its reference.
+    """
+
+    alpha: NonNegativeFloat = 0.0
+    ties: Ties = "efron"
+
+    outcome_fields = ("entry",)
+    search_grid: ClassVar[Space] = {"alpha": Range(0.1, 1000, log=True, points=9)}
+    search_space: ClassVar[Space] = search_grid
+
+    @property
+    def coef_(self) -> pd.Series:
+        """Log hazard ratios, for one unit of each column as it was given."""
+        scales = [
+            column.scale if isinstance(column, NumericColumn) else 1
+            for column in self.encoding_.columns
+            for _ in column.feature_names
+        ]
+        return pd.Series(self.weights_ / scales, self.encoding_.feature_names)[self._is_estimated()]
+
+    def _fit(self, cohort: Cohort) -> None:
+        x, is_estimated = self._learn_encoding(cohort), self._is_estimated()
+        fit = fit_cox(x[:, is_estimated], cohort.y, ties=self.ties, ridge=self.alpha)
+        self.weights_ = np.zeros(x.shape[1])
+        self.weights_[is_estimated] = fit.coef
+        likelihood = PartialLikelihood(cohort.y, self.ties)
+        self.times_ = likelihood.sets.times
+        self.log_baseline_ = likelihood.log_baseline(x @ self.weights_)
+
+        names = np.array(self.encoding_.feature_names)[is_estimated]
+        if idle := [*self.encoding_.constant, *names[fit.redundant]]:
+            warn(f"Cox set aside columns that are constant or repeat others: {listing(idle)}.")
+        if fit.unbounded.any():
+            warn(
+                f"Cox has no finite estimate for {listing(names[fit.unbounded])}: the likelihood "
+                "rises without end, so these are no hazard ratios. A ridge (alpha=1) bounds them."
+            )
+
+    def _is_estimated(self) -> list[bool]:
+        return [
+            position > 0 or len(column.feature_names) == 1 or self.alpha > 0
+            for column in self.encoding_.columns
+            for position in range(len(column.feature_names))
+        ]
+
+    def _risk(self, X: pd.DataFrame) -> Floats:
+        return self.encoding_.transform(X) @ self.weights_
+
+    def _curves(self, X: pd.DataFrame) -> Curves:
+        return ProportionalCurves(self.times_, self.log_baseline_, self._risk(X))

@@ -1,0 +1,42 @@
+from typing import ClassVar
+
+from pydantic import PositiveFloat, PositiveInt
+
+from survnets.models.neural import NeuralModel
+from survnets.models.space import Range, Space
+from survnets.nn.heads.base import Head
+from survnets.nn.heads.deephit import DeepHitHead, Spacing
+from survnets.outcome import Outcome
+from survnets.settings import Share
+
+
+class DeepHit(NeuralModel):
+    """A probability for each of ``n_bins`` time bins, with curves that are linear within a bin.
+
+    The loss is ``alpha * likelihood + (1 - alpha) * ranking``, as in pycox; ``sigma`` is the
+    difference in probability that the ranking term takes for large.
+    """
+
+    alpha: Share = 0.5
+    sigma: PositiveFloat = 0.3
+    n_bins: PositiveInt = 20
+    spacing: Spacing = "quantile"
+
+    stackable = (*NeuralModel.stackable, "alpha", "sigma")
+    search_grid: ClassVar[Space] = {
+        "dropout": [0.1, 0.4],
+        "weight_decay": [0.1, 1.0],
+        "alpha": [0.2, 0.8],
+        "sigma": [0.1, 0.5],
+        "n_bins": [10, 30],
+    }
+    search_space: ClassVar[Space] = {
+        **NeuralModel.search_space,
+        "hidden_layer_sizes": [(32,), (64, 64)],
+        "alpha": Range(0.1, 1),
+        "sigma": Range(0.1, 1, log=True),
+        "n_bins": [10, 30],
+    }
+
+    def _head(self, y: Outcome) -> Head:
+        return DeepHitHead.of(y, self.n_bins, self.spacing)

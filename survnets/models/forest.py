@@ -1,0 +1,78 @@
+from math import ceil, log2, sqrt
+from typing import Annotated, ClassVar, Literal
+
+import pandas as pd
+from joblib import effective_n_jobs
+from pydantic import Field, PositiveInt
+
+from survnets.curves import Curves
+from survnets.data.cohort import Cohort
+from survnets.models.base import EncodedModel
+from survnets.models.space import Range, Space
+from survnets.outcome import Floats
+from survnets.settings import Jobs, Seed
+from survnets.trees.forest import Bootstrap, Forest
+
+Fraction = Annotated[float, Field(gt=0, le=1)]
+MaxFeatures = PositiveInt | Fraction | Literal["sqrt", "log2"] | None
+
+
+class RandomSurvivalForest(EncodedModel):
+    """Bagged trees with exact log-rank splits; a curve is the mean of its leaves' Kaplan-Meier.
+
+    ``min_samples_leaf`` counts distinct rows. ``max_features`` is a count, a share, or a rule; None
+    is all. ``n_jobs`` threads give the same result as one.
+    """
+
+    n_estimators: PositiveInt = 500
+    min_samples_leaf: PositiveInt = 10
+    max_features: MaxFeatures = "sqrt"
+    max_depth: PositiveInt | None = None
+    n_jobs: Jobs = 1
+    random_state: Seed = 0
+
+    search_grid: ClassVar[Space] = {
+        "min_samples_leaf": [3, 7, 15, 30, 60],
+        "max_features": [0.1, 0.3, 0.6],
+    }
+    search_space: ClassVar[Space] = {
+        "min_samples_leaf": Range(3, 60, log=True),
+        "max_features": Range(0.05, 0.8, log=True),
+    }
+
+    def _fit(self, cohort: Cohort) -> None:
+        self._grow(cohort)
+
+    def _fit_held_out(self, cohort: Cohort) -> Curves:
+        x, bootstrap = self._grow(cohort)
+        curves = self.forest_.out_of_bag_curves(x, bootstrap, effective_n_jobs(self.n_jobs))
+        return curves if cohort.validation is None else curves[cohort.validation]
+
+    def _grow(self, cohort: Cohort) -> tuple[Floats, Bootstrap]:
+        x, bootstrap = self._learn_encoding(cohort), Bootstrap(cohort.groups, self.random_state)
+        self.forest_ = Forest.grow(
+            x,
+            cohort.y,
+            bootstrap,
+            n_trees=self.n_estimators,
+            n_tried=self._n_tried(x.shape[1]),
+            min_leaf=self.min_samples_leaf,
+            max_depth=self.max_depth,
+            n_threads=effective_n_jobs(self.n_jobs),
+        )
+        return x, bootstrap
+
+    def _n_tried(self, n_features: int) -> int:
+        match self.max_features:
+            case "sqrt":
+                return int(sqrt(n_features))
+            case "log2":
+                return max(1, int(log2(n_features)))
+            case float(share):
+                return ceil(share * n_features)
+            case int(count):
+                return count
+        return n_features
+
+    def _curves(self, X: pd.DataFrame) -> Curves:
+        return self.forest_.curves(self.encoding_.transform(X), effective_n_jobs(self.n_jobs))

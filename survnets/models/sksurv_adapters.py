@@ -1,0 +1,82 @@
+"""scikit-survival's models in survnets' comparisons. The settings keep their meaning there."""
+
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveFloat, PositiveInt
+from sksurv import ensemble, linear_model
+
+from survnets.curves import Curves, TabulatedCurves
+from survnets.data.cohort import Cohort
+from survnets.models.adapter import Adapter, ProportionalAdapter
+from survnets.models.base import Model
+from survnets.models.forest import Fraction, MaxFeatures, RandomSurvivalForest
+from survnets.models.space import Range, Space
+from survnets.outcome import Floats
+from survnets.settings import Jobs, Seed
+
+
+def _peer_settings(model: Model) -> dict[str, object]:
+    return {name: getattr(model, name) for name in model.defaults() if name != "encoder"}
+
+
+class SksurvCoxnet(ProportionalAdapter):
+    """Elastic-net Cox at the one penalty ``alpha``."""
+
+    alpha: PositiveFloat = 0.01
+    l1_ratio: Fraction = 0.5
+
+    search_grid: ClassVar[Space] = {"alpha": Range(0.001, 0.3, log=True, points=6)}
+    search_space: ClassVar[Space] = {**search_grid, "l1_ratio": Range(0.05, 1)}
+
+    def _fit_peer(self, x: Floats, cohort: Cohort) -> None:
+        peer = linear_model.CoxnetSurvivalAnalysis(alphas=[self.alpha], l1_ratio=self.l1_ratio)
+        self.peer_ = peer.fit(x, cohort.y)
+
+    def _log_risk(self, x: Floats) -> Floats:
+        return self.peer_.predict(x)
+
+
+class SksurvBoosting(ProportionalAdapter):
+    """Gradient-boosted trees on Cox's partial likelihood."""
+
+    n_estimators: PositiveInt = 100
+    learning_rate: PositiveFloat = 0.1
+    max_depth: PositiveInt = 3
+    min_samples_leaf: PositiveInt = 1
+    subsample: Fraction = 1.0
+    random_state: Seed = 0
+
+    search_grid: ClassVar[Space] = {"learning_rate": [0.03, 0.1], "max_depth": [1, 2, 3]}
+    search_space: ClassVar[Space] = {**search_grid, "learning_rate": Range(0.01, 0.3, log=True)}
+
+    def _fit_peer(self, x: Floats, cohort: Cohort) -> None:
+        peer = ensemble.GradientBoostingSurvivalAnalysis(**_peer_settings(self))
+        self.peer_ = peer.fit(x, cohort.y)
+
+    def _log_risk(self, x: Floats) -> Floats:
+        return self.peer_.predict(x)
+
+
+class SksurvForest(Adapter):
+    """Its random survival forest, which stores a value for every node and distinct time."""
+
+    n_estimators: PositiveInt = 200
+    min_samples_leaf: PositiveInt = 15
+    max_features: MaxFeatures = "sqrt"
+    n_jobs: Jobs = 1
+    random_state: Seed = 0
+
+    search_grid: ClassVar[Space] = RandomSurvivalForest.search_grid
+    search_space: ClassVar[Space] = RandomSurvivalForest.search_space
+
+    def _fit(self, cohort: Cohort) -> None:
+        peer = ensemble.RandomSurvivalForest(**_peer_settings(self))
+        self.peer_ = peer.fit(self._learn_encoding(cohort), cohort.y)
+
+    def _curves(self, X: pd.DataFrame) -> Curves:
+        x = self.encoding_.transform(X)
+        incidence = 1 - self.peer_.predict_survival_function(x, return_array=True)
+        cuts = np.append(0, self.peer_.unique_times_)
+        return TabulatedCurves(cuts, np.insert(incidence, 0, 0, 1)[:, None], interpolate=False)

@@ -1,0 +1,95 @@
+"""The training rows, kept on the device and sliced there."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from survnets.outcome import Bools, Floats
+
+_N_NOISE_OFFSETS = 2**16
+
+
+@dataclass(frozen=True)
+class Member:
+    """One network of a setting. ``key`` seeds its first weights and the order of its rows."""
+
+    key: int
+    held_out: Bools
+
+
+class Batch(NamedTuple):
+    """``x`` is (member, feature, row), and each target (member, row)."""
+
+    x: Tensor
+    targets: Sequence[Tensor]
+
+
+class Batches:
+    """Each pass is an epoch of (batch, noise). Every member gets its own training rows.
+
+    All batches are full: an epoch leaves out the few rows that would make a short one. Rows and
+    noise depend on the seed, the member and the step, never on the settings in the stack.
+    """
+
+    def __init__(
+        self,
+        x: Floats,
+        targets: Sequence[np.ndarray],
+        members: Sequence[Member],
+        *,
+        batch_size: int,
+        n_units: int,
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        self.members, self.seed, self.device = members, seed, device
+        self.x = self._on_device(x)
+        self.targets = [self._on_device(target) for target in targets]
+        self.training_rows = [np.flatnonzero(~member.held_out) for member in members]
+        n_rows = min(map(len, self.training_rows))
+        self.n_steps = -(-n_rows // batch_size)
+        self.noise_shape = (n_units, n_rows // self.n_steps)
+        # Drawing random numbers would dominate a step, so a step takes a window of this pool.
+        n_draws = _N_NOISE_OFFSETS + n_units * self.batch_size
+        self.noise = self._on_device(np.random.default_rng([seed, 0]).random(n_draws))
+        self.epoch = 0
+
+        # Members that hold out equally many rows are validated together.
+        self.validation: list[tuple[Tensor, Tensor]] = []
+        counts = np.array([member.held_out.sum() for member in members])
+        for count in np.unique(counts[counts > 0]):
+            alike = np.flatnonzero(counts == count)
+            rows = np.stack([np.flatnonzero(members[index].held_out) for index in alike])
+            self.validation.append((self._on_device(alike), self._on_device(rows)))
+
+    @property
+    def batch_size(self) -> int:
+        return self.noise_shape[1]
+
+    def __len__(self) -> int:
+        return self.n_steps
+
+    def __iter__(self) -> Iterator[tuple[Batch, Tensor]]:
+        shuffled = [
+            self._rng(1 + member.key).permutation(rows)[: self.n_steps * self.batch_size]
+            for member, rows in zip(self.members, self.training_rows, strict=True)
+        ]
+        steps = self._on_device(np.stack(shuffled)).split(self.batch_size, dim=1)
+        offsets = self._rng(0).integers(_N_NOISE_OFFSETS, size=self.n_steps).tolist()
+        for rows, offset in zip(steps, offsets, strict=True):
+            yield self.take(rows), self.noise.as_strided(self.noise_shape, (rows.shape[1], 1), offset)
+
+    def take(self, rows: Tensor) -> Batch:
+        x = self.x.index_select(0, rows.flatten()).unflatten(0, rows.shape).mT
+        return Batch(x, [target[rows] for target in self.targets])
+
+    def _rng(self, stream: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, 1, stream, self.epoch])
+
+    def _on_device(self, values: np.ndarray) -> Tensor:
+        dtype = np.float32 if values.dtype.kind == "f" else values.dtype
+        return torch.from_numpy(np.ascontiguousarray(values, dtype)).to(self.device)

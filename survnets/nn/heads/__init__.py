@@ -1,0 +1,1 @@
+"""A head turns a network's outputs into a loss and into curves."""

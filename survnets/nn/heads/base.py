@@ -1,0 +1,40 @@
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import numpy as np
+from torch import Tensor
+
+from survnets.curves import Curves
+from survnets.outcome import Floats, Outcome
+from survnets.records import Record
+
+
+class Head(Record, ABC):
+    """Its fields hold what it learnt from the training outcomes, such as time bins."""
+
+    @abstractmethod
+    def start(self) -> Floats:
+        """(d_out,): the outputs of the fit without features, where training begins."""
+
+    @abstractmethod
+    def targets(self, y: Outcome) -> Sequence[np.ndarray]:
+        """What the loss needs of the outcome, as arrays of shape (rows,)."""
+
+    @abstractmethod
+    def loss(
+        self, output: Tensor, targets: Sequence[Tensor], settings: Mapping[str, Tensor]
+    ) -> Tensor:
+        """(setting, member): the mean loss of a batch.
+
+        ``output`` is (setting, member, d_out, row), each target is (member, row), and each of the
+        ``settings`` is (setting, 1, 1).
+        """
+
+    def fitted(self, output: Floats, y: Outcome) -> Self:
+        """The head of one trained member, given its outputs (d_out, rows) on its training rows."""
+        return self
+
+    @abstractmethod
+    def curves(self, output: Floats) -> Curves:
+        """One member's curves, from its outputs (d_out, rows)."""

@@ -1,0 +1,94 @@
+"""A multilayer perceptron for a whole stack of members at once.
+
+All of a member's weights lie in one vector, so that a step of the optimiser, keeping the best
+weights and dropping a finished setting each act on one tensor.
+"""
+
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from survnets.outcome import Floats
+from survnets.records import Record
+
+Activation = Literal["relu", "silu"]
+
+_EPSILON, _MOMENTUM = 1e-5, 0.1
+
+
+class Network(Record):
+    """Each hidden layer is linear, activation, optional batch normalisation, dropout."""
+
+    d_in: int
+    d_hidden: list[int]
+    d_out: int
+    activation: Activation
+    batch_norm: bool
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """The parts of a weight vector: each layer's matrix, bias, and any scale and shift."""
+        sizes = []
+        for layer, (d_from, d_to) in enumerate(pairwise([self.d_in, *self.d_hidden, self.d_out])):
+            is_normalised = self.batch_norm and layer < len(self.d_hidden)
+            sizes += [d_to * d_from, d_to] + [d_to, d_to] * is_normalised
+        return sizes
+
+    def initial_weights(self, rng: np.random.Generator) -> Floats:
+        """He's uniform matrices. All else is 0, so that an untrained network puts out 0."""
+        parts = [np.zeros(size, np.float32) for size in self.sizes]
+        matrices = parts[:: 4 if self.batch_norm else 2][:-1]
+        for matrix, d_from in zip(matrices, [self.d_in, *self.d_hidden], strict=False):
+            matrix[:] = rng.uniform(-1, 1, len(matrix)) * np.sqrt(6 / d_from)
+        return np.concatenate(parts)
+
+    def initial_moments(self) -> Floats:
+        """(2, normalised units): the running mean and variance."""
+        return np.repeat(np.float32([[0], [1]]), sum(self.d_hidden) * self.batch_norm, axis=1)
+
+    def __call__(
+        self, weights: Tensor, moments: Tensor, x: Tensor, keep: Tensor | None = None
+    ) -> Tensor:
+        """(setting, member, d_out, row), from ``weights`` (setting, member, size).
+
+        ``x`` is (member or 1, d_in, row). ``keep`` (setting, 1, hidden units, row) is dropout's
+        factor, and marks a training step, which also updates ``moments`` in place.
+        """
+        stack = weights.shape[:2]
+        parts = iter(weights.flatten(0, 1).split(self.sizes, dim=1))
+        hidden, start = x.expand(*stack, -1, -1).flatten(0, 1), 0
+        for width in self.d_hidden:
+            units = slice(start, start := start + width)
+            hidden = _linear(hidden, next(parts), next(parts))
+            hidden = hidden.relu_() if self.activation == "relu" else functional.silu(hidden)
+            if self.batch_norm:
+                own = moments.flatten(0, 1)[..., units]
+                hidden = _normalise(hidden, 1 + next(parts), next(parts), own, keep is not None)
+            if keep is not None:
+                hidden = (hidden.unflatten(0, stack) * keep[:, :, units]).flatten(0, 1)
+        return _linear(hidden, next(parts), next(parts)).unflatten(0, stack)
+
+
+def _linear(hidden: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
+    return torch.baddbmm(bias.unsqueeze(2), matrix.view(*bias.shape, hidden.shape[1]), hidden)
+
+
+def _normalise(
+    hidden: Tensor, scale: Tensor, shift: Tensor, moments: Tensor, is_training: bool
+) -> Tensor:
+    if not is_training:
+        factor = scale * torch.rsqrt(moments[:, 1] + _EPSILON)
+        return torch.addcmul((shift - moments[:, 0] * factor)[..., None], hidden, factor[..., None])
+    # With a group for each member's unit, group normalisation is batch normalisation, and quicker.
+    n_units, n_rows = scale.numel(), hidden.shape[2]
+    flat = (hidden.view(1, n_units, n_rows), scale.flatten(), shift.flatten())
+    result, mean, inverse_sd = torch.native_group_norm(*flat, 1, n_units, n_rows, n_units, _EPSILON)
+    variance = (inverse_sd.detach() ** -2 - _EPSILON) * (n_rows / max(n_rows - 1, 1))
+    observed = torch.stack([mean.detach().view_as(scale), variance.view_as(scale)], dim=1)
+    moments.lerp_(observed, _MOMENTUM)
+    return result.view_as(hidden)

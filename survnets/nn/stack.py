@@ -1,0 +1,128 @@
+"""The one LightningModule: every setting of one shape, each with all its members."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from torch import Tensor, nn
+
+from survnets.nn.batches import Batch, Batches
+from survnets.nn.heads.base import Head
+from survnets.nn.network import Network
+from survnets.nn.optimizer import StackedAdamW
+
+# A loss above this is scaled down to it, so that its gradient fits float32 until it is clipped.
+_LARGEST_LOSS = 1e4
+
+
+@dataclass
+class Progress:
+    """One setting's losses by epoch, as (training, held out), and its members at their best."""
+
+    weights: Tensor
+    moments: Tensor
+    losses: list[tuple[float, float]] = field(default_factory=list)
+    best_epoch: int = 0
+    has_diverged: bool = False
+
+
+class Stack(pl.LightningModule):
+    """Each of the ``settings`` has a learning_rate, weight_decay, dropout and the head's own.
+
+    A setting's members stop together, once their pooled held-out loss has not improved for
+    ``patience`` epochs. It then leaves the stack, as does one whose loss is not finite.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        head: Head,
+        batches: Batches,
+        settings: Sequence[Mapping[str, float]],
+        patience: int,
+    ) -> None:
+        super().__init__()
+        self.network, self.head, self.batches, self.patience = network, head, batches, patience
+
+        def tensor(values: Any) -> Tensor:
+            return torch.tensor(np.asarray(values), dtype=torch.float32, device=batches.device)
+
+        rngs = [np.random.default_rng([batches.seed, 2, member.key]) for member in batches.members]
+        weights = tensor([network.initial_weights(rng) for rng in rngs])
+        moments = tensor([network.initial_moments() for _ in rngs])
+        self.weights = nn.Parameter(weights.repeat(len(settings), 1, 1))
+        self.moments = moments.repeat(len(settings), 1, 1, 1)
+        self.start = tensor(head.start())[:, None]
+        self.settings = {
+            name: tensor([setting[name] for setting in settings]).view(-1, 1, 1)
+            for name in settings[0]
+        }
+        self.optimizer = StackedAdamW(
+            self.weights, self.settings["learning_rate"], self.settings["weight_decay"]
+        )
+        self.progress = [Progress(weights, moments) for _ in settings]
+        self.running = list(self.progress)
+        self.step_losses: list[Tensor] = []
+
+    def configure_optimizers(self) -> StackedAdamW:
+        return self.optimizer
+
+    def train_dataloader(self) -> Batches:
+        return self.batches
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        return batch
+
+    def loss(
+        self, weights: Tensor, moments: Tensor, batch: Batch, keep: Tensor | None = None
+    ) -> Tensor:
+        output = self.network(weights, moments, batch.x, keep) + self.start
+        return self.head.loss(output, batch.targets, self.settings)
+
+    def training_step(self, step: tuple[Batch, Tensor], index: int = 0) -> Tensor:
+        batch, noise = step
+        rate = self.settings["dropout"][..., None]
+        loss = self.loss(self.weights, self.moments, batch, (noise >= rate) / (1 - rate))
+        self.step_losses.append(loss.detach())
+        return (loss * (_LARGEST_LOSS / loss.detach().clamp(min=_LARGEST_LOSS))).sum()
+
+    @torch.no_grad()
+    def epoch_losses(self) -> Tensor:
+        """(setting, 2): the mean training loss, and the pooled held-out loss if there is one."""
+        training = torch.stack(self.step_losses).mean(dim=(0, 2))
+        self.step_losses.clear()
+        total, n_rows = torch.zeros_like(training), 0
+        for members, rows in self.batches.validation:
+            batch = self.batches.take(rows)
+            loss = self.loss(self.weights[:, members], self.moments[:, members], batch)
+            total += loss.sum(1) * rows.shape[1]
+            n_rows += rows.numel()
+        return torch.stack([training, total / n_rows], dim=1)
+
+    def on_train_epoch_end(self) -> None:
+        epoch, is_validated = self.batches.epoch, bool(self.batches.validation)
+        self.batches.epoch += 1
+        losses = self.epoch_losses().tolist()  # the one wait for the device in an epoch
+        kept = []
+        for index, (own, (training, held_out)) in enumerate(zip(self.running, losses, strict=True)):
+            own.losses.append((training, held_out))
+            own.has_diverged = not np.isfinite(training + (held_out if is_validated else 0))
+            if epoch == 0 or not is_validated or held_out < own.losses[own.best_epoch][1]:
+                own.best_epoch = epoch
+                own.weights = self.weights[index].detach().clone()
+                own.moments = self.moments[index].clone()
+            if not own.has_diverged and epoch - own.best_epoch < self.patience:
+                kept.append(index)
+        if not kept:
+            self.trainer.should_stop = True
+        elif len(kept) < len(self.running):
+            self.narrow(kept)
+
+    def narrow(self, kept: list[int]) -> None:
+        index = torch.tensor(kept, device=self.batches.device)
+        self.running = [self.running[position] for position in kept]
+        self.weights, self.moments = self.optimizer.narrow(index), self.moments[index]
+        self.settings = {name: values[index] for name, values in self.settings.items()}

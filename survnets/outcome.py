@@ -1,0 +1,150 @@
+"""The outcome ``y``, its risk sets and the product-limit estimate."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from survnets.errors import SurvnetsError, listing
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Outcome = NDArray[Any]
+
+OPTIONAL_FIELDS = {
+    "entry": "delayed entry",
+    "upper": "interval censoring",
+    "cause": "competing risks",
+}
+
+
+def make_outcome(
+    time: ArrayLike,
+    event: ArrayLike,
+    *,
+    entry: ArrayLike | None = None,
+    upper: ArrayLike | None = None,
+    cause: ArrayLike | None = None,
+) -> Outcome:
+    """scikit-survival's structured array ``(event, time)``, with any further fields given.
+
+    ``event`` is 1 or True for an event, and 0 or False for censoring. With ``entry``, a row is at
+    risk in (entry, time]. With ``upper``, an event lies in (time, upper], or at ``time`` if the two
+    are equal; ``upper`` of a censored row is stored as infinity. ``cause`` counts from 1, and is 0
+    for a censored row.
+    """
+    given = {"event": event, "time": time, "entry": entry, "upper": upper, "cause": cause}
+    columns = {name: _numbers(name, values) for name, values in given.items() if values is not None}
+    if len({len(values) for values in columns.values()}) > 1:
+        lengths = listing(f"{name} has {len(values)}" for name, values in columns.items())
+        raise SurvnetsError(f"The parts of the outcome need one value for each row: {lengths}.")
+
+    times, happened = columns["time"], columns["event"] == 1
+    _require(happened | (columns["event"] == 0), "event must be 1 (event) or 0 (censored)")
+    _require(np.isfinite(times) & (times >= 0), "time must be a finite number, 0 or more")
+    if entry is not None:
+        entries = columns["entry"]
+        _require((entries >= 0) & (entries < times), "entry must be 0 or more, and before time")
+    if upper is not None:
+        bounds = columns["upper"] = np.where(happened, columns["upper"], np.inf)
+        _require(
+            (bounds >= times) & (np.isfinite(bounds) == happened),
+            "upper of an event must be finite, and not before time",
+        )
+    if cause is not None:
+        codes = columns["cause"]
+        _require(
+            np.where(happened, (codes >= 1) & (codes % 1 == 0), codes == 0),
+            "cause must be 1, 2, ... for an event, and 0 for a censored row",
+        )
+
+    types = {"event": bool, "cause": np.int64}
+    y = np.empty(len(times), dtype=[(name, types.get(name, float)) for name in columns])
+    for name, values in columns.items():
+        y[name] = values
+    return y
+
+
+def as_outcome(y: Any, user: str, supports: Collection[str] = ()) -> Outcome:
+    """Check ``y``, whose first two fields may have any names, and refuse what ``user`` lacks."""
+    names = getattr(getattr(y, "dtype", None), "names", None)
+    if not names or len(names) < 2 or y.dtype[0].kind != "b":
+        raise SurvnetsError("y is not an outcome. Make one with make_outcome(time, event).")
+    for name in names[2:]:
+        if name not in supports:
+            meaning = OPTIONAL_FIELDS.get(name, "further fields")
+            raise SurvnetsError(f"{user} cannot handle {meaning}, and y has the field '{name}'.")
+    return make_outcome(y[names[1]], y[names[0]], **{name: y[name] for name in names[2:]})
+
+
+def _numbers(name: str, values: ArrayLike) -> Floats:
+    try:
+        numbers = np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise SurvnetsError(f"{name} must hold numbers only ({error}).") from None
+    if numbers.ndim != 1:
+        raise SurvnetsError(f"{name} must be one column, but has the shape {numbers.shape}.")
+    return numbers
+
+
+def _require(is_valid: Bools, rule: str) -> None:
+    if not is_valid.all():
+        rows = listing(np.flatnonzero(~is_valid) + 1)
+        raise SurvnetsError(f"{rule}. Correct or remove row {rows} (counting from 1).")
+
+
+@dataclass(frozen=True)
+class RiskSets:
+    """Who is at risk at each distinct event time: row i at ``times[start[i]:stop[i]]``."""
+
+    times: Floats
+    start: Ints
+    stop: Ints
+    event: Bools
+
+    @classmethod
+    def of(cls, y: Outcome) -> "RiskSets":
+        times = np.unique(y["time"][y["event"]])
+        stop = np.searchsorted(times, y["time"], side="right")
+        has_entry = "entry" in (y.dtype.names or ())
+        start = np.searchsorted(times, y["entry"], side="right") if has_entry else 0 * stop
+        return cls(times, start, stop, y["event"])
+
+    def at_risk(self, weights: Floats | None = None) -> Floats:
+        """(times,): the number, or summed weight, of the rows at risk."""
+        net = np.bincount(self.stop, weights, len(self.times) + 1)
+        if self.has_late_entry:
+            net = net - np.bincount(self.start, weights, len(self.times) + 1)
+        return np.cumsum(net[:0:-1], dtype=float)[::-1]
+
+    def events(self, weights: Floats | None = None) -> Floats:
+        """(times,): the number, or summed weight, of the events."""
+        counted = self.event if weights is None else self.event * weights
+        return np.bincount(self.stop, counted, len(self.times) + 1)[1:].astype(float)
+
+    def accumulate(self, steps: Floats) -> Floats:
+        """(rows, ...): the sum of ``steps`` (times, ...) over the times when a row is at risk."""
+        running = np.cumsum(np.insert(steps, 0, 0, axis=0), axis=0)
+        return running[self.stop] - running[self.start]
+
+    @cached_property
+    def has_late_entry(self) -> bool:
+        return bool(self.start.any())
+
+
+def product_limit(y: Outcome, weights: Floats | None = None) -> tuple[Floats, Floats]:
+    """The distinct event times, and the Kaplan-Meier survival just after each."""
+    sets = RiskSets.of(y)
+    return sets.times, np.cumprod(1 - sets.events(weights) / sets.at_risk(weights))
+
+
+def censoring_product_limit(y: Outcome) -> tuple[Floats, Floats]:
+    """The same for remaining uncensored. At a tie, events leave before the censorings."""
+    times, index = np.unique(y["time"], return_inverse=True)
+    censored = np.bincount(index, ~y["event"], len(times))
+    later = len(y) - np.cumsum(np.bincount(index))
+    return times, np.cumprod(1 - censored / np.maximum(later + censored, 1))

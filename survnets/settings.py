@@ -1,0 +1,68 @@
+"""Objects made of settings: declared once, as annotated fields with defaults."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
+from types import GenericAlias
+from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_type_hints
+
+from pydantic import ConfigDict, Field, NegativeInt, PositiveInt, TypeAdapter, ValidationError
+from sklearn.base import BaseEstimator
+
+from survnets.errors import SurvnetsError, unknown
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Jobs = PositiveInt | NegativeInt | None  # as in joblib: -1 is all cores
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+class Settings(BaseEstimator):
+    """Subclasses get a keyword constructor from their fields, and scikit-learn's ``clone``.
+
+    The fields are also the keys of the matching config section, whose defaults are these.
+    """
+
+    by_name: ClassVar[dict[str, type["Settings"]]] = {}
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        Settings.by_name[cls.__name__] = dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        return {setting.name: setting.default for setting in fields(cls)}  # type: ignore[arg-type]
+
+    @classmethod
+    def build(cls, values: Mapping[str, Any]) -> Self:
+        """Construct from a user's keys and values, and check both."""
+        for name in values:
+            if name not in cls.defaults():
+                raise unknown(f"{cls.__name__} setting", name, cls.defaults())
+        return cls(**values).check()
+
+    def check(self) -> Self:
+        """Refuse a value that its annotation excludes; make the others plain Python values."""
+        for name, validator in _validators(type(self)).items():
+            value = getattr(self, name)
+            try:
+                setattr(self, name, validator.validate_python([value])[0])
+            except ValidationError as error:
+                reasons = dict.fromkeys(problem["msg"] for problem in error.errors())
+                remedy = ", or ".join(reasons).replace("Input should", "it should")
+                raise SurvnetsError(
+                    f"{type(self).__name__} cannot take {name}={value!r}: {remedy}."
+                ) from None
+        return self
+
+
+@cache
+def _validators(cls: type[Settings]) -> dict[str, TypeAdapter[Any]]:
+    hints = get_type_hints(cls, include_extras=True)
+    config = ConfigDict(
+        arbitrary_types_allowed=True, coerce_numbers_to_str=True, allow_inf_nan=False, extra="forbid"
+    )
+    # In a list, since pydantic takes no config for a bare dataclass.
+    return {
+        name: TypeAdapter(GenericAlias(list, hints[name]), config=config) for name in cls.defaults()
+    }

@@ -1,0 +1,183 @@
+"""Cox's partial likelihood and its maximum, in float64."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import linalg, sparse
+
+from survnets.outcome import Bools, Floats, Ints, Outcome, RiskSets
+
+Ties = Literal["efron", "breslow"]
+
+_MAX_STEPS, _MAX_HALVINGS = 60, 30
+_TOLERANCE = 1e-13
+_REDUNDANT = 1e-10
+
+
+class PartialLikelihood:
+    """The partial likelihood of one stratum, with any delayed entry and case weights.
+
+    Each event is one term. Under Efron's rule the l-th of d tied events, counting from 0, sees a
+    risk set from which the share l / d of all d has gone; under Breslow's, none has.
+    """
+
+    def __init__(self, y: Outcome, ties: Ties = "efron", weights: Floats | None = None) -> None:
+        self.sets = sets = RiskSets.of(y)
+        self.weights = np.ones(len(y)) if weights is None else weights
+        tied = sets.events().astype(int)
+        self.term_time = np.repeat(np.arange(len(tied)), tied)
+        position = np.arange(len(self.term_time)) - (np.cumsum(tied) - tied)[self.term_time]
+        self.term_gone = (ties == "efron") * position / tied[self.term_time]
+        self.term_weight = (sets.events(self.weights) / tied)[self.term_time]
+
+    def log_baseline(self, log_risk: Floats) -> Floats:
+        """(event times,): the log cumulative hazard at a log risk of 0, under the tie rule."""
+        shift = log_risk.max()
+        denominators = self._denominators(self.weights * np.exp(log_risk - shift))
+        steps = self._by_time(self.term_weight / np.maximum(denominators, 1e-300))
+        return np.log(np.cumsum(steps)) - shift
+
+    def derivatives(self, x: Floats, coef: Floats) -> tuple[float, Floats, Floats]:
+        """The log likelihood, its gradient, and the information matrix."""
+        sets, log_risk = self.sets, x @ coef
+        log_risk -= log_risk.max()
+        risk = self.weights * np.exp(log_risk)
+        denominators = self._denominators(risk)
+        observed = self.weights * sets.event
+        loglik = observed @ log_risk - self.term_weight @ np.log(denominators)
+
+        hazard = self.term_weight / denominators
+        spared = np.append(0, self._by_time(hazard * self.term_gone))[sets.stop] * sets.event
+        expected = risk * (sets.accumulate(self._by_time(hazard)) - spared)
+
+        leaving = self._sum_by(sets.stop, risk, x)
+        if sets.has_late_entry:
+            leaving -= self._sum_by(sets.start, risk, x)
+        sums = np.cumsum(leaving[::-1], axis=0)[::-1][self.term_time]
+        if self.term_gone.any():
+            tied_sums = self._sum_by(sets.stop, risk * sets.event, x)
+            sums -= self.term_gone[:, None] * tied_sums[self.term_time]
+        sums *= (np.sqrt(self.term_weight) / denominators)[:, None]
+        scaled = x * np.sqrt(np.maximum(expected, 0))[:, None]
+        return float(loglik), (observed - expected) @ x, scaled.T @ scaled - sums.T @ sums
+
+    def _denominators(self, risk: Floats) -> Floats:
+        at_risk, tied = self.sets.at_risk(risk), self.sets.events(risk)
+        return at_risk[self.term_time] - self.term_gone * tied[self.term_time]
+
+    def _by_time(self, terms: Floats) -> Floats:
+        return np.bincount(self.term_time, terms, len(self.sets.times))
+
+    def _sum_by(self, index: Ints, weights: Floats, x: Floats) -> Floats:
+        """(event times, features): row k is the weighted sum of the rows whose index is k + 1."""
+        shape = (len(self.sets.times) + 1, len(x))
+        return (sparse.csc_array((weights, index, np.arange(len(x) + 1)), shape) @ x)[1:]
+
+
+@dataclass(frozen=True)
+class CoxFit:
+    """``redundant`` columns repeat earlier ones and have coefficient 0, with NaN covariance.
+
+    The likelihood still rises as an ``unbounded`` coefficient grows: its value is no estimate.
+    """
+
+    coef: Floats
+    covariance: Floats
+    loglik: float
+    null_loglik: float
+    redundant: Bools
+    unbounded: Bools
+
+
+def fit_cox(
+    x: Floats,
+    y: Outcome,
+    *,
+    ties: Ties = "efron",
+    ridge: float = 0.0,
+    weights: Floats | None = None,
+    strata: Ints | None = None,
+) -> CoxFit:
+    """Newton's method, with step halving, on ``loglik - ridge / 2 * sum(coef ** 2)``."""
+    order = np.argsort(y["time"])  # rows in time order are summed without cache misses
+    parts = [order] if strata is None else [order[strata[order] == s] for s in np.unique(strata)]
+    mean, scale = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
+    objective = _Objective(
+        [
+            (
+                PartialLikelihood(y[rows], ties, None if weights is None else weights[rows]),
+                np.ascontiguousarray((x[rows] - mean) / scale),
+            )
+            for rows in parts
+        ],
+        ridge / scale**2,
+    )
+
+    coef = np.zeros(x.shape[1])
+    null_loglik, gradient, information = objective.at(coef)
+    value, kept = null_loglik, _independent(information)
+    block, step = np.ix_(kept, kept), np.zeros_like(coef)
+    for _ in range(_MAX_STEPS):
+        step[kept] = _solve(information[block], gradient[kept])
+        if step @ gradient < _TOLERANCE * (1 + abs(value)):
+            coef += step  # the gain is now below rounding error, though the step is not
+            break
+        for share in 0.5 ** np.arange(_MAX_HALVINGS):
+            trial = objective.at(coef + share * step)
+            if trial[0] > value:
+                break
+        else:
+            break
+        coef += share * step
+        value, gradient, information = trial
+
+    covariance = np.full_like(information, np.nan)
+    covariance[block] = _solve(information[block], np.eye(kept.sum()))
+    # At a true maximum Newton's steps vanish; on an endless slope they keep their length.
+    unbounded = (np.abs(step) > 1e-3) & (ridge == 0)
+    loglik = value + objective.penalties @ coef**2 / 2
+    covariance /= np.outer(scale, scale)
+    return CoxFit(coef / scale, covariance, float(loglik), null_loglik, ~kept, unbounded)
+
+
+@dataclass(frozen=True)
+class _Objective:
+    strata: Sequence[tuple[PartialLikelihood, Floats]]
+    penalties: Floats
+
+    def at(self, coef: Floats) -> tuple[float, Floats, Floats]:
+        with np.errstate(all="ignore"):  # a step too far underflows, and is then halved
+            terms = [likelihood.derivatives(x, coef) for likelihood, x in self.strata]
+        loglik, gradient, information = (np.sum(term, axis=0) for term in zip(*terms, strict=True))
+        is_finite = np.isfinite(loglik) and np.isfinite(information).all()
+        return (
+            float(loglik - self.penalties @ coef**2 / 2) if is_finite else -np.inf,
+            gradient - self.penalties * coef,
+            information + np.diag(self.penalties),
+        )
+
+
+def _solve(information: Floats, right: Floats) -> Floats:
+    try:
+        return linalg.cho_solve(linalg.cho_factor(information), right)
+    except linalg.LinAlgError:  # the likelihood has gone flat along an unbounded coefficient
+        return linalg.pinvh(information) @ right
+
+
+def _independent(information: Floats) -> Bools:
+    """Which columns add something to those before them, by a Cholesky factor that skips the rest."""
+    factor = np.zeros_like(information)
+    smallest = _REDUNDANT * information.diagonal().max(initial=0)
+    for column in range(len(factor)):
+        rest = information[column:, column] - factor[column:, :column] @ factor[column, :column]
+        if rest[0] > smallest:
+            factor[column:, column] = rest / np.sqrt(rest[0])
+    return factor.diagonal() > 0
+
+
+def breslow_baseline(y: Outcome, log_risk: Floats) -> tuple[Floats, Floats]:
+    """The event times, and Breslow's log cumulative hazard there at a log risk of 0."""
+    likelihood = PartialLikelihood(y, "breslow")
+    return likelihood.sets.times, likelihood.log_baseline(log_risk)

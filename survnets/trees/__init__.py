@@ -1,0 +1,1 @@
+"""Survival trees and forests, on numba kernels."""

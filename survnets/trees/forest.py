@@ -1,0 +1,199 @@
+"""A forest as flat arrays, and its curves."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+import numpy as np
+from numba import njit
+
+from survnets.curves import Curves
+from survnets.outcome import Floats, Ints, Outcome
+from survnets.records import Record
+from survnets.trees.binning import Bins
+from survnets.trees.growing import LEAF, grow_tree
+
+ABSENT = -1
+_ROWS_A_TASK = 4096
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Draws whole groups with replacement. A tree's sample depends on the seed and its number."""
+
+    groups: Ints
+    seed: int
+
+    def draw(self, tree: int) -> tuple[Floats, int]:
+        """How often each row is drawn, and a seed for the tree's choice of features."""
+        rng, n_groups = np.random.default_rng([self.seed, tree]), self.groups.max() + 1
+        counts = np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups)
+        return counts[self.groups].astype(float), int(rng.integers(2**32))
+
+
+class Forest(Record):
+    """All trees' nodes in a row. A row goes to ``left`` if at most ``threshold``, else to the next.
+
+    A leaf's Kaplan-Meier curve falls by ``step_drop`` (steps, causes) at ``times[step_time]``, over
+    the steps from ``first_step[node]`` to ``first_step[node + 1]``.
+    """
+
+    times: Floats
+    roots: Ints
+    feature: Ints
+    threshold: Floats
+    left: Ints
+    first_step: Ints
+    step_time: Ints
+    step_drop: Floats
+
+    def __post_init__(self) -> None:
+        # The kernels do not check bounds, and these arrays may come from a file.
+        n_nodes, inner = len(self.feature), np.flatnonzero(self.feature != LEAF)
+        is_sound = (
+            len(self.threshold) == len(self.left) == len(self.first_step) - 1 == n_nodes
+            and ((self.roots >= 0) & (self.roots < n_nodes) & (self.feature.min() >= LEAF)).all()
+            and ((self.left[inner] > inner) & (self.left[inner] < n_nodes - 1)).all()
+            and (np.diff(self.first_step, prepend=0) >= 0).all()
+            and self.step_drop.shape == (len(self.step_time), 1) == (self.first_step[-1], 1)
+            and ((self.step_time >= 0) & (self.step_time < len(self.times))).all()
+        )
+        if not is_sound:
+            raise ValueError("the forest's arrays do not fit together")
+
+    @classmethod
+    def grow(
+        cls,
+        x: Floats,
+        y: Outcome,
+        bootstrap: Bootstrap,
+        *,
+        n_trees: int,
+        n_tried: int,
+        min_leaf: int,
+        max_depth: int | None = None,
+        n_threads: int = 1,
+    ) -> Self:
+        order = np.argsort(y["time"], kind="stable")
+        bins, event = Bins.of(x[order]), y["event"][order]
+        times, time = np.unique(y["time"][order], return_inverse=True)
+        data = (bins.codes, bins.lowest, bins.highest, time, event)
+
+        def grow_one(tree: int) -> tuple[np.ndarray, ...]:
+            weights, seed = bootstrap.draw(tree)
+            return grow_tree(*data, weights[order], n_tried, min_leaf, max_depth or len(x), seed)
+
+        trees = _map(grow_one, range(n_trees), n_threads)
+        sizes = np.array([len(tree[0]) for tree in trees], np.int32)
+        roots = np.cumsum(sizes, dtype=np.int32) - sizes
+        feature, threshold, left, n_steps, step_time, step_drop = map(
+            np.concatenate, zip(*trees, strict=True)
+        )
+        left += np.repeat(roots, sizes)
+        first_step = np.append(0, np.cumsum(n_steps))
+        return cls(
+            times, roots, feature, threshold, left, first_step, step_time, step_drop[:, None]
+        )
+
+    def curves(self, x: Floats, n_threads: int = 1) -> "ForestCurves":
+        if self.feature.max() >= x.shape[1]:
+            raise ValueError("the forest was grown on more features than it is given")
+        nodes = (self.roots, self.feature, self.threshold, self.left)
+        leaves = np.empty((len(self.roots), len(x)), np.int32)
+
+        def descend(start: int) -> None:
+            rows = slice(start, start + _ROWS_A_TASK)
+            leaves[:, rows] = _descend(np.ascontiguousarray(x[rows]), *nodes)
+
+        _map(descend, range(0, len(x), _ROWS_A_TASK), n_threads)
+        return ForestCurves(self, leaves)
+
+    def out_of_bag_curves(self, x: Floats, bootstrap: Bootstrap, n_threads: int = 1) -> Curves:
+        """Curves of the training rows ``x``, each from the trees that did not draw it."""
+        curves = self.curves(x, n_threads)
+        for tree, leaves in enumerate(curves.leaves):
+            leaves[bootstrap.draw(tree)[0] > 0] = ABSENT
+        return curves
+
+
+@dataclass(frozen=True)
+class ForestCurves(Curves):
+    """The mean Kaplan-Meier curve of each row's ``leaves`` (trees, rows); flat without any."""
+
+    forest: Forest
+    leaves: Ints
+
+    is_step = True
+
+    @property
+    def knots(self) -> Floats:
+        return self.forest.times
+
+    def _survival(self, times: Floats) -> Floats:
+        forest = self.forest
+        steps = (forest.first_step, forest.step_time, forest.step_drop[:, 0])
+        if len(times) == 1:
+            distinct, column = np.unique(times[0], return_inverse=True)
+            cells = np.searchsorted(distinct, forest.times)
+            drops = _drops_by_cell(self.leaves, *steps, cells, len(distinct) + 1)
+            fallen = np.cumsum(drops, axis=1, out=drops)[:, column]
+        else:
+            passed = np.searchsorted(forest.times, times, side="right")
+            fallen = np.column_stack([_drop_until(self.leaves, *steps, own) for own in passed.T])
+        n_trees = np.maximum((self.leaves != ABSENT).sum(axis=0), 1)
+        return np.maximum(1 - fallen / n_trees[:, None], 0)
+
+    def _take(self, rows: Ints) -> Self:
+        return replace(self, leaves=self.leaves.take(rows, axis=1))
+
+    def __len__(self) -> int:
+        return self.leaves.shape[1]
+
+
+def _map(work: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> list[Result]:
+    if n_threads == 1:
+        return list(map(work, items))
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(work, items))
+
+
+@njit(cache=True, nogil=True)
+def _descend(x: Floats, roots: Ints, feature: Ints, threshold: Floats, left: Ints) -> Ints:
+    leaves = np.empty((len(roots), len(x)), np.int32)
+    for tree, root in enumerate(roots):
+        for row in range(len(x)):
+            node = root
+            while feature[node] != LEAF:
+                node = left[node] + (x[row, feature[node]] > threshold[node])
+            leaves[tree, row] = node
+    return leaves
+
+
+@njit(cache=True, nogil=True)
+def _drops_by_cell(
+    leaves: Ints, first_step: Ints, step_time: Ints, step_drop: Floats, cells: Ints, n_cells: int
+) -> Floats:
+    drops = np.zeros((leaves.shape[1], n_cells))
+    for tree in range(len(leaves)):
+        for row, leaf in enumerate(leaves[tree]):
+            if leaf != ABSENT:
+                for step in range(first_step[leaf], first_step[leaf + 1]):
+                    drops[row, cells[step_time[step]]] += step_drop[step]
+    return drops
+
+
+@njit(cache=True, nogil=True)
+def _drop_until(
+    leaves: Ints, first_step: Ints, step_time: Ints, step_drop: Floats, n_passed: Ints
+) -> Floats:
+    fallen = np.zeros(leaves.shape[1])
+    for tree in range(len(leaves)):
+        for row, leaf in enumerate(leaves[tree]):
+            if leaf != ABSENT:
+                for step in range(first_step[leaf], first_step[leaf + 1]):
+                    fallen[row] += step_drop[step] * (step_time[step] < n_passed[row])
+    return fallen

@@ -1,0 +1,113 @@
+"""Growing one tree."""
+
+import numpy as np
+from numba import njit
+
+from survnets.outcome import Bools, Floats, Ints
+from survnets.trees.logrank import best_cut, describe_node, make_workspace
+
+LEAF = -1
+
+
+@njit(cache=True, nogil=True)
+def grow_tree(
+    codes: Ints,
+    lowest: Floats,
+    highest: Floats,
+    time: Ints,
+    event: Bools,
+    weights: Floats,
+    n_tried: int,
+    min_leaf: int,
+    max_depth: int,
+    seed: int,
+) -> tuple[Ints, Floats, Ints, Ints, Ints, Floats]:
+    """Grow on the rows of positive weight, which are in time order; ``time`` is a rank.
+
+    Returns, for each node, its feature (or LEAF), threshold, left child (the right one follows
+    it) and number of steps; then the time and the Kaplan-Meier drop of all leaves' steps.
+    """
+    np.random.seed(seed)  # noqa: NPY002 (numba's generator, which is the thread's own)
+    rows = np.flatnonzero(weights).astype(np.uint32)
+    most_nodes = 2 * (len(rows) // min_leaf) + 1
+    feature, threshold = np.full(most_nodes, LEAF, np.int32), np.zeros(most_nodes)
+    left, n_steps = np.zeros(most_nodes, np.int32), np.zeros(most_nodes, np.int32)
+    step_time, step_drop = np.empty(len(rows), np.int32), np.empty(len(rows))
+    start, stop, depth = np.zeros((3, most_nodes), np.int64)
+    stop[0] = len(rows)
+    work, candidates = make_workspace(len(rows)), np.arange(len(codes))
+
+    node, n_nodes, n_written = 0, 1, 0
+    while node < n_nodes:
+        own = rows[start[node] : stop[node]]
+        best, cut = 0.0, -1
+        if len(own) >= 2 * min_leaf and depth[node] < max_depth:
+            n_times, n_usable = describe_node(own, time, event, weights, work), 0
+            # A feature that allows no cut here does not count as tried.
+            for drawn in range(len(candidates) if n_times else 0):
+                other = np.random.randint(drawn, len(candidates))  # noqa: NPY002
+                candidates[drawn], candidates[other] = candidates[other], candidates[drawn]
+                statistic, code = best_cut(codes[candidates[drawn]], own, n_times, min_leaf, work)
+                if statistic > best:
+                    best, cut, feature[node] = statistic, code, candidates[drawn]
+                n_usable += code >= 0
+                if n_usable == n_tried:
+                    break
+        if cut < 0:
+            times, drops = step_time[n_written:], step_drop[n_written:]
+            n_steps[node] = _write_steps(own, time, event, weights, times, drops)
+            n_written += n_steps[node]
+        else:
+            n_left, next_bin = _partition(own, codes[feature[node]], cut, work.order)
+            threshold[node] = (highest[feature[node], cut] + lowest[feature[node], next_bin]) / 2
+            left[node] = n_nodes
+            start[n_nodes], stop[n_nodes + 1] = start[node], stop[node]
+            stop[n_nodes] = start[n_nodes + 1] = start[node] + n_left
+            depth[n_nodes] = depth[n_nodes + 1] = depth[node] + 1
+            n_nodes += 2
+        node += 1
+    return (
+        feature[:n_nodes].copy(),
+        threshold[:n_nodes].copy(),
+        left[:n_nodes].copy(),
+        n_steps[:n_nodes].copy(),
+        step_time[:n_written].copy(),
+        step_drop[:n_written].copy(),
+    )
+
+
+@njit(cache=True, nogil=True)
+def _partition(rows: Ints, codes: Ints, cut: int, spare: Ints) -> tuple[int, int]:
+    """Move the left rows first, each side in its order; return their count and the next bin."""
+    n_left = n_right = 0
+    for row in rows:
+        rows[n_left] = spare[n_right] = row
+        n_left += codes[row] <= cut
+        n_right += codes[row] > cut
+    next_bin = codes[spare[0]]
+    for index in range(n_right):
+        rows[n_left + index] = spare[index]
+        next_bin = min(next_bin, codes[spare[index]])
+    return n_left, next_bin
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _write_steps(
+    rows: Ints, time: Ints, event: Bools, weights: Floats, times: Ints, drops: Floats
+) -> int:
+    at_risk = 0.0
+    for row in rows:
+        at_risk += weights[row]
+    survival, events, leaving, n_steps = 1.0, 0.0, 0.0, 0
+    for index, row in enumerate(rows):
+        leaving += weights[row]
+        events += weights[row] * event[row]
+        if index + 1 < len(rows) and time[rows[index + 1]] == time[row]:
+            continue
+        if events > 0:
+            times[n_steps], drops[n_steps] = time[row], survival * events / at_risk
+            survival -= drops[n_steps]
+            n_steps += 1
+        at_risk -= leaving
+        events = leaving = 0.0
+    return n_steps
