@@ -3,8 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
-from types import GenericAlias
-from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Self,
+    cast,
+    dataclass_transform,
+    get_args,
+    get_type_hints,
+)
 
 from pydantic import ConfigDict, Field, NegativeInt, PositiveInt, TypeAdapter, ValidationError
 from sklearn.base import BaseEstimator
@@ -31,7 +39,7 @@ class Settings(BaseEstimator):
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:
-        return {setting.name: setting.default for setting in fields(cls)}  # type: ignore[arg-type]
+        return {setting.name: setting.default for setting in fields(cls)}
 
     @classmethod
     def build(cls, values: Mapping[str, Any]) -> Self:
@@ -39,11 +47,16 @@ class Settings(BaseEstimator):
         for name in values:
             if name not in cls.defaults():
                 raise unknown(f"{cls.__name__} setting", name, cls.defaults())
-        return cls(**values).check()
+        sections = {
+            name: section.build(values[name])
+            for name, section in _sections(cast(Any, cls)).items()
+            if isinstance(values.get(name), Mapping)
+        }
+        return cls(**{**values, **sections}).check()
 
     def check(self) -> Self:
         """Refuse a value that its annotation excludes; make the others plain Python values."""
-        for name, validator in _validators(type(self)).items():
+        for name, validator in _validators(cast(Any, type(self))).items():
             value = getattr(self, name)
             try:
                 setattr(self, name, validator.validate_python([value])[0])
@@ -57,12 +70,26 @@ class Settings(BaseEstimator):
 
 
 @cache
-def _validators(cls: type[Settings]) -> dict[str, TypeAdapter[Any]]:
+def _sections(cls: Any) -> dict[str, type[Settings]]:
+    """The fields that hold Settings of their own."""
+    return {
+        name: option
+        for name, hint in get_type_hints(cls).items()
+        for option in (hint, *get_args(hint))
+        if name in cls.defaults() and option in Settings.by_name.values()
+    }
+
+
+@cache
+def _validators(cls: Any) -> dict[str, TypeAdapter[Any]]:
     hints = get_type_hints(cls, include_extras=True)
     config = ConfigDict(
-        arbitrary_types_allowed=True, coerce_numbers_to_str=True, allow_inf_nan=False, extra="forbid"
+        arbitrary_types_allowed=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        extra="forbid",
     )
     # In a list, since pydantic takes no config for a bare dataclass.
     return {
-        name: TypeAdapter(GenericAlias(list, hints[name]), config=config) for name in cls.defaults()
+        name: TypeAdapter(cast(Any, list)[hints[name]], config=config) for name in cls.defaults()
     }

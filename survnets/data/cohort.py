@@ -1,7 +1,7 @@
 """Patients' features and outcomes, checked and kept together."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,11 +50,11 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.y)
 
-    def fingerprint(self) -> str:
-        """A SHA-256 of the column names, features, outcomes and groups."""
+    def fingerprint(self, splits: Iterable[Ints] = ()) -> str:
+        """A SHA-256 of the column names, features, outcomes, groups and any test rows."""
         digest = hashlib.sha256(repr(list(self.X.columns)).encode())
         rows = [pd.util.hash_pandas_object(self.X[name], index=False) for name in self.X]
-        for part in (*rows, self.y, self.groups):
+        for part in (*rows, self.y, self.groups, *splits):
             digest.update(np.asarray(part).tobytes())
         return digest.hexdigest()
 

@@ -26,6 +26,10 @@ class Table:
     left_out: dict[str, str]
     cells: pd.DataFrame
 
+    def column(self, name: str) -> pd.Series:
+        """Any column as labels, such as the folds."""
+        return labels(self.cells[name])
+
 
 class Source(Settings):
     """The ``data`` section of a config: the file at ``path``, or else the named ``example``."""
@@ -45,8 +49,10 @@ class Source(Settings):
         return Path(self.path).stem if self.path else str(self.example)
 
     def read(self, reserved: Mapping[str, str] | None = None) -> Table:
+        return self.table(self.read_cells(), reserved)
+
+    def table(self, cells: pd.DataFrame, reserved: Mapping[str, str] | None = None) -> Table:
         """``reserved`` names further columns that are no features, each with its use."""
-        cells = self.read_cells()
         roles = {self.time: "time", self.event: "event", **(reserved or {})}
         X, left_out = self.read_features(cells, roles)
         y = read_outcome(cells[self.time], cells[self.event], self.event_value)

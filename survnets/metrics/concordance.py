@@ -62,7 +62,7 @@ def _checked(risk: ArrayLike) -> Floats:
 
 
 def _time_order(y: Outcome) -> Ints:
-    # The bits of a float that is not negative sort as its value does; the last bit puts events first.
+    # The bits of a positive float sort as its value does; the added bit puts events first.
     bits = np.abs(y["time"]).view(np.uint64)
     return np.argsort(bits << np.uint64(1) | ~y["event"])
 

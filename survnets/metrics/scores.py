@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,8 @@ class Score:
     higher_is_better: bool
     compute: Callable[[Outcome, Curves, Floats], float]
 
-    def loss(self, value: float) -> float:
+    def loss(self, value: Any) -> Any:
+        """Lower is better."""
         return -value if self.higher_is_better else value
 
 
@@ -33,7 +35,7 @@ SCORES = {
 
 
 def score_table(y: Outcome, curves: Curves, grid: TimeGrid) -> pd.DataFrame:
-    """Columns ``metric, cause, time, value``: all scores, with AUC and Brier at the quoted times."""
+    """Columns ``metric, cause, time, value``: all scores; AUC and Brier at the quoted times."""
     rows = [(name, np.nan, score.compute(y, curves, grid.times)) for name, score in SCORES.items()]
     for name, metric in (("auc", time_dependent_auc), ("brier", brier_score)):
         values = metric(y, curves, grid.quoted)

@@ -20,7 +20,7 @@ class Adapter(EncodedModel):
 
 
 class ProportionalAdapter(Adapter):
-    """The library's log risk with Breslow's baseline, as its own curves have, but not as a matrix."""
+    """The library's log risk with Breslow's baseline: its own curves, but not as a matrix."""
 
     @abstractmethod
     def _fit_peer(self, x: Floats, cohort: Cohort) -> None: ...

@@ -132,7 +132,7 @@ class Model(Settings, ABC):
     def _finished(self, cohort: Cohort) -> Self:
         time = cohort.y["time"]
         self.feature_names_in_ = list(cohort.X.columns)
-        self.risk_times_ = np.linspace(*np.percentile(time, [5, 90]), 50)
+        self.risk_times_ = np.linspace(np.percentile(time, 5), np.percentile(time, 90), 50)
         self.follow_up_ = float(time.max())
         return self
 
@@ -147,7 +147,9 @@ class Model(Settings, ABC):
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
-            raise _NotFittedError(f"This {type(self).__name__} is not fitted. Call fit(X, y) first.")
+            raise _NotFittedError(
+                f"This {type(self).__name__} is not fitted. Call fit(X, y) first."
+            )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "follow_up_")

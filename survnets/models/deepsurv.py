@@ -5,7 +5,7 @@ from survnets.outcome import Outcome
 
 
 class DeepSurv(NeuralModel):
-    """A network's log risk in Cox's partial likelihood, with Efron's ties and Breslow's baseline."""
+    """A network's log risk in Cox's partial likelihood, with Efron ties and a Breslow baseline."""
 
     def _head(self, y: Outcome) -> Head:
         return CoxHead.unfitted()

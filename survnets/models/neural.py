@@ -83,7 +83,9 @@ class NeuralModel(EncodedModel):
         models = [self.with_settings(setting) for setting in settings]
         stacks = defaultdict(list)
         for index, model in enumerate(models):
-            fixed = [repr(getattr(model, name)) for name in self.defaults() if name not in self.stackable]
+            fixed = [
+                repr(getattr(model, name)) for name in self.defaults() if name not in self.stackable
+            ]
             stacks[tuple(fixed)].append(index)
         for indices in stacks.values():
             stack = [models[index] for index in indices]

@@ -100,7 +100,9 @@ class PycoxDeepHit(PycoxAdapter):
         bins = peer.label_transform(self.n_bins)
         target = bins.fit_transform(cohort.y["time"].copy(), cohort.y["event"].astype(np.float32))
         options = {"alpha": self.alpha, "sigma": self.sigma, "duration_index": bins.cuts}
-        self._train(peer, bins.out_features, self._learn_encoding(cohort), target, cohort, **options)
+        self._train(
+            peer, bins.out_features, self._learn_encoding(cohort), target, cohort, **options
+        )
 
     def _curves(self, X: pd.DataFrame) -> Curves:
         survival = self.peer_.predict_surv(self.encoding_.transform(X).astype(np.float32))

@@ -58,9 +58,10 @@ class Search(Model):
         if self.metric not in SCORES:
             raise unknown("metric", self.metric, SCORES)
         for name, values in (self.space or {}).items():
-            if not isinstance(values, Range) and not len(values):
+            ends = (values.check().low, values.high) if isinstance(values, Range) else values
+            if not len(ends):
                 raise SurvnetsError(f"The search space gives no value for {name}.")
-            for value in (values.low, values.high) if isinstance(values, Range) else values:
+            for value in ends:
                 self.model.with_settings({name: value})
         next(self._proposals())
         return self

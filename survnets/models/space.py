@@ -12,7 +12,7 @@ from survnets.settings import Settings
 
 
 class Range(Settings):
-    """Any number from ``low`` to ``high``, evenly or on a ``log`` scale. A grid takes ``points``."""
+    """Any number from ``low`` to ``high``, on a plain or ``log`` scale. A grid has ``points``."""
 
     low: float = field(kw_only=False)
     high: float = field(kw_only=False)

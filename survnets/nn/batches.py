@@ -63,7 +63,7 @@ class Batches:
         counts = np.array([member.held_out.sum() for member in members])
         for count in np.unique(counts[counts > 0]):
             alike = np.flatnonzero(counts == count)
-            rows = np.stack([np.flatnonzero(members[index].held_out) for index in alike])
+            rows = np.stack([np.flatnonzero(members[index].held_out) for index in alike.tolist()])
             self.validation.append((self._on_device(alike), self._on_device(rows)))
 
     @property
@@ -81,7 +81,10 @@ class Batches:
         steps = self._on_device(np.stack(shuffled)).split(self.batch_size, dim=1)
         offsets = self._rng(0).integers(_N_NOISE_OFFSETS, size=self.n_steps).tolist()
         for rows, offset in zip(steps, offsets, strict=True):
-            yield self.take(rows), self.noise.as_strided(self.noise_shape, (rows.shape[1], 1), offset)
+            yield (
+                self.take(rows),
+                self.noise.as_strided(self.noise_shape, (rows.shape[1], 1), offset),
+            )
 
     def take(self, rows: Tensor) -> Batch:
         x = self.x.index_select(0, rows.flatten()).unflatten(0, rows.shape).mT

@@ -27,7 +27,9 @@ class Ensemble(Record):
     def outputs(self, x: Floats) -> Iterator[Floats]:
         """Each member's (d_out, rows)."""
         for weights, moments, head in zip(self.weights, self.moments, self.heads, strict=True):
-            state = [torch.tensor(part, dtype=torch.float64)[None, None] for part in (weights, moments)]
+            state = [
+                torch.tensor(part, dtype=torch.float64)[None, None] for part in (weights, moments)
+            ]
             output = np.empty((self.network.d_out, len(x)))
             for start in range(0, len(x), _ROWS_AT_A_TIME):
                 rows = slice(start, start + _ROWS_AT_A_TIME)
@@ -40,4 +42,6 @@ class Ensemble(Record):
 
     def with_fitted_heads(self, x: Floats, y: Outcome, trained_on: Bools) -> Self:
         members = zip(self.heads, self.outputs(x), trained_on, strict=True)
-        return replace(self, heads=[head.fitted(out[:, rows], y[rows]) for head, out, rows in members])
+        return replace(
+            self, heads=[head.fitted(out[:, rows], y[rows]) for head, out, rows in members]
+        )

@@ -49,7 +49,9 @@ class Network(Record):
 
     def initial_moments(self) -> Floats:
         """(2, normalised units): the running mean and variance."""
-        return np.repeat(np.float32([[0], [1]]), sum(self.d_hidden) * self.batch_norm, axis=1)
+        return np.repeat(
+            np.array([[0], [1]], np.float32), sum(self.d_hidden) * self.batch_norm, axis=1
+        )
 
     def __call__(
         self, weights: Tensor, moments: Tensor, x: Tensor, keep: Tensor | None = None

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -29,7 +29,7 @@ class StackedAdamW(torch.optim.Optimizer):
         ((weights, state),) = self.state.items()
         self.n_steps += 1
         with torch.no_grad():
-            gradient, mean, square = weights.grad, state["mean"], state["square"]
+            gradient, mean, square = cast(Tensor, weights.grad), state["mean"], state["square"]
             length = torch.linalg.vector_norm(gradient, dim=-1, keepdim=True)
             gradient.mul_((_LONGEST_GRADIENT / length).clamp_(max=1))
             mean.lerp_(gradient, 1 - _BETA_1)

@@ -73,7 +73,9 @@ class Stack(pl.LightningModule):
     def train_dataloader(self) -> Batches:
         return self.batches
 
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+    def transfer_batch_to_device(
+        self, batch: Any, device: torch.device, dataloader_idx: int
+    ) -> Any:
         return batch
 
     def loss(

@@ -68,7 +68,7 @@ class PartialLikelihood:
         return at_risk[self.term_time] - self.term_gone * tied[self.term_time]
 
     def _by_time(self, terms: Floats) -> Floats:
-        return np.bincount(self.term_time, terms, len(self.sets.times))
+        return np.bincount(self.term_time, terms, len(self.sets.times)).astype(float)
 
     def _sum_by(self, index: Ints, weights: Floats, x: Floats) -> Floats:
         """(event times, features): row k is the weighted sum of the rows whose index is k + 1."""
@@ -167,7 +167,7 @@ def _solve(information: Floats, right: Floats) -> Floats:
 
 
 def _independent(information: Floats) -> Bools:
-    """Which columns add something to those before them, by a Cholesky factor that skips the rest."""
+    """Which columns add to those before them, by a Cholesky factor that skips the rest."""
     factor = np.zeros_like(information)
     smallest = _REDUNDANT * information.diagonal().max(initial=0)
     for column in range(len(factor)):

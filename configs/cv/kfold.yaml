@@ -1,0 +1,2 @@
+# Stratified 5-fold cross-validation. Keys: folds, repeats, or column.
+holdout: false

@@ -1,0 +1,2 @@
+cox:
+  _target_: survnets.models.CoxPH

@@ -1,0 +1,2 @@
+deephit:
+  _target_: survnets.models.DeepHit

@@ -1,0 +1,2 @@
+deepsurv:
+  _target_: survnets.models.DeepSurv

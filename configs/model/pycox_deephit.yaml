@@ -1,0 +1,2 @@
+pycox_deephit:
+  _target_: survnets.models.PycoxDeepHit

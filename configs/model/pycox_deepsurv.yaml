@@ -1,0 +1,2 @@
+pycox_deepsurv:
+  _target_: survnets.models.PycoxDeepSurv

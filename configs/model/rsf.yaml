@@ -1,0 +1,2 @@
+rsf:
+  _target_: survnets.models.RandomSurvivalForest

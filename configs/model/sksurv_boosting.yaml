@@ -1,0 +1,2 @@
+sksurv_boosting:
+  _target_: survnets.models.SksurvBoosting

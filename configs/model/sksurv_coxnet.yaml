@@ -1,0 +1,2 @@
+sksurv_coxnet:
+  _target_: survnets.models.SksurvCoxnet

@@ -1,0 +1,2 @@
+sksurv_rsf:
+  _target_: survnets.models.SksurvForest

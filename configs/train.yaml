@@ -1,0 +1,20 @@
+# A section lists only what differs from the defaults of the class that it builds. The command line
+# takes any of that class's settings, and a run's config.yaml spells them all out.
+defaults:
+  - common/quiet
+  - _self_
+  - data: gbsg2
+  - model: [km, cox, rsf, deepsurv, deephit]
+  - search: none
+  - cv: kfold
+  - trainer: auto
+  - tracking: mlflow
+  - experiment: null
+
+encoder: {} # how gaps are filled: survnets.data.Encoder
+times: null # where survival, AUC and Brier are quoted; by default three round times
+seed: 0
+n_jobs: null # worker processes; by default one for each core, up to 8, or one with a GPU
+scheduler: null # the address of a Dask scheduler, to work there instead
+output: null # by default a new folder under outputs/
+resume: null # the folder of a stopped run

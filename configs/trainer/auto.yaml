@@ -1,0 +1,2 @@
+# Settings for every network. Keys: accelerator, max_epochs, patience, batch_size.
+{}

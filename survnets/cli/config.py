@@ -1,0 +1,115 @@
+"""From the sections of a config to the objects that they describe, and back."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from hydra.utils import get_class
+from pydantic import BeforeValidator, NonNegativeFloat, PositiveInt
+
+from survnets.errors import SurvnetsError, unknown
+from survnets.files import write_text
+from survnets.models.base import Model
+from survnets.models.search import Search
+from survnets.settings import Settings
+
+CONFIG_FILE = "config.yaml"
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Times = Annotated[Sequence[NonNegativeFloat], BeforeValidator(_listed)] | None
+Names = Annotated[Sequence[str], BeforeValidator(_listed)] | None
+
+
+class Trainer(Settings):
+    """The ``trainer`` section: settings for every network that does not give its own."""
+
+    accelerator: Literal["auto", "cpu", "gpu"] | None = None
+    max_epochs: PositiveInt | None = None
+    patience: PositiveInt | None = None
+    batch_size: PositiveInt | None = None
+
+
+def build_models(
+    sections: Mapping[str, Any], shared: Mapping[str, Any], typed_keys: Collection[str]
+) -> dict[str, Model]:
+    """Each model with its own settings, and those of ``shared`` that it takes and lacks."""
+    chosen = [name for name, own in sections.items() if isinstance(own, dict) and "_target_" in own]
+    for key in typed_keys:
+        if key.startswith(("model.", "search.space.")):
+            name = key.removeprefix("search.").split(".")[1]
+            if name not in chosen:
+                raise SurvnetsError(
+                    f"{key} is for no model of this run. {unknown('such model as', name, chosen)} "
+                    "A model's keys carry its name, as in model.deephit.alpha=0.3."
+                )
+    models = {}
+    for name in chosen:
+        own = dict(sections[name])
+        cls = _model_class(own.pop("_target_"))
+        inherited = {key: value for key, value in shared.items() if key in cls.defaults()}
+        models[name] = cls.build(inherited | own)
+    return models
+
+
+def _model_class(target: str) -> type[Model]:
+    cls = get_class(target)
+    if not issubclass(cls, Model):
+        raise SurvnetsError(f"_target_ must name a survnets model, and {target} is none.")
+    return cls
+
+
+def with_search(
+    model: Model, section: Mapping[str, Any], name: str, fixed: Collection[str]
+) -> Model:
+    """Wrap ``model`` in the search of a config, if it has anything to search.
+
+    The section's ``space`` for this ``name`` amends the shipped one; null takes a setting out.
+    """
+    options = {key: value for key, value in section.items() if key != "space"}
+    search = Search.build({"model": model, **options})
+    space: dict[str, Any] = {
+        key: values for key, values in search.shipped_space().items() if key not in fixed
+    }
+    for key, values in section.get("space", {}).get(name, {}).items():
+        space[key] = values if values is None or isinstance(values, dict) else _listed(values)
+    search.space = {key: values for key, values in space.items() if values is not None}
+    return search.check() if search.space else model
+
+
+def plain(value: Any) -> Any:
+    """With every default spelt out, as dicts, lists and scalars."""
+    match value:
+        case Settings():
+            return plain(value.get_params(deep=False))
+        case Mapping():
+            return {key: plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [plain(item) for item in value]
+    return value
+
+
+def flat(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """With dotted keys, as on the command line."""
+    items: dict[str, Any] = {}
+    for key, value in config.items():
+        items |= (
+            flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return items
+
+
+def write_config(config: Mapping[str, Any], folder: Path) -> None:
+    text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+    write_text(text, folder / CONFIG_FILE)
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    try:
+        return yaml.safe_load((folder / CONFIG_FILE).read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise SurvnetsError(f"Cannot read the run's {CONFIG_FILE}: {error}") from None

@@ -1,0 +1,88 @@
+"""The help pages, and where the configs are."""
+
+from pathlib import Path
+from textwrap import dedent, fill
+
+_PACKAGE = Path(__file__).parents[1]
+# A checkout has them beside the package; a wheel has them inside it.
+CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+COMMANDS = {
+    "train": """\
+        Compare models by cross-validation, then fit them on all rows and save them.
+
+          survnets train
+          survnets train data.path=cohort.csv data.time=os_months data.event=dead 'data.drop=[id]'
+          survnets train data=whas500 model=deephit model.deephit.alpha=0.3
+          survnets train 'model=[cox,rsf,deepsurv,deephit]' search=grid
+          survnets train -m data=gbsg2,veteran model=deepsurv,deephit
+          survnets train resume=outputs/NAME
+
+        Keys:
+          data.path, .time, .event     the table and its outcome columns
+          data.event_value             the code that means the event, unless that is 1, true or yes
+          data.features, .drop, .id    the columns to use, to leave out, and that names the patient
+          model.NAME.SETTING           a setting of one model
+          search.n_trials, .metric     the size and the aim of a search
+          search.space.NAME.SETTING    the values to try, as in [0.1,0.5]
+          cv.folds, .repeats, .column  the number of folds, or the column that gives them
+          trainer.accelerator          auto, cpu or gpu
+          times                        where to quote survival, AUC and Brier, as in [12,24]
+          seed, n_jobs, output         the random seed, worker processes, and the folder to write
+        """,
+    "evaluate": """\
+        Score a run's saved models on another table.
+
+          survnets evaluate run=outputs/NAME data.path=other_hospital.csv
+          survnets evaluate run=outputs/NAME data.path=other.csv data.time=months model=cox
+
+        Keys:
+          run                  the folder that train wrote
+          data.path            the table; other data keys are as in training unless given
+          model                one model or a list; by default all
+          times, output        where to quote AUC and Brier, and the folder to write
+        """,
+    "predict": """\
+        Write risk, median and survival for new patients.
+
+          survnets predict run=outputs/NAME data.path=new.csv 'times=[12,24]'
+          survnets predict run=outputs/NAME data.path=new.csv model=cox
+
+        Keys:
+          run                  the folder that train wrote
+          data.path, .id       the table, which needs no outcome, and the column that names a row
+          model                one model or a list; by default the one with the lowest IBS
+          times, output        where to give survival, and the folder to write
+        """,
+    "ui": """\
+        Open MLflow's pages for the runs of this folder, on 127.0.0.1.
+
+          survnets ui
+          survnets ui port=5001
+        """,
+}
+
+_GROUPS = {"train": ("data", "model", "search", "cv", "trainer", "tracking", "experiment")}
+
+
+def choices(group: str) -> list[str]:
+    return sorted(path.stem for path in (CONFIGS / group).glob("*.yaml"))
+
+
+def general_help() -> str:
+    lines = [f"  {name:10}{dedent(text).splitlines()[0]}" for name, text in COMMANDS.items()]
+    usage = "Usage: survnets COMMAND [key=value ...]"
+    return "\n".join([usage, "", *lines, "", "survnets COMMAND --help gives examples and keys."])
+
+
+def command_help(command: str) -> str:
+    lines = [
+        fill(
+            ", ".join(choices(group)),
+            96,
+            initial_indent=f"  {group + '=':13}",
+            subsequent_indent=" " * 15,
+        )
+        for group in _GROUPS.get(command, ())
+    ]
+    return "\n".join([dedent(COMMANDS[command]), *(["Choices:", *lines] if lines else [])])

@@ -1,0 +1,107 @@
+"""Running a command under Hydra, once or as a multirun."""
+
+import os
+import secrets
+import sys
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from survnets.cli import terminal
+from survnets.cli.help import CONFIGS
+from survnets.cli.overrides import key_of, split_arguments, translate
+from survnets.errors import SurvnetsError
+from survnets.files import write_text
+
+JOB_OVERRIDES = "overrides.txt"
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a command gets: its config as plain values, and the keys that the user typed.
+
+    ``sweep`` holds this job's overrides in a multirun.
+    """
+
+    config: dict[str, Any]
+    typed_keys: list[str]
+    sweep: list[str] | None = None
+
+    def new_folder(self) -> Path:
+        """The output folder, made now. One that holds anything is never written to."""
+        folder = Path(self.config["output"]).expanduser()
+        _require_unused(folder)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise SurvnetsError(
+                f"Cannot write to {folder} ({error}). Set another output=."
+            ) from None
+        if self.sweep is not None:
+            write_text("\n".join(self.sweep), folder / JOB_OVERRIDES)
+        return folder
+
+
+def launch(command: str, arguments: Sequence[str]) -> None:
+    flags, typed = split_arguments(arguments)
+    overrides = [translate(command, override, flags) for override in typed]
+    given = dict(override.lstrip("+").partition("=")[::2] for override in typed)
+    name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(2)}"
+    output = Path(given.get("output", f"outputs/{name}")).expanduser()
+    if command != "ui":
+        overrides.append(translate(command, f"output={output}", ()))
+    is_sweep = "-m" in flags or "--multirun" in flags
+    if is_sweep:
+        _require_unused(output)
+
+    # Hydra reads sys.argv, and raises errors rather than printing them only with that variable.
+    argv = ["survnets", *flags, *overrides]
+    try:
+        with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
+            task = partial(_run_job, command, [key_of(override) for override in typed])
+            hydra.main(str(CONFIGS), command, version_base="1.3")(task)()
+    except (HydraException, OmegaConfBaseException) as error:
+        raise SurvnetsError(f"The options cannot be read: {error}") from None
+    finally:
+        if is_sweep:
+            from survnets.cli.multirun import summarise_jobs
+
+            summarise_jobs(output)
+
+
+def _run_job(command: str, typed_keys: list[str], composed: DictConfig) -> None:
+    config: Any = OmegaConf.to_container(composed, resolve=True)
+    state, sweep = HydraConfig.get(), None
+    if state.mode == RunMode.MULTIRUN:
+        config["output"] = str(Path(config["output"], str(state.job.num)))
+        own = OmegaConf.to_container(state.overrides.task)
+        sweep = [str(item).lstrip("+") for item in own or () if key_of(str(item)) != "output"]
+    with warnings.catch_warnings():
+        warnings.showwarning = terminal.show_warning
+        try:
+            import_module(f"survnets.cli.{command}").run(Job(config, typed_keys, sweep))
+        except SurvnetsError as error:
+            if sweep is not None:  # Hydra would tell of the first failure only, and at the end
+                terminal.problem(f"Job {state.job.num} ({' '.join(sweep)}) failed: {error}")
+            raise
+
+
+def _require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise SurvnetsError(
+            f"{folder} is in use, and results are never overwritten. Choose another output=, "
+            "or leave it out for a new folder under outputs/."
+        )

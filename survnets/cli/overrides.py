@@ -1,0 +1,93 @@
+"""From what the user typed to what Hydra parses."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import yaml
+from hydra.core.override_parser.types import Quote, QuotedString
+
+from survnets.cli.help import CONFIGS, choices
+from survnets.errors import SurvnetsError, unknown
+
+# Their values are paths, column names or labels, and stay text whatever they look like.
+_TEXT_KEYS = {
+    *("data.path", "data.time", "data.event", "data.event_value", "data.id"),
+    *("cv.column", "encoder.group_by", "tracking.experiment", "output", "run", "resume"),
+}
+_TEXT_LIST_KEYS = {"data.features", "data.drop", "data.categorical"}
+_FLAGS_WITH_VALUE = {
+    "-c",
+    "--cfg",
+    "-p",
+    "--package",
+    "-cd",
+    "--config-dir",
+    "-cn",
+    "--config-name",
+}
+_ITEM = re.compile(r"""\s*('[^']*'|"[^"]*"|[^,]+)\s*(?:,|$)""")
+
+
+def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Hydra's own flags, which may stand anywhere, and the overrides."""
+    flags: list[str] = []
+    overrides: list[str] = []
+    for previous, argument in zip(["", *arguments], arguments, strict=False):
+        is_flag = argument.startswith("-") or previous in _FLAGS_WITH_VALUE
+        (flags if is_flag else overrides).append(argument)
+    return flags, overrides
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+")
+
+
+def translate(command: str, override: str, flags: Collection[str]) -> str:
+    """Check the key, quote text, and let a section take keys that its file does not list.
+
+    A section's defaults stand in the class that it builds, which also refuses a wrong key.
+    """
+    key, value = key_of(override), override.partition("=")[2]
+    if key.startswith(("hydra", "~")):
+        return override
+    if "=" not in override:
+        raise SurvnetsError(
+            f"'{override}' is not of the form key=value. Put quotes around a value with spaces, "
+            "and name a table as data.path=FILE."
+        )
+    primary = yaml.safe_load((CONFIGS / f"{command}.yaml").read_text())
+    groups = [
+        name for entry in primary.pop("defaults") if isinstance(entry, dict) for name in entry
+    ]
+    if key == "model" and "models" in primary:  # here no group, which Hydra would take it for
+        key = "models"
+    if (section := key.partition(".")[0]) not in (known := [*groups, *primary]):
+        raise unknown("key", section, known)
+
+    is_sweep = "-m" in flags or "--multirun" in flags
+    if key in groups:
+        if not any(flag.startswith(("-cd", "--config-dir")) for flag in flags):
+            for option in re.findall(r"[^\s,\[\]]+", value):
+                if option not in choices(key) and "(" not in value:
+                    raise unknown(key, option, choices(key))
+        return f"{key}={value}"
+    if key in _TEXT_LIST_KEYS and value != "null":
+        lists = re.split(r"(?<=\]),(?=\[)", value) if is_sweep else [value]
+        value = ",".join(f"[{_quoted_items(_unbracketed(own))}]" for own in lists)
+    elif key in _TEXT_KEYS and value != "null":
+        value = _quoted_items(value) if is_sweep else _quoted(value)
+    return f"++{key}={value}"
+
+
+def _unbracketed(value: str) -> str:
+    return value[1:-1] if value.startswith("[") and value.endswith("]") else value
+
+
+def _quoted_items(text: str) -> str:
+    return ",".join(_quoted(item.strip()) for item in _ITEM.findall(text))
+
+
+def _quoted(text: str) -> str:
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        text = text[1:-1]
+    return QuotedString(text.replace("${", r"\${"), Quote.single).with_quotes()

@@ -1,0 +1,45 @@
+"""A line for each finished unit of work, with an estimate of the time left."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import mean
+from time import perf_counter
+
+from rich.text import Text
+
+from survnets.cli import terminal
+from survnets.study.units import ALL_ROWS, Unit, UnitResult
+
+
+def with_progress(results: Iterable[UnitResult], units: Sequence[Unit]) -> Iterator[UnitResult]:
+    waiting, seconds = [unit.key for unit in units], defaultdict(list)
+    console, start = terminal.console(), perf_counter()
+    with console.status(Text(f"Starting {len(units)} fits")) as status:
+        for count, result in enumerate(results, start=1):
+            waiting.remove(result.key)
+            seconds[result.name].append(result.seconds)
+            left = time_left([name for name, _ in waiting], seconds, perf_counter() - start)
+            fold = "all rows" if result.fold == ALL_ROWS else f"fold {result.fold}"
+            outcome = "failed" if result.error else f"{result.seconds:.1f} s"
+            width = max(len(unit.name) for unit in units)
+            line = f"{count:>4}/{len(units)}  {result.name:{width}}  {fold:9} {outcome:>8}"
+            yield result
+            console.print(line + (f"   about {_duration(left)} left" if left else ""), style="dim")
+            status.update(Text(f"{len(waiting)} fits to go"))
+
+
+def time_left(
+    waiting: Sequence[str], seconds: dict[str, list[float]], elapsed: float
+) -> float | None:
+    """Each waiting fit takes its model's usual time, at the rate of work so far."""
+    if not waiting or any(name not in seconds for name in waiting):
+        return None
+    # A model's first fit also pays for imports and compilation.
+    usual = {name: mean(own[1:] or own) for name, own in seconds.items()}
+    return sum(usual[name] for name in waiting) * elapsed / sum(map(sum, seconds.values()))
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

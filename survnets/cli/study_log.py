@@ -1,0 +1,65 @@
+"""A comparison in MLflow: a child run for each model, and under it one for each setting tried."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from survnets.cli import terminal
+from survnets.cli.tracking import Measurement, Tracker
+from survnets.study.results import Comparison, metric_keys
+from survnets.study.units import ALL_ROWS, UnitResult
+
+# Never predictions.csv or models/, which hold patients' rows or what was learnt from them.
+_ARTIFACTS = ("config.yaml", "metrics.csv", "summary.csv", "trials.csv", "report.html", "figures")
+
+
+class StudyLog:
+    def __init__(self, tracker: Tracker, models: Mapping[str, Any], folds: Sequence[str]) -> None:
+        self.tracker, self.folds = tracker, folds
+        self.runs = {name: tracker.start(name, tracker.root, {"kind": "model"}) for name in models}
+        for name, run in self.runs.items():
+            tracker.log(run, {"model": name, **models[name]})
+
+    def unit(self, result: UnitResult) -> None:
+        """A fold's scores, with the fold as the step, and its learning curves."""
+        measurements: list[Measurement] = []
+        if (metrics := result.tables.get("metrics")) is not None:
+            step = self.folds.index(result.fold)
+            scores = zip(metric_keys(metrics), metrics["value"], strict=True)
+            measurements += [(f"fold_{key}", value, step) for key, value in scores]
+        if (history := result.tables.get("history")) is not None:
+            fit = ALL_ROWS if result.fold == ALL_ROWS else f"fold_{result.fold}"
+            for name, losses in history.set_index("epoch").items():
+                measurements += [(f"{name}.{fit}", loss, epoch) for epoch, loss in losses.items()]
+        if measurements:
+            self.tracker.log(self.runs[result.name], metrics=measurements)
+
+    def finish(self, comparison: Comparison, folder: Path) -> None:
+        summary, trials = comparison.summary(), comparison.table("trials")
+        for name, run in self.runs.items():
+            if name in summary.index:
+                self.tracker.log(
+                    run, metrics=[(key, mean, 0) for key, mean in summary.loc[name].items()]
+                )
+            self._trials(name, trials[trials["model"] == name])
+            self.tracker.end(run, "FAILED" if name in comparison.failures else "FINISHED")
+        self.tracker.attach(folder / name for name in _ARTIFACTS)
+        if self.tracker.client:
+            terminal.say("MLflow   survnets ui")
+
+    def _trials(self, name: str, trials: pd.DataFrame) -> None:
+        """A setting's inner score is the mean over the fits that tried it."""
+        if trials.empty:
+            return
+        for number, (setting, own) in enumerate(trials.groupby("setting", sort=False)):
+            run = self.tracker.start(f"{name} {number}", self.runs[name], {"kind": "trial"})
+            scores = {
+                f"inner_{own['metric'].iloc[0]}": own["score"].mean(),
+                "times_chosen": own["chosen"].sum(),
+            }
+            params = {"model": name, **json.loads(setting)}
+            self.tracker.log(run, params, [(key, float(value), 0) for key, value in scores.items()])
+            self.tracker.end(run, "FAILED" if own["score"].isna().all() else "FINISHED")

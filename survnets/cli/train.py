@@ -1,0 +1,144 @@
+"""``survnets train``."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from survnets.cli import terminal
+from survnets.cli.config import flat, plain, read_config, write_config
+from survnets.cli.facts import table_facts, versions
+from survnets.cli.launch import Job
+from survnets.cli.progress import with_progress
+from survnets.cli.results import present
+from survnets.cli.study_log import StudyLog
+from survnets.cli.tracking import tracked
+from survnets.cli.train_config import LOGISTICS, TrainConfig
+from survnets.data.cohort import Cohort
+from survnets.data.columns import is_categorical
+from survnets.data.source import Source, Table
+from survnets.errors import SurvnetsError, listing
+from survnets.study.comparison import Study
+from survnets.study.run import Run, write_results
+from survnets.study.workers import running
+
+
+def run(job: Job) -> None:
+    config = TrainConfig.build(_with_stored_config(job))
+    if config.data.path is not None:
+        config.data.path = str(Path(config.data.path).expanduser().absolute())
+        config.data.example = None
+    models = config.models(job.typed_keys)
+    column = config.cv.column
+    table = config.data.read(reserved={} if column is None else {column: "folds"})
+    facts = table_facts(config.data, table)
+    terminal.facts(facts)
+
+    cv = config.cv.scheme() or table.column(str(column))
+    study = Study.plan(
+        models, Cohort.of(table.X, table.y, table.ids), cv, config.times, config.seed
+    )
+    spelt_out, source = config.spelt_out(models), _source_of_later_tables(config.data, table)
+    data_hash = study.cohort.fingerprint(split.test for split in study.splits if column)
+    record = Run(Path(), source, study.grid, data_hash, versions())
+    if config.resume is None:
+        record = replace(record, folder=job.new_folder())
+        write_config(spelt_out, record.folder)
+        record.write()
+    else:
+        record = _resumed(Run.open(config.resume), record, spelt_out)
+    method = {"Models": listing(models, 40), "Validation": _describe_validation(config, study)}
+    terminal.facts(method)
+    terminal.say()
+    _train(config, study, record, table, facts | method)
+
+
+def _train(
+    config: TrainConfig, study: Study, record: Run, table: Table, facts: Mapping[str, str]
+) -> None:
+    folder, done = record.folder, list(record.kept())
+    units = study.units(refit=[name for name, model in study.models.items() if model.can_be_saved])
+    waiting = [unit for unit in units if unit.key not in {result.key for result in done}]
+    if done:
+        terminal.say(f"{len(done)} of {len(units)} fits are already done.")
+    spelt_out, n_workers = (
+        config.spelt_out(dict(study.models)),
+        config.n_workers(dict(study.models)),
+    )
+    name = f"train {config.data.name}"
+    with (
+        running(waiting, study.cohort, study.grid, n_workers, config.scheduler) as results,
+        tracked(config.tracking, name, spelt_out, record.data_hash, record.id) as tracker,
+    ):
+        log = StudyLog(tracker, spelt_out["model"], [split.name for split in study.splits])
+        try:
+            for result in done:
+                log.unit(result)
+            for result in with_progress(results, waiting):
+                if not result.error:
+                    record.keep(result)
+                done.append(result)
+                log.unit(result)
+        except (KeyboardInterrupt, SystemExit):
+            terminal.problem(f"Finished fits are kept. Go on with: survnets train resume={folder}")
+            raise
+        finally:
+            comparison = study.gather(done)
+            write_results(comparison, folder, table.ids)
+            record.finish(comparison, len(done) == len(units) and not comparison.failures)
+        present(comparison, folder, f"Survival models for {config.data.name}", facts)
+        log.finish(comparison, folder)
+        if comparison.failures:
+            raise SurvnetsError("\n".join(comparison.failures.values()))
+
+
+def _with_stored_config(job: Job) -> dict[str, Any]:
+    """``resume`` alone stands for the run's own config."""
+    is_alone = all(key.partition(".")[0] in LOGISTICS for key in job.typed_keys)
+    if job.config["resume"] is None or not is_alone:
+        return job.config
+    typed = {key.partition(".")[0] for key in job.typed_keys}
+    stored = read_config(Run.open(job.config["resume"]).folder)
+    return stored | {key: job.config[key] for key in typed}
+
+
+def _resumed(stored: Run, now: Run, config: dict[str, Any]) -> Run:
+    if stored.is_finished:
+        raise SurvnetsError(f"The run in {stored.folder} is finished; there is nothing to resume.")
+    before, after = (
+        flat({key: value for key, value in own.items() if key not in LOGISTICS})
+        for own in (read_config(stored.folder), config)
+    )
+    before |= {"the data": stored.data_hash} | stored.versions
+    after |= {"the data": now.data_hash} | now.versions
+    if changed := [key for key in before | after if before.get(key) != after.get(key)]:
+        raise SurvnetsError(
+            f"Cannot resume {stored.folder}, since these have changed: {listing(changed)}. "
+            "Put them back, or start a new run."
+        )
+    return stored
+
+
+def _source_of_later_tables(source: Source, table: Table) -> dict[str, Any]:
+    """What evaluate and predict need in order to read a table as this one was read."""
+    kept = {key: plain(source)[key] for key in ("time", "event", "event_value", "id")}
+    categorical = [name for name in table.X if is_categorical(table.X[name])]
+    return kept | {"features": list(table.X.columns), "categorical": categorical}
+
+
+def _describe_validation(config: TrainConfig, study: Study) -> str:
+    split = study.splits[0]
+    if split.validation is not None:
+        n_validation = int(split.validation.sum())
+        text = (
+            f"{len(split.train) - n_validation:,} training, {n_validation:,} validation "
+            f"and {len(split.test):,} test rows"
+        )
+    elif config.cv.column is not None:
+        text = f"{len(study.splits)} folds from the column {config.cv.column}"
+    else:
+        text = f"{len(study.splits)} folds, stratified by event and time"
+    if config.data.id is not None:
+        text += f", grouped by {config.data.id}"
+    strategy = config.search.get("strategy")
+    return text + (f"; {strategy} search inside each" if strategy else "")

@@ -1,0 +1,104 @@
+"""The config of ``survnets train``."""
+
+from collections.abc import Collection
+from dataclasses import field
+from typing import Annotated, Any
+
+from joblib import cpu_count
+from pydantic import Field, PositiveInt
+
+from survnets.cli.config import Times, Trainer, build_models, plain, with_search
+from survnets.cli.tracking import Tracking
+from survnets.data.encoding import Encoder
+from survnets.data.folds import Holdout, KFold, Scheme
+from survnets.data.source import Source
+from survnets.errors import SurvnetsError
+from survnets.models.base import Model
+from survnets.models.search import Search
+from survnets.settings import Jobs, Seed, Settings
+
+# Every worker holds its own torch, at about half a gigabyte.
+_MOST_DEFAULT_WORKERS = 8
+
+# They say where and how fast a run is made, and never change its results.
+LOGISTICS = ("output", "resume", "n_jobs", "scheduler", "tracking")
+
+
+class CrossValidation(Settings):
+    """The ``cv`` section. Keys that are not given take the defaults of KFold or Holdout."""
+
+    folds: Annotated[int, Field(ge=2)] | None = None
+    repeats: PositiveInt | None = None
+    column: str | None = None
+    holdout: bool = False
+    validation: float | None = None
+    test: float | None = None
+
+    def scheme(self) -> Scheme | None:
+        """None if a column gives the folds."""
+        given = {key: value for key, value in plain(self).items() if value not in (None, False)}
+        if self.column is None:
+            return (Holdout if given.pop("holdout", False) else KFold).build(given)
+        if len(given) > 1:
+            raise SurvnetsError("cv.column gives the folds by itself. Leave the other cv keys out.")
+        return None
+
+
+class TrainConfig(Settings):
+    data: Source = field()
+    model: dict[str, Any] = field()
+    encoder: Encoder = field()
+    search: dict[str, Any] = field()
+    cv: CrossValidation = field()
+    trainer: Trainer = field()
+    tracking: Tracking = field()
+    times: Times = field()
+    seed: Seed = field()
+    n_jobs: Jobs = field()
+    scheduler: str | None = field()
+    output: str = field()
+    resume: str | None = field()
+
+    def models(self, typed_keys: Collection[str]) -> dict[str, Model]:
+        trainer = {key: value for key, value in plain(self.trainer).items() if value is not None}
+        shared = {"random_state": self.seed, "encoder": self.encoder, **trainer}
+        models = build_models(self.model, shared, typed_keys)
+        if self.search.get("strategy") is None:
+            if any(key.startswith("search.") for key in typed_keys):
+                raise SurvnetsError("Keys of search need search=grid, random or optuna.")
+            return models
+        section = {"random_state": self.seed, **self.search}
+        return {
+            name: with_search(model, section, name, self._fixed(name, model))
+            for name, model in models.items()
+        }
+
+    def _fixed(self, name: str, model: Model) -> list[str]:
+        """A setting that the config gives is not searched, unless the search's space names it."""
+        return [key for key in self.model[name] if key in model.defaults()]
+
+    def spelt_out(self, models: dict[str, Model]) -> dict[str, Any]:
+        """With every default and search space in it, so that it builds the same models again."""
+        config = plain(self) | {"model": {}}
+        if scheme := self.cv.scheme():
+            config["cv"] |= plain(scheme)
+        spaces = {}
+        for name, model in models.items():
+            if isinstance(model, Search):
+                own = plain(model)
+                spaces[name], _ = own.pop("space"), own.pop("model")
+                config["search"], model = own | {"space": spaces}, model.model
+            config["model"][name] = {"_target_": self.model[name]["_target_"], **plain(model)}
+        return config
+
+    def n_workers(self, models: dict[str, Model]) -> int:
+        """By default one for each core, but one in all when a GPU trains."""
+        if self.n_jobs is not None:
+            return self.n_jobs
+        settings = [item for model in models.values() for item in model.get_params().items()]
+        if asked := [value for key, value in settings if key.endswith("accelerator")]:
+            from survnets.nn.device import choose_device
+
+            if any(choose_device(accelerator).type == "cuda" for accelerator in asked):
+                return 1
+        return min(cpu_count(), _MOST_DEFAULT_WORKERS)

@@ -1,0 +1,73 @@
+"""``survnets ui``."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+import webbrowser
+from dataclasses import field
+from typing import Annotated
+
+from pydantic import Field
+
+from survnets.cli import terminal
+from survnets.cli.launch import Job
+from survnets.cli.store import store_path, tracking_uri
+from survnets.errors import SurvnetsError
+from survnets.settings import Settings
+
+_HOST = "127.0.0.1"
+
+
+class UiConfig(Settings):
+    port: Annotated[int, Field(ge=1, le=65535)] = field()
+    browser: bool = field()
+
+
+def run(job: Job) -> None:
+    config, uri = UiConfig.build(job.config), tracking_uri()
+    if uri.startswith(("http://", "https://")):
+        terminal.say("MLFLOW_TRACKING_URI names a server. Open that address in a browser.")
+        return
+    if (path := store_path(uri)) and not path.exists():
+        raise SurvnetsError(f"There are no runs in {path} yet. Run survnets train here first.")
+    if _is_listening(config.port):
+        raise SurvnetsError(f"Port {config.port} is in use. Choose another: port={config.port + 1}")
+
+    terminal.say("Starting MLflow ...")
+    command = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "server",
+        "--host",
+        _HOST,
+        "--port",
+        str(config.port),
+    ]
+    # One worker and no job runner: a seventh of the time to start, and a fifth of the memory.
+    command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    settings = {
+        "MLFLOW_BACKEND_STORE_URI": uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_LOGGING_LEVEL": "WARNING",
+    }
+    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None and not _is_listening(config.port):
+                time.sleep(0.2)
+            if server.poll() is None:
+                address = f"http://{_HOST}:{config.port}/#/experiments"
+                terminal.say(f"MLflow is at {address} (Ctrl-C stops it).")
+                if config.browser:
+                    webbrowser.open(address)
+            if server.wait():
+                raise SurvnetsError("MLflow's server stopped. Its messages above say why.")
+        finally:
+            server.terminate()
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0

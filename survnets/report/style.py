@@ -1,0 +1,53 @@
+"""One look for all figures, and one way to write them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from survnets.files import whole
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers, and three more.
+COLOURS = [
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"),
+    *("#000000", "#882255", "#999933", "#332288"),
+]
+GREY = "#8a8a8a"
+
+_STYLE: Any = {
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 10,
+    "figure.constrained_layout.use": True,
+    "font.size": 9,
+    "legend.frameon": False,
+    "savefig.dpi": 200,
+    "svg.hashsalt": "survnets",
+    "text.parse_math": False,  # a user's label with $ signs is text
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """As a decorator on a function that draws, or around a block."""
+    with matplotlib.rc_context(_STYLE):
+        yield
+
+
+def model_colours(names: Sequence[str]) -> dict[str, str]:
+    """Grey for Kaplan-Meier, which is the reference."""
+    colours = cycle(COLOURS)
+    return {name: GREY if name == "km" else next(colours) for name in names}
+
+
+@styled()
+def write_figure(figure: Figure, stem: Path) -> None:
+    """As SVG and PNG."""
+    for suffix in ("svg", "png"):
+        with whole(stem.with_name(f"{stem.name}.{suffix}")) as draft:
+            figure.savefig(draft)

@@ -1,0 +1,1 @@
+"""Cross-validated comparison, and the folder that holds its results."""

@@ -1,0 +1,94 @@
+"""The results of a comparison, gathered from its units of work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from survnets.metrics import SCORES, TimeGrid
+from survnets.models.base import Model
+from survnets.study.units import ALL_ROWS, UnitResult
+
+METRIC_COLUMNS = ["model", "fold", "metric", "cause", "time", "value"]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """``results`` are in the order of the models and then the folds, of which each has n_folds."""
+
+    results: Sequence[UnitResult]
+    grid: TimeGrid
+    n_folds: int
+
+    def table(self, name: str) -> pd.DataFrame:
+        """One of the units' tables for all of them, under ``model`` and ``fold``."""
+        parts = {
+            result.key: result.tables[name] for result in self.results if name in result.tables
+        }
+        if not parts:
+            return pd.DataFrame(columns=["model", "fold"])
+        stacked = pd.concat(parts, names=["model", "fold"])
+        return stacked.reset_index(level=["model", "fold"]).reset_index(drop=True)
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        return self.table("metrics").reindex(columns=METRIC_COLUMNS)
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each model's held-out predictions in turn, by ``row`` of the table, counted from 1."""
+        table = self.table("predictions")
+        if table.empty:
+            return table
+        table["position"] = pd.factorize(table["model"])[0]
+        table = table.sort_values(["position", "row"], kind="stable", ignore_index=True)
+        return table.drop(columns="position")
+
+    @property
+    def models(self) -> dict[str, Model]:
+        """Each model as refitted on all rows."""
+        return {result.name: result.model for result in self.results if result.model is not None}
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The first error of each model that had one."""
+        errors: dict[str, str] = {}
+        for result in self.results:
+            if result.error:
+                where = "on all rows" if result.fold == ALL_ROWS else f"in fold {result.fold}"
+                errors.setdefault(result.name, f"{result.name} failed {where}: {result.error}")
+        return errors
+
+    @property
+    def notes(self) -> list[str]:
+        """Each distinct warning, once."""
+        return list(dict.fromkeys(note for result in self.results for note in result.notes))
+
+    def summary(self) -> pd.DataFrame:
+        """For each model that finished every fold, each metric's mean and SD (``_sd``) over them.
+
+        AUC and Brier carry their time, as in ``auc_24``.
+        """
+        metrics = self.metrics
+        metrics = metrics[metrics.groupby("model")["fold"].transform("nunique") == self.n_folds]
+        values = metrics["value"].groupby([metrics["model"], metric_keys(metrics)], sort=False)
+        summary: dict[str, dict[str, float]] = {}
+        for (model, key), own in values:
+            summary.setdefault(model, {}).update({key: own.mean(), f"{key}_sd": own.std()})
+        return pd.DataFrame.from_dict(summary, orient="index").rename_axis("model")
+
+    def ranking(self, metric: str = "ibs") -> list[str]:
+        """The names of the models that finished every fold, best first."""
+        summary = self.summary()
+        return (
+            [] if summary.empty else list(SCORES[metric].loss(summary[metric]).sort_values().index)
+        )
+
+
+def metric_keys(metrics: pd.DataFrame) -> pd.Series:
+    """One name for each metric and time."""
+    keys = [
+        metric if pd.isna(time) else f"{metric}_{time:.12g}"
+        for metric, time in zip(metrics["metric"], metrics["time"], strict=True)
+    ]
+    return pd.Series(keys, index=metrics.index, dtype=object)

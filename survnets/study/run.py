@@ -1,0 +1,121 @@
+"""A run's folder: what it records of itself, its finished units of work, and its results."""
+
+import json
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from survnets.errors import SurvnetsError, unknown
+from survnets.files import whole, write_csv, write_json
+from survnets.metrics import TimeGrid
+from survnets.models.base import Model
+from survnets.models.saving import load_model
+from survnets.study.results import Comparison
+from survnets.study.units import UnitResult
+
+FORMAT = 1
+_RECORD, _UNITS, _MODELS = "run.json", "units", "models"
+
+
+@dataclass(frozen=True)
+class Run:
+    """``source`` tells how to read a table like the training one. ``ranking`` is best first.
+
+    All but ``folder`` is stored in ``run.json``.
+    """
+
+    folder: Path
+    source: dict[str, Any]
+    grid: TimeGrid
+    data_hash: str
+    versions: dict[str, str]
+    ranking: list[str] = field(default_factory=list)
+    is_finished: bool = False
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    @classmethod
+    def open(cls, folder: str | Path) -> Self:
+        folder = Path(folder).expanduser()
+        if not (folder / _RECORD).is_file():
+            raise SurvnetsError(
+                f"{folder} is not a folder that survnets train wrote: it has no {_RECORD}."
+            )
+        try:
+            stored = json.loads((folder / _RECORD).read_bytes())
+            if (stored_format := stored.pop("format")) <= FORMAT:
+                return cls(folder, **stored | {"grid": TimeGrid(**stored["grid"])})
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise SurvnetsError(
+                f"{folder / _RECORD} is damaged ({error}). Restore it from a copy, or train again."
+            ) from None
+        raise SurvnetsError(
+            f"{folder} has format {stored_format}, and this survnets reads up to format {FORMAT}. "
+            "Upgrade survnets."
+        )
+
+    def write(self) -> None:
+        stored = {name: value for name, value in asdict(self).items() if name != "folder"}
+        write_json({"format": FORMAT, **stored}, self.folder / _RECORD)
+
+    def finish(self, comparison: Comparison, is_complete: bool) -> None:
+        replace(self, ranking=comparison.ranking(), is_finished=is_complete).write()
+        if is_complete:
+            shutil.rmtree(self.folder / _UNITS)
+
+    def model_names(self) -> list[str]:
+        """The saved models, best first."""
+        saved = sorted(path.name for path in (self.folder / _MODELS).glob("[!.]*"))
+        if not saved:
+            raise SurvnetsError(
+                f"{self.folder} has no saved model. Other libraries' models are not saved, and a "
+                f"run that was stopped goes on with: survnets train resume={self.folder}"
+            )
+        return [name for name in dict.fromkeys([*self.ranking, *saved]) if name in saved]
+
+    def load_models(self, names: Sequence[str]) -> dict[str, Model]:
+        for name in names:
+            if name not in self.model_names():
+                raise unknown("saved model", name, self.model_names())
+        return {name: load_model(self.folder / _MODELS / name) for name in names}
+
+    def keep(self, result: UnitResult) -> None:
+        """Store a finished unit, and save its model if it has one."""
+        path = self.folder / _MODELS / result.name
+        if result.model is not None and not path.exists():
+            result.model.save(path)
+        with whole(self.folder / _UNITS / secrets.token_hex(6)) as draft:
+            about = {key: getattr(result, key) for key in ("name", "fold", "notes", "seconds")}
+            write_json(about, draft / "unit.json")
+            for name, table in result.tables.items():
+                table.to_parquet(draft / f"{name}.parquet")
+
+    def kept(self) -> Iterator[UnitResult]:
+        for unit in (self.folder / _UNITS).glob("[!.]*"):
+            tables = {path.stem: pd.read_parquet(path) for path in unit.glob("*.parquet")}
+            yield UnitResult(**json.loads((unit / "unit.json").read_bytes()), tables=tables)
+
+
+def write_results(comparison: Comparison, folder: Path, ids: pd.Series | None) -> None:
+    tables = {
+        "metrics": comparison.metrics,
+        "summary": comparison.summary().reset_index(),
+        "predictions": with_ids(comparison.predictions, ids),
+        "history": comparison.table("history"),
+        "trials": comparison.table("trials"),
+    }
+    for name, table in tables.items():
+        if not table.empty:
+            write_csv(table, folder / f"{name}.csv")
+
+
+def with_ids(predictions: pd.DataFrame, ids: pd.Series | None) -> pd.DataFrame:
+    """Put each row's identifier beside its number, as ``id``."""
+    if ids is not None and not predictions.empty:
+        position = predictions.columns.get_loc("row") + 1
+        predictions.insert(position, "id", ids.to_numpy()[predictions["row"] - 1])
+    return predictions

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+from survnets import SurvnetsError, metrics, simulate
+from survnets.data import Cohort
+from survnets.data.folds import inner_folds
+from survnets.models import CoxPH, DeepSurv, RandomSurvivalForest, Range, Search, proposals
+from survnets.nn import training
+
+DATA = simulate(150, 8)
+X, Y = DATA.X, DATA.y
+
+
+def test_inner_scores_equal_a_loop_over_the_folds():
+    alphas, times = [0.1, 30, 1e4], metrics.TimeGrid.of(Y).times
+    expected = []
+    for alpha in alphas:
+        risk = np.empty(len(Y))
+        for rows in inner_folds(Cohort.of(X, Y), 5, seed=0):
+            model = CoxPH(alpha=alpha).fit(X[~rows], Y[~rows])
+            risk[rows] = 1 - model.predict_curves(X[rows]).survival(times).mean(axis=1)
+        expected.append(metrics.harrell_c(Y, risk))
+    search = Search(CoxPH(), {"alpha": alphas}, strategy="grid", metric="harrell_c").fit(X, Y)
+    assert search.summary()["score"].tolist() == pytest.approx(expected)
+    assert search.best_params_ == {"alpha": alphas[np.argmax(expected)]}
+    assert np.array_equal(search.predict(X), CoxPH(**search.best_params_).fit(X, Y).predict(X))
+
+
+def test_validation_rows_take_the_place_of_inner_folds():
+    marked = np.arange(len(Y)) % 4 == 0
+    search = Search(CoxPH(), {"alpha": [5]}, metric="harrell_c").fit(X, Y, validation=marked)
+    expected = CoxPH(alpha=5).fit(X[~marked], Y[~marked]).score(X[marked], Y[marked])
+    assert search.summary()["score"].tolist() == pytest.approx([expected])
+
+
+def test_settings_of_one_shape_train_as_one_stack(monkeypatch):
+    shapes, fit = [], training._fit
+    monkeypatch.setattr(
+        training, "_fit", lambda stack, n: (shapes.append(stack.weights.shape[:2]), fit(stack, n))
+    )
+    space = {"dropout": [0, 0.2], "learning_rate": [0.01, 1e30], "hidden_layer_sizes": [[4], [8]]}
+    trials = Search(DeepSurv(max_epochs=2), space, strategy="grid").fit(X, Y).summary()
+    assert shapes == [(4, 5), (4, 5)]
+    assert trials["error"].str.contains("diverged").equals(trials["learning_rate"] > 1)
+    assert trials["score"].isna().equals(trials["learning_rate"] > 1)
+
+
+@pytest.mark.parametrize("strategy", ["random", "optuna"])
+def test_ranges_keep_their_bounds_and_types_and_the_seed_fixes_them(strategy):
+    space = {"min_samples_leaf": Range(3, 40, log=True), "max_features": Range(0.1, 1)}
+    search = Search(RandomSurvivalForest(n_estimators=10), space, strategy=strategy, n_trials=10)
+    trials = search.fit(X, Y).summary()
+    assert len(trials) == 10
+    assert trials["min_samples_leaf"].dtype == int
+    assert trials["min_samples_leaf"].between(3, 40).all()
+    assert trials["max_features"].between(0.1, 1).all()
+    assert trials.equals(search.fit(X, Y).summary())
+
+
+def test_optuna_learns_from_each_batch():
+    strategy = proposals.optuna({"x": Range(0, 1)}, (), n_trials=48, batch_size=8, seed=0)
+    batches = [next(strategy)]
+    for _ in range(5):
+        batches.append(strategy.send([abs(setting["x"] - 0.7) for setting in batches[-1]]))
+    distances = np.abs([[setting["x"] - 0.7 for setting in batch] for batch in batches])
+    at_random = (0.7**2 + 0.3**2) / 2
+    assert distances[-2:].mean() < at_random / 2
+
+
+def test_a_given_setting_is_left_out_of_the_shipped_space():
+    assert list(Search(RandomSurvivalForest(max_features=2)).shipped_space()) == [
+        "min_samples_leaf"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"space": {"alpah": [1]}}, "Did you mean 'alpha'"),
+        ({"space": {"alpha": [1, -1]}}, "cannot take alpha=-1"),
+        ({"space": {"alpha": Range(0, 1, log=True)}}, "above 0 on a log scale"),
+        ({"space": {"alpha": range(20_000)}, "strategy": "grid"}, "20,000 settings"),
+        ({"metric": "harrel"}, "Did you mean 'harrell_c'"),
+    ],
+)
+def test_a_bad_search_is_refused_before_any_fit(options, message):
+    with pytest.raises(SurvnetsError, match=message):
+        Search(CoxPH(), **options).check()
