@@ -10,6 +10,8 @@ encoder:
 model:
   rsf:
     n_estimators: 1000
+    bootstrap: true
+    max_samples: 1.0
   deepsurv:
     hidden_layer_sizes: [32, 32, 32]
     activation: relu

@@ -34,33 +34,35 @@ class Trainer(Settings):
     batch_size: PositiveInt | None = None
 
 
+def build_section(
+    sections: Mapping[str, Any], shared: Mapping[str, Any], kind: Any
+) -> dict[str, Any]:
+    """Build each entry that has a ``_target_``, with the ``shared`` settings that it takes."""
+    built = {}
+    for name, section in sections.items():
+        if isinstance(section, dict) and "_target_" in section:
+            own = dict(section)
+            cls: Any = get_class(target := own.pop("_target_"))
+            if not issubclass(cls, kind):
+                raise SurvnetsError(f"_target_ must name a {kind.__name__}, and {target} is none.")
+            inherited = {key: value for key, value in shared.items() if key in cls.defaults()}
+            built[name] = cls.build(inherited | own)
+    return built
+
+
 def build_models(
     sections: Mapping[str, Any], shared: Mapping[str, Any], typed_keys: Collection[str]
 ) -> dict[str, Model]:
-    """Each model with its own settings, and those of ``shared`` that it takes and lacks."""
-    chosen = [name for name, own in sections.items() if isinstance(own, dict) and "_target_" in own]
+    models = build_section(sections, shared, Model)
     for key in typed_keys:
         if key.startswith(("model.", "search.space.")):
             name = key.removeprefix("search.").split(".")[1]
-            if name not in chosen:
+            if name not in models:
                 raise SurvnetsError(
-                    f"{key} is for no model of this run. {unknown('such model as', name, chosen)} "
+                    f"{key} is for no model of this run. {unknown('such model as', name, models)} "
                     "A model's keys carry its name, as in model.deephit.alpha=0.3."
                 )
-    models = {}
-    for name in chosen:
-        own = dict(sections[name])
-        cls = _model_class(own.pop("_target_"))
-        inherited = {key: value for key, value in shared.items() if key in cls.defaults()}
-        models[name] = cls.build(inherited | own)
     return models
-
-
-def _model_class(target: str) -> type[Model]:
-    cls = get_class(target)
-    if not issubclass(cls, Model):
-        raise SurvnetsError(f"_target_ must name a survnets model, and {target} is none.")
-    return cls
 
 
 def with_search(

@@ -54,6 +54,21 @@ COMMANDS = {
           model                one model or a list; by default the one with the lowest IBS
           times, output        where to give survival, and the folder to write
         """,
+    "analyze": """\
+        Run a classical analysis, and write its tables and figures.
+
+          survnets analyze analysis=km data=gbsg2 by=horTh
+          survnets analyze analysis=cox data=veteran 'analysis.formula=Treatment * Age_in_years'
+          survnets analyze analysis=distributions data.path=cohort.csv data.time=months
+          survnets analyze 'analysis=[km,aft]' 'where=age >= 65 and menostat == Post'
+
+        Keys:
+          data.path, .time, .event     the table and its outcome columns
+          data.entry, .upper           delayed entry, and the upper bound of an interval
+          by, where                    a column of groups, and a row filter
+          analysis.SETTING             a setting; analysis.NAME.SETTING for one of several
+          seed, output                 the random seed, and the folder to write
+        """,
     "ui": """\
         Open MLflow's pages for the runs of this folder, on 127.0.0.1.
 
@@ -62,11 +77,19 @@ COMMANDS = {
         """,
 }
 
-_GROUPS = {"train": ("data", "model", "search", "cv", "trainer", "tracking", "experiment")}
+_GROUPS = {
+    "train": ("data", "model", "search", "cv", "trainer", "tracking", "experiment"),
+    "analyze": ("analysis", "data", "tracking", "experiment"),
+}
 
 
-def choices(group: str) -> list[str]:
-    return sorted(path.stem for path in (CONFIGS / group).glob("*.yaml"))
+def choices(group: str, command: str = "train") -> list[str]:
+    """An experiment is for ``analyze`` if it chooses analyses, and otherwise for ``train``."""
+    return sorted(
+        path.stem
+        for path in (CONFIGS / group).glob("*.yaml")
+        if group != "experiment" or ("/analysis:" in path.read_text()) == (command == "analyze")
+    )
 
 
 def general_help() -> str:
@@ -78,7 +101,7 @@ def general_help() -> str:
 def command_help(command: str) -> str:
     lines = [
         fill(
-            ", ".join(choices(group)),
+            ", ".join(choices(group, command)),
             96,
             initial_indent=f"  {group + '=':13}",
             subsequent_indent=" " * 15,

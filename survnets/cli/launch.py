@@ -76,7 +76,7 @@ def launch(command: str, arguments: Sequence[str]) -> None:
     except (HydraException, OmegaConfBaseException) as error:
         raise SurvnetsError(f"The options cannot be read: {error}") from None
     finally:
-        if is_sweep:
+        if is_sweep and command in ("train", "evaluate"):
             from survnets.cli.multirun import summarise_jobs
 
             summarise_jobs(output)

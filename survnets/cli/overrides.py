@@ -4,7 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 
 import yaml
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
 
 from survnets.cli.help import CONFIGS, choices
 from survnets.errors import SurvnetsError, unknown
@@ -12,6 +14,7 @@ from survnets.errors import SurvnetsError, unknown
 # Their values are paths, column names or labels, and stay text whatever they look like.
 _TEXT_KEYS = {
     *("data.path", "data.time", "data.event", "data.event_value", "data.id"),
+    *("data.entry", "data.upper", "by", "where"),
     *("cv.column", "encoder.group_by", "tracking.experiment", "output", "run", "resume"),
 }
 _TEXT_LIST_KEYS = {"data.features", "data.drop", "data.categorical"}
@@ -68,15 +71,25 @@ def translate(command: str, override: str, flags: Collection[str]) -> str:
     if key in groups:
         if not any(flag.startswith(("-cd", "--config-dir")) for flag in flags):
             for option in re.findall(r"[^\s,\[\]]+", value):
-                if option not in choices(key) and "(" not in value:
-                    raise unknown(key, option, choices(key))
+                if option not in choices(key, command) and "(" not in value:
+                    raise unknown(key, option, choices(key, command))
         return f"{key}={value}"
     if key in _TEXT_LIST_KEYS and value != "null":
         lists = re.split(r"(?<=\]),(?=\[)", value) if is_sweep else [value]
         value = ",".join(f"[{_quoted_items(_unbracketed(own))}]" for own in lists)
     elif key in _TEXT_KEYS and value != "null":
         value = _quoted_items(value) if is_sweep else _quoted(value)
+    elif not _is_hydra_value(value, is_sweep):
+        value = _quoted(value)
     return f"++{key}={value}"
+
+
+def _is_hydra_value(value: str, is_sweep: bool) -> bool:
+    try:
+        parsed = OverridesParser.create().parse_override(f"key={value}")
+    except HydraException:
+        return False
+    return is_sweep or not parsed.is_sweep_override()
 
 
 def _unbracketed(value: str) -> str:

@@ -46,7 +46,7 @@ class StudyLog:
                 )
             self._trials(name, trials[trials["model"] == name])
             self.tracker.end(run, "FAILED" if name in comparison.failures else "FINISHED")
-        self.tracker.attach(folder / name for name in _ARTIFACTS)
+        self.tracker.attach(self.tracker.root, [folder / name for name in _ARTIFACTS])
         if self.tracker.client:
             terminal.say("MLflow   survnets ui")
 

@@ -18,6 +18,7 @@ from survnets.settings import Settings
 
 Measurement = tuple[str, float, int]  # key, value, step
 
+_CHILDREN = ("model", "analysis")  # sections whose entries have runs of their own
 _LONGEST_KEY, _LONGEST_VALUE = 250, 6000
 
 
@@ -74,12 +75,12 @@ class Tracker:
         with self._guarded():
             self.client.log_batch(run, values, [Param(*item) for item in texts.items()])
 
-    def attach(self, paths: Iterable[Path]) -> None:
-        """Add files and folders to the root run. None of them may hold a patient's row."""
+    def attach(self, run: str, paths: Iterable[Path]) -> None:
+        """Add files and folders to a run. None of them may hold a patient's row."""
         for path in paths:
             if self.client and path.exists():
                 with self._guarded():
-                    self.client.log_artifact(self.root, str(path))
+                    self.client.log_artifact(run, str(path))
 
     def end(self, run: str, status: str = "FINISHED") -> None:
         if self.client:
@@ -121,7 +122,9 @@ def tracked(
     tracker.root = tracker.start(name, None, tags | {"data_sha256": data_hash})
     status = "KILLED"
     try:
-        tracker.log(tracker.root, {key: value for key, value in config.items() if key != "model"})
+        tracker.log(
+            tracker.root, {key: value for key, value in config.items() if key not in _CHILDREN}
+        )
         yield tracker
         status = "FINISHED"
     except Exception:

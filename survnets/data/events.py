@@ -10,12 +10,23 @@ from survnets.outcome import Bools, Outcome, make_outcome
 _PLAIN_CODES = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
-def read_outcome(time: pd.Series, event: pd.Series, event_value: str | None) -> Outcome:
+def read_outcome(
+    time: pd.Series,
+    event: pd.Series | None = None,
+    entry: pd.Series | None = None,
+    upper: pd.Series | None = None,
+    *,
+    event_value: str | None = None,
+) -> Outcome:
+    """Without ``event``, a row has had its event if ``upper`` is filled in."""
     times = numbers(time)
     _refuse_rows(np.isnan(times), f"The time in column '{time.name}' is missing")
     _refuse_rows(times < 0, f"The time in column '{time.name}' is negative")
+    entries, bounds = (None if column is None else numbers(column) for column in (entry, upper))
+    if event is None:
+        return make_outcome(times, np.isfinite(numbers(upper)), entry=entries, upper=bounds)
     _refuse_rows(event.isna().to_numpy(), f"The event in column '{event.name}' is missing")
-    return make_outcome(times, _happened(event, event_value))
+    return make_outcome(times, _happened(event, event_value), entry=entries, upper=bounds)
 
 
 def _happened(event: pd.Series, event_value: str | None) -> Bools:

@@ -39,6 +39,8 @@ class Source(Settings):
     time: str = "time"
     event: str = "event"
     event_value: str | None = None
+    entry: str | None = None
+    upper: str | None = None
     id: str | None = None
     features: Sequence[str] | None = None
     drop: Sequence[str] = ()
@@ -53,10 +55,22 @@ class Source(Settings):
 
     def table(self, cells: pd.DataFrame, reserved: Mapping[str, str] | None = None) -> Table:
         """``reserved`` names further columns that are no features, each with its use."""
-        roles = {self.time: "time", self.event: "event", **(reserved or {})}
-        X, left_out = self.read_features(cells, roles)
-        y = read_outcome(cells[self.time], cells[self.event], self.event_value)
-        return Table(X, y, self.read_ids(cells), left_out, cells)
+        X, left_out = self.read_features(cells, {**self.outcome_roles(cells), **(reserved or {})})
+        return Table(X, self.read_outcome(cells), self.read_ids(cells), left_out, cells)
+
+    def outcome_roles(self, cells: pd.DataFrame) -> dict[str, str]:
+        """The outcome's columns, each with its part. An interval needs no event column."""
+        event = None if self.upper is not None and self.event not in cells else self.event
+        parts = {"time": self.time, "event": event, "entry": self.entry, "upper": self.upper}
+        roles = {name: part for part, name in parts.items() if name is not None}
+        for name in roles:
+            if name not in cells:
+                raise unknown("column", name, cells.columns)
+        return roles
+
+    def read_outcome(self, cells: pd.DataFrame) -> Outcome:
+        columns = {part: cells[name] for name, part in self.outcome_roles(cells).items()}
+        return read_outcome(**columns, event_value=self.event_value)
 
     def read_cells(self) -> pd.DataFrame:
         self.check()
@@ -94,7 +108,7 @@ class Source(Settings):
             for name in cells
             if name not in left_out
         }
-        return pd.DataFrame(columns, index=cells.index), left_out
+        return pd.DataFrame(columns, index=range(len(cells))).set_axis(cells.index), left_out
 
     def read_ids(self, cells: pd.DataFrame) -> pd.Series | None:
         return None if self.id is None else labels(cells[self.id]).rename(self.id)

@@ -17,25 +17,25 @@ class DeepHit(NeuralModel):
     difference in probability that the ranking term takes for large.
     """
 
-    alpha: Share = 0.5
-    sigma: PositiveFloat = 0.3
-    n_bins: PositiveInt = 20
+    alpha: Share = 0.2
+    sigma: PositiveFloat = 0.5
+    n_bins: PositiveInt = 10
     spacing: Spacing = "quantile"
 
     stackable = (*NeuralModel.stackable, "alpha", "sigma")
     search_grid: ClassVar[Space] = {
         "dropout": [0.1, 0.4],
-        "weight_decay": [0.1, 1.0],
-        "alpha": [0.2, 0.8],
-        "sigma": [0.1, 0.5],
-        "n_bins": [10, 30],
+        "weight_decay": [0.3, 2.0],
+        "alpha": [0.1, 0.5],
+        "sigma": [0.2, 1.0],
+        "n_bins": [8, 20],
     }
     search_space: ClassVar[Space] = {
         **NeuralModel.search_space,
         "hidden_layer_sizes": [(32,), (64, 64)],
         "alpha": Range(0.1, 1),
         "sigma": Range(0.1, 1, log=True),
-        "n_bins": [10, 30],
+        "n_bins": [8, 20],
     }
 
     def _head(self, y: Outcome) -> Head:

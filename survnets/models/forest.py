@@ -7,11 +7,12 @@ from pydantic import Field, PositiveInt
 
 from survnets.curves import Curves
 from survnets.data.cohort import Cohort
+from survnets.errors import SurvnetsError
 from survnets.models.base import EncodedModel
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats
 from survnets.settings import Jobs, Seed
-from survnets.trees.forest import Bootstrap, Forest
+from survnets.trees.forest import Forest, Sampler
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 MaxFeatures = PositiveInt | Fraction | Literal["sqrt", "log2"] | None
@@ -20,6 +21,7 @@ MaxFeatures = PositiveInt | Fraction | Literal["sqrt", "log2"] | None
 class RandomSurvivalForest(EncodedModel):
     """Bagged trees with exact log-rank splits; a curve is the mean of its leaves' Kaplan-Meier.
 
+    A tree sees the share ``max_samples`` of the patients, drawn with replacement if ``bootstrap``.
     ``min_samples_leaf`` counts distinct rows. ``max_features`` is a count, a share, or a rule; None
     is all. ``n_jobs`` threads give the same result as one.
     """
@@ -27,16 +29,18 @@ class RandomSurvivalForest(EncodedModel):
     n_estimators: PositiveInt = 500
     min_samples_leaf: PositiveInt = 10
     max_features: MaxFeatures = "sqrt"
+    max_samples: Fraction = 0.5
+    bootstrap: bool = False
     max_depth: PositiveInt | None = None
     n_jobs: Jobs = 1
     random_state: Seed = 0
 
     search_grid: ClassVar[Space] = {
-        "min_samples_leaf": [3, 7, 15, 30, 60],
+        "min_samples_leaf": [2, 5, 10, 20, 40],
         "max_features": [0.1, 0.3, 0.6],
     }
     search_space: ClassVar[Space] = {
-        "min_samples_leaf": Range(3, 60, log=True),
+        "min_samples_leaf": Range(2, 40, log=True),
         "max_features": Range(0.05, 0.8, log=True),
     }
 
@@ -44,23 +48,26 @@ class RandomSurvivalForest(EncodedModel):
         self._grow(cohort)
 
     def _fit_held_out(self, cohort: Cohort) -> Curves:
-        x, bootstrap = self._grow(cohort)
-        curves = self.forest_.out_of_bag_curves(x, bootstrap, effective_n_jobs(self.n_jobs))
+        if self.max_samples == 1 and not self.bootstrap:
+            raise SurvnetsError("No row is ever out of bag. Lower max_samples, or set bootstrap.")
+        x, sampler = self._grow(cohort)
+        curves = self.forest_.out_of_bag_curves(x, sampler, effective_n_jobs(self.n_jobs))
         return curves if cohort.validation is None else curves[cohort.validation]
 
-    def _grow(self, cohort: Cohort) -> tuple[Floats, Bootstrap]:
-        x, bootstrap = self._learn_encoding(cohort), Bootstrap(cohort.groups, self.random_state)
+    def _grow(self, cohort: Cohort) -> tuple[Floats, Sampler]:
+        x = self._learn_encoding(cohort)
+        sampler = Sampler(cohort.groups, self.random_state, self.max_samples, self.bootstrap)
         self.forest_ = Forest.grow(
             x,
             cohort.y,
-            bootstrap,
+            sampler,
             n_trees=self.n_estimators,
             n_tried=self._n_tried(x.shape[1]),
             min_leaf=self.min_samples_leaf,
             max_depth=self.max_depth,
             n_threads=effective_n_jobs(self.n_jobs),
         )
-        return x, bootstrap
+        return x, sampler
 
     def _n_tried(self, n_features: int) -> int:
         match self.max_features:

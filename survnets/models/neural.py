@@ -38,9 +38,9 @@ class NeuralModel(EncodedModel):
     hidden_layer_sizes: Sequence[PositiveInt] = (64, 64)
     activation: Activation = "silu"
     batch_norm: bool = False
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.25
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.35
     learning_rate: PositiveFloat = 0.002
-    weight_decay: NonNegativeFloat = 0.3
+    weight_decay: NonNegativeFloat = 1.0
     batch_size: Annotated[int, Field(ge=2)] | None = None
     max_epochs: PositiveInt = 300
     patience: PositiveInt = 15

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Self, TypeVar
 
 import numpy as np
@@ -22,16 +23,19 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Bootstrap:
-    """Draws whole groups with replacement. A tree's sample depends on the seed and its number."""
+class Sampler:
+    """Draws a ``share`` of the groups, whole. A sample depends on the seed and the tree alone."""
 
     groups: Ints
     seed: int
+    share: float = 1.0
+    replace: bool = True
 
     def draw(self, tree: int) -> tuple[Floats, int]:
         """How often each row is drawn, and a seed for the tree's choice of features."""
         rng, n_groups = np.random.default_rng([self.seed, tree]), self.groups.max() + 1
-        counts = np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups)
+        drawn = rng.choice(n_groups, ceil(self.share * n_groups), self.replace, shuffle=False)
+        counts = np.bincount(drawn, minlength=n_groups)
         return counts[self.groups].astype(float), int(rng.integers(2**32))
 
 
@@ -70,7 +74,7 @@ class Forest(Record):
         cls,
         x: Floats,
         y: Outcome,
-        bootstrap: Bootstrap,
+        sampler: Sampler,
         *,
         n_trees: int,
         n_tried: int,
@@ -84,7 +88,7 @@ class Forest(Record):
         data = (bins.codes, bins.lowest, bins.highest, time, event)
 
         def grow_one(tree: int) -> tuple[np.ndarray, ...]:
-            weights, seed = bootstrap.draw(tree)
+            weights, seed = sampler.draw(tree)
             return grow_tree(*data, weights[order], n_tried, min_leaf, max_depth or len(x), seed)
 
         trees = _map(grow_one, range(n_trees), n_threads)
@@ -112,11 +116,11 @@ class Forest(Record):
         _map(descend, range(0, len(x), _ROWS_A_TASK), n_threads)
         return ForestCurves(self, leaves)
 
-    def out_of_bag_curves(self, x: Floats, bootstrap: Bootstrap, n_threads: int = 1) -> Curves:
+    def out_of_bag_curves(self, x: Floats, sampler: Sampler, n_threads: int = 1) -> Curves:
         """Curves of the training rows ``x``, each from the trees that did not draw it."""
         curves = self.curves(x, n_threads)
         for tree, leaves in enumerate(curves.leaves):
-            leaves[bootstrap.draw(tree)[0] > 0] = ABSENT
+            leaves[sampler.draw(tree)[0] > 0] = ABSENT
         return curves
 
 

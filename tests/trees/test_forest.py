@@ -6,7 +6,7 @@ from sksurv.nonparametric import kaplan_meier_estimator
 from survnets import make_outcome, metrics, simulate
 from survnets.models import RandomSurvivalForest
 from survnets.trees.binning import Bins
-from survnets.trees.forest import Bootstrap, Forest
+from survnets.trees.forest import Forest, Sampler
 from survnets.trees.growing import LEAF
 from tests.support import tied_outcome
 
@@ -31,7 +31,7 @@ def test_the_brute_force_statistic_is_the_log_rank_test():
 def test_every_split_is_the_best_of_a_brute_force_search(seed, n_times):
     rng, y = np.random.default_rng(seed + 50), tied_outcome(120, seed, n_times)
     x = np.column_stack([rng.normal(size=120), *(rng.integers(n, size=120) for n in (2, 4, 12))])
-    bootstrap = Bootstrap(np.arange(120), seed)
+    bootstrap = Sampler(np.arange(120), seed)
     forest = Forest.grow(x, y, bootstrap, n_trees=1, n_tried=4, min_leaf=5)
     weights = bootstrap.draw(0)[0]
 

@@ -1,0 +1,1 @@
+"""What ``survnets analyze`` runs: each analysis turns a sample into tables and figures."""

@@ -1,0 +1,62 @@
+"""A row filter such as ``arm == Tam and age >= 65``. Nothing in it is run as code."""
+
+import operator
+import re
+
+import numpy as np
+import pandas as pd
+
+from survnets.data.cells import typed
+from survnets.data.columns import is_categorical
+from survnets.errors import SurvnetsError, listing, unknown
+from survnets.outcome import Bools
+
+_OPERATORS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<=": operator.le,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_WORD = r"""`[^`]*`|'[^']*'|"[^"]*"|.+?"""
+_CONDITION = re.compile(rf"\s*({_WORD})\s*({'|'.join(_OPERATORS)})\s*({_WORD})(?:\s+and\s+|\s*$)")
+
+
+def matching_rows(cells: pd.DataFrame, conditions: str) -> Bools:
+    """(rows,): whether all conditions hold. An empty cell meets only ``== missing``."""
+    if not conditions.strip() or _CONDITION.sub("", conditions):
+        raise SurvnetsError(
+            f"Cannot read the filter '{conditions}'. Write it as in: arm == Tam and age >= 65"
+        )
+    matches = np.ones(len(cells), bool)
+    for name, sign, value in _CONDITION.findall(conditions):
+        if (name := _unquoted(name)) not in cells:
+            raise unknown("column", name, cells.columns)
+        matches &= _meets(typed(cells[name]), sign, value).to_numpy()
+    if not matches.any():
+        raise SurvnetsError(f"No row meets the filter '{conditions}'. Loosen it.")
+    return matches
+
+
+def _meets(column: pd.Series, sign: str, value: str) -> pd.Series:
+    compare, is_order = _OPERATORS[sign], sign[0] in "<>"
+    if value == "missing" and not is_order:
+        return compare(column.isna(), True)
+    if is_categorical(column):
+        levels = sorted(column.dropna().unique())
+        if is_order:
+            raise SurvnetsError(
+                f"Column '{column.name}' holds text ({listing(levels)}). Use == or != on it."
+            )
+        if _unquoted(value) not in levels:
+            raise unknown(f"{column.name} called", _unquoted(value), levels)
+        return compare(column, _unquoted(value)) & column.notna()
+    if np.isnan(number := pd.to_numeric(_unquoted(value), errors="coerce")):
+        raise SurvnetsError(f"Column '{column.name}' holds numbers, and '{value}' is none.")
+    return compare(column, number) & column.notna()
+
+
+def _unquoted(word: str) -> str:
+    return word[1:-1] if len(word) > 1 and word[0] == word[-1] and word[0] in "`'\"" else word

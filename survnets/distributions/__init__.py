@@ -1,0 +1,1 @@
+"""Parametric survival distributions, each written once."""
