@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 from typing import Any
 
 
@@ -23,6 +24,15 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
     words = [str(item) for item in items]
     rest = f" and {len(words) - most} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
+
+
+def named_cells(cells: Any) -> str:
+    """``'<0.5' in row 3, ...`` for part of a pandas Series, whose index counts rows from 0."""
+    shown = [
+        f"'{str(cell)[:60]}' in row {row + 1 if isinstance(row, Integral) else row}"
+        for row, cell in cells.head(8).items()
+    ]
+    return listing(shown) + (f" and {len(cells) - 8} more" if len(cells) > 8 else "")
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> SurvnetsError:

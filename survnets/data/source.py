@@ -9,6 +9,7 @@ import pandas as pd
 
 from survnets.data.cells import read_cells, typed
 from survnets.data.columns import labels
+from survnets.data.dates import DateOrder
 from survnets.data.events import read_outcome
 from survnets.data.examples import example_table
 from survnets.errors import SurvnetsError, unknown
@@ -41,6 +42,7 @@ class Source(Settings):
     event_value: str | None = None
     entry: str | None = None
     upper: str | None = None
+    date_order: DateOrder | None = None
     id: str | None = None
     features: Sequence[str] | None = None
     drop: Sequence[str] = ()
