@@ -1,48 +1,108 @@
 """What every analysis takes and gives."""
 
+import re
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import pandas as pd
 from matplotlib.figure import Figure
+from pydantic import BeforeValidator, Field, NonNegativeFloat
 
 from survnets.data.cells import typed
 from survnets.data.columns import labels
+from survnets.data.formula import named_columns, sorted_levels
 from survnets.data.selection import matching_rows
 from survnets.data.source import Source
-from survnets.errors import SurvnetsError, listing, unknown
+from survnets.errors import SurvnetsError, SurvnetsWarning, listing, unknown
 from survnets.outcome import Outcome
 from survnets.settings import Seed, Settings
 
 ALL = "all"
 
+Result = TypeVar("Result")
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Times = Annotated[Sequence[NonNegativeFloat], BeforeValidator(as_list)]
+Names = Annotated[Sequence[str], BeforeValidator(as_list)]
+Confidence = Annotated[float, Field(gt=0, lt=1)]
+
+
+@contextmanager
+def noting(notes: list[str], prefix: str = "") -> Iterator[None]:
+    """Turn the block's warnings into notes, which are saved with the results."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", SurvnetsWarning)
+        show = warnings.showwarning
+
+        def note(message: Any, category: type[Warning], *rest: Any, **options: Any) -> None:
+            if not issubclass(category, SurvnetsWarning):
+                show(message, category, *rest, **options)
+            elif f"{prefix}{message}" not in notes:
+                notes.append(f"{prefix}{message}")
+
+        warnings.showwarning = note
+        yield
+
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows of a table, whose parts are read when asked for. The index counts the file's rows."""
+    """Rows of a table, whose parts are read when asked for. The index counts the file's rows.
+
+    A group takes its parts from the sample that it lies ``within``, so all groups read alike.
+    """
 
     source: Source
     cells: pd.DataFrame
     by: str | None = None
+    within: "Sample | None" = None
 
     def __len__(self) -> int:
         return len(self.cells)
 
     @cached_property
     def y(self) -> Outcome:
+        if self.within is not None:
+            return self.within.y[self.within.cells.index.get_indexer(self.cells.index)]
         return self.source.read_outcome(self.cells)
 
     @cached_property
     def X(self) -> pd.DataFrame:
         """The features: all columns but the outcome, ``by``, and those the source leaves out."""
-        roles = self.source.outcome_roles(self.cells) | ({self.by: "grouping"} if self.by else {})
-        return self.source.read_features(self.cells, roles)[0]
+        if self.within is not None:
+            return self.within.X.loc[self.cells.index]
+        return self.source.read_features(self.cells, self._roles())[0]
+
+    def predictors(
+        self, formula: str | None, reserved: Collection[str | None] = ()
+    ) -> pd.DataFrame:
+        """The columns that ``formula`` names, or else all features but the ``reserved``."""
+        names = named_columns(formula, list(self.cells.columns))
+        if names is None:
+            return self.X[[name for name in self.X if name not in reserved]]
+        for name, role in self._roles().items():
+            if name in names:
+                raise SurvnetsError(f"Column '{name}' is the {role}. Take it out of the formula.")
+        return self.columns(names)
+
+    def _roles(self) -> dict[str, str]:
+        return self.source.outcome_roles(self.cells) | ({self.by: "grouping"} if self.by else {})
+
+    def columns(self, names: Sequence[str]) -> pd.DataFrame:
+        return pd.DataFrame({name: self.column(name) for name in names}, index=self.cells.index)
 
     def column(self, name: str) -> pd.Series:
         """Any column, as numbers or as text."""
+        if self.within is not None:
+            return self.within.column(name).loc[self.cells.index]
         if name not in self.cells:
             raise unknown("column", name, self.cells.columns)
         column = typed(self.cells[name], categorical=name in self.source.categorical)
@@ -63,8 +123,39 @@ class Sample:
 
     def groups(self) -> Iterator[tuple[str, Self]]:
         """Each group's label and rows, in sorted order."""
-        for label in sorted(self.group.unique()):
-            yield label, replace(self, cells=self.cells[self.group == label])
+        for label in sorted_levels(self.group.unique()):
+            yield label, replace(self, cells=self.cells[self.group == label], within=self)
+
+    def each_group(self, fit: Callable[[Self], Result], notes: list[str]) -> dict[str, Result]:
+        """``fit`` of each group. Its warnings join ``notes``, as does the failure of some groups."""
+        results, failures = {}, []
+        for label, part in self.groups():
+            prefix = f"{self.title(label)}: " if self.by else ""
+            try:
+                with noting(notes, prefix):
+                    results[label] = fit(part)
+            except SurvnetsError as error:
+                failures.append(error)
+                notes.append(f"{prefix}these {len(part)} rows are left out. {error}")
+        if not results:
+            raise failures[0]
+        return results
+
+    def title(self, label: str) -> str:
+        return f"{self.by} = {label}" if self.by else ""
+
+    def stacked(self, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+        """The groups' tables as one, with the column ``group`` in front if there is a ``by``."""
+        table = pd.concat(tables, names=["group"]).reset_index(0).reset_index(drop=True)
+        return table if self.by else table.drop(columns="group")
+
+    def named(self, name: str, label: str) -> str:
+        """A name for one group's figure or metric. A label may hold anything; a file name not."""
+        if self.by is None:
+            return name
+        plain = {own: re.sub(r"[^\w.+-]+", "_", own)[:60] for own in sorted(self.group.unique())}
+        alike = [own for own in plain if plain[own].lower() == plain[label].lower()]
+        return f"{name}_{plain[label]}" + (f"_{alike.index(label) + 1}" if len(alike) > 1 else "")
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,11 @@ class AnalyzeConfig(Settings):
 
     def analyses(self, typed_keys: Collection[str]) -> dict[str, Analysis]:
         """``analysis.NAME.KEY`` is for one analysis, and ``analysis.KEY`` for all that take it."""
-        named = {key: own for key, own in self.analysis.items() if isinstance(own, dict)}
+        named = {
+            key: own
+            for key, own in self.analysis.items()
+            if isinstance(own, dict) and "_target_" in own
+        }
         shared = {key: value for key, value in self.analysis.items() if key not in named}
         common = {"by": self.by, "where": self.where, "random_state": self.seed}
         analyses = build_section(named, common | shared, Analysis)

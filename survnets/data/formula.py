@@ -1,7 +1,7 @@
 """Model formulas such as ``age * sex + log(bilirubin)``. Nothing in one is run as code."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -39,6 +39,7 @@ _OPERATORS: dict[str, Callable[[Floats, float], Any]] = {
     "/": np.divide,
 }
 _ARITHMETIC = rf"({'|'.join(map(re.escape, _OPERATORS))})\s*(-?\d*\.?\d+(?:e-?\d+)?)"
+_MOST_LEVELS = 20
 _EXAMPLE = "age * sex + log(`white cells`) + I(age^2) + C(grade, ref=2)"
 
 
@@ -172,6 +173,20 @@ class Design(Record):
         return X[self.columns]
 
 
+def named_columns(formula: str | None, columns: Sequence[str]) -> list[str] | None:
+    """The columns that a formula names; None if it stands for all, as ``.`` does."""
+    parser = _Parser(columns)
+    parser.terms("." if formula is None else formula)
+    return None if parser.takes_all else list(dict.fromkeys(own.column for own in parser.variables))
+
+
+def sorted_levels(names: Iterable[str]) -> list[str]:
+    """The distinct labels: by value if all are numbers, and otherwise by code point."""
+    levels = sorted(set(names))
+    values = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce")
+    return levels if values.isna().any() else [levels[at] for at in values.argsort(kind="stable")]
+
+
 def _with_levels(variable: FormulaVariable, column: pd.Series) -> FormulaVariable:
     is_text = is_categorical(column)
     if variable.function in _FUNCTIONS and is_text:
@@ -181,14 +196,17 @@ def _with_levels(variable: FormulaVariable, column: pd.Series) -> FormulaVariabl
         )
     if not is_text and variable.function not in _CATEGORIES:
         return variable
-    found = labels(column).unique()
-    as_numbers = pd.to_numeric(pd.Series(found), errors="coerce")
-    levels = sorted(found) if as_numbers.isna().any() else list(found[np.argsort(as_numbers)])
+    levels = sorted_levels(labels(column))
+    if variable.function != "strata" and len(levels) > max(_MOST_LEVELS, len(column) / 2):
+        raise SurvnetsError(
+            f"Column '{variable.column}' has {len(levels)} different labels in {len(column)} rows, "
+            "as an identifier does. Leave it out, or merge its labels."
+        )
     for baseline in variable.levels or ():
         if baseline not in levels:
             raise unknown(f"{variable.column} called", baseline, levels)
         levels.insert(0, levels.pop(levels.index(baseline)))
-    return replace(variable, levels=levels)  # type: ignore[type-var]
+    return replace(variable, levels=levels)
 
 
 def _coded(terms: list[list[int]], variables: list[FormulaVariable]) -> list[list[tuple[int, int]]]:
@@ -214,11 +232,13 @@ class _Parser:
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = columns
         self.variables: list[FormulaVariable] = []
+        self.takes_all = False
         self._positions: dict[str, int] = {}
 
     def terms(self, formula: str) -> list[list[int]]:
         """Each term's variables by position: main effects first, then pairs, and so on."""
         if formula == "." and "." not in self.columns:
+            self.takes_all = True
             self.variables = [FormulaVariable(name) for name in self.columns]
             return [[position] for position in range(len(self.columns))]
 
@@ -254,6 +274,7 @@ class _Parser:
         if power or name == "1":
             return match[0]
         if name == ".":
+            self.takes_all = True
             return f"({' + '.join(self._add(FormulaVariable(own)) for own in self.columns)})"
         if name:
             return self._add(FormulaVariable(self._column(name)))

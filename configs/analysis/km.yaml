@@ -1,0 +1,2 @@
+km:
+  _target_: survnets.analyses.km.KaplanMeierAnalysis

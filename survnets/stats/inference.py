@@ -1,0 +1,96 @@
+"""Intervals, chi-square tests and checks of input that several analyses share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, special
+
+from survnets.data.columns import labels
+from survnets.data.formula import Design, sorted_levels
+from survnets.errors import SurvnetsError, listing, warn
+from survnets.outcome import Bools, Floats, Ints
+
+
+def normal_quantile(confidence: float) -> float:
+    """The half-width of a two-sided interval, in standard errors."""
+    if not 0 < confidence < 1:
+        raise SurvnetsError(f"confidence is a share between 0 and 1, such as 0.95: {confidence}.")
+    return float(special.ndtri((1 + confidence) / 2))
+
+
+def two_sided_p(z: Any) -> Any:
+    return 2 * special.ndtr(-np.abs(z))
+
+
+def ratio_columns(name: str, log_ratio: Floats, se: Floats, confidence: float) -> dict[str, Floats]:
+    """A ratio under ``name``, and its Wald interval and p-value, from the log scale."""
+    margin = normal_quantile(confidence) * se
+    with np.errstate(over="ignore"):
+        return {
+            name: np.exp(log_ratio),
+            "lower": np.exp(log_ratio - margin),
+            "upper": np.exp(log_ratio + margin),
+            "p_value": two_sided_p(log_ratio / se),
+        }
+
+
+@dataclass(frozen=True)
+class ChiSquare:
+    statistic: float
+    df: int
+
+    @staticmethod
+    def of(score: Floats, variance: Floats) -> "ChiSquare":
+        """The quadratic form, with a degree of freedom for each direction that varies."""
+        spread = np.sqrt(np.maximum(variance.diagonal(), 0))
+        varies = spread > 0
+        if not varies.any() or not np.isfinite(variance).all():
+            return ChiSquare(np.nan, 0)
+        correlation = variance[np.ix_(varies, varies)] / np.outer(spread[varies], spread[varies])
+        inverse, rank = linalg.pinvh(correlation, rtol=1e-11, return_rank=True)
+        z = score[varies] / spread[varies]
+        return ChiSquare(float(z @ inverse @ z), int(rank))
+
+    @property
+    def p_value(self) -> float:
+        return float(special.chdtrc(self.df, max(self.statistic, 0))) if self.df else np.nan
+
+    def row(self) -> dict[str, float]:
+        return {"chi_square": self.statistic, "df": self.df, "p_value": self.p_value}
+
+
+def group_codes(groups: Any, n_rows: int, name: str = "groups") -> tuple[Ints, list[str]]:
+    """Each row's position among the sorted labels, and those labels."""
+    if np.ndim(groups) != 1 or len(groups) != n_rows:
+        raise SurvnetsError(f"{name} must hold one label for each of the {n_rows} rows.")
+    text = labels(pd.Series(groups))
+    if text.isna().any():
+        rows = listing(np.flatnonzero(text.isna()) + 1)
+        raise SurvnetsError(f"{name} is missing in row {rows}. Fill it in, or remove those rows.")
+    levels = sorted_levels(text.unique())
+    return pd.Index(levels).get_indexer(text), levels
+
+
+def complete_cases(design: Design, X: pd.DataFrame, unit: str = "rows") -> Bools:
+    """The rows that have every value of ``design``. A warning counts the others."""
+    complete = design.complete_rows(X)
+    if not complete.all():
+        gaps = X[design.columns].isna().sum()
+        counts = listing(f"{name} {count}" for name, count in gaps[gaps > 0].items())
+        warn(
+            f"{(~complete).sum():,} of {len(X):,} {unit} are left out for missing values "
+            f"({counts})."
+        )
+    return complete
+
+
+def holm(p_values: Sequence[float]) -> Floats:
+    """p-values adjusted for their number, by Holm's step-down rule."""
+    values = np.asarray(p_values, dtype=float)
+    order = np.argsort(values)[: np.isfinite(values).sum()]
+    adjusted = np.full(len(values), np.nan)
+    adjusted[order] = np.maximum.accumulate(values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)

@@ -1,0 +1,180 @@
+"""The Kaplan-Meier and Nelson-Aalen estimates, with their intervals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from survnets.curves import StepCurves, step_values
+from survnets.errors import SurvnetsError, unknown, warn
+from survnets.outcome import Floats, Ints, Outcome, RiskSets, as_outcome
+from survnets.stats.inference import normal_quantile, two_sided_p
+
+Band = Literal["log-log", "log"]
+
+_ROUNDING = 1e-8
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    se: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True, eq=False)
+class SurvivalCurve:
+    """Right-continuous steps at the distinct event ``times``. Limits are pointwise, by Greenwood."""
+
+    y: Outcome
+    times: Floats
+    n_at_risk: Floats
+    n_events: Floats
+    band: Band
+    confidence: float
+
+    @property
+    def last_time(self) -> float:
+        return float(self.y["time"].max())
+
+    @cached_property
+    def _values(self) -> Floats:
+        return np.cumprod(1 - self.n_events / self.n_at_risk)
+
+    @cached_property
+    def _greenwood(self) -> Floats:
+        """Each event time's part of the variance of log survival; NaN where nobody is left."""
+        left = self.n_at_risk - self.n_events
+        return self.n_events / (self.n_at_risk * np.where(left > 0, left, np.nan))
+
+    def survival(self, times: ArrayLike) -> Floats:
+        """(times,). After the last observation, the last value holds."""
+        return StepCurves(self.times, self._values).survival(times)[0]
+
+    def cumulative_hazard(self, times: ArrayLike) -> Floats:
+        """(times,): the Nelson-Aalen estimate."""
+        return self._summed(self.n_events / self.n_at_risk, times)
+
+    def at_risk(self, times: ArrayLike) -> Ints:
+        """(times,): the rows with entry < time <= exit."""
+        left = np.searchsorted(np.sort(self.y["time"]), times)
+        if "entry" in (self.y.dtype.names or ()):
+            # Those who enter at 0 are there from the start.
+            return np.searchsorted(np.sort(self.y["entry"]), np.maximum(times, 1e-300)) - left
+        return len(self.y) - left
+
+    def table(self, times: ArrayLike | None = None) -> pd.DataFrame:
+        """A row for each time, by default each event time. ``events`` counts up to that time."""
+        times = self.times if times is None else np.atleast_1d(np.asarray(times, dtype=float))
+        survival, hazard = self.survival(times), self.cumulative_hazard(times)
+        log_se = np.sqrt(self._summed(self._greenwood, times))
+        hazard_se = np.sqrt(self._summed(self.n_events / self.n_at_risk**2, times))
+        z = normal_quantile(self.confidence)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if self.band == "log":
+                lower, upper = (np.minimum(survival * np.exp(s * log_se), 1) for s in (-z, z))
+            else:
+                lower, upper = (survival ** np.exp(s * log_se / np.log(survival)) for s in (-z, z))
+            spread = np.exp(z * np.nan_to_num(hazard_se / hazard))
+        return pd.DataFrame(
+            {
+                "time": times,
+                "at_risk": self.at_risk(times),
+                "events": self._summed(self.n_events, times).astype(int),
+                "survival": survival,
+                "se": survival * log_se,
+                "lower": lower,
+                "upper": upper,
+                "cumulative_hazard": hazard,
+                "hazard_se": hazard_se,
+                "hazard_lower": hazard / spread,
+                "hazard_upper": hazard * spread,
+            }
+        )
+
+    def quantile(self, share: float) -> tuple[float, float, float]:
+        """When survival, and each of its limits, falls to ``1 - share``; infinite if it does not.
+
+        Where a curve rests exactly on that level, this is the middle of the rest, as in R.
+        """
+        if not 0 < share < 1:
+            raise SurvnetsError(f"A quantile needs a share between 0 and 1, not {share}.")
+
+        def crossing(values: Floats) -> float:
+            reached = self.times[values < 1 - share + _ROUNDING]
+            passed = self.times[values < 1 - share - _ROUNDING]
+            if not len(reached):
+                return np.inf
+            return float((reached[0] + passed[0]) / 2 if len(passed) else reached[0])
+
+        survival, lower, upper = self.table()[["survival", "lower", "upper"]].to_numpy().T
+        return crossing(survival), crossing(lower), crossing(upper)
+
+    def median(self) -> float:
+        return self.quantile(0.5)[0]
+
+    def rmst(self, horizon: float) -> Estimate:
+        """The restricted mean: the area under the curve from 0 to ``horizon``."""
+        if self.survival(horizon)[0] > 0 and horizon > self.last_time:
+            warn(
+                f"The restricted mean to {horizon:g} carries the curve past the end of follow-up "
+                f"at {self.last_time:g}. Choose an earlier horizon."
+            )
+        edges = np.concatenate([[0], self.times[self.times <= horizon], [horizon]])
+        areas = np.diff(edges) * np.append(1, self._values)[: len(edges) - 1]
+        later = np.cumsum(areas[::-1])[::-1]
+        se = float(np.sqrt(np.nansum(later[1:] ** 2 * self._greenwood[: len(later) - 1])))
+        value, margin = float(later[0]), normal_quantile(self.confidence) * se
+        return Estimate(value, se, max(value - margin, 0), min(value + margin, horizon))
+
+    def summary(self) -> pd.DataFrame:
+        """One row: the counts, and the median with its interval."""
+        median, lower, upper = self.quantile(0.5)
+        counts = {"n": len(self.y), "events": int(self.n_events.sum())}
+        return pd.DataFrame([{**counts, "median": median, "lower": lower, "upper": upper}])
+
+    def _summed(self, steps: Floats, times: ArrayLike) -> Floats:
+        return step_values(self.times, np.cumsum(steps), np.atleast_1d(times), 0.0)
+
+
+def kaplan_meier(y: Any, *, band: Band = "log-log", confidence: float = 0.95) -> SurvivalCurve:
+    """The survival curve of ``y``, which may have delayed entry."""
+    y = as_outcome(y, "Kaplan-Meier", ("entry",))
+    if band not in get_args(Band):
+        raise unknown("band", band, get_args(Band))
+    if not len(y):
+        raise SurvnetsError("Kaplan-Meier needs at least one row, and y has none.")
+    sets = RiskSets.of(y)
+    curve = SurvivalCurve(y, sets.times, sets.at_risk(), sets.events(), band, confidence)
+    emptied = curve.times[curve.n_at_risk == curve.n_events]
+    if len(emptied) and (n_later := (y["time"] > emptied[0]).sum()):
+        warn(
+            f"Survival falls to 0 at {emptied[0]:g}, before {n_later} rows have entered, because "
+            "too few are at risk by then. Start the analysis at a later time."
+        )
+    return curve
+
+
+def rmst_differences(curves: Mapping[str, SurvivalCurve], horizon: float) -> pd.DataFrame:
+    """Each group's restricted mean minus that of the first group."""
+    means = {label: curve.rmst(horizon) for label, curve in curves.items()}
+    (first, baseline), *others = means.items()
+    difference = np.array([mean.value - baseline.value for _, mean in others])
+    se = np.hypot([mean.se for _, mean in others], baseline.se)
+    margin = normal_quantile(curves[first].confidence) * se
+    return pd.DataFrame(
+        {
+            "group": [label for label, _ in others],
+            "against": first,
+            "difference": difference,
+            "se": se,
+            "lower": difference - margin,
+            "upper": difference + margin,
+            "p_value": two_sided_p(difference / np.where(se > 0, se, np.nan)),
+        }
+    )
