@@ -127,7 +127,7 @@ class Sample:
             yield label, replace(self, cells=self.cells[self.group == label], within=self)
 
     def each_group(self, fit: Callable[[Self], Result], notes: list[str]) -> dict[str, Result]:
-        """``fit`` of each group. Its warnings join ``notes``, as does the failure of some groups."""
+        """``fit`` of each group. Its warnings join ``notes``, as does a failure of only some."""
         results, failures = {}, []
         for label, part in self.groups():
             prefix = f"{self.title(label)}: " if self.by else ""

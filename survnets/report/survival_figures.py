@@ -39,11 +39,13 @@ def survival_figure(
     lines = []
     for row, (curve, colour) in enumerate(zip(curves.values(), cycle(COLOURS))):
         lines.append(_steps(axes, curve, ("survival", "lower", "upper"), colour, len(curves)))
-        censored = np.unique(curve.y["time"][~curve.y["event"]])
-        if len(censored) <= _MOST_MARKS:  # more would merge into a thick line
-            axes.plot(censored, curve.survival(censored), "|", color=colour, ms=5, mew=0.7)
+        censored = curve.y["time"][~curve.y["event"]]
+        # Marks that would cover each other are drawn once.
+        places = np.round(_MOST_MARKS * censored / (curve.last_time or 1))
+        censored = censored[np.unique(places, return_index=True)[1]]
+        axes.plot(censored, curve.survival(censored), "|", color=colour, ms=5, mew=0.7)
         for time, count in zip(ticks, curve.at_risk(ticks), strict=True):
-            table.text(time, row, str(count), ha="center", va="center", color=colour)
+            table.text(time, row, str(count), ha="center", va="center_baseline", color=colour)
     axes.set(ylabel="Survival probability", ylim=(0, 1.03))
     if remark:
         is_low = min(curve.survival(np.median(ticks[:2]))[0] for curve in curves.values()) < 0.3

@@ -11,7 +11,9 @@ from scipy import linalg, special
 from survnets.data.columns import labels
 from survnets.data.formula import Design, sorted_levels
 from survnets.errors import SurvnetsError, listing, warn
-from survnets.outcome import Bools, Floats, Ints
+from survnets.outcome import Bools, Floats, Ints, Outcome
+
+_SAME_TIME = 1e-10
 
 
 def normal_quantile(confidence: float) -> float:
@@ -50,9 +52,9 @@ class ChiSquare:
         if not varies.any() or not np.isfinite(variance).all():
             return ChiSquare(np.nan, 0)
         correlation = variance[np.ix_(varies, varies)] / np.outer(spread[varies], spread[varies])
-        inverse, rank = linalg.pinvh(correlation, rtol=1e-11, return_rank=True)
+        precision, rank = linalg.pinvh(correlation, rtol=1e-11, return_rank=True)
         z = score[varies] / spread[varies]
-        return ChiSquare(float(z @ inverse @ z), int(rank))
+        return ChiSquare(float(z @ precision @ z), int(rank))
 
     @property
     def p_value(self) -> float:
@@ -60,6 +62,25 @@ class ChiSquare:
 
     def row(self) -> dict[str, float]:
         return {"chi_square": self.statistic, "df": self.df, "p_value": self.p_value}
+
+
+def inverse(information: Floats) -> Floats:
+    """Whatever the units of the columns."""
+    spread = np.sqrt(np.outer(information.diagonal(), information.diagonal()))
+    return linalg.pinvh(information / spread) / spread
+
+
+def with_ties_restored(y: Outcome) -> Outcome:
+    """Times that differ by rounding error alone, as sums of an age and days do, made equal."""
+    parts = [name for name in ("time", "entry") if name in (y.dtype.names or ())]
+    times = np.unique([y[name] for name in parts])
+    distinct = times[np.diff(times, prepend=-1) > _SAME_TIME * times]
+    y = y.copy()
+    for name in parts:
+        y[name] = distinct[np.searchsorted(distinct, y[name], side="right") - 1]
+    if "entry" in parts:
+        y["entry"] = np.minimum(y["entry"], np.nextafter(y["time"], 0))
+    return y
 
 
 def group_codes(groups: Any, n_rows: int, name: str = "groups") -> tuple[Ints, list[str]]:

@@ -35,8 +35,8 @@ class PartialLikelihood:
     def log_baseline(self, log_risk: Floats) -> Floats:
         """(event times,): the log cumulative hazard at a log risk of 0, under the tie rule."""
         shift = log_risk.max()
-        denominators = self._denominators(self.weights * np.exp(log_risk - shift))
-        steps = self._by_time(self.term_weight / np.maximum(denominators, 1e-300))
+        denominators = self.denominators(self.weights * np.exp(log_risk - shift))
+        steps = self.by_time(self.term_weight / np.maximum(denominators, 1e-300))
         return np.log(np.cumsum(steps)) - shift
 
     def derivatives(self, x: Floats, coef: Floats) -> tuple[float, Floats, Floats]:
@@ -44,14 +44,25 @@ class PartialLikelihood:
         sets, log_risk = self.sets, x @ coef
         log_risk -= log_risk.max()
         risk = self.weights * np.exp(log_risk)
-        denominators = self._denominators(risk)
+        denominators = self.denominators(risk)
         observed = self.weights * sets.event
         loglik = observed @ log_risk - self.term_weight @ np.log(denominators)
 
-        hazard = self.term_weight / denominators
-        spared = np.append(0, self._by_time(hazard * self.term_gone))[sets.stop] * sets.event
-        expected = risk * (sets.accumulate(self._by_time(hazard)) - spared)
+        expected = risk * self.exposure(self.term_weight / denominators)
 
+        sums = self.risk_set_sums(risk, x)
+        sums *= (np.sqrt(self.term_weight) / denominators)[:, None]
+        scaled = x * np.sqrt(np.maximum(expected, 0))[:, None]
+        return float(loglik), (observed - expected) @ x, scaled.T @ scaled - sums.T @ sums
+
+    def exposure(self, steps: Floats) -> Floats:
+        """(rows,): the sum of ``steps`` (terms,), each by the row's share in that risk set."""
+        spared = np.append(0, self.by_time(steps * self.term_gone))[self.sets.stop]
+        return self.sets.accumulate(self.by_time(steps)) - spared * self.sets.event
+
+    def risk_set_sums(self, risk: Floats, x: Floats) -> Floats:
+        """(terms, features): the sum of ``risk * x`` over each term's risk set."""
+        sets = self.sets
         leaving = self._sum_by(sets.stop, risk, x)
         if sets.has_late_entry:
             leaving -= self._sum_by(sets.start, risk, x)
@@ -59,15 +70,15 @@ class PartialLikelihood:
         if self.term_gone.any():
             tied_sums = self._sum_by(sets.stop, risk * sets.event, x)
             sums -= self.term_gone[:, None] * tied_sums[self.term_time]
-        sums *= (np.sqrt(self.term_weight) / denominators)[:, None]
-        scaled = x * np.sqrt(np.maximum(expected, 0))[:, None]
-        return float(loglik), (observed - expected) @ x, scaled.T @ scaled - sums.T @ sums
+        return sums
 
-    def _denominators(self, risk: Floats) -> Floats:
+    def denominators(self, risk: Floats) -> Floats:
+        """(terms,): the sum of ``risk`` over each term's risk set."""
         at_risk, tied = self.sets.at_risk(risk), self.sets.events(risk)
         return at_risk[self.term_time] - self.term_gone * tied[self.term_time]
 
-    def _by_time(self, terms: Floats) -> Floats:
+    def by_time(self, terms: Floats) -> Floats:
+        """(event times,): the sum of each time's terms."""
         return np.bincount(self.term_time, terms, len(self.sets.times)).astype(float)
 
     def _sum_by(self, index: Ints, weights: Floats, x: Floats) -> Floats:
@@ -117,7 +128,7 @@ def fit_cox(
 
     coef = np.zeros(x.shape[1])
     null_loglik, gradient, information = objective.at(coef)
-    value, kept = null_loglik, _independent(information)
+    value, kept = null_loglik, independent_columns(information)
     block, step = np.ix_(kept, kept), np.zeros_like(coef)
     for _ in range(_MAX_STEPS):
         step[kept] = _solve(information[block], gradient[kept])
@@ -166,7 +177,7 @@ def _solve(information: Floats, right: Floats) -> Floats:
         return linalg.pinvh(information) @ right
 
 
-def _independent(information: Floats) -> Bools:
+def independent_columns(information: Floats) -> Bools:
     """Which columns add to those before them, by a Cholesky factor that skips the rest."""
     factor = np.zeros_like(information)
     smallest = _REDUNDANT * information.diagonal().max(initial=0)

@@ -11,7 +11,7 @@ from scipy.stats import mannwhitneyu
 from survnets.data.columns import numbers
 from survnets.errors import SurvnetsError, listing
 from survnets.outcome import Floats, Ints, Outcome, RiskSets, as_outcome
-from survnets.stats.inference import ChiSquare, group_codes, holm
+from survnets.stats.inference import ChiSquare, group_codes, holm, with_ties_restored
 
 _LARGEST_EXACT = 49
 
@@ -37,7 +37,7 @@ def logrank(y: Any, groups: Any, *, rho: float = 0.0, strata: Any = None) -> Log
     An event time weighs ``S(t-) ** rho``, with S the stratum's pooled Kaplan-Meier curve: 0 gives
     the log-rank test, and 1 the Peto-Wilcoxon test, which stresses early differences.
     """
-    y = as_outcome(y, "The log-rank test", ("entry",))
+    y = with_ties_restored(as_outcome(y, "The log-rank test", ("entry",)))
     codes, names = group_codes(groups, len(y))
     if len(names) < 2:
         raise SurvnetsError(f"A log-rank test needs two groups, but all rows are {listing(names)}.")
@@ -79,7 +79,7 @@ def pairwise_logrank(y: Any, groups: Any, *, strata: Any = None) -> pd.DataFrame
 
 @dataclass(frozen=True)
 class Wilcoxon:
-    """``statistic`` is R's W: the pairs in which the first group's value is larger, ties as half."""
+    """``statistic`` is R's W: the pairs in which the first group is larger, ties as half."""
 
     first: str
     second: str

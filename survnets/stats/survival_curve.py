@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from survnets.curves import StepCurves, step_values
 from survnets.errors import SurvnetsError, unknown, warn
 from survnets.outcome import Floats, Ints, Outcome, RiskSets, as_outcome
-from survnets.stats.inference import normal_quantile, two_sided_p
+from survnets.stats.inference import normal_quantile, two_sided_p, with_ties_restored
 
 Band = Literal["log-log", "log"]
 
@@ -29,7 +29,7 @@ class Estimate:
 
 @dataclass(frozen=True, eq=False)
 class SurvivalCurve:
-    """Right-continuous steps at the distinct event ``times``. Limits are pointwise, by Greenwood."""
+    """Right-continuous steps at the distinct event ``times``. Limits are Greenwood's."""
 
     y: Outcome
     times: Floats
@@ -144,7 +144,7 @@ class SurvivalCurve:
 
 def kaplan_meier(y: Any, *, band: Band = "log-log", confidence: float = 0.95) -> SurvivalCurve:
     """The survival curve of ``y``, which may have delayed entry."""
-    y = as_outcome(y, "Kaplan-Meier", ("entry",))
+    y = with_ties_restored(as_outcome(y, "Kaplan-Meier", ("entry",)))
     if band not in get_args(Band):
         raise unknown("band", band, get_args(Band))
     if not len(y):

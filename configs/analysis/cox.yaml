@@ -1,0 +1,2 @@
+cox:
+  _target_: survnets.analyses.cox.CoxAnalysis

@@ -1,0 +1,117 @@
+"""Figures of a Cox regression."""
+
+from textwrap import fill
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from survnets.outcome import Floats
+from survnets.report.style import COLOURS, GREY, styled
+from survnets.report.survival_figures import p_text
+from survnets.stats.inference import normal_quantile
+from survnets.stats.proportional_hazards import ProportionalHazards
+
+_WIDEST_RATIO = 100
+_MOST_PANELS, _MOST_POINTS = 24, 2000
+
+
+@styled()
+def forest_figure(summary: pd.DataFrame, confidence: float, title: str = "") -> Figure:
+    """Hazard ratios on a log axis. An arrow marks an interval that runs off the axis."""
+    names = [fill(name, 40) for name in summary.index]
+    row_height = 0.4 if any("\n" in name for name in names) else 0.27
+    figure = Figure((6 + 0.065 * min(max(map(len, names)), 40), 1.1 + row_height * len(names)))
+    axes, words = figure.subplots(1, 2, sharey=True, width_ratios=[3, 2.6])
+    ends = summary[["lower", "upper"]].clip(1 / _WIDEST_RATIO, _WIDEST_RATIO)
+    low, high = np.nanmin([*ends["lower"], 1]), np.nanmax([*ends["upper"], 1])
+    margin = max(high / low, 1.001) ** 0.05
+    axes.set(xscale="log", xlim=(low / margin, high * margin), ylim=(len(names) - 0.4, -0.6))
+    axes.axvline(1, color=GREY, linewidth=0.8, linestyle="--")
+    for row, own in enumerate(summary.itertuples()):
+        if own.note:
+            words.text(0, row, own.note, va="center", color=GREY)
+            continue
+        axes.plot(np.clip([own.lower, own.upper], low, high), [row, row], color=COLOURS[0], lw=1.2)
+        for x, marker, is_drawn in (
+            (own.hazard_ratio, "s", low <= own.hazard_ratio <= high),
+            (low, "<", own.lower < low),
+            (high, ">", own.upper > high),
+        ):
+            if is_drawn:
+                axes.plot(x, row, marker, color=COLOURS[0], markersize=4.5)
+        words.text(0, row, _interval_text(own.hazard_ratio, own.lower, own.upper), va="center")
+        p_value = p_text(own.p_value).removeprefix("p = ").removeprefix("p ")
+        words.text(1, row, p_value, va="center", ha="right")
+
+    steps = (1,) if high / low > 300 else (1, 2, 5)
+    axes.xaxis.set_major_locator(LogLocator(subs=steps) if high / low > 6 else MaxNLocator(5))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_yticks(range(len(names)), names)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.set(xlabel="Hazard ratio", title=title)
+    words.axis("off")
+    words.set_title(f"Hazard ratio ({100 * confidence:g}% CI)", loc="left", fontsize=9)
+    words.set_title("p", loc="right", fontsize=9)
+    return figure
+
+
+def _interval_text(*values: float) -> str:
+    """With enough decimals to tell the limits apart."""
+    width = values[2] - values[1]
+    decimals = int(np.clip(1 - np.floor(np.log10(width)), 2, 8)) if 0 < width < np.inf else 2
+    ratio, lower, upper = (f"{v:.{decimals}f}" if 0.01 < v < 1e3 else f"{v:.2g}" for v in values)
+    return f"{ratio} ({lower} to {upper})"
+
+
+@styled()
+def residual_figure(
+    test: ProportionalHazards, time_label: str, confidence: float, title: str = ""
+) -> Figure:
+    """Each coefficient over time, for a ``test`` by coefficient. A level trend is proportional."""
+    p_values = test.summary()["p_value"][:-1]
+    shown = p_values.fillna(1).nsmallest(_MOST_PANELS).index
+    names = [name for name in p_values.index if name in shown]
+    n_columns = 2 if len(names) == 4 else min(len(names), 3)
+    n_rows = -(-len(names) // n_columns)
+    figure = Figure((1.2 + 2.4 * n_columns, 0.7 + 2 * n_rows))
+    ticks = np.interp(np.linspace(0.1, 0.9, 4), (0, 1), test.scaled_times[[0, -1]])
+    tick_times = [float(f"{t:.2g}") for t in np.interp(ticks, test.scaled_times, test.times)]
+    thinned = slice(None, None, -(-len(test.times) // _MOST_POINTS))
+    for position, name in enumerate(names, start=1):
+        axes, effects = figure.add_subplot(n_rows, n_columns, position), test.effects[name]
+        axes.plot(test.scaled_times[thinned], effects[thinned], ".", color=GREY, ms=3, alpha=0.6)
+        axes.axhline(test.coef[name], color=COLOURS[1], linewidth=1, linestyle="--")
+        _trend(axes, test.scaled_times, effects.to_numpy(), confidence)
+        remark = "" if np.isnan(p_values[name]) else f", {p_text(p_values[name])}"
+        axes.set_title(fill(name, 30) + remark, fontsize=9)
+        places = np.interp(tick_times, test.times, test.scaled_times)
+        axes.set_xticks(places, [f"{time:g}" for time in tick_times])
+    if len(names) < len(p_values):
+        title = f"{title} (the {len(names)} smallest p-values)".strip()
+    figure.suptitle(title, fontsize=10)
+    figure.supxlabel(time_label, fontsize=9)
+    figure.supylabel("Log hazard ratio", fontsize=9)
+    return figure
+
+
+def _trend(axes: Axes, x: Floats, values: Floats, confidence: float) -> None:
+    """A least-squares cubic, or a line through few times, with its pointwise band."""
+    if (n_distinct := len(np.unique(x))) < 3:
+        return
+    degree, grid = 3 if n_distinct > 15 else 1, np.linspace(x[0], x[-1], 80)
+    basis, on_grid = (
+        np.polynomial.legendre.legvander(np.interp(own, x[[0, -1]], (-1, 1)), degree)
+        for own in (x, grid)
+    )
+    inverse = np.linalg.pinv(basis.T @ basis)
+    coef = inverse @ basis.T @ values
+    variance = np.sum((values - basis @ coef) ** 2) / (len(x) - len(coef))
+    margin = normal_quantile(confidence) * np.sqrt(variance * (on_grid @ inverse * on_grid).sum(1))
+    trend = on_grid @ coef
+    axes.fill_between(grid, trend - margin, trend + margin, color=COLOURS[0], alpha=0.2, lw=0)
+    axes.plot(grid, trend, color=COLOURS[0], linewidth=1.4)

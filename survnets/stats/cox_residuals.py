@@ -1,0 +1,121 @@
+"""What one stratum adds to a fitted Cox model's residuals, tests and curves."""
+
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from survnets.outcome import Bools, Floats, Ints, Outcome
+from survnets.stats.partial_likelihood import PartialLikelihood, Ties
+
+
+class Stratum:
+    """The ``rows`` of one stratum at the coefficients ``coef``. ``x`` should be centred."""
+
+    def __init__(
+        self, rows: Ints, x: Floats, y: Outcome, weights: Floats, coef: Floats, ties: Ties
+    ) -> None:
+        self.rows, self.x, self.y, self.weights, self.coef = rows, x, y, weights, coef
+        self.terms = terms = PartialLikelihood(y, ties, weights)
+        self.log_risk = (x * coef).sum(axis=1)  # not by BLAS, so that equal rows tie exactly
+        self.shift = self.log_risk.max()
+        self.risk = np.exp(self.log_risk - self.shift)
+        self.denominators = np.maximum(terms.denominators(weights * self.risk), 1e-300)
+        self.hazard = terms.term_weight / self.denominators
+        self.means = terms.risk_set_sums(weights * self.risk, x) / self.denominators[:, None]
+
+    @cached_property
+    def expected(self) -> Floats:
+        """(rows,): the events that the model expects over each row's follow-up."""
+        return self.risk * self.terms.exposure(self.hazard)
+
+    @cached_property
+    def schoenfeld(self) -> Floats:
+        """(rows, features): an event's values minus the mean of its risk set; 0 if censored."""
+        means = self._by_time(self.means) / self.terms.sets.events()[:, None]
+        own = np.insert(means, 0, 0, axis=0)[self.terms.sets.stop]
+        return (self.x - own) * self.y["event"][:, None]
+
+    def score_residuals(self) -> Floats:
+        """(rows, features): each row's part of the score, weight included."""
+        centres = np.transpose([self.terms.exposure(self.hazard * mean) for mean in self.means.T])
+        expected = self.x * self.expected[:, None] - self.risk[:, None] * centres
+        return self.weights[:, None] * (self.schoenfeld - expected)
+
+    def information(self, row_factor: Floats) -> Floats:
+        """The information with each event time weighted by the ``row_factor`` of its rows."""
+        sets = self.terms.sets
+        factor = (sets.events(row_factor) / sets.events())[self.terms.term_time]
+        expected = self.weights * self.risk * self.terms.exposure(self.hazard * factor)
+        centres = (self.means.T * (self.terms.term_weight * factor)) @ self.means
+        return (self.x.T * expected) @ self.x - centres
+
+    def cumulative_hazard(
+        self, x: Floats, times: Floats, covariance: Floats
+    ) -> tuple[Floats, Floats]:
+        """(rows, times) twice: the cumulative hazard of new rows ``x``, and its variance."""
+        steps = np.column_stack([np.ones(len(self.hazard)), 1 / self.denominators, self.means])
+        running = np.cumsum(np.insert(self._by_time(self.hazard[:, None] * steps), 0, 0, 0), 0)
+        sums = running[np.searchsorted(self.terms.sets.times, times, side="right")]
+        baseline, own_variance, centres = sums[:, 0], sums[:, 1], sums[:, 2:]
+        gradient = x[:, None, :] * baseline[:, None] - centres
+        variance = own_variance + ((gradient @ covariance) * gradient).sum(axis=2)
+        risk = np.exp(x @ self.coef - self.shift)[:, None]
+        return risk * baseline, risk**2 * variance
+
+    def pairs(self) -> tuple[float, float]:
+        """The weight of the concordant pairs, ties as half, and of all comparable pairs."""
+        sets, levels = self.terms.sets, np.unique(self.log_risk, return_inverse=True)[1]
+        by_stop, by_start = np.lexsort((sets.event, -sets.stop)), np.argsort(-sets.start)
+        return _pairs(sets.start, sets.stop, sets.event, levels, self.weights, by_stop, by_start)
+
+    def _by_time(self, terms: Floats) -> Floats:
+        return np.transpose([self.terms.by_time(column) for column in terms.T])
+
+
+@njit(cache=True, nogil=True)
+def _pairs(
+    start: Ints,
+    stop: Ints,
+    event: Bools,
+    levels: Ints,
+    weights: Floats,
+    by_stop: Ints,
+    by_start: Ints,
+) -> tuple[float, float]:
+    """Walk back in time, with the risk set in a Fenwick tree by level of risk."""
+    n_rows = len(stop)
+    tree, concordant, comparable = np.zeros(n_rows + 1), 0.0, 0.0
+    n_added = n_removed = 0
+    for position, row in enumerate(by_stop):
+        if not event[row]:
+            continue
+        while n_added < position:
+            other = by_stop[n_added]
+            if event[other] and stop[other] == stop[row]:  # tied events are not compared
+                break
+            _add(tree, levels[other], weights[other])
+            n_added += 1
+        while n_removed < n_rows and start[by_start[n_removed]] >= stop[row]:
+            _add(tree, levels[by_start[n_removed]], -weights[by_start[n_removed]])
+            n_removed += 1
+        concordant += weights[row] * (_below(tree, levels[row]) + _below(tree, levels[row] + 1)) / 2
+        comparable += weights[row] * _below(tree, n_rows)
+    return concordant, comparable
+
+
+@njit(cache=True, nogil=True)
+def _add(tree: Floats, level: int, weight: float) -> None:
+    node = level + 1
+    while node < len(tree):
+        tree[node] += weight
+        node += node & -node
+
+
+@njit(cache=True, nogil=True)
+def _below(tree: Floats, level: int) -> float:
+    total = 0.0
+    while level > 0:
+        total += tree[level]
+        level &= level - 1
+    return total

@@ -1,0 +1,89 @@
+"""The test that a Cox model's hazard ratios do not change with time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from survnets.curves import step_values
+from survnets.errors import SurvnetsError, unknown
+from survnets.outcome import Floats, Ints, Outcome, product_limit
+from survnets.stats.cox_residuals import Stratum
+from survnets.stats.inference import ChiSquare, inverse
+
+TimeScale = Literal["km", "rank", "identity", "log"]
+
+GLOBAL = "GLOBAL"
+
+
+@dataclass(frozen=True, eq=False)
+class ProportionalHazards:
+    """Score tests for adding ``x * g(time)``, as in R's ``cox.zph``.
+
+    There is one of ``times``, of ``scaled_times`` (g) and of ``effects`` for each event, in time
+    order. An effect is a coefficient plus its scaled Schoenfeld residual, so its local mean
+    estimates the coefficient at that time.
+    """
+
+    tests: dict[str, ChiSquare]
+    times: Floats
+    scaled_times: Floats
+    effects: pd.DataFrame
+    coef: pd.Series
+
+    def summary(self) -> pd.DataFrame:
+        rows = [test.row() for test in self.tests.values()]
+        return pd.DataFrame(rows, pd.Index(self.tests, name="term"))
+
+
+def proportional_hazards(
+    strata: Sequence[Stratum],
+    y: Outcome,
+    coef: pd.Series,
+    columns: Ints,
+    terms: Mapping[str, Ints],
+    time_scale: TimeScale,
+) -> ProportionalHazards:
+    """``coef`` is that of the strata's ``columns``, and ``terms`` gives positions among those."""
+    scaled = _scaled_times(y, time_scale)
+    g = np.where(y["event"], scaled - scaled[y["event"]].mean(), 0)
+    residuals, weights = np.zeros((len(y), len(columns))), np.zeros(len(y))
+    for stratum in strata:
+        residuals[stratum.rows] = stratum.schoenfeld[:, columns]
+        weights[stratum.rows] = stratum.weights
+    plain, mixed, squared = (
+        np.sum([own.information(g[own.rows] ** power) for own in strata], axis=0)[
+            np.ix_(columns, columns)
+        ]
+        for power in range(3)
+    )
+    covariance = inverse(plain)
+    score, variance = (weights * g) @ residuals, squared - mixed @ covariance @ mixed
+    tests = {
+        name: ChiSquare.of(score[own], variance[np.ix_(own, own)])
+        for name, own in {**terms, GLOBAL: np.arange(len(columns))}.items()
+    }
+    events = np.flatnonzero(y["event"])
+    events = events[np.argsort(y["time"][events], kind="stable")]
+    effects = coef.to_numpy() + weights[events].sum() * residuals[events] @ covariance
+    return ProportionalHazards(
+        tests, y["time"][events], scaled[events], pd.DataFrame(effects, columns=coef.index), coef
+    )
+
+
+def _scaled_times(y: Outcome, time_scale: TimeScale) -> Floats:
+    match time_scale:
+        case "km":
+            return 1 - step_values(*product_limit(y), y["time"], 1.0, just_before=True)
+        case "rank":
+            return rankdata(y["time"])
+        case "identity":
+            return y["time"]
+        case "log":
+            if (y["time"][y["event"]] == 0).any():
+                raise SurvnetsError("An event at time 0 has no logarithm. Use time_scale=km.")
+            return np.log(np.where(y["event"], y["time"], 1))
+    raise unknown("time scale", time_scale, get_args(TimeScale))
