@@ -1,0 +1,106 @@
+"""The parametric form of ``Curves``."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from survnets.curves import Curves
+from survnets.distributions.base import Distribution, Theta, log_density_from, log_survival_from
+from survnets.distributions.wrappers import named
+from survnets.errors import SurvnetsError
+from survnets.outcome import Floats, Ints
+
+_BLOCK_CELLS = 2**16
+# One lattice for all curves, so that an average of them has no more knots than its widest member.
+_KNOTS_PER_DOUBLING = 3
+
+
+@dataclass(frozen=True)
+class ParametricCurves(Curves):
+    """``theta`` is (parameters, rows), on the scale of the links."""
+
+    distribution: Distribution
+    theta: Floats
+
+    @cached_property
+    def knots(self) -> Floats:
+        locations = self.theta[self.distribution.positions("location")] / np.log(2)
+        first, last = np.percentile(locations, [5, 95]).clip(-900, 900) if len(self) else (0, 0)
+        steps = np.arange(*(np.round([first - 16, last + 16]) * _KNOTS_PER_DOUBLING))
+        return np.append(
+            2 ** (steps / _KNOTS_PER_DOUBLING), 2.0 ** (round(last) + np.arange(20, 41, 10))
+        )
+
+    def log_survival(self, times: ArrayLike) -> Floats:
+        """(rows, times)."""
+        return self._evaluate(log_survival_from, np.array(times, float, ndmin=2))
+
+    def log_density(self, times: ArrayLike) -> Floats:
+        """(rows, times)."""
+        return self._evaluate(log_density_from, np.array(times, float, ndmin=2))
+
+    def density(self, times: ArrayLike) -> Floats:
+        return np.exp(self.log_density(times))
+
+    def hazard(self, times: ArrayLike) -> Floats:
+        return np.exp(self.log_density(times) - self.log_survival(times))
+
+    def cumulative_hazard(self, times: ArrayLike) -> Floats:
+        return 0.0 - self.log_survival(times)
+
+    def quantile(self, share: float) -> Floats:
+        """(rows,): infinite if never reached, and below 0 where a free threshold puts it there."""
+        if not 0 < share < 1:
+            raise SurvnetsError(f"A quantile needs a share between 0 and 1, not {share}.")
+        return self.time_at([-np.log1p(-share)])[:, 0]
+
+    def time_at(self, cumulative_hazards: ArrayLike) -> Floats:
+        """(rows, k): when each cumulative hazard is reached."""
+        hazards = torch.tensor(np.array(cumulative_hazards, float, ndmin=2))
+        return self.distribution.time_at(hazards, self._theta()).numpy()
+
+    def moment(self, order: int) -> Floats:
+        """(rows,): the mean of ``T ** order``; infinite under a heavy tail or a cure."""
+        return self.distribution.moment(order, self._theta())[:, 0].numpy()
+
+    def mean(self) -> Floats:
+        return self.moment(1)
+
+    def sample(self, n_draws: int, random_state: int | np.random.Generator = 0) -> Floats:
+        """(rows, draws): infinite for the cured."""
+        rng = np.random.default_rng(random_state)
+        return self.time_at(rng.standard_exponential((len(self), n_draws)))
+
+    def _theta(self, rows: slice = slice(None)) -> Theta:
+        return torch.tensor(self.theta[:, rows, None]).unbind()
+
+    def _evaluate(self, function: Callable[..., Tensor], times: Floats) -> Floats:
+        values = np.empty((len(self), times.shape[1]))
+        n_rows = max(1, _BLOCK_CELLS // max(times.shape[1], 1))
+        for start in range(0, len(self), n_rows):
+            rows = slice(start, start + n_rows)
+            own = torch.tensor(times if len(times) == 1 else times[rows]).clamp(max=1e300)
+            values[rows] = function(0.0, self.distribution, own, self._theta(rows)).numpy()
+        return values
+
+    def _survival(self, times: Floats) -> Floats:
+        return np.exp(self._evaluate(log_survival_from, times))
+
+    def _take(self, rows: Ints) -> Self:
+        return replace(self, theta=self.theta[:, rows])
+
+    def __len__(self) -> int:
+        return self.theta.shape[1]
+
+
+def given(distribution: str | Distribution, **values: ArrayLike) -> ParametricCurves:
+    """``given("weibull", scale=30, shape=[1, 2])``: a row for each set of values."""
+    distribution = named(distribution)
+    theta = torch.stack(torch.broadcast_tensors(*distribution.theta(values)))
+    return ParametricCurves(distribution, theta.reshape(len(theta), -1).numpy())

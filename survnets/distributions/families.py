@@ -1,0 +1,188 @@
+"""The families with elementary formulas, and what every family shares."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from survnets.distributions.base import IDENTITY, Distribution, Parameter, Sketch, Theta
+from survnets.distributions.special import LOG_ROOT_2PI, capped_exp, exp_remainder, log1mexp
+
+SCALE, SHAPE = Parameter("scale", role="location"), Parameter("shape")
+MU, SIGMA = Parameter("mu", IDENTITY, "location"), Parameter("sigma")
+
+
+class Family(Distribution):
+    """``log T = location + X``. A subclass defines X, given its ``shapes`` on their link scale."""
+
+    by_family_name: ClassVar[dict[str, type["Family"]]] = {}
+    called: ClassVar[str]
+    location: ClassVar[Parameter] = SCALE
+    shapes: ClassVar[tuple[Parameter, ...]] = (SHAPE,)
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "called" in vars(cls):
+            Family.by_family_name[cls.called] = cls
+
+    @abstractmethod
+    def _log_density(self, x: Tensor, shapes: Theta) -> Tensor: ...
+
+    @abstractmethod
+    def _log_survival(self, x: Tensor, shapes: Theta) -> Tensor: ...
+
+    @abstractmethod
+    def _start(self, mean: Tensor, sd: Tensor) -> Theta:
+        """Parameters that give log time about this mean and standard deviation."""
+
+    def _x_at(self, cumulative_hazard: Tensor, shapes: Theta) -> Tensor:
+        return super().time_at(cumulative_hazard, [_zero(cumulative_hazard), *shapes]).log()
+
+    def _log_moment(self, order: int, shapes: Theta) -> Tensor:
+        return self._integrated_moment(order, [_zero(shapes[0]), *shapes]).log()
+
+    @property
+    def name(self) -> str:
+        return self.called
+
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        return self.location, *self.shapes
+
+    def log_density(self, time: Tensor, theta: Theta) -> Tensor:
+        log_time = time.log()
+        return self._log_density(log_time - theta[0], theta[1:]) - log_time
+
+    def log_survival(self, time: Tensor, theta: Theta) -> Tensor:
+        return self._log_survival(time.log() - theta[0], theta[1:])
+
+    def time_at(self, cumulative_hazard: Tensor, theta: Theta) -> Tensor:
+        return (theta[0] + self._x_at(cumulative_hazard, theta[1:])).exp()
+
+    def moment(self, order: int, theta: Theta) -> Tensor:
+        return (order * theta[0] + self._log_moment(order, theta[1:])).exp()
+
+    def start(self, sketch: Sketch, rng: np.random.Generator) -> Theta:
+        return self._start(*sketch.log_moments())
+
+
+def _zero(like: Tensor) -> Tensor:
+    return like.new_zeros(())
+
+
+class Weibull(Family):
+    """``S = exp(-(t / scale)^shape)``."""
+
+    called = "weibull"
+
+    def _log_shape(self, shapes: Theta) -> Any:
+        return shapes[0]
+
+    def _log_density(self, x: Tensor, shapes: Theta) -> Tensor:
+        z = x * self._log_shape(shapes).exp()
+        return self._log_shape(shapes) + z - capped_exp(z)
+
+    def _log_survival(self, x: Tensor, shapes: Theta) -> Tensor:
+        return -capped_exp(x * self._log_shape(shapes).exp())
+
+    def _x_at(self, cumulative_hazard: Tensor, shapes: Theta) -> Tensor:
+        return cumulative_hazard.log() / self._log_shape(shapes).exp()
+
+    def _log_moment(self, order: int, shapes: Theta) -> Tensor:
+        return (1 + order / self._log_shape(shapes).exp()).lgamma()
+
+    def _start(self, mean: Tensor, sd: Tensor) -> Theta:
+        return [mean + 0.45 * sd, (1.28 / sd).log()][: len(self.parameters)]
+
+
+class Exponential(Weibull):
+    """``S = exp(-t / scale)``."""
+
+    called, shapes = "exponential", ()
+
+    def _log_shape(self, shapes: Theta) -> Tensor:
+        return torch.tensor(0, dtype=torch.float64)
+
+
+class Rayleigh(Weibull):
+    """``S = exp(-(t / scale)^2)``."""
+
+    called, shapes = "rayleigh", ()
+
+    def _log_shape(self, shapes: Theta) -> Tensor:
+        return torch.tensor(math.log(2), dtype=torch.float64)
+
+
+class LogNormal(Family):
+    """``log T`` is normal, with mean mu and standard deviation sigma."""
+
+    called, location, shapes = "lognormal", MU, (SIGMA,)
+
+    def _log_density(self, x: Tensor, shapes: Theta) -> Tensor:
+        return -((x / shapes[0].exp()) ** 2) / 2 - (shapes[0] + LOG_ROOT_2PI)
+
+    def _log_survival(self, x: Tensor, shapes: Theta) -> Tensor:
+        return torch.special.log_ndtr(-x / shapes[0].exp())
+
+    def _x_at(self, cumulative_hazard: Tensor, shapes: Theta) -> Tensor:
+        early = torch.special.ndtri(-(-cumulative_hazard).expm1())
+        late = -torch.special.ndtri((-cumulative_hazard).exp())
+        return shapes[0].exp() * torch.where(cumulative_hazard < 0.7, early, late)
+
+    def _log_moment(self, order: int, shapes: Theta) -> Tensor:
+        return (order * shapes[0].exp()) ** 2 / 2
+
+    def _start(self, mean: Tensor, sd: Tensor) -> Theta:
+        return mean, sd.log()
+
+
+class LogLogistic(Family):
+    """``S = 1 / (1 + (t / scale)^shape)``."""
+
+    called = "loglogistic"
+
+    def _log_density(self, x: Tensor, shapes: Theta) -> Tensor:
+        z = x * shapes[0].exp()
+        return shapes[0] + z + 2 * logsigmoid(-z)
+
+    def _log_survival(self, x: Tensor, shapes: Theta) -> Tensor:
+        return logsigmoid(-x * shapes[0].exp())
+
+    def _x_at(self, cumulative_hazard: Tensor, shapes: Theta) -> Tensor:
+        return (cumulative_hazard + log1mexp(-cumulative_hazard)) / shapes[0].exp()
+
+    def _log_moment(self, order: int, shapes: Theta) -> Tensor:
+        ratio = order / shapes[0].exp()
+        return torch.where(ratio < 1, -ratio.sinc().log(), torch.inf)
+
+    def _start(self, mean: Tensor, sd: Tensor) -> Theta:
+        return mean, (1.81 / sd).log()
+
+
+class Gompertz(Family):
+    """The hazard is ``exp(shape * t / scale) / scale``. Under a negative shape, some never fail."""
+
+    called, shapes = "gompertz", (Parameter("shape", IDENTITY),)
+
+    def _log_density(self, x: Tensor, shapes: Theta) -> Tensor:
+        return x + shapes[0] * x.clamp(max=60).exp() + self._log_survival(x, shapes)
+
+    def _log_survival(self, x: Tensor, shapes: Theta) -> Tensor:
+        time = x.clamp(max=60).exp()
+        growth = (shapes[0] * time).clamp(max=150)
+        is_slow = growth.abs() < 1
+        slow = time * (1 + growth * exp_remainder(growth))
+        return -torch.where(is_slow, slow, growth.expm1() / torch.where(is_slow, 1, shapes[0]))
+
+    def _x_at(self, cumulative_hazard: Tensor, shapes: Theta) -> Tensor:
+        growth = shapes[0] * cumulative_hazard
+        time = growth.clamp(min=-1).log1p() / shapes[0]
+        return torch.where(shapes[0] == 0, cumulative_hazard, time).log()
+
+    def _start(self, mean: Tensor, sd: Tensor) -> Theta:
+        return mean + sd**2 / 2, 0 * mean

@@ -1,0 +1,208 @@
+"""``distributions.fit``: from a table and an outcome to a ``Fit``."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+from scipy.linalg import block_diag
+
+from survnets.data.cohort import as_table
+from survnets.data.formula import Design
+from survnets.distributions.base import Distribution
+from survnets.distributions.cure import CuredFraction
+from survnets.distributions.em import is_mixed
+from survnets.distributions.likelihood import Likelihood, likelihood_of
+from survnets.distributions.newton import FLAT, Maxima
+from survnets.distributions.observations import Observations, without_zeros
+from survnets.distributions.predictors import Basis, LinearPredictors, formulas_of, stem
+from survnets.distributions.results import REDUNDANT, UNDETERMINED, UNIDENTIFIED, Fit
+from survnets.distributions.search import in_order, search
+from survnets.distributions.threshold import profile
+from survnets.distributions.wrappers import named
+from survnets.errors import SurvnetsError, listing, warn
+from survnets.outcome import Bools, Floats, as_outcome
+
+OUTCOME_FIELDS = ("entry", "upper")
+
+
+class NoMaximumError(SurvnetsError):
+    """The likelihood of this distribution has no maximum on these data."""
+
+
+def fit(
+    distribution: str | Distribution,
+    y: Any,
+    X: Any = None,
+    *,
+    formula: str | None = None,
+    covariates: Mapping[str, str] | None = None,
+    weights: ArrayLike | None = None,
+    alpha: float = 0.0,
+    confidence: float = 0.95,
+    n_starts: int | None = None,
+    random_state: int = 0,
+) -> Fit:
+    """Maximum likelihood, under any censoring and delayed entry that ``y`` has.
+
+    ``formula`` gives the covariates of the location: by default all columns of X, and "1" for none.
+    ``covariates`` gives formulas for other parameters, as in ``{"shape": "arm", "cure": "age"}``.
+    A weight counts a row that many times. ``alpha`` is a ridge penalty on standardised slopes.
+    """
+    distribution, y = named(distribution), as_outcome(y, "A parametric fit", OUTCOME_FIELDS)
+    if not 0 < confidence < 1:
+        raise SurvnetsError(f"confidence is a share between 0 and 1, such as 0.95: {confidence}.")
+    table, counts = _table(X, len(y)), _weights(weights, len(y))
+    formulas = formulas_of(distribution, formula, covariates or {})
+    is_used = _complete_rows(formulas, table) & (counts > 0)
+    table, counts, y = table[is_used], counts[is_used], y[is_used]
+    if not y["event"].any():
+        raise SurvnetsError("No row has an event, so no distribution can be fitted.")
+    y, n_zero_times = without_zeros(y)
+
+    designs = [Design.learn(own, table) for own in formulas]
+    bases = [Basis.of(design.matrix(table)) for design in designs]
+    likelihood = _likelihood(distribution, Observations.of([y], counts), bases, alpha)
+    best, ridge = search(likelihood, np.random.default_rng(random_state), n_starts)
+    if not best.loglik.isfinite():
+        raise NoMaximumError(_why_no_maximum(likelihood))
+    if is_mixed(distribution) and all(stem(name) == name for name in covariates or ()):
+        coef = in_order(likelihood, best.coef)
+        best = Maxima(coef, *likelihood.derivatives(coef, torch.arange(1)), best.converged)
+
+    back = block_diag(*(own.back * unit for own, unit in zip(bases, likelihood.units, strict=True)))
+    predictors = LinearPredictors(distribution, designs, back @ best.coef[0].numpy())
+    covariance, is_flat = _covariance(best.information[0].numpy(), back)
+    cure = CuredFraction(likelihood, best, confidence) if _has_one_cure(distribution) else None
+    is_redundant = np.concatenate([basis.is_redundant for basis in bases])
+    is_unidentified = np.isin(predictors.owners, distribution.positions("cure"))
+    is_unidentified &= cure is not None and not cure.is_identified
+    flaws = np.select(
+        [is_redundant, is_unidentified, is_flat], [REDUNDANT, UNIDENTIFIED, UNDETERMINED], ""
+    )
+    result = Fit(
+        predictors=predictors,
+        covariance=covariance,
+        flaws=flaws.tolist(),
+        loglik=float(replace(likelihood, penalty=None).value(best.coef, torch.arange(1))),
+        n_parameters=best.coef.shape[1],
+        n_rows=float(counts.sum()),
+        n_zero_times=n_zero_times,
+        converged=bool(best.converged),
+        notes=[],
+        y=y,
+        is_used=is_used,
+        weights=None if weights is None else counts,
+        confidence=confidence,
+        cure=cure,
+    )
+    result.notes.extend(_notes(result, float(ridge)))
+    for note in result.notes:
+        warn(note)
+    return result
+
+
+def threshold_profile(distribution: str | Distribution, y: Any, thresholds: ArrayLike) -> Floats:
+    """The highest log likelihood with the threshold held at each value."""
+    distribution = named(distribution)
+    if len(distribution.positions("threshold")) != 1:
+        raise SurvnetsError("A profile needs one threshold, as in Shifted('lognormal').")
+    y = without_zeros(as_outcome(y, "A parametric fit", OUTCOME_FIELDS))[0]
+    likelihood = likelihood_of(distribution, Observations.of([y]))
+    return profile(likelihood, torch.tensor(np.array(thresholds, float, ndmin=2))).loglik.numpy()
+
+
+def _table(X: Any, n_rows: int) -> pd.DataFrame:
+    table = pd.DataFrame(index=range(n_rows)) if X is None else as_table(X)
+    if len(table) != n_rows:
+        raise SurvnetsError(f"X has {len(table)} rows, but y has {n_rows}.")
+    return table
+
+
+def _weights(weights: ArrayLike | None, n_rows: int) -> Floats:
+    counts = np.ones(n_rows) if weights is None else np.asarray(weights, float)
+    if counts.shape != (n_rows,) or not (np.isfinite(counts) & (counts >= 0)).all():
+        raise SurvnetsError(f"weights must hold a number, 0 or more, for each of {n_rows} rows.")
+    return counts
+
+
+def _complete_rows(formulas: Sequence[str | None], table: pd.DataFrame) -> Bools:
+    used = [name for own in dict.fromkeys(formulas) for name in Design.learn(own, table).columns]
+    gaps = table[list(dict.fromkeys(used))].isna()
+    is_complete = ~gaps.any(axis=1).to_numpy(bool)
+    if not is_complete.all():
+        counts = listing(f"{name} {count}" for name, count in gaps.sum().items() if count)
+        share = f"{(~is_complete).sum():,} of {len(table):,}"
+        warn(f"{share} rows are left out for missing values ({counts}).")
+    return is_complete
+
+
+def _likelihood(
+    distribution: Distribution, observations: Observations, bases: Sequence[Basis], alpha: float
+) -> Likelihood:
+    designs = [torch.tensor(own.columns) if own.columns.shape[1] > 1 else None for own in bases]
+    standardised = block_diag(*(own.sd[:, None] * own.back for own in bases))
+    penalty = torch.tensor(alpha * standardised.T @ standardised) if alpha else None
+    return likelihood_of(distribution, observations, designs, penalty)
+
+
+def _has_one_cure(distribution: Distribution) -> bool:
+    return len(distribution.positions("cure")) == 1
+
+
+def _covariance(information: Floats, back: Floats) -> tuple[Floats, Bools]:
+    """Over the directions that the data determine; and which coefficients move along another."""
+    curvatures, axes = np.linalg.eigh(information)
+    loadings, is_firm = back @ axes, curvatures > FLAT
+    is_flat = (loadings[:, ~is_firm] ** 2).sum(1) > 1e-6 * (loadings**2).sum(1)
+    return loadings[:, is_firm] / curvatures[is_firm] @ loadings[:, is_firm].T, is_flat
+
+
+def _why_no_maximum(likelihood: Likelihood) -> str:
+    name = likelihood.distribution.name
+    if is_mixed(likelihood.distribution):
+        return (
+            f"{name} has no regular maximum here: from every start, a component collapsed onto a "
+            "few event times. Use fewer components, or raise n_starts."
+        )
+    if likelihood.distribution.positions("threshold"):
+        first = float(likelihood.observations.first_event()[0])
+        return (
+            f"{name} has no estimate here: the profile likelihood of its threshold has no interior "
+            f"maximum below the first event, at {first:.6g}. Fit the family without a threshold."
+        )
+    return f"{name} gives these times no finite likelihood. Try another family."
+
+
+def _notes(result: Fit, ridge: float) -> list[str]:
+    name, notes = result.distribution.name, []
+
+    def flawed(flaw: str) -> str:
+        return listing(np.array(result.predictors.names)[np.array(result.flaws) == flaw])
+
+    if not result.converged:
+        notes.append(
+            f"{name} did not converge, so its figures are no estimates. The likelihood may have no "
+            "maximum on these data. Try a family with fewer parameters, or fewer covariates."
+        )
+    if redundant := flawed(REDUNDANT):
+        notes.append(f"Columns that are constant or repeat others are set aside: {redundant}.")
+    if result.converged and (undetermined := flawed(UNDETERMINED)):
+        notes.append(
+            f"{name} has no finite estimate for {undetermined}: the likelihood is highest at a "
+            "boundary or along a ridge."
+        )
+    if result.cure is not None and not result.cure.is_identified:
+        notes.append(
+            f"The data do not identify the cured fraction of {name}: any value from 0 to "
+            f"{result.cure.interval[1]:.2g} fits. The other parameters depend on that value."
+        )
+    if np.isfinite(ridge):
+        notes.append(
+            f"{name} also has a ridge, at a log likelihood of {ridge:.2f}, where a component is "
+            "undetermined. If that one holds no events, the ridge is a cure model."
+        )
+    return notes

@@ -1,0 +1,95 @@
+"""Many distributions fitted to one sample, and ranked."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survnets.distributions.base import Distribution
+from survnets.distributions.borrowed import ENTRIES, Borrowed
+from survnets.distributions.families import Family
+from survnets.distributions.fitting import OUTCOME_FIELDS, NoMaximumError, fit
+from survnets.distributions.goodness import TESTS, goodness_of_fit
+from survnets.distributions.observations import without_zeros
+from survnets.distributions.results import Fit
+from survnets.distributions.wrappers import named
+from survnets.errors import SurvnetsError, SurvnetsWarning, unknown
+from survnets.outcome import Outcome, as_outcome
+
+_SHIFTED = ("lognormal", "weibull", "gamma", "loglogistic")
+
+
+def catalogue() -> list[str]:
+    """Our families, four of them also with a threshold, and SciPy's."""
+    return [*Family.by_family_name, *(f"shifted_{name}" for name in _SHIFTED), *ENTRIES]
+
+
+def from_catalogue(name: str | Distribution) -> Distribution:
+    """As ``named``, with SciPy's distributions too."""
+    if isinstance(name, str) and name in ENTRIES:
+        return Borrowed(name)
+    if isinstance(name, str) and name not in catalogue() and name.isalpha():
+        raise unknown("distribution", name, catalogue())
+    return named(name)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """``fits`` holds the distributions that have a maximum, by rising AIC."""
+
+    fits: dict[str, Fit]
+    table: pd.DataFrame
+
+    def summary(self) -> pd.DataFrame:
+        return self.table.copy()
+
+
+def rank(
+    y: Any,
+    distributions: Sequence[str | Distribution] | None = None,
+    *,
+    n_bootstrap: int = 99,
+    random_state: int = 0,
+) -> Ranking:
+    """By AIC and by each test of fit. The tests need right censoring alone, without late entry."""
+    y = without_zeros(as_outcome(y, "A parametric fit", OUTCOME_FIELDS))[0]
+    candidates = [from_catalogue(own) for own in distributions or catalogue()]
+    fits, rows = {}, {}
+    for distribution in candidates:
+        name, result = distribution.name, quiet_fit(distribution, y, random_state)
+        rows[name] = {"n_parameters": len(distribution.parameters), "note": "no maximum"}
+        if result is not None:
+            fits[name] = result
+            rows[name] |= _scores(result, n_bootstrap, random_state)
+    if not fits:
+        raise SurvnetsError("None of these distributions has a maximum here. Try simpler ones.")
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("distribution")
+    table = table.sort_values("aic", kind="stable")
+    for score in table.columns.intersection(["aic", *TESTS]):
+        table[f"{score}_rank"] = table[score].rank(method="min").astype("Int64")
+    table["note"] = table.pop("note")
+    return Ranking({name: fits[name] for name in table.index if name in fits}, table)
+
+
+def quiet_fit(distribution: Distribution, y: Outcome, random_state: int = 0) -> Fit | None:
+    """None without a maximum. What ``fit`` would warn of stays in the fit's ``notes``."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SurvnetsWarning)
+        try:
+            result = fit(distribution, y, random_state=random_state)
+        except NoMaximumError:
+            return None
+    return result if result.converged else None
+
+
+def _scores(result: Fit, n_bootstrap: int, random_state: int) -> dict[str, Any]:
+    scores: dict[str, Any] = {"loglik": result.loglik, "aic": result.aic, "bic": result.bic}
+    if len(result.y.dtype) == 2:
+        tests = goodness_of_fit(result, n_bootstrap, random_state)
+        for name, statistic, p_value in zip(TESTS, tests.statistics, tests.p_values, strict=True):
+            scores |= {name: statistic, f"{name}_p": p_value}
+        scores["n_bootstrap"] = tests.n_samples
+    return scores | {"note": "at a boundary" if np.any(np.array(result.flaws) != "") else ""}

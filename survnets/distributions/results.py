@@ -1,0 +1,191 @@
+"""A classical fit, and the inference that it allows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+from scipy import special
+
+from survnets.distributions.base import Distribution, log_survival_from
+from survnets.distributions.cure import CuredFraction
+from survnets.distributions.curves import ParametricCurves
+from survnets.distributions.em import log_joint
+from survnets.distributions.observations import Observations, without_zeros
+from survnets.distributions.predictors import LinearPredictors
+from survnets.distributions.wrappers import Mixture
+from survnets.errors import SurvnetsError
+from survnets.outcome import Bools, Floats, Outcome, as_outcome
+
+REDUNDANT, UNDETERMINED, UNIDENTIFIED = "redundant", "no finite estimate", "not identified"
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """``covariance`` is that of ``coef``, from the observed information.
+
+    ``y`` holds the rows that were fitted, which ``is_used`` marks among those given. ``flaws`` says
+    for each coefficient why it is no estimate, if so; ``notes`` says it in sentences.
+    """
+
+    predictors: LinearPredictors
+    covariance: Floats
+    flaws: list[str]
+    loglik: float
+    n_parameters: int
+    n_rows: float
+    n_zero_times: int
+    converged: bool
+    notes: list[str]
+    y: Outcome
+    is_used: Bools
+    weights: Floats | None
+    confidence: float
+    cure: CuredFraction | None
+
+    def __repr__(self) -> str:
+        return f"Fit({self.distribution.name}, loglik={self.loglik:.6g}, aic={self.aic:.6g})"
+
+    @property
+    def distribution(self) -> Distribution:
+        return self.predictors.distribution
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        return float(np.log(self.n_rows) * self.n_parameters - 2 * self.loglik)
+
+    @property
+    def coef(self) -> pd.Series:
+        """Intercepts and slopes, on the scale of each parameter's link."""
+        is_void = np.isin(self.flaws, [REDUNDANT, UNIDENTIFIED])
+        return pd.Series(np.where(is_void, np.nan, self.predictors.coef), self.predictors.names)
+
+    @property
+    def se(self) -> pd.Series:
+        """Of ``coef``."""
+        variance = np.where(np.array(self.flaws) == "", self.covariance.diagonal(), np.nan)
+        return pd.Series(np.sqrt(variance), self.predictors.names)
+
+    @property
+    def params(self) -> pd.Series:
+        """Each parameter's own value where all covariates are 0, and the slopes."""
+        return self.summary()["estimate"].rename(None)
+
+    def summary(self) -> pd.DataFrame:
+        """``params`` with Wald intervals, taken on the link's scale, and tests of the slopes.
+
+        ``ratio`` is a time ratio for the location, an odds ratio for a cured fraction or a weight,
+        and otherwise the factor on the parameter.
+        """
+        coef, se, z = self.coef.to_numpy(), self.se.to_numpy(), self._z
+        owners, parameters = np.array(self.predictors.owners), self.distribution.parameters
+        is_slope = np.diff(owners, prepend=-1) == 0
+        numbers = np.stack([coef, se, coef - z * se, coef + z * se], axis=1)
+        has_ratio = [
+            own.role == "location" or own.link.apply is not torch.clone for own in parameters
+        ]
+        with np.errstate(over="ignore"):
+            ratios = np.exp(numbers[:, [0, 2, 3]])
+        ratios[~(is_slope & np.array(has_ratio)[owners] & np.isfinite(se))] = np.nan
+        numbers[~is_slope] = self._natural(~is_slope) + 0 * numbers[~is_slope][:, [0, 1, 1, 1]]
+
+        names = pd.Index(self.predictors.names, name="term")
+        table = pd.DataFrame(numbers, names, ["estimate", "se", "lower", "upper"])
+        if is_slope.any():
+            table["p_value"] = np.where(is_slope, 2 * special.ndtr(-np.abs(coef / se)), np.nan)
+            table[["ratio", "ratio_lower", "ratio_upper"]] = ratios
+        return table.assign(note=self.flaws)
+
+    def curves(self, X: Any = None) -> ParametricCurves:
+        """A curve for each row of X; without covariates, one."""
+        return self.predictors.curves(X)
+
+    def bands(self, times: ArrayLike, X: Any = None) -> pd.DataFrame:
+        """Survival for each row and time, with limits by the delta method on ``log(-log S)``."""
+        grid, curves = np.array(times, float, ndmin=1), self.curves(X)
+        theta = torch.tensor(curves.theta)[..., None].repeat(1, 1, len(grid)).requires_grad_()
+        log_survival = log_survival_from(0.0, self.distribution, torch.tensor(grid), theta.unbind())
+        slopes = torch.autograd.grad(log_survival.sum(), theta)[0].numpy()
+        parts = zip(slopes, self.predictors.matrices(X), strict=True)
+        jacobian = np.concatenate([own[..., None] * rows[:, None] for own, rows in parts], axis=2)
+        se = np.sqrt((jacobian @ self.covariance * jacobian).sum(2).clip(0)).ravel()
+        hazard = -log_survival.detach().numpy().ravel()
+        spread = np.exp((self._z * se / np.where(hazard > 0, hazard, 1)).clip(max=200))
+        return pd.DataFrame(
+            {
+                "row": np.repeat(np.arange(len(curves)), len(grid)),
+                "time": np.tile(grid, len(curves)),
+                "survival": np.exp(-hazard),
+                "lower": np.exp(-hazard * spread),
+                "upper": np.exp(-hazard / spread),
+            }
+        )
+
+    def memberships(self, y: Any = None, X: Any = None) -> Floats:
+        """(rows, components): a mixture's probabilities given each outcome, by default its own."""
+        if not isinstance(self.distribution, Mixture):
+            raise SurvnetsError(f"{self.distribution.name} is no mixture, so it has no members.")
+        y = self.y if y is None else without_zeros(as_outcome(y, "A fit", ("entry", "upper")))[0]
+        observed = Observations.of([y[[name for name in y.dtype.names or () if name != "entry"]]])
+        theta = torch.tensor(self.curves(X).theta)
+        if theta.shape[1] not in (1, len(y)):
+            raise SurvnetsError(f"X has {theta.shape[1]} rows, but y has {len(y)}.")
+        own = theta.expand(-1, len(y))[:, None, observed.rows].unbind()
+        shares = log_joint(self.distribution, observed, own)[:, 0].softmax(0)
+        return shares.T[observed.rows.argsort()].numpy()
+
+    @property
+    def _z(self) -> float:
+        return float(special.ndtri((1 + self.confidence) / 2))
+
+    def _natural(self, is_intercept: Bools) -> Floats:
+        """(parameters, 4): value, standard error and limits. Weights depend on one another."""
+
+        def natural(theta: torch.Tensor) -> torch.Tensor:
+            return torch.stack(list(self.distribution.natural(theta.unbind())))
+
+        theta = torch.tensor(self.predictors.coef[is_intercept])
+        jacobian = torch.autograd.functional.jacobian(natural, theta).numpy()
+        covariance = self.covariance[np.ix_(is_intercept, is_intercept)]
+        ses = np.sqrt((jacobian @ covariance * jacobian).sum(1))
+        rows = []
+        for own, value, se in zip(self.distribution.parameters, natural(theta), ses, strict=True):
+            slope = torch.autograd.functional.jacobian(own.link.apply, value)
+            margins = self._z * se * slope * value.new_tensor([-1, 1])
+            limits = own.link.invert(own.link.apply(value) + margins)
+            rows.append([float(value), se, *sorted(limits.tolist())])
+        return np.array(rows)
+
+
+@dataclass(frozen=True)
+class LikelihoodRatio:
+    statistic: float
+    df: int
+    p_value: float
+
+    def summary(self) -> pd.DataFrame:
+        return pd.DataFrame([vars(self)])
+
+
+def likelihood_ratio(smaller: Fit, *larger: Fit) -> LikelihoodRatio:
+    """Test a fit against a larger one of the same rows, or against fits of their separate groups.
+
+    The chi-square reference holds where ``smaller`` lies inside the larger model, off its boundary.
+    """
+    df = sum(own.n_parameters for own in larger) - smaller.n_parameters
+    n_rows = sum(own.n_rows for own in larger)
+    if not np.isclose(n_rows, smaller.n_rows):
+        raise SurvnetsError(
+            f"The fits are of {smaller.n_rows:g} and {n_rows:g} rows. Fit both to the same rows, "
+            "those without a missing covariate."
+        )
+    if df < 1:
+        raise SurvnetsError("The first fit must have fewer parameters than the others together.")
+    statistic = max(2 * (sum(own.loglik for own in larger) - smaller.loglik), 0.0)
+    return LikelihoodRatio(statistic, df, float(special.chdtrc(df, statistic)))
