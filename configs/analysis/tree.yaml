@@ -1,0 +1,2 @@
+tree:
+  _target_: survnets.analyses.tree.TreeAnalysis

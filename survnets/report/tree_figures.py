@@ -1,0 +1,88 @@
+"""A drawn survival tree, and its pruning."""
+
+from textwrap import fill
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from survnets.report.style import COLOURS, GREY, styled
+from survnets.report.survival_figures import round_times
+from survnets.stats.tree_fit import SurvivalTree
+
+_LEAF_WIDTH, _LEVEL_HEIGHT, _CURVE_HEIGHT = 1.3, 1.0, 1.0
+_SMALL = 8
+
+
+@styled()
+def tree_figure(
+    tree: SurvivalTree, groups: list[list[int]], time_label: str, title: str = ""
+) -> Figure:
+    """The rules from the top down, to each leaf's Kaplan-Meier curve in its group's colour."""
+    nodes, curves = tree.summary(), tree.curves()
+    depth = int(nodes.index.max()).bit_length() - 1
+    leaf_width = max(_LEAF_WIDTH, 4.5 / len(curves))
+    bottom, left = 0.5, 0.55
+    foot = bottom + _CURVE_HEIGHT + 0.3
+    width, height = left + leaf_width * len(curves) + 0.1, foot + _LEVEL_HEIGHT * depth + 0.65
+    figure = Figure((width, height), layout="none")
+    canvas = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))  # in inches
+    canvas.axis("off")
+
+    x = {leaf: left + leaf_width * (at + 0.5) for at, leaf in enumerate(curves)}
+    for number in sorted(nodes.index[~nodes["leaf"]], reverse=True):
+        x[number] = (x[2 * number] + x[2 * number + 1]) / 2
+    group_of = {leaf: at for at, group in enumerate(groups) for leaf in group}
+    for number, node in nodes.iterrows():
+        level = foot + _LEVEL_HEIGHT * (depth + 1 - int(number).bit_length())
+        y, colour = level, GREY
+        name = f"Node {number}"
+        if node["leaf"]:
+            y, colour = foot, COLOURS[group_of[number] % len(COLOURS)]
+            name = f"Leaf {number}, group {group_of[number] + 1}"
+        box = {"boxstyle": "round,pad=0.3", "facecolor": "white", "edgecolor": colour}
+        words = f"{name}\nEvents: {node['events']} of {node['n']}"
+        canvas.text(x[number], y, words, ha="center", va="center", fontsize=_SMALL, bbox=box)
+        if number > 1:
+            above = level + _LEVEL_HEIGHT
+            corners = ([x[number // 2], x[number], x[number]], [above, above, y])
+            canvas.plot(*corners, color=GREY, linewidth=0.9)
+            rule = fill(node["rule"].replace(" >= ", " ≥ "), 20, max_lines=3, placeholder=" …")
+            backing = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
+            place = (x[number], level + _LEVEL_HEIGHT / 2)
+            canvas.text(*place, rule, ha="center", va="center", fontsize=_SMALL, bbox=backing)
+
+    last = float(tree.y["time"].max()) or 1.0
+    for at, (leaf, curve) in enumerate(curves.items()):
+        corner = ((x[leaf] - leaf_width / 2 + 0.1) / width, bottom / height)
+        axes = figure.add_axes((*corner, (leaf_width - 0.2) / width, _CURVE_HEIGHT / height))
+        times = np.concatenate([[0], curve.times, [curve.last_time]])
+        colour = COLOURS[group_of[leaf] % len(COLOURS)]
+        axes.step(times, curve.survival(times), where="post", color=colour, linewidth=1.3)
+        axes.set(xlim=(0, last), ylim=(0, 1.05), xticks=round_times(last, 3), yticks=[0, 0.5, 1])
+        axes.tick_params(labelsize=7, labelleft=at == 0, length=2)
+        axes.set_ylabel("" if at else "Survival", fontsize=_SMALL)
+    canvas.text((left + width) / 2, 0.12, time_label, ha="center", fontsize=_SMALL)
+    canvas.text(0.1, height - 0.1, title, va="top", fontsize=10)
+    return figure
+
+
+@styled()
+def pruning_figure(pruning: pd.DataFrame, title: str = "") -> Figure:
+    figure = Figure((4.8, 3.2))
+    axes, chosen = figure.subplots(), pruning[pruning["chosen"]]
+    axes.plot(pruning["leaves"], pruning["deviance"], ".--", color=GREY, label="Fitted rows")
+    axes.errorbar(
+        *(pruning[name] for name in ("leaves", "cv_deviance", "cv_se")),
+        fmt="o-",
+        markersize=4,
+        elinewidth=0.8,
+        label="Cross-validated, ± SE",
+    )
+    ring = {"color": COLOURS[1], "fillstyle": "none", "markersize": 11}
+    axes.plot(chosen["leaves"], chosen["cv_deviance"], "o", label="Chosen", **ring)
+    axes.set(xlabel="Leaves", ylabel="Deviance, relative to no split", title=title)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure

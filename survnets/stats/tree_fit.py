@@ -1,0 +1,216 @@
+"""One readable survival tree: its rules, its leaves' curves, and groups of similar leaves."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from survnets.data.cohort import Cohort, as_table
+from survnets.data.columns import CategoricalColumn, numbers
+from survnets.data.formula import Design
+from survnets.errors import SurvnetsError, unknown
+from survnets.outcome import Bools, Floats, Ints, Outcome
+from survnets.settings import Seed, Settings, Share
+from survnets.stats.inference import complete_cases, group_codes, with_ties_restored
+from survnets.stats.rank_tests import logrank
+from survnets.stats.survival_curve import SurvivalCurve, kaplan_meier
+from survnets.trees.deviance import expected_events
+from survnets.trees.pruning import held_out_deviances, path_table, pruning_path
+from survnets.trees.single import Criterion, Grower, Node, Split
+
+
+class TreeSettings(Settings):
+    """A split must lower the deviance by the share ``complexity`` of the root's.
+
+    ``prune`` then takes the tree of the lowest cross-validated deviance (min), the smallest within
+    a standard error of that (one_se), or the largest (none).
+    """
+
+    criterion: Criterion = "logrank"
+    max_depth: Annotated[NonNegativeInt, Field(le=30)] = 4
+    min_samples_split: PositiveInt = 20
+    min_samples_leaf: PositiveInt = 7
+    complexity: Share = 0.01
+    prune: Literal["min", "one_se", "none"] = "min"
+    n_folds: Annotated[int, Field(ge=2)] = 10
+    random_state: Seed = 0
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A node as it is shown. Node k has the children 2k and 2k + 1, of which 2k has less risk.
+
+    ``path`` holds each split from the root on, and whether it is met.
+    """
+
+    number: int
+    node: Node
+    path: tuple[tuple[Split, bool], ...]
+
+    def walk(self) -> Iterator["Branch"]:
+        yield self
+        children = zip(self.node.children, (True, False), strict=False)
+        for offset, (child, meets) in enumerate(sorted(children, key=lambda own: own[0].rate)):
+            assert self.node.split is not None
+            path = (*self.path, (self.node.split, meets))
+            yield from Branch(2 * self.number + offset, child, path).walk()
+
+
+@dataclass(frozen=True, eq=False)
+class SurvivalTree:
+    """``used`` marks the rows of the table that were fitted; ``x`` and ``y`` hold those alone."""
+
+    root: Node
+    columns: dict[str, list[str] | None]
+    pruning: pd.DataFrame
+    used: Bools
+    x: Floats
+    y: Outcome
+
+    @cached_property
+    def branches(self) -> list[Branch]:
+        return list(Branch(1, self.root, ()).walk())
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each node, with the rule that leads into it."""
+        return pd.DataFrame(
+            {
+                "node": branch.number,
+                "rule": self._rule(branch.path[-1:]),
+                "n": branch.node.n,
+                "events": branch.node.events,
+                "deviance": branch.node.deviance,
+                "relative_rate": branch.node.rate,
+                "leaf": not branch.node.children,
+            }
+            for branch in self.branches
+        ).set_index("node")
+
+    def rules(self) -> dict[int, str]:
+        """Each leaf's whole rule."""
+        return {own.number: self._rule(own.path) for own in self.branches if not own.node.children}
+
+    def leaf_of(self, X: Any) -> Ints:
+        """(rows,): leaf numbers. A missing value or a new level follows the larger child."""
+        return self._leaf_of(_coded(as_table(X), self.columns))
+
+    def curves(self) -> dict[int, SurvivalCurve]:
+        leaves = self._leaf_of(self.x)
+        return {leaf: kaplan_meier(self.y[leaves == leaf]) for leaf in self.rules()}
+
+    def risk_groups(self, p_value: float = 0.05) -> list[list[int]]:
+        """The leaves in groups, from least risk to most.
+
+        Of the neighbours in that order, the most alike by the log-rank test are joined, until all
+        differ at ``p_value``.
+        """
+        leaves, rates = self._leaf_of(self.x), self.summary().query("leaf")["relative_rate"]
+        groups = [[int(leaf)] for leaf in rates.sort_values().index]
+
+        def likeness(first: list[int], second: list[int]) -> float:
+            rows = np.isin(leaves, first + second)
+            return np.nan_to_num(logrank(self.y[rows], np.isin(leaves[rows], first)).p_value, nan=1)
+
+        while len(groups) > 1:
+            p_values = [likeness(*pair) for pair in pairwise(groups)]
+            if p_values[at := int(np.argmax(p_values))] <= p_value:
+                break
+            groups[at : at + 2] = [groups[at] + groups[at + 1]]
+        return groups
+
+    def _leaf_of(self, x: Floats) -> Ints:
+        numbers = {id(branch.node): branch.number for branch in self.branches}
+        leaves = np.zeros(len(x), int)
+        for leaf, rows in self.root.route(x, np.arange(len(x))):
+            leaves[rows] = numbers[id(leaf)]
+        return leaves
+
+    def _rule(self, path: tuple[tuple[Split, bool], ...]) -> str:
+        """A later condition of one kind on one column makes the earlier needless."""
+        conditions = {}
+        for split, meets in path:
+            name, levels = list(self.columns.items())[split.feature]
+            if levels is None:
+                sign, value = "<" if meets else ">=", f"{split.below:.12g}"
+            else:
+                own = split.among if meets else split.others
+                sign, value = "=", " or ".join(levels[code] for code in own)
+            conditions[split.feature, sign] = f"{name} {sign} {value}"
+        return " and ".join(conditions.values()) or "all"
+
+
+def survival_tree(
+    X: Any,
+    y: Any,
+    *,
+    groups: ArrayLike | None = None,
+    folds: ArrayLike | None = None,
+    **options: Any,
+) -> SurvivalTree:
+    """Grow and prune a tree on the complete rows. The options are those of ``TreeSettings``.
+
+    Cross-validation keeps the rows of one of ``groups`` together, or takes the given ``folds``.
+    """
+    settings = TreeSettings.build(options)
+    cohort = Cohort.of(X, y, groups, user="A survival tree", supports=("entry",))
+    if settings.criterion == "logrank" and "entry" in (cohort.y.dtype.names or ()):
+        raise SurvnetsError("Log-rank splits cannot handle delayed entry. Use criterion=deviance.")
+    design = Design.learn(None, cohort.X)
+    used = complete_cases(design, cohort.X)
+    y = with_ties_restored(cohort.y[used])
+    if not design.variables or not y["event"].any():
+        raise SurvnetsError("A tree needs a feature, and an event among the complete rows.")
+    columns = {variable.column: variable.levels for variable in design.variables}
+    grower = Grower(
+        _coded(cohort.X[used], columns),
+        [levels is not None for levels in columns.values()],
+        y,
+        expected_events(y),
+        settings.criterion,
+        settings.max_depth,
+        settings.min_samples_split,
+        settings.min_samples_leaf,
+    )
+    root = grower.grow(np.arange(len(y)))
+    path = pruning_path(root, settings.complexity * root.deviance)
+    table, chosen = path_table(path), len(path) - 1
+    if len(path) > 1:
+        if folds is None:
+            fold_of = _drawn_folds(cohort.groups[used], y["event"], settings)
+        else:
+            fold_of = group_codes(folds, len(used), "folds")[0][used]
+        penalties = np.array([penalty for penalty, _ in path])
+        errors = held_out_deviances(grower, penalties, fold_of) / root.deviance
+        error, se = errors.sum(axis=1), errors.std(axis=1) * np.sqrt(len(y))
+        table = table.assign(cv_deviance=error, cv_se=se)
+        allowance = {"min": 0, "one_se": se[error.argmin()]}
+        if settings.prune != "none":
+            chosen = int(np.argmax(error <= error.min() + allowance[settings.prune]))
+    table["chosen"] = table.index == chosen
+    return SurvivalTree(path[chosen][1], columns, table, used, grower.x, y)
+
+
+def _coded(X: pd.DataFrame, columns: dict[str, list[str] | None]) -> Floats:
+    for name in columns:
+        if name not in X:
+            raise unknown("column", name, X.columns)
+    return np.column_stack(
+        [
+            numbers(X[name]) if levels is None else CategoricalColumn(name, levels).read(X[name])
+            for name, levels in columns.items()
+        ]
+    )
+
+
+def _drawn_folds(groups: Ints, event: Bools, settings: TreeSettings) -> Ints:
+    """Groups are shuffled and dealt out in turn, so that the folds share the events evenly."""
+    codes = np.unique(groups, return_inverse=True)[1]
+    events = np.bincount(codes, event)
+    shuffled = np.random.default_rng(settings.random_state).permutation(len(events))
+    return (np.argsort(np.lexsort((shuffled, events))) % settings.n_folds)[codes]
