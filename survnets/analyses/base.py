@@ -77,24 +77,29 @@ class Sample:
     @cached_property
     def X(self) -> pd.DataFrame:
         """The features: all columns but the outcome, ``by``, and those the source leaves out."""
-        if self.within is not None:
-            return self.within.X.loc[self.cells.index]
-        return self.source.read_features(self.cells, self._roles())[0]
+        return self.predictors(None)
 
     def predictors(
-        self, formula: str | None, reserved: Collection[str | None] = ()
+        self,
+        formula: str | None,
+        reserved: Collection[str | None] = (),
+        outcome: Mapping[str, str] | None = None,
     ) -> pd.DataFrame:
-        """The columns that ``formula`` names, or else all features but the ``reserved``."""
-        names = named_columns(formula, list(self.cells.columns))
-        if names is None:
-            return self.X[[name for name in self.X if name not in reserved]]
-        for name, role in self._roles().items():
+        """The columns that ``formula`` names, or else all features but the ``reserved``.
+
+        ``outcome`` gives the part of each outcome column, where those are not the source's.
+        """
+        if self.within is not None:
+            return self.within.predictors(formula, reserved, outcome).loc[self.cells.index]
+        roles = dict(outcome or self.source.outcome_roles(self.cells))
+        roles |= {self.by: "grouping"} if self.by else {}
+        if (names := named_columns(formula, list(self.cells.columns))) is None:
+            X = self.source.read_features(self.cells, roles)[0]
+            return X[[name for name in X if name not in reserved]]
+        for name, role in roles.items():
             if name in names:
                 raise SurvnetsError(f"Column '{name}' is the {role}. Take it out of the formula.")
         return self.columns(names)
-
-    def _roles(self) -> dict[str, str]:
-        return self.source.outcome_roles(self.cells) | ({self.by: "grouping"} if self.by else {})
 
     def columns(self, names: Sequence[str]) -> pd.DataFrame:
         return pd.DataFrame({name: self.column(name) for name in names}, index=self.cells.index)
@@ -103,17 +108,26 @@ class Sample:
         """Any column, as numbers or as text."""
         if self.within is not None:
             return self.within.column(name).loc[self.cells.index]
+        column = typed(self.as_given(name), categorical=name in self.source.categorical)
+        return column.set_axis(self.cells.index)
+
+    def labels(self, name: str) -> pd.Series:
+        """Any column as text, so that ``007`` stays ``007``."""
+        return labels(self.as_given(name)).set_axis(self.cells.index).rename(name)
+
+    def as_given(self, name: str) -> pd.Series:
         if name not in self.cells:
             raise unknown("column", name, self.cells.columns)
-        column = typed(self.cells[name], categorical=name in self.source.categorical)
-        return column.set_axis(self.cells.index)
+        return self.cells[name]
 
     @cached_property
     def group(self) -> pd.Series:
         """Each row's label in the column ``by``; "all" without one."""
         if self.by is None:
             return pd.Series(ALL, index=self.cells.index, name="group")
-        column = self.column(self.by)
+        column = self.labels(self.by)
+        if pd.to_numeric(column, errors="coerce").count() == column.count():
+            column = self.column(self.by)  # 1 and 1.0 are one group
         if column.isna().any():
             raise SurvnetsError(
                 f"Column '{self.by}' is empty in row {listing(column.index[column.isna()] + 1)}. "

@@ -130,12 +130,19 @@ class Design(Record):
     @property
     def names(self) -> list[str]:
         """Each column's name, such as ``age:sexmale``."""
+        return self._spelt("", ":")
 
+    @property
+    def captions(self) -> dict[str, str]:
+        """Each name as a figure shows it, such as ``sex = male``."""
+        return dict(zip(self.names, self._spelt(" = ", " \N{MULTIPLICATION SIGN} "), strict=True))
+
+    def _spelt(self, equals: str, times: str) -> list[str]:
         def name(position: int, level: int) -> str:
             variable = self.variables[position]
-            return variable.label + (variable.levels[level] if variable.levels else "")
+            return variable.label + (equals + variable.levels[level] if variable.levels else "")
 
-        return [":".join(name(*factor) for factor in part) for part in self.parts]
+        return [times.join(name(*factor) for factor in part) for part in self.parts]
 
     @property
     def terms(self) -> list[str]:

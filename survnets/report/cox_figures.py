@@ -1,5 +1,6 @@
 """Figures of a Cox regression."""
 
+from collections.abc import Mapping
 from textwrap import fill
 
 import numpy as np
@@ -70,7 +71,11 @@ def _interval_text(*values: float) -> str:
 
 @styled()
 def residual_figure(
-    test: ProportionalHazards, time_label: str, confidence: float, title: str = ""
+    test: ProportionalHazards,
+    captions: Mapping[str, str],
+    time_label: str,
+    confidence: float,
+    title: str = "",
 ) -> Figure:
     """Each coefficient over time, for a ``test`` by coefficient. A level trend is proportional."""
     p_values = test.summary()["p_value"][:-1]
@@ -88,7 +93,7 @@ def residual_figure(
         axes.axhline(test.coef[name], color=COLOURS[1], linewidth=1, linestyle="--")
         _trend(axes, test.scaled_times, effects.to_numpy(), confidence)
         remark = "" if np.isnan(p_values[name]) else f", {p_text(p_values[name])}"
-        axes.set_title(fill(name, 30) + remark, fontsize=9)
+        axes.set_title(fill(captions[name], 24) + remark, fontsize=9)
         places = np.interp(tick_times, test.times, test.scaled_times)
         axes.set_xticks(places, [f"{time:g}" for time in tick_times])
     if len(names) < len(p_values):

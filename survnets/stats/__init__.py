@@ -4,10 +4,14 @@ from survnets.lazy import lazy_exports
 
 __getattr__, __all__ = lazy_exports(
     __name__,
+    Histories="histories",
     cox="cox_regression",
+    doubling_times="growth",
     kaplan_meier="survival_curve",
     logrank="rank_tests",
+    markov="markov_model",
     pairwise_logrank="rank_tests",
     rmst_differences="survival_curve",
+    survival_tree="tree_fit",
     wilcoxon="rank_tests",
 )

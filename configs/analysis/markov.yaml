@@ -1,0 +1,2 @@
+markov:
+  _target_: survnets.analyses.markov.MarkovAnalysis

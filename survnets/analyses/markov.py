@@ -1,0 +1,147 @@
+"""A multi-state Markov model for each group."""
+
+from typing import Any
+
+import pandas as pd
+
+from survnets.analyses.base import Analysis, Confidence, Findings, Names, Sample, Times, noting
+from survnets.data.source import Source
+from survnets.errors import SurvnetsError, listing
+from survnets.report.markov_figures import occupancy_figure, state_survival_figure
+from survnets.report.survival_figures import round_times
+from survnets.stats.histories import EVENT_FREE, Graph, Histories
+from survnets.stats.markov_model import MarkovModel, markov
+
+
+class MarkovAnalysis(Analysis):
+    """The wide form gives ``events``, each flag column with its time column, in their order.
+
+    The long form gives the column ``state``, beside data.id and data.time. Its rows are visits,
+    or with ``exact`` the changes of state. ``at`` sets the covariates of ``formula`` at which the
+    results are quoted; by default their means.
+    """
+
+    events: dict[str, str] | None = None
+    initial: str = EVENT_FREE
+    state: str | None = None
+    exact: bool = False
+    exact_states: Names = ()
+    transitions: str | Names | None = None
+    formula: str = "1"
+    at: dict[str, Any] | None = None
+    times: Times | None = None
+    confidence: Confidence = 0.95
+
+    def run(self, sample: Sample) -> Findings:
+        with noting([]):  # each group tells of its own
+            whole = self._histories(sample)
+        graph = whole.default_graph() if self.transitions is None else Graph.of(self.transitions)
+        whole.intervals(graph)  # a forbidden transition is an error, whatever its group
+        spans = whole.records.groupby("subject")["time"]
+        longest = float((spans.max() - spans.min()).max())
+        times = self.times or list(round_times(longest, 5)[1:])
+
+        notes = self._conventions(whole, graph)
+        models = sample.each_group(lambda part: self._fit(part, graph), notes)
+        parts: dict[str, dict[str, pd.DataFrame]] = {}
+        figures, metrics = {}, {}
+        clock = "Time" if self.state is None else sample.source.time
+        since = f"{clock} since entry" if spans.min().any() else clock
+        for label, model in models.items():
+            for name, table in _tables(model, times).items():
+                parts.setdefault(name, {})[label] = table
+            title = sample.title(label)
+            figures[sample.named("occupancy", label)] = occupancy_figure(model, since, title)
+            if graph.is_absorbing.any():
+                figures[sample.named("survival", label)] = state_survival_figure(
+                    model, max(longest, *times), clock, title
+                )
+            metrics[sample.named("loglik", label)] = model.loglik
+        tables = {name: sample.stacked(own) for name, own in parts.items()}
+        return Findings(tables, figures, notes, metrics, unprinted=("transition_probabilities",))
+
+    def _fit(self, sample: Sample, graph: Graph) -> MarkovModel:
+        X = sample.predictors(self.formula, outcome=self._outcome_columns(sample))
+        model = markov(self._histories(sample), graph, X, self.formula, confidence=self.confidence)
+        return model.at(self.at or {})
+
+    def _outcome_columns(self, sample: Sample) -> dict[str, str]:
+        if self.state is not None:
+            return {self.state: "state", sample.source.time: "time"}
+        events = self.events or {}
+        return dict.fromkeys(events, "event") | dict.fromkeys(events.values(), "time")
+
+    def _histories(self, sample: Sample) -> Histories:
+        source, whole = sample.source, sample.within or sample
+        if (self.state is None) == (not self.events) or (self.state and source.id is None):
+            raise SurvnetsError(
+                "Say where the states are, in one of two ways. With a row for each subject: "
+                "'analysis.events={relapse:relapse_time,death:death_time}'. With a row for each "
+                "visit: analysis.state=COLUMN data.id=COLUMN data.time=COLUMN."
+            )
+        subjects = sample.cells.index + 1 if source.id is None else sample.labels(source.id)
+        if self.state is None:
+            rows, outcomes = whole.cells.index.get_indexer(sample.cells.index), {}
+            for event, time in (self.events or {}).items():
+                own = Source(**source.get_params() | {"time": time, "event": event})
+                outcomes[event] = own.read_outcome(whole.cells)[rows]
+            return Histories.of_events(outcomes, subjects, initial=self.initial)
+        if (n_groups := sample.group.groupby(subjects).nunique()).max() > 1:
+            raise SurvnetsError(
+                f"Column '{sample.by}' changes within subject {listing(n_groups.index[n_groups > 1])}"
+                ", so it cannot form groups. Put it in analysis.formula."
+            )
+        time, state = sample.column(source.time), sample.labels(self.state)
+        options: dict[str, Any] = {"exact": self.exact, "exact_states": self.exact_states}
+        return Histories.of_visits(subjects, time, state, **options)
+
+    def _conventions(self, histories: Histories, graph: Graph) -> list[str]:
+        notes = [f"Intervals are {100 * self.confidence:g}%. Intensities are per unit of time."]
+        if not histories.exact:
+            timed = [
+                state
+                for state, is_absorbing in zip(graph.states, graph.is_absorbing, strict=True)
+                if is_absorbing and state not in self.exact_states
+            ]
+            notes.append(
+                "Rows are taken as visits, between which a change may happen at any time. If they "
+                "are the times of the changes, set analysis.exact=true."
+            )
+            if timed:
+                notes.append(
+                    f"If the time of entering {timed[0]} is known exactly, as that of a death is, "
+                    f"set analysis.exact_states={timed[0]}."
+                )
+        if self.transitions is None and self.state is not None:
+            notes.append(
+                "The transitions are all that the data show; analysis.transitions sets them."
+            )
+        if self.formula != "1":
+            given = "".join(f"{name} = {value}, " for name, value in (self.at or {}).items())
+            rest = "and any other covariates at their means" if given else "the covariates' means"
+            notes.append(f"Intensities, times and probabilities are at {given}{rest}.")
+        return notes
+
+
+def _tables(model: MarkovModel, times: Times) -> dict[str, pd.DataFrame]:
+    counts = {
+        "subjects": model.histories.records["subject"].nunique(),
+        "intervals": len(model.intervals.length),
+    }
+    probabilities = model.transition_probabilities(times)
+    n_states = len(model.graph.states)
+    matrices = probabilities[["time", "from"]][::n_states].reset_index(drop=True)
+    matrices[[f"to {state}" for state in model.graph.states]] = (
+        probabilities["probability"].to_numpy().reshape(-1, n_states)
+    )
+    tables = {
+        "fit": pd.DataFrame([counts | {"loglik": model.loglik, "aic": model.aic}]),
+        "intensities": model.summary().reset_index(),
+        "hazard_ratios": model.hazard_ratios().reset_index(),
+        "sojourn_times": model.sojourn_times().reset_index(),
+        "transition_matrices": matrices,
+        "transition_probabilities": probabilities,
+    }
+    if model.graph.is_absorbing.any():
+        tables["survival"] = model.survival(times)
+    return {name: table for name, table in tables.items() if len(table)}

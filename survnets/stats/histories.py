@@ -1,0 +1,251 @@
+"""The states that subjects were seen in, and the graph of the transitions between them."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse.csgraph import shortest_path
+
+from survnets.data.columns import labels, numbers
+from survnets.data.formula import sorted_levels
+from survnets.errors import SurvnetsError, listing, unknown, warn
+from survnets.outcome import Bools, Floats, Ints, as_outcome
+
+EVENT_FREE = "event-free"
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Transition k leads from the state at ``sources[k]`` to that at ``targets[k]``."""
+
+    states: list[str]
+    sources: Ints
+    targets: Ints
+
+    @staticmethod
+    def of(transitions: str | Sequence[str]) -> "Graph":
+        """From ``"well <-> ill, well -> dead, ill -> dead"``, or a list of such parts."""
+        parts = transitions.strip("[]").split(",") if isinstance(transitions, str) else transitions
+        pairs = []
+        for part in parts:
+            words = [word.strip(" '\"") for word in re.split("(<->|->)", part)]
+            if len(words) < 3 or not all(words) or len(set(words[::2])) < len(words[::2]):
+                raise SurvnetsError(
+                    f"Cannot read the transition '{part}'. Write it as in: well -> ill, or for "
+                    "both ways: well <-> ill."
+                )
+            for source, arrow, target in zip(words[::2], words[1::2], words[2::2], strict=False):
+                pairs += [(source, target), *[(target, source)] * (arrow == "<->")]
+        return Graph.of_pairs(pairs)
+
+    @staticmethod
+    def of_pairs(pairs: Sequence[tuple[str, str]]) -> "Graph":
+        """Numbered states are sorted; named ones keep their order, with the absorbing last."""
+        if not pairs:
+            raise SurvnetsError("There is no transition between states, so nothing to fit.")
+        states = list(dict.fromkeys([*(pair[0] for pair in pairs), *(pair[1] for pair in pairs)]))
+        states = sorted_levels(states) if all(map(str.isdigit, states)) else states
+        edges = np.unique([[states.index(state) for state in pair] for pair in pairs], axis=0)
+        return Graph(states, edges[:, 0], edges[:, 1])
+
+    @property
+    def names(self) -> list[str]:
+        pairs = zip(self.sources, self.targets, strict=True)
+        return [f"{self.states[source]} -> {self.states[target]}" for source, target in pairs]
+
+    @property
+    def is_absorbing(self) -> Bools:
+        return np.bincount(self.sources, minlength=len(self.states)) == 0
+
+    @property
+    def distances(self) -> Floats:
+        """(states, states): the fewest transitions from one to another; infinite without a way."""
+        return shortest_path(np.maximum(self.generator(np.ones(len(self.sources))), 0))
+
+    def generator(self, rates: Floats) -> Floats:
+        """(..., states, states), with rows that sum to 0, from ``rates`` (..., transitions)."""
+        n_states = len(self.states)
+        matrix = np.zeros((*rates.shape[:-1], n_states, n_states))
+        matrix[..., self.sources, self.targets] = rates
+        return matrix - matrix.sum(axis=-1, keepdims=True) * np.eye(n_states)
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """From each of a subject's records to the next. ``row`` is the table's row at the start.
+
+    Where ``is_exact``, the state ``target`` was entered at the very end of the interval.
+    """
+
+    row: Ints
+    length: Floats
+    source: Ints
+    target: Ints
+    is_exact: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """``records`` has a subject, time, state and row, in each subject's order of time.
+
+    If ``exact``, every change of state is on record with its time. Otherwise the records are
+    visits, and only ``exact_states``, such as death, are known to begin at their record.
+    """
+
+    records: pd.DataFrame
+    n_rows: int
+    exact: bool
+    exact_states: tuple[str, ...] = ()
+    natural_pairs: tuple[tuple[str, str], ...] = ()
+
+    @staticmethod
+    def of_visits(
+        subject: Any,
+        time: Any,
+        state: Any,
+        *,
+        exact: bool = False,
+        exact_states: Collection[Any] = (),
+    ) -> "Histories":
+        """From the long form: a row for each visit, or with ``exact`` for each change of state and
+        the start and end of follow-up. Records at one time keep their order.
+        """
+        if not len(subject) == len(time) == len(state):
+            raise SurvnetsError("subject, time and state need one value for each row.")
+        names, states = (labels(pd.Series(column)).to_numpy() for column in (subject, state))
+        records = pd.DataFrame(
+            {"subject": names, "time": numbers(pd.Series(time)), "state": states}
+        )
+        if (has_gap := records.isna().any(axis=1)).any():
+            if exact:
+                raise SurvnetsError(
+                    f"The subject, time or state is missing in row "
+                    f"{listing(pd.Series(time).index[has_gap] + 1)}. Correct or remove those rows."
+                )
+            warn(f"{has_gap.sum():,} visits are left out for a missing subject, time or state.")
+        records = records.assign(row=records.index)[~has_gap]
+        order = np.lexsort((records["time"], pd.factorize(records["subject"])[0]))
+        if n_single := (~records["subject"].duplicated(keep=False)).sum():
+            warn(f"{n_single:,} subjects have a single record, which says nothing of transitions.")
+        ends = tuple(labels(pd.Series(list(exact_states), dtype=object)))
+        return Histories(records.iloc[order], len(time), exact, ends)
+
+    @staticmethod
+    def of_events(
+        events: Mapping[str, Any], subject: Any = None, *, initial: str = EVENT_FREE
+    ) -> "Histories":
+        """From the wide form: an outcome for each state, as in ``{"relapse": y1, "death": y2}``.
+
+        A subject is in ``initial`` from time 0, or from its entry, and is followed to the latest
+        of its times. Events at one time happen in the order of ``events``, and by default a state
+        leads to all that come after it there.
+        """
+        outcomes = [as_outcome(y, "A Markov model", ("entry",)) for y in events.values()]
+        if len({len(y) for y in outcomes}) != 1:
+            raise SurvnetsError("Give one or more events, each with an outcome for every row.")
+        times, flags = (np.transpose([y[part] for y in outcomes]) for part in ("time", "event"))
+        n_rows, last = len(times), times.max(axis=1)
+        names = labels(pd.Series(np.arange(1, n_rows + 1) if subject is None else subject))
+        if names.isna().any() or names.duplicated().any():
+            raise SurvnetsError(
+                "With a time for each event, a subject has one row, but these identifiers are "
+                f"missing or repeat: {listing(names[names.isna() | names.duplicated()].unique())}."
+            )
+        for name, is_early in zip(events, (~flags & (times < last[:, None])).T, strict=True):
+            if is_early.any():
+                warn(
+                    f"For {is_early.sum():,} subjects, follow-up for {name} ends before their last "
+                    "time. They are taken to stay free of it."
+                )
+        entry = outcomes[0]["entry"] if "entry" in (outcomes[0].dtype.names or ()) else 0 * last
+        # Each subject's start, its events, and an end that repeats the state before it.
+        is_kept = np.column_stack([np.ones(n_rows, bool), flags, np.ones(n_rows, bool)])
+        rows, columns = np.nonzero(is_kept)
+        records = pd.DataFrame(
+            {
+                "subject": names.to_numpy()[rows],
+                "time": np.column_stack([entry, times, last])[is_kept],
+                "state": np.array([initial, *events, None], dtype=object)[columns],
+                "row": rows,
+            }
+        )
+        records = records.iloc[np.lexsort((columns, records["time"], rows))].ffill()
+        return Histories(records, n_rows, True, (), tuple(combinations([initial, *events], 2)))
+
+    @cached_property
+    def _steps(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Each record that has a next one of the same subject, and that one."""
+        subjects = self.records["subject"].to_numpy()
+        before = np.flatnonzero(subjects[1:] == subjects[:-1])
+        return self.records.iloc[before], self.records.iloc[before + 1]
+
+    def default_graph(self) -> Graph:
+        """That of the wide form, or else the changes of state between records."""
+        seen = dict.fromkeys(zip(*(part["state"] for part in self._steps), strict=True))
+        return Graph.of_pairs(self.natural_pairs or [pair for pair in seen if pair[0] != pair[1]])
+
+    def intervals(self, graph: Graph) -> Intervals:
+        """Refuses a history that ``graph`` does not allow."""
+        states, (before, after) = pd.Index(graph.states), self._steps
+        for state in self.exact_states:
+            if state not in states:
+                raise unknown("state", state, graph.states)
+        if len(strange := self.records[~self.records["state"].isin(states)]):
+            raise SurvnetsError(
+                f"Subject {strange['subject'].iloc[0]} is in the state {strange['state'].iloc[0]}, "
+                f"which is none of {listing(states)}. Correct it, or add its transitions."
+            )
+        source, target = (states.get_indexer(part["state"]) for part in (before, after))
+        length = after["time"].to_numpy() - before["time"].to_numpy()
+        is_exact = (self.exact | after["state"].isin(self.exact_states).to_numpy()) & (
+            source != target
+        )
+        distance = graph.distances[source, target]
+        most = np.where(self.exact | (length == 0), is_exact, len(states))
+        if len(wrong := np.flatnonzero(distance > most)):
+            first, second = before.iloc[wrong[0]], after.iloc[wrong[0]]
+            others = before["subject"].iloc[wrong].unique()[1:]
+            is_instant = not self.exact and np.isfinite(distance[wrong[0]])
+            raise SurvnetsError(
+                f"Subject {first['subject']} goes from {first['state']} to {second['state']} at "
+                f"time {second['time']:g}, "
+                + (
+                    "with no time between the two visits. Correct the data."
+                    if is_instant
+                    else f"which the transitions ({listing(graph.names, 20)}) forbid. "
+                    "Correct the data, or add that transition."
+                )
+                + (f" Other such subjects: {listing(others)}." if len(others) else "")
+            )
+        says = ~graph.is_absorbing[source] & ((length > 0) | is_exact)
+        parts = (before["row"].to_numpy(), length, source, target, is_exact)
+        return Intervals(*(part[says] for part in parts))
+
+    def aalen_johansen(self, graph: Graph) -> tuple[Floats, Floats]:
+        """Times since each subject's first record, and the share in each state (times, states).
+
+        A change between visits counts at the visit that saw it, which is later than it happened.
+        """
+        records = self.records.drop_duplicates(["subject", "time"], keep="last")
+        time = (records["time"] - records.groupby("subject")["time"].transform("first")).to_numpy()
+        state, n_states = pd.Index(graph.states).get_indexer(records["state"]), len(graph.states)
+        is_first = ~records["subject"].duplicated().to_numpy()
+        after = np.flatnonzero(~is_first)
+        source, target = state[after - 1], state[after]
+        times = np.unique([0, *time[after][source != target], time.max()])
+        start, stop = (np.searchsorted(times, time[own], "right") for own in (after - 1, after))
+        at_risk = np.zeros((len(times) + 1, n_states))
+        moves = np.zeros((len(times), n_states, n_states))
+        np.add.at(at_risk, (start, source), 1)
+        np.add.at(at_risk, (stop, source), -1)
+        np.add.at(moves, (stop - 1, source, target), source != target)
+        hazards = moves / np.maximum(np.cumsum(at_risk, axis=0), 1)[:-1, :, None]
+        shares = [np.bincount(state[is_first], minlength=n_states) / is_first.sum()]
+        for hazard in hazards[1:]:
+            shares.append(shares[-1] * (1 - hazard.sum(axis=1)) + shares[-1] @ hazard)
+        return times, np.array(shares)
