@@ -21,7 +21,7 @@ from survnets.nn.device import Accelerator, choose_device, torch_threads
 from survnets.nn.ensemble import Ensemble
 from survnets.nn.heads.base import Head
 from survnets.nn.network import Activation, Network
-from survnets.outcome import Bools, Floats, Outcome
+from survnets.outcome import Outcome
 from survnets.settings import Jobs, Seed
 
 
@@ -89,37 +89,37 @@ class NeuralModel(EncodedModel):
             stacks[tuple(fixed)].append(index)
         for indices in stacks.values():
             stack = [models[index] for index in indices]
-            x, held_out = stack[0]._prepare(cohort, must_hold_out=True)
-            errors = stack[0]._train(stack, x, cohort.y, held_out)
-            for index, model, error in zip(indices, stack, errors, strict=True):
-                yield index, error or (model._finished(cohort), model._held_out_curves(x, held_out))
+            results = stack[0]._train(stack, cohort, must_hold_out=True)
+            for index, model, result in zip(indices, stack, results, strict=True):
+                yield (
+                    index,
+                    (model._finished(cohort), result) if isinstance(result, Curves) else result,
+                )
 
     def _fit(self, cohort: Cohort) -> None:
         self._train_alone(cohort, must_hold_out=False)
 
     def _fit_held_out(self, cohort: Cohort) -> Curves:
-        return self._held_out_curves(*self._train_alone(cohort, must_hold_out=True))
+        return self._train_alone(cohort, must_hold_out=True)
 
-    def _train_alone(self, cohort: Cohort, must_hold_out: bool) -> tuple[Floats, Bools]:
-        x, held_out = self._prepare(cohort, must_hold_out)
-        (error,) = self._train([self], x, cohort.y, held_out)
-        if error:
-            raise error
-        return x, held_out
-
-    def _prepare(self, cohort: Cohort, must_hold_out: bool) -> tuple[Floats, Bools]:
-        """The features, and the rows that each member holds out."""
-        held_out = inner_folds(cohort, self.inner_folds, self.random_state)
-        if must_hold_out and not held_out.any():
-            raise SurvnetsError("Held-out curves, and so a search, need inner_folds of 2 or more.")
-        return self._learn_encoding(cohort), np.tile(held_out, (self.n_seeds, 1))
+    def _train_alone(self, cohort: Cohort, must_hold_out: bool) -> Curves:
+        (result,) = self._train([self], cohort, must_hold_out)
+        if isinstance(result, SurvnetsError):
+            raise result
+        return result
 
     def _train(
-        self, stack: Sequence[Self], x: Floats, y: Outcome, held_out: Bools
-    ) -> Iterator[SurvnetsError | None]:
-        """Fit models of this one's shape in place; yield in turn what went wrong with each."""
+        self, stack: Sequence[Self], cohort: Cohort, must_hold_out: bool
+    ) -> Iterator[Curves | SurvnetsError]:
+        """Fit models of this one's shape in place; yield each one's held-out curves or error."""
         from survnets.nn.training import train  # Lightning is slow to import, and only trains
 
+        held_out = np.tile(
+            inner_folds(cohort, self.inner_folds, self.random_state), (self.n_seeds, 1)
+        )
+        if must_hold_out and not held_out.any():
+            raise SurvnetsError("Held-out curves, and so a search, need inner_folds of 2 or more.")
+        x, y = self._learn_encoding(cohort), cohort.y
         head, hidden = self._head(y), list(self.hidden_layer_sizes)
         network = Network(x.shape[1], hidden, len(head.start()), self.activation, self.batch_norm)
         batches = Batches(
@@ -142,10 +142,10 @@ class NeuralModel(EncodedModel):
                     continue
                 weights, moments = result.weights.cpu().numpy(), result.moments.cpu().numpy()
                 ensemble = Ensemble(network, weights, moments, [head] * len(held_out))
-                model.encoding_ = self.encoding_
-                model.ensemble_ = ensemble.with_fitted_heads(x, y, ~held_out)
+                model.encoding_, outputs = self.encoding_, ensemble.outputs(x)
+                model.ensemble_ = ensemble.with_fitted_heads(outputs, y, ~held_out)
                 model.losses_, model.best_epoch_ = np.array(result.losses), result.best_epoch + 1
-                yield None
+                yield out_of_fold(model.ensemble_.member_curves(outputs), held_out)
 
     def _divergence(self, setting: Mapping[str, float], epoch: int) -> SurvnetsError:
         values = ", ".join(f"{name}={value:g}" for name, value in setting.items())
@@ -155,9 +155,6 @@ class NeuralModel(EncodedModel):
             f"at {values}. {remedy}."
         )
 
-    def _held_out_curves(self, x: Floats, held_out: Bools) -> Curves:
-        return out_of_fold(self.ensemble_.member_curves(x), held_out)
-
     def _curves(self, X: pd.DataFrame) -> Curves:
-        members = self.ensemble_.member_curves(self.encoding_.transform(X))
+        members = self.ensemble_.member_curves(self.ensemble_.outputs(self.encoding_.transform(X)))
         return AveragedCurves(members, np.ones(len(members)))

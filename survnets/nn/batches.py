@@ -29,7 +29,7 @@ class Batch(NamedTuple):
 
 
 class Batches:
-    """Each pass is an epoch of (batch, noise). Every member gets its own training rows.
+    """Every member gets batches of its own training rows, so no loss or statistic needs a mask.
 
     All batches are full: an epoch leaves out the few rows that would make a short one. Rows and
     noise depend on the seed, the member and the step, never on the settings in the stack.
@@ -56,7 +56,6 @@ class Batches:
         # Drawing random numbers would dominate a step, so a step takes a window of this pool.
         n_draws = _N_NOISE_OFFSETS + n_units * self.batch_size
         self.noise = self._on_device(np.random.default_rng([seed, 0]).random(n_draws))
-        self.epoch = 0
 
         # Members that hold out equally many rows are validated together.
         self.validation: list[tuple[Tensor, Tensor]] = []
@@ -70,16 +69,18 @@ class Batches:
     def batch_size(self) -> int:
         return self.noise_shape[1]
 
-    def __len__(self) -> int:
-        return self.n_steps
+    def of_epoch(self, epoch: int) -> Iterator[tuple[Batch, Tensor]]:
+        """Each step's batch, and its uniform noise (hidden units, row)."""
 
-    def __iter__(self) -> Iterator[tuple[Batch, Tensor]]:
+        def rng(stream: int) -> np.random.Generator:
+            return np.random.default_rng([self.seed, 1, stream, epoch])
+
         shuffled = [
-            self._rng(1 + member.key).permutation(rows)[: self.n_steps * self.batch_size]
+            rng(1 + member.key).permutation(rows)[: self.n_steps * self.batch_size]
             for member, rows in zip(self.members, self.training_rows, strict=True)
         ]
         steps = self._on_device(np.stack(shuffled)).split(self.batch_size, dim=1)
-        offsets = self._rng(0).integers(_N_NOISE_OFFSETS, size=self.n_steps).tolist()
+        offsets = rng(0).integers(_N_NOISE_OFFSETS, size=self.n_steps).tolist()
         for rows, offset in zip(steps, offsets, strict=True):
             yield (
                 self.take(rows),
@@ -89,9 +90,6 @@ class Batches:
     def take(self, rows: Tensor) -> Batch:
         x = self.x.index_select(0, rows.flatten()).unflatten(0, rows.shape).mT
         return Batch(x, [target[rows] for target in self.targets])
-
-    def _rng(self, stream: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, 1, stream, self.epoch])
 
     def _on_device(self, values: np.ndarray) -> Tensor:
         dtype = np.float32 if values.dtype.kind == "f" else values.dtype

@@ -12,7 +12,7 @@ from survnets.nn.network import Network
 
 Accelerator = Literal["auto", "cpu", "gpu"]
 
-_CPU_CACHE_BYTES = 24 * 2**20
+_CPU_CACHE_BYTES = 64 * 2**20
 _CPU_MEMORY_BYTES = 2**30
 _GPU_MEMORY_SHARE = 0.4
 # How many float32 copies of an activation, and of a weight, are alive at a step's peak.
@@ -39,6 +39,14 @@ def settings_per_stack(network: Network, batches: Batches) -> int:
         free_bytes = torch.cuda.mem_get_info(batches.device)[0]
         return max(1, int(_GPU_MEMORY_SHARE * free_bytes) // peak_bytes)
     return max(1, min(_CPU_CACHE_BYTES // step_bytes, _CPU_MEMORY_BYTES // peak_bytes))
+
+
+def keep_freed_memory() -> None:
+    """Spare each step from getting its tensors' pages from the kernel anew.
+
+    glibc keeps up to twice the largest block ever freed, if that is under 32 MiB.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)
 
 
 @contextmanager

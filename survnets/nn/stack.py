@@ -45,6 +45,7 @@ class Stack(pl.LightningModule):
         patience: int,
     ) -> None:
         super().__init__()
+        self.automatic_optimization = False
         self.network, self.head, self.batches, self.patience = network, head, batches, patience
 
         def tensor(values: Any) -> Tensor:
@@ -65,18 +66,9 @@ class Stack(pl.LightningModule):
         )
         self.progress = [Progress(weights, moments) for _ in settings]
         self.running = list(self.progress)
-        self.step_losses: list[Tensor] = []
 
-    def configure_optimizers(self) -> StackedAdamW:
-        return self.optimizer
-
-    def train_dataloader(self) -> Batches:
-        return self.batches
-
-    def transfer_batch_to_device(
-        self, batch: Any, device: torch.device, dataloader_idx: int
-    ) -> Any:
-        return batch
+    def configure_optimizers(self) -> None:
+        """None that Lightning could drive: the weights change shape as settings leave."""
 
     def loss(
         self, weights: Tensor, moments: Tensor, batch: Batch, keep: Tensor | None = None
@@ -84,29 +76,31 @@ class Stack(pl.LightningModule):
         output = self.network(weights, moments, batch.x, keep) + self.start
         return self.head.loss(output, batch.targets, self.settings)
 
-    def training_step(self, step: tuple[Batch, Tensor], index: int = 0) -> Tensor:
-        batch, noise = step
+    def training_step(self, _: Any) -> None:
+        """A whole epoch, since Lightning's hooks around a step cost a third of a small step."""
+        losses = [self.descend(*step) for step in self.batches.of_epoch(self.current_epoch)]
+        self.training_loss = torch.stack(losses).mean(dim=(0, 2))
+
+    def descend(self, batch: Batch, noise: Tensor) -> Tensor:
         rate = self.settings["dropout"][..., None]
         loss = self.loss(self.weights, self.moments, batch, (noise >= rate) / (1 - rate))
-        self.step_losses.append(loss.detach())
-        return (loss * (_LARGEST_LOSS / loss.detach().clamp(min=_LARGEST_LOSS))).sum()
+        scale = _LARGEST_LOSS / loss.detach().clamp(min=_LARGEST_LOSS)
+        self.optimizer.step(self.weights, *torch.autograd.grad(loss, self.weights, scale))
+        return loss.detach()
 
     @torch.no_grad()
     def epoch_losses(self) -> Tensor:
         """(setting, 2): the mean training loss, and the pooled held-out loss if there is one."""
-        training = torch.stack(self.step_losses).mean(dim=(0, 2))
-        self.step_losses.clear()
-        total, n_rows = torch.zeros_like(training), 0
+        total, n_rows = torch.zeros_like(self.training_loss), 0
         for members, rows in self.batches.validation:
             batch = self.batches.take(rows)
             loss = self.loss(self.weights[:, members], self.moments[:, members], batch)
             total += loss.sum(1) * rows.shape[1]
             n_rows += rows.numel()
-        return torch.stack([training, total / n_rows], dim=1)
+        return torch.stack([self.training_loss, total / n_rows], dim=1)
 
     def on_train_epoch_end(self) -> None:
-        epoch, is_validated = self.batches.epoch, bool(self.batches.validation)
-        self.batches.epoch += 1
+        epoch, is_validated = self.current_epoch, bool(self.batches.validation)
         losses = self.epoch_losses().tolist()  # the one wait for the device in an epoch
         kept = []
         for index, (own, (training, held_out)) in enumerate(zip(self.running, losses, strict=True)):
@@ -126,5 +120,6 @@ class Stack(pl.LightningModule):
     def narrow(self, kept: list[int]) -> None:
         index = torch.tensor(kept, device=self.batches.device)
         self.running = [self.running[position] for position in kept]
-        self.weights, self.moments = self.optimizer.narrow(index), self.moments[index]
+        self.weights, self.moments = nn.Parameter(self.weights.detach()[index]), self.moments[index]
+        self.optimizer.narrow(index)
         self.settings = {name: values[index] for name, values in self.settings.items()}

@@ -10,7 +10,7 @@ from lightning_fabric.plugins.environments import LightningEnvironment
 from lightning_fabric.utilities.warnings import PossibleUserWarning
 
 from survnets.nn.batches import Batches
-from survnets.nn.device import settings_per_stack
+from survnets.nn.device import keep_freed_memory, settings_per_stack
 from survnets.nn.heads.base import Head
 from survnets.nn.network import Network
 from survnets.nn.stack import Progress, Stack
@@ -26,9 +26,9 @@ def train(
     patience: int,
 ) -> Iterator[Progress]:
     """Train each of the ``settings``, in as few stacks as suit the device."""
+    keep_freed_memory()
     n_stacks = -(-len(settings) // settings_per_stack(network, batches))
     for part in np.array_split(np.arange(len(settings)), n_stacks):
-        batches.epoch = 0
         stack = Stack(network, head, batches, [settings[index] for index in part], patience)
         _fit(stack, max_epochs)
         yield from stack.progress
@@ -42,7 +42,7 @@ def _fit(stack: Stack, max_epochs: int) -> None:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", category=PossibleUserWarning)
-            warnings.filterwarnings("ignore", message=".*LeafSpec")
+            warnings.filterwarnings("ignore", message=".*(LeafSpec|configure_optimizers)")
             pl.Trainer(
                 accelerator=stack.batches.device.type,
                 devices=1,
@@ -50,7 +50,7 @@ def _fit(stack: Stack, max_epochs: int) -> None:
                 barebones=True,
                 # Inside a SLURM job, Lightning would take itself for one rank of many.
                 plugins=[LightningEnvironment()],
-            ).fit(stack)
+            ).fit(stack, train_dataloaders=[0])
     except SystemExit as stop:
         # Lightning turns Ctrl-C into an exit, which would end the caller's interpreter.
         if isinstance(stop.__context__, KeyboardInterrupt):

@@ -71,12 +71,12 @@ def test_the_optimiser_equals_torchs_adamw_with_clipping():
         for own, rate, decay in zip(singles, rates, decays, strict=True)
     ]
     for size in (1, 50, 0.01, 3):
-        stacked.grad = size * torch.randn(2, 1, 7)
-        for own, gradient, optimizer in zip(singles, stacked.grad, theirs, strict=True):
+        gradients = size * torch.randn(2, 1, 7)
+        for own, gradient, optimizer in zip(singles, gradients, theirs, strict=True):
             own.grad = gradient.clone()
             nn.utils.clip_grad_norm_([own], 10)
             optimizer.step()
-        ours.step()
+        ours.step(stacked, gradients)
     torch.testing.assert_close(stacked, torch.stack(singles))
 
 
@@ -85,10 +85,7 @@ def test_an_epoch_stays_on_its_device(head):
     """Meta tensors have no values, so a stray CPU tensor or a read of a value raises."""
     stack = Stack(*parts(head, on="meta"), [SETTING] * 3, patience=1)
     for kept in ([0, 2], [1]):
-        for step in stack.batches:
-            stack.optimizer.zero_grad()
-            stack.training_step(step).backward()
-            stack.optimizer.step()
+        stack.training_step(None)
         assert stack.epoch_losses().is_meta
         stack.narrow(kept)
     assert stack.weights.is_meta
