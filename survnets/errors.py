@@ -26,13 +26,22 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
     return ", ".join(words[:most]) + rest
 
 
+def row_name(label: Any) -> Any:
+    """An index counts rows from 0, and people from 1."""
+    return label + 1 if isinstance(label, Integral) else label
+
+
 def named_cells(cells: Any) -> str:
     """``'<0.5' in row 3, ...`` for part of a pandas Series, whose index counts rows from 0."""
-    shown = [
-        f"'{str(cell)[:60]}' in row {row + 1 if isinstance(row, Integral) else row}"
-        for row, cell in cells.head(8).items()
-    ]
+    shown = [f"'{str(cell)[:60]}' in row {row_name(row)}" for row, cell in cells.head(8).items()]
     return listing(shown) + (f" and {len(cells) - 8} more" if len(cells) > 8 else "")
+
+
+def refuse_rows(is_wrong: Any, problem: str) -> None:
+    """Name the rows that a pandas Series marks, by its index, which counts them from 0."""
+    if is_wrong.any():
+        rows = listing(is_wrong.index[is_wrong] + 1)
+        raise SurvnetsError(f"{problem} in row {rows}. Correct or remove those rows.")
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> SurvnetsError:

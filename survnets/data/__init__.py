@@ -4,7 +4,7 @@ from survnets.data.cohort import Cohort
 from survnets.data.encoding import Encoder
 from survnets.data.folds import Holdout, KFold
 from survnets.data.simulation import simulate
-from survnets.data.source import Source, load_example, read_table
+from survnets.data.source import Source, load_example, read_features, read_table
 
 __all__ = [
     "Cohort",
@@ -13,6 +13,7 @@ __all__ = [
     "KFold",
     "Source",
     "load_example",
+    "read_features",
     "read_table",
     "simulate",
 ]

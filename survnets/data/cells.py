@@ -1,43 +1,149 @@
-"""From a file to a table of cells, and from cells to numbers or text."""
+"""From a file to a table of cells that are as a clean file has them."""
 
-import csv
-import io
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-import chardet
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from survnets.data import limits, notation
 from survnets.data.cohort import as_table
-from survnets.data.columns import is_categorical, labels, numbers
-from survnets.errors import SurvnetsError
+from survnets.data.columns import typed as typed
+from survnets.data.formats import read_grid
+from survnets.data.margins import refuse_totals, refuse_units
+from survnets.data.notation import TEXT, Mark
+from survnets.data.spelling import DASHES, MISSING, renaming, tidy
+from survnets.errors import SurvnetsError, named_cells
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-_MISSING = ["", "na", "n/a", "nan", "null", "#n/a"]
+UNNAMED = "unnamed column "
 
 
-def read_cells(path: Path) -> pd.DataFrame:
-    """A Parquet file with its own types, or a CSV file as text, so that ``007`` stays ``007``."""
+@dataclass(frozen=True)
+class Reading:
+    """How a file is to be read. ``wanted`` names find the header, and respell it.
+
+    ``codes`` are never taken for numbers, and ``identifier`` also keeps its letter case. Doubt
+    about a decimal mark matters only in the columns that are not ``unused``.
+    """
+
+    wanted: Sequence[str] = ()
+    codes: Collection[str] = ()
+    identifier: str | None = None
+    unused: Collection[str] = ()
+    only_wanted: bool = False
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: Mark | None = None
+    missing: Sequence[str] | None = None
+
+
+def read_cells(path: Path, reading: Reading | None = None) -> pd.DataFrame:
+    """Columns of numbers or of text, without empty rows. ``007`` stays text."""
+    reading = reading or Reading()
     try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return as_table(pd.read_parquet(path)).reset_index(drop=True)
-        raw = path.read_bytes()
-        found = chardet.detect(raw, max_bytes=len(raw), include_encodings=_ENCODINGS)
-        text = io.StringIO(raw.decode(found["encoding"] or "utf-8"))
-        cells = pd.read_csv(text, header=None, dtype=object, keep_default_na=False)
-    except (OSError, ValueError, csv.Error) as error:
-        raise SurvnetsError(f"Cannot read {path} as CSV or Parquet: {error}") from None
-    cells = cells.apply(lambda column: column.str.strip())
-    table = as_table(cells.iloc[1:].set_axis(cells.iloc[0], axis=1).reset_index(drop=True))
-    return table.mask(table.apply(lambda column: column.str.lower().isin(_MISSING)))
+        grid, separator = read_grid(path, reading.wanted, reading.sheet, reading.encoding)
+        cells = _cleaned(_named(grid, reading.wanted), separator, reading)
+        refuse_units(cells)
+        refuse_totals(cells)
+    except SurvnetsError as error:
+        raise SurvnetsError(f"{path.name}: {error}") from None
+    return cells
 
 
-def typed(column: pd.Series, *, categorical: bool = False) -> pd.Series:
-    """Numbers if most cells are numbers, and then a stray cell is an error; otherwise text."""
-    if categorical or isinstance(column.dtype, pd.CategoricalDtype):
-        return labels(column).rename(column.name)
-    if is_categorical(column):
-        column = labels(column).rename(column.name)
-        if 2 * pd.to_numeric(column, errors="coerce").count() < column.count():
-            return column
-    return pd.Series(np.asarray(numbers(column)), name=column.name)
+def _named(grid: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
+    """Without empty rows, and without the empty columns that have no name."""
+    limits.require_within(limits.COLUMNS, grid.shape[1], "The table", "columns", limits.SMALLER)
+    columns, names, is_filled = [], [], np.zeros(len(grid), bool)
+    for position, (name, column) in enumerate(grid.items(), start=1):
+        if column.dtype == TEXT:
+            column = _tidied(column)
+        has_value = column.notna().to_numpy()
+        if (name := tidy(str(name))) or has_value.any():
+            columns.append(column)
+            names.append(name or f"{UNNAMED}{position}")
+            is_filled |= has_value
+    if not is_filled.any():
+        raise SurvnetsError("The table has no rows below its header. Export it again.")
+    table = pd.concat(columns, axis=1).set_axis(names, axis=1)
+    table = table if is_filled.all() else table[is_filled].reset_index(drop=True)
+    return as_table(table).rename(columns=renaming(names, wanted))
+
+
+def _tidied(text: pd.Series) -> pd.Series:
+    text = text.fillna("").str.strip()
+    is_plain = pc.ascii_is_printable(pa.array(text)).to_numpy(zero_copy_only=False)
+    if (is_untidy := ~is_plain | text.str.contains("  ", regex=False)).any():
+        odd = text[is_untidy]
+        text = text.mask(is_untidy, odd.map({cell: tidy(cell) for cell in odd.unique()}))
+    return text.mask(text == "")
+
+
+def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.DataFrame:
+    spellings = MISSING if reading.missing is None else [own.lower() for own in reading.missing]
+    columns = dict(grid.items())
+    texts = {
+        name: column.mask(column.str.lower().isin(spellings))
+        for name, column in columns.items()
+        if column.dtype == TEXT
+    }
+    shown = {
+        name: marks
+        for name, text in texts.items()
+        if name not in reading.codes and (marks := notation.shown_marks(text)) is not None
+    }
+    in_file = {mark for marks in shown.values() for mark in marks}
+    for name, text in texts.items():
+        if name in shown:
+            mark = notation.only(shown[name]) or reading.decimal or notation.only(in_file)
+            if mark is None:
+                mark = _usual_mark(text, None if in_file else separator or "", reading)
+            text = notation.with_plain_numbers(text, mark)
+        if text.dtype == TEXT:
+            text = text if name == reading.identifier else _with_one_spelling(text)
+            text = pd.Series(text.to_numpy(object, na_value=None), dtype=object)
+        columns[name] = text
+    cells = pd.DataFrame(columns)
+    if len(codes := pd.to_numeric(pd.Series(spellings, dtype=object), errors="coerce").dropna()):
+        for name in cells.select_dtypes("number"):
+            cells[name] = cells[name].mask(cells[name].isin(codes))
+    return cells
+
+
+def _usual_mark(text: pd.Series, separator: str | None, reading: Reading) -> Mark:
+    """Where no cell shows the mark. Semicolons suggest a decimal comma, and commas rule it out."""
+    unclear = notation.unclear_cells(text)
+    mark: Mark = "," if separator == ";" else "."
+    if separator not in (",", None):
+        unclear = unclear[~unclear.str.contains(mark, regex=False)]
+    is_used = text.name in reading.wanted or not reading.only_wanted
+    if len(unclear) and separator != "," and is_used and text.name not in reading.unused:
+        raise SurvnetsError(
+            f"Column '{text.name}' has numbers that read as thousands or as decimals: "
+            f"{named_cells(unclear.head(3))}. Name the decimal mark, with data.decimal=point or "
+            "data.decimal=comma."
+        )
+    return mark
+
+
+def _with_one_spelling(text: pd.Series) -> pd.Series:
+    """Labels that differ in letter case alone take the commonest spelling."""
+    spelt = text.dropna().drop_duplicates()
+    lower = spelt.str.lower()
+    is_dash, n_labels = lower.isin(DASHES), lower.nunique()
+    # Beside a plus, or beside one other label, a dash says "negative" or "no".
+    if (
+        is_dash.any()
+        and n_labels - is_dash.sum() > 1
+        and not lower.str.contains("+", regex=False).any()
+    ):
+        text = text.mask(text.isin(DASHES))
+    # Where case is all that differs, as in the genotypes AA, Aa and aa, it has a meaning.
+    if n_labels in (1, len(lower)):
+        return text
+    table = pd.DataFrame({"spelt": spelt, "lower": lower, "n": spelt.map(text.value_counts())})
+    table = table.sort_values(["n", "spelt"], ascending=False)
+    commonest = table.groupby("lower")["spelt"].transform("first")
+    return text.map(dict(zip(table["spelt"], commonest, strict=True))).astype(TEXT)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from survnets.data.columns import labels
+from survnets.data.columns import FEW_LEVELS, labels
 from survnets.errors import SurvnetsError, named_cells
 
 DateOrder = Literal["day_first", "month_first"]
@@ -22,6 +22,7 @@ _MONTH_NAMED = (
 _DATE = re.compile(f"{_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED}", re.IGNORECASE)
 # What a spreadsheet shows for a date without its format: the days since its epoch.
 _SERIAL, _SERIAL_EPOCH = r"[1-6]\d{4}(?:\.\d+)?", pd.Timestamp("1899-12-30")
+_RECENT_SERIALS = 29_221, 51_136  # 1980 to 2039
 
 
 def read_dates(column: pd.Series, order: DateOrder | None = None) -> pd.Series:
@@ -83,6 +84,14 @@ def holds_dates(column: pd.Series) -> bool:
         return column.dtype.kind == "M"
     text = labels(column.dropna().head(200))
     return 2 * sum(bool(_DATE.fullmatch(cell)) and not cell.isdigit() for cell in text) > len(text)
+
+
+def holds_serial_dates(column: pd.Series) -> bool:
+    """Whether many whole numbers all lie where a spreadsheet keeps the days of recent decades."""
+    values = column.dropna()
+    if values.dtype.kind not in "iuf" or not values.between(*_RECENT_SERIALS).all():
+        return False
+    return bool((values % 1 == 0).all()) and values.nunique() > FEW_LEVELS
 
 
 def _distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from survnets.data.cohort import as_table
 from survnets.data.columns import CategoricalColumn, Column, labels, learn_column
+from survnets.data.spelling import matches, renaming
 from survnets.errors import SurvnetsError, listing, unknown
 from survnets.outcome import Floats
 from survnets.records import Record
@@ -30,15 +31,16 @@ class Encoder(Settings):
 
     def learn(self, X: pd.DataFrame) -> "Encoding":
         self.check()
-        if self.group_by is not None and self.group_by not in X:
+        group_by = self.group_by and matches([self.group_by], X.columns).get(self.group_by)
+        if self.group_by is not None and group_by is None:
             raise unknown("feature to group by named", self.group_by, X.columns)
         learnt = {name: learn_column(X[name]) for name in X}
         columns = [column for column in learnt.values() if column is not None]
         values = _read(columns, X)
         fill = self._typical(columns, values)
         group_fill = {}
-        if self.group_by is not None:
-            for group, rows in X.groupby(labels(X[self.group_by]).to_numpy()).indices.items():
+        if group_by is not None:
+            for group, rows in X.groupby(labels(X[group_by]).to_numpy()).indices.items():
                 typical = self._typical(columns, values[rows])
                 group_fill[str(group)] = np.where(np.isnan(typical), fill, typical)
         donated = [
@@ -49,7 +51,7 @@ class Encoder(Settings):
         # Sorted, so that a tie between donors is not settled by a file that is ordered by outcome.
         donors = values[np.lexsort(values.T)] if donated else values[:0].copy()
         constant = [name for name, column in learnt.items() if column is None]
-        return Encoding(columns, constant, fill, self.group_by, group_fill, donated, donors)
+        return Encoding(columns, constant, fill, group_by, group_fill, donated, donors)
 
     def _typical(self, columns: list[Column], values: Floats) -> Floats:
         typical = np.full(len(columns), np.nan)
@@ -78,11 +80,12 @@ class Encoding(Record):
         return [name for column in self.columns for name in column.feature_names]
 
     def transform(self, X: Any) -> Floats:
-        """(rows, features). Columns are found by name, and further ones are ignored."""
+        """(rows, features). Columns are found by name, in any letter case; others are ignored."""
         X = as_table(X)
         needed = [column.name for column in self.columns]
         if self.group_by is not None and self.group_by not in needed:
             needed.append(self.group_by)
+        X = X.rename(columns=renaming(X.columns, needed))
         if absent := [name for name in needed if name not in X]:
             raise SurvnetsError(
                 f"The model needs the columns {listing(absent)}, which the table lacks. "
@@ -92,7 +95,8 @@ class Encoding(Record):
         gaps = np.isnan(values)
         np.copyto(values, self.fill, where=gaps)
         if self.group_by is not None:
-            groups = labels(X[self.group_by]).to_numpy()
+            found = labels(X[self.group_by])
+            groups = found.map(matches(found.dropna().unique(), self.group_fill)).to_numpy()
             for group, fill in self.group_fill.items():
                 np.copyto(values, fill, where=gaps & (groups == group)[:, None])
         if gaps[:, self.donated].any():

@@ -1,58 +1,89 @@
-"""The outcome, from a table's time and event columns."""
+"""Which rows had the event, from a column in any coding."""
+
+import shlex
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from survnets.data.columns import labels, numbers
-from survnets.errors import SurvnetsError, listing
-from survnets.outcome import Bools, Outcome, make_outcome
+from survnets.data.columns import labels
+from survnets.data.spelling import DASHES, UNKNOWN, gist, in_order, words
+from survnets.errors import SurvnetsError, listing, named_cells, refuse_rows
+from survnets.outcome import Bools
 
-_PLAIN_CODES = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-
-
-def read_outcome(
-    time: pd.Series,
-    event: pd.Series | None = None,
-    entry: pd.Series | None = None,
-    upper: pd.Series | None = None,
-    *,
-    event_value: str | None = None,
-) -> Outcome:
-    """Without ``event``, a row has had its event if ``upper`` is filled in."""
-    times = numbers(time)
-    _refuse_rows(np.isnan(times), f"The time in column '{time.name}' is missing")
-    _refuse_rows(times < 0, f"The time in column '{time.name}' is negative")
-    entries, bounds = (None if column is None else numbers(column) for column in (entry, upper))
-    if event is None:
-        return make_outcome(times, np.isfinite(numbers(upper)), entry=entries, upper=bounds)
-    _refuse_rows(event.isna().to_numpy(), f"The event in column '{event.name}' is missing")
-    return make_outcome(times, _happened(event, event_value), entry=entries, upper=bounds)
+_YES, _NO = gist("1"), gist("0")
+_PLAIN = {"true": _YES, "yes": _YES, "false": _NO, "no": _NO}
+_OPPOSITE_WORDS = {"cnsr", "alive", "living", "survived", "survives", "survivor", "free", "lost"}
+_OPPOSITE_PARTS = ("censor", "zensiert", "isalive", "noevent", "eventfree", "notdead")
 
 
-def _happened(event: pd.Series, event_value: str | None) -> Bools:
-    codes = _codes(event)
-    found = listing(sorted(codes.unique()))
-    if event_value is not None:
-        happened = codes == _codes(pd.Series([event_value]))[0]
-        if not happened.any():
-            raise SurvnetsError(
-                f"Column '{event.name}' never holds the event value '{event_value}'. "
-                f"Set data.event_value to one of: {found}."
-            )
-        return happened.to_numpy()
-    if not codes.isin(list(_PLAIN_CODES)).all():
+def event_labels(column: pd.Series) -> list[str]:
+    return in_order(labels(column.drop_duplicates()).dropna().unique())
+
+
+def code(label: str) -> str:
+    """The same for 1, 1.0, TRUE and yes."""
+    return _PLAIN.get(gist(label), gist(label))
+
+
+def read_events(column: pd.Series, values: Sequence[str] | None, in_file: Sequence[str]) -> Bools:
+    """(rows,): whether each row holds one of the event's ``values``, by default 1, true or yes.
+
+    The coding is judged by all labels ``in_file``, since ``column`` may be a few rows of it.
+    """
+    name, text = str(column.name), labels(column).set_axis(column.index).rename(column.name)
+    refuse_rows(text.isna(), f"The event in column '{name}' is missing")
+    vague = [
+        label
+        for label in in_file
+        if label.lower() in UNKNOWN or (label in DASHES and len(in_file) > 2)
+    ]
+    if (is_vague := text.isin(vague)).any():
         raise SurvnetsError(
-            f"Column '{event.name}' holds {found}, and it is not clear which is the event. "
-            f"Name it, as in data.event_value={max(codes)}; all other values count as censored."
+            f"The event in column '{name}' is not known: {named_cells(text[is_vague])}. "
+            "Correct or remove those rows."
         )
-    return codes.map(_PLAIN_CODES).to_numpy(bool)
+    if values is None:
+        _require_plain(text, [label for label in in_file if label not in vague])
+    for value in values or ():
+        if code(value) not in map(code, in_file):
+            raise SurvnetsError(
+                f"Column '{name}' never holds the event value '{value}'. "
+                f"Set data.event_value to one of: {listing(in_file)}."
+            )
+    codes = {_YES} if values is None else set(map(code, values))
+    return np.asarray(text.isin([label for label in in_file if code(label) in codes]))
 
 
-def _codes(event: pd.Series) -> pd.Series:
-    return labels(event).str.lower().str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+def _require_plain(text: pd.Series, found: Sequence[str]) -> None:
+    name, odd = str(text.name), [label for label in found if code(label) not in (_YES, _NO)]
+    if odd:
+        strays = text[text.isin(odd)]
+        where = f" It has {named_cells(strays)}." if 0 < len(strays) <= 3 else ""
+        # No one of them is singled out, since a wrong guess would be copied.
+        overrides = " or ".join(_override(label) for label in found[:4])
+        raise SurvnetsError(
+            f"Column '{name}' holds {listing(found)}, and it is not clear which is the event."
+            f"{where} Add {overrides}, whichever marks it; all other values count as censored."
+            + (" Several go in a list, as in 'data.event_value=[1,2]'." if len(found) > 2 else "")
+        )
+    if _says_the_opposite(name):
+        spelt = {_NO: "0", _YES: "1"} | {code(label): label for label in found}
+        raise SurvnetsError(
+            f"The name of column '{name}' says that {spelt[_YES]} means no event. If so, add "
+            f"{_override(spelt[_NO])}. If {spelt[_YES]} does mark the event, add "
+            f"{_override(spelt[_YES])}."
+        )
 
 
-def _refuse_rows(is_wrong: Bools, problem: str) -> None:
-    if is_wrong.any():
-        rows = listing(np.flatnonzero(is_wrong) + 1)
-        raise SurvnetsError(f"{problem} in row {rows}. Correct or remove those rows.")
+def _says_the_opposite(name: str) -> bool:
+    own = words(name)
+    if "free" in own and "survival" in own:  # as in "progression-free survival status"
+        own.remove("free")
+    return any(word in _OPPOSITE_WORDS or word.startswith("cens") for word in own) or any(
+        part in "".join(own) for part in _OPPOSITE_PARTS
+    )
+
+
+def _override(label: str) -> str:
+    return shlex.quote(f"data.event_value={label}")

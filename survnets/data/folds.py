@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from survnets.data.cohort import Cohort
-from survnets.errors import SurvnetsError, listing
+from survnets.errors import SurvnetsError, listing, row_name
 from survnets.outcome import Bools, Ints
 from survnets.settings import Settings
 
@@ -35,7 +35,7 @@ class KFold(Scheme):
     """Cross-validation. Folds are numbered from 0, and on through the repeats."""
 
     folds: Annotated[int, Field(ge=2)] = 5
-    repeats: PositiveInt = 1
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 1
 
     def split(self, cohort: Cohort, seed: int) -> list[Split]:
         self.check()
@@ -91,7 +91,7 @@ def given_folds(cohort: Cohort, labels: Any) -> list[Split]:
     if (parted := fold_of_group[cohort.groups] != folds).any():
         raise SurvnetsError(
             f"The given folds part a patient's or group's rows (row "
-            f"{listing(np.flatnonzero(parted) + 1)}). Give all rows of one group the same fold."
+            f"{listing(map(row_name, cohort.X.index[parted]))}). Give all rows of one group the same fold."
         )
     return [
         Split(str(name), np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))

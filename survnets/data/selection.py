@@ -2,12 +2,13 @@
 
 import operator
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from survnets.data.cells import typed
-from survnets.data.columns import is_categorical
+from survnets.data import spelling
+from survnets.data.columns import is_categorical, typed
 from survnets.errors import SurvnetsError, listing, unknown
 from survnets.outcome import Bools
 
@@ -32,9 +33,8 @@ def matching_rows(cells: pd.DataFrame, conditions: str) -> Bools:
         )
     matches = np.ones(len(cells), bool)
     for name, sign, value in _CONDITION.findall(conditions):
-        if (name := _unquoted(name)) not in cells:
-            raise unknown("column", name, cells.columns)
-        matches &= _meets(typed(cells[name]), sign, value).to_numpy()
+        column = cells[_among(cells.columns, _unquoted(name), "column")]
+        matches &= _meets(typed(column), sign, value).to_numpy()
     if not matches.any():
         raise SurvnetsError(f"No row meets the filter '{conditions}'. Loosen it.")
     return matches
@@ -50,12 +50,17 @@ def _meets(column: pd.Series, sign: str, value: str) -> pd.Series:
             raise SurvnetsError(
                 f"Column '{column.name}' holds text ({listing(levels)}). Use == or != on it."
             )
-        if _unquoted(value) not in levels:
-            raise unknown(f"{column.name} called", _unquoted(value), levels)
-        return compare(column, _unquoted(value)) & column.notna()
+        level = _among(levels, _unquoted(value), f"{column.name} called")
+        return compare(column, level) & column.notna()
     if np.isnan(number := pd.to_numeric(_unquoted(value), errors="coerce")):
         raise SurvnetsError(f"Column '{column.name}' holds numbers, and '{value}' is none.")
     return compare(column, number) & column.notna()
+
+
+def _among(choices: Collection[str], name: str, kind: str) -> str:
+    if (found := spelling.matches([name], choices).get(name)) is None:
+        raise unknown(kind, name, choices)
+    return found
 
 
 def _unquoted(word: str) -> str:

@@ -1,0 +1,45 @@
+"""Follow-up times, from a column of times or from two columns of dates."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from survnets.data.columns import numbers
+from survnets.data.dates import holds_dates
+from survnets.errors import SurvnetsError, named_cells, refuse_rows
+from survnets.outcome import Floats
+
+Unit = Literal["days", "weeks", "months", "years"]
+
+_DAYS = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
+
+
+def read_times(column: pd.Series, part: str = "time", *, may_be_empty: bool = False) -> Floats:
+    if holds_dates(column):
+        raise SurvnetsError(
+            f"Column '{column.name}' holds dates, where a length of time is due. For follow-up "
+            "between two dates, name their columns as data.start and data.end."
+        )
+    if column.dtype.kind == "m":
+        column = column / pd.Timedelta(days=1)
+    times = pd.Series(numbers(column), column.index)
+    if not may_be_empty:
+        if len(vague := column[times.isna()].dropna()):
+            raise SurvnetsError(
+                f"The {part} in column '{column.name}' is not known: {named_cells(vague)}. "
+                "Correct or remove those rows."
+            )
+        refuse_rows(times.isna(), f"The {part} in column '{column.name}' is missing")
+    refuse_rows(times < 0, f"The {part} in column '{column.name}' is negative")
+    return times.to_numpy()
+
+
+def time_between(first: pd.Series, last: pd.Series, unit: Unit) -> Floats:
+    """From two columns of timestamps."""
+    for dates in (first, last):
+        refuse_rows(dates.isna(), f"The date in column '{dates.name}' is missing")
+    if any((dates == dates.dt.normalize()).all() for dates in (first, last)):
+        first, last = first.dt.normalize(), last.dt.normalize()  # only one has times of day
+    refuse_rows(last < first, f"The date in '{last.name}' is before that in '{first.name}'")
+    return np.asarray((last - first) / pd.Timedelta(days=1)) / _DAYS[unit]

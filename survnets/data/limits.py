@@ -1,0 +1,16 @@
+"""Sizes that are refused at once, rather than after memory has run out."""
+
+from survnets.errors import SurvnetsError
+
+FILE_BYTES = 2_000_000_000
+UNPACKED_BYTES = 2_000_000_000
+CELLS = 300_000_000
+COLUMNS = 50_000
+LEVELS = 1_000
+
+SMALLER = "Save only the rows and columns that you need."
+
+
+def require_within(limit: int, size: int, subject: str, unit: str, remedy: str) -> None:
+    if size > limit:
+        raise SurvnetsError(f"{subject} has {size:,} {unit}, and the limit is {limit:,}. {remedy}")

@@ -1,0 +1,27 @@
+"""Columns that add nothing to the others."""
+
+import numpy as np
+import pandas as pd
+
+from survnets.data.columns import is_categorical, numbers
+
+
+def redundant_columns(X: pd.DataFrame) -> dict[str, str]:
+    """Those that are constant, or an earlier column in other units or under other labels."""
+    found, first_with = {}, dict[bytes, str]()
+    for name, column in X.items():
+        if is_categorical(column):
+            values = pd.factorize(column)[0].astype(float)
+            values[values < 0] = np.nan
+        else:
+            values = numbers(column)
+        offsets = values - values[np.argmax(~np.isnan(values))]
+        if not np.nansum(np.abs(offsets)):
+            found[name] = "constant"
+            continue
+        # Shifting, scaling and a change of sign all leave this pattern as it is.
+        pattern = offsets / offsets[np.argmax(np.abs(offsets) > 0.77 * np.nanmax(np.abs(offsets)))]
+        key = np.nan_to_num(pattern.round(6) + 0.0, nan=9).tobytes()
+        if (first := first_with.setdefault(key, name)) != name:
+            found[name] = f"repeats {first}"
+    return found
