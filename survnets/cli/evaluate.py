@@ -11,6 +11,7 @@ from survnets.cli.reuse import ReuseConfig
 from survnets.cli.study_log import StudyLog
 from survnets.cli.tracking import Tracking, tracked
 from survnets.data.cohort import Cohort
+from survnets.errors import SurvnetsError
 from survnets.study.external import evaluate
 from survnets.study.run import write_results
 
@@ -23,7 +24,7 @@ def run(job: Job) -> None:
     config = EvaluateConfig.build(job.config)
     record = config.open_run()
     models = record.load_models(config.models or record.model_names())
-    source, cells = config.read(record)
+    source, cells = config.read(record, has_outcome=True)
     table = source.table(cells)
     facts = table_facts(source, table) | {"Trained in": record.folder.name}
     terminal.facts(facts)
@@ -31,9 +32,11 @@ def run(job: Job) -> None:
     comparison = evaluate(models, table.X, table.y, grid=record.grid, times=config.times)
     folder, spelt_out = job.new_folder(), plain(config) | {"data": plain(source)}
     write_config(spelt_out, folder)
-    write_results(comparison, folder, table.ids)
+    write_results(comparison, folder, table)
     present(comparison, folder, f"External validation on {source.name}", facts)
 
     data_hash = Cohort.of(table.X, table.y).fingerprint()
     with tracked(config.tracking, f"evaluate {source.name}", spelt_out, data_hash) as tracker:
         StudyLog(tracker, plain(models), ["external"]).finish(comparison, folder)
+    if comparison.failures:
+        raise SurvnetsError("\n".join(comparison.failures.values()))

@@ -3,10 +3,14 @@
 import platform
 from importlib.metadata import version
 
+import pandas as pd
+
 from survnets.data.columns import is_categorical
+from survnets.data.redundancy import redundant_columns
 from survnets.data.source import Source, Table
 from survnets.errors import listing
 from survnets.report.tables import describe_outcome
+from survnets.study.leakage import Audit
 
 _PACKAGES = ("survnets", "torch", "pytorch-lightning", "numpy", "scipy", "pandas", "numba")
 _MOST_NAMES = 40
@@ -17,20 +21,40 @@ def versions() -> dict[str, str]:
 
 
 def table_facts(source: Source, table: Table) -> dict[str, str]:
-    X, gaps = table.X, table.X.isna().sum()
+    X, outcome = table.X, source.outcome_roles(table.cells)
     categorical = [name for name in X if is_categorical(X[name])]
     parts = {
-        "Numbers": [name for name in X if name not in categorical],
+        "Numbers": list(X.columns.drop(categorical)),
         "Categories": categorical,
-        "Missing": [f"{name} ({count:,})" for name, count in gaps[gaps > 0].items()],
+        "Missing": describe_gaps(X),
+        "Redundant": [f"{name} ({why})" for name, why in redundant_columns(X).items()],
         "Left out": [
-            f"{name} ({reason})"
-            for name, reason in table.left_out.items()
-            if name not in (source.time, source.event)
+            f"{name} ({reason})" for name, reason in table.left_out.items() if name not in outcome
         ],
     }
-    event = source.event if source.event_value is None else f"{source.event} = {source.event_value}"
-    return {
+    time = f"time from {source.time}"
+    if source.start is not None:
+        time = f"{source.unit} from {source.start} to {source.end}"
+    values = source.event_values
+    event = source.event if values is None else f"{source.event} = {' or '.join(values)}"
+    facts = {
         "Data": f"{source.name}: {describe_outcome(table.y)}",
-        "Outcome": f"time from {source.time}, event from {event}",
-    } | {title: listing(names, _MOST_NAMES) for title, names in parts.items() if names}
+        "Outcome": f"{time}, event from {event}",
+    }
+    if source.landmark is not None:
+        facts["Landmark"] = (
+            f"times count from {source.landmark:g}; {table.n_before_landmark:,} rows had ended by "
+            "then and are left out"
+        )
+    return facts | {title: listing(names, _MOST_NAMES) for title, names in parts.items() if names}
+
+
+def audit_facts(audit: Audit) -> dict[str, str]:
+    kept = [f"{name} ({why})" for name, why in audit.findings.items()]
+    if kept:
+        return {"Leakage": f"kept on request, and may flatter the scores: {listing(kept)}"}
+    return {"Leakage": "no single column restates the outcome"}
+
+
+def describe_gaps(X: pd.DataFrame) -> list[str]:
+    return [f"{name} ({count:,})" for name, count in X.isna().sum().items() if count]

@@ -21,7 +21,12 @@ COMMANDS = {
         Keys:
           data.path, .time, .event     the table and its outcome columns
           data.event_value             the code that means the event, unless that is 1, true or yes
+          data.start, .end, .unit      two columns of dates, in place of data.time
           data.features, .drop, .id    the columns to use, to leave out, and that names the patient
+          data.categorical             columns of numbers that are codes
+          data.keep                    columns to use although they look like a leak or an id
+          data.landmark                keep those at risk at this time, and count from there
+          data.sheet, .encoding, .decimal, .date_order, .missing   where the file leaves doubt
           model.NAME.SETTING           a setting of one model
           search.n_trials, .metric     the size and the aim of a search
           search.space.NAME.SETTING    the values to try, as in [0.1,0.5]
@@ -38,7 +43,7 @@ COMMANDS = {
 
         Keys:
           run                  the folder that train wrote
-          data.path            the table; other data keys are as in training unless given
+          data.path            the table; its columns are as in training unless named
           model                one model or a list; by default all
           times, output        where to quote AUC and Brier, and the folder to write
         """,

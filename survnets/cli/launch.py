@@ -22,7 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from survnets.cli import terminal
 from survnets.cli.help import CONFIGS
-from survnets.cli.overrides import key_of, split_arguments, translate
+from survnets.cli.overrides import check_sweep_size, key_of, split_arguments, translate
 from survnets.errors import SurvnetsError
 from survnets.files import write_text
 
@@ -57,19 +57,25 @@ class Job:
 
 def launch(command: str, arguments: Sequence[str]) -> None:
     flags, typed = split_arguments(arguments)
-    overrides = [translate(command, override, flags) for override in typed]
+    overrides = [
+        translate(command, override, flags)
+        for override in typed
+        if key_of(override) != "output" or command == "ui"
+    ]
     given = dict(override.lstrip("+").partition("=")[::2] for override in typed)
     name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(2)}"
     output = Path(given.get("output", f"outputs/{name}")).expanduser()
     if command != "ui":
         overrides.append(translate(command, f"output={output}", ()))
     is_sweep = "-m" in flags or "--multirun" in flags
-    if is_sweep:
+    if "resume" not in given:
         _require_unused(output)
 
     # Hydra reads sys.argv, and raises errors rather than printing them only with that variable.
     argv = ["survnets", *flags, *overrides]
     try:
+        if is_sweep:
+            check_sweep_size(overrides)
         with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
             task = partial(_run_job, command, [key_of(override) for override in typed])
             hydra.main(str(CONFIGS), command, version_base="1.3")(task)()

@@ -8,7 +8,7 @@ from survnets.cli import terminal
 from survnets.cli.launch import JOB_OVERRIDES
 from survnets.files import write_csv
 from survnets.metrics import SCORES
-from survnets.report.tables import readable_summary
+from survnets.report.tables import MARK, readable_summary
 
 
 def summarise_jobs(folder: Path) -> None:
@@ -19,7 +19,7 @@ def summarise_jobs(folder: Path) -> None:
         return
     overrides = [(job / JOB_OVERRIDES).read_text(encoding="utf-8").splitlines() for job in jobs]
     shared = set.intersection(*map(set, overrides))
-    columns = ["model", *(f"{name}{part}" for name in SCORES for part in ("", "_sd"))]
+    columns = ["model", *(f"{name}{part}" for name in SCORES for part in ("", "_sd")), "warning"]
     summaries = {
         (job.name, " ".join(item for item in own if item not in shared)): pd.read_csv(
             job / "summary.csv"
@@ -28,5 +28,9 @@ def summarise_jobs(folder: Path) -> None:
     }
     summary = pd.concat(summaries, names=["job", "settings"]).droplevel(-1)
     write_csv(summary.reset_index(), folder / "summary.csv")
+    is_marked = summary["warning"].notna()
+    summary["model"] = summary["model"].mask(is_marked, summary["model"] + f" {MARK}")
     terminal.table(readable_summary(summary.set_index("model", append=True), ["harrell_c", "ibs"]))
+    if is_marked.any():
+        terminal.say(f"{MARK} Worse than Kaplan-Meier, or the same for everyone.")
     terminal.say(f"All jobs: {folder / 'summary.csv'}")

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import islice
+from math import prod
 
 import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -14,10 +16,10 @@ from survnets.errors import SurvnetsError, unknown
 # Their values are paths, column names or labels, and stay text whatever they look like.
 _TEXT_KEYS = {
     *("data.path", "data.time", "data.event", "data.event_value", "data.id"),
-    *("data.entry", "data.upper", "by", "where"),
+    *("data.entry", "data.upper", "data.start", "data.end", "data.sheet", "by", "where"),
     *("cv.column", "encoder.group_by", "tracking.experiment", "output", "run", "resume"),
 }
-_TEXT_LIST_KEYS = {"data.features", "data.drop", "data.categorical"}
+_TEXT_LIST_KEYS = {"data.features", "data.drop", "data.categorical", "data.keep", "data.missing"}
 _FLAGS_WITH_VALUE = {
     "-c",
     "--cfg",
@@ -28,6 +30,7 @@ _FLAGS_WITH_VALUE = {
     "-cn",
     "--config-name",
 }
+_MOST_JOBS = 10_000
 _ITEM = re.compile(r"""\s*('[^']*'|"[^"]*"|[^,]+)\s*(?:,|$)""")
 
 
@@ -74,7 +77,8 @@ def translate(command: str, override: str, flags: Collection[str]) -> str:
                 if option not in choices(key, command) and "(" not in value:
                     raise unknown(key, option, choices(key, command))
         return f"{key}={value}"
-    if key in _TEXT_LIST_KEYS and value != "null":
+    is_several_codes = key == "data.event_value" and value != _unbracketed(value)
+    if (key in _TEXT_LIST_KEYS or is_several_codes) and value != "null":
         lists = re.split(r"(?<=\]),(?=\[)", value) if is_sweep else [value]
         value = ",".join(f"[{_quoted_items(_unbracketed(own))}]" for own in lists)
     elif key in _TEXT_KEYS and value != "null":
@@ -82,6 +86,23 @@ def translate(command: str, override: str, flags: Collection[str]) -> str:
     elif not _is_hydra_value(value, is_sweep):
         value = _quoted(value)
     return f"++{key}={value}"
+
+
+def check_sweep_size(overrides: Sequence[str]) -> None:
+    """Hydra composes every job before it starts the first."""
+    sweeps = [
+        own
+        for own in OverridesParser.create().parse_overrides(list(overrides))
+        if own.is_discrete_sweep()
+    ]
+    if (
+        prod(sum(1 for _ in islice(own.sweep_iterator(), _MOST_JOBS + 1)) for own in sweeps)
+        > _MOST_JOBS
+    ):
+        raise SurvnetsError(
+            f"The multirun has more jobs than the limit of {_MOST_JOBS:,}. Give fewer values, or "
+            "try settings within one run, by search=random."
+        )
 
 
 def _is_hydra_value(value: str, is_sweep: bool) -> bool:

@@ -3,12 +3,13 @@
 import pandas as pd
 
 from survnets.cli import terminal
+from survnets.cli.facts import describe_gaps
 from survnets.cli.launch import Job
 from survnets.cli.reuse import ReuseConfig
 from survnets.errors import listing, warn
 from survnets.files import write_csv
 from survnets.study.predictions import prediction_table
-from survnets.study.run import with_ids
+from survnets.study.run import as_in_file
 
 _ROWS_SHOWN = 10
 
@@ -17,9 +18,10 @@ def run(job: Job) -> None:
     config = ReuseConfig.build(job.config)
     record = config.open_run()
     models = record.load_models(config.models or record.model_names()[:1])
-    source, cells = config.read(record)
+    source, cells = config.read(record, has_outcome=False)
     X, _ = source.read_features(cells, roles={})
     times = config.times or record.grid.quoted
+    _tell_of_gaps(X)
 
     tables = []
     for name, model in models.items():
@@ -30,11 +32,22 @@ def run(job: Job) -> None:
                 f"Nobody in training was followed beyond {model.follow_up_:g}, so the data do not "
                 f"support survival at {listing(late)}. Those times are marked in beyond_follow_up."
             )
-    predictions = with_ids(pd.concat(tables, ignore_index=True), source.read_ids(cells))
+    predictions = as_in_file(pd.concat(tables, ignore_index=True), X.index, source.read_ids(cells))
     path = job.new_folder() / "predictions.csv"
     write_csv(predictions, path)
 
     shown = predictions.head(_ROWS_SHOWN).drop(columns="beyond_follow_up")
     shown["median"] = shown["median"].map("{:.5g}".format).replace("nan", "not reached")
     terminal.table(shown)
+    if landmark := record.source.get("landmark"):
+        terminal.say(
+            f"Times count from the landmark of {landmark:g}, for those still at risk then."
+        )
     terminal.say(f"Predictions for {len(X):,} row{'s' * (len(X) > 1)}: {path}")
+
+
+def _tell_of_gaps(X: pd.DataFrame) -> None:
+    if gaps := describe_gaps(X):
+        warn(f"Empty cells are filled in from the training rows: {listing(gaps, 40)}.")
+    if X.shape[1] and len(blank := X.index[X.isna().all(axis=1)]):
+        warn(f"No feature at all is filled in for row {listing(blank + 1)}.")

@@ -8,7 +8,7 @@ import pandas as pd
 from survnets.cli import terminal
 from survnets.cli.facts import versions
 from survnets.report.html import write_report
-from survnets.report.tables import describe_grid, readable_summary
+from survnets.report.tables import MARK, describe_grid, readable_summary
 from survnets.study.results import Comparison
 
 
@@ -20,7 +20,9 @@ def present(comparison: Comparison, folder: Path, title: str, facts: Mapping[str
         return
     software = ", ".join(f"{name} {number}" for name, number in versions().items())
     write_report(comparison, folder, title, {**facts, "Software": software})
-    terminal.table(readable_summary(summary))
+    terminal.table(readable_summary(summary, marked=comparison.marks))
+    for line in comparison.mark_lines():
+        terminal.say(f"{MARK} {line}")
     spread = f"Mean ± SD over {comparison.n_folds} folds. " if comparison.n_folds > 1 else ""
     terminal.say(f"{spread}Higher C and lower IBS are better.")
     terminal.say(f"Scored at {describe_grid(comparison.grid)}.\n")

@@ -5,11 +5,26 @@ from typing import Any
 
 import pandas as pd
 
-from survnets.cli.config import Names, Times
-from survnets.data.source import Source
+from survnets.cli.config import Names, Times, plain
+from survnets.data.columns import is_categorical
+from survnets.data.events import code
+from survnets.data.source import Source, Table
+from survnets.data.spelling import gist
 from survnets.errors import SurvnetsError
 from survnets.settings import Settings
 from survnets.study.run import Run
+
+# What the columns mean. How a file is saved (sheet, encoding, decimal, date_order) is its own.
+_INHERITED = ("time", "event", "event_value", "start", "end", "unit", "landmark", "id", "missing")
+
+
+def source_of_later_tables(source: Source, table: Table) -> dict[str, Any]:
+    """What a run records in order to read a table as this one was read."""
+    return {key: plain(source)[key] for key in _INHERITED} | {
+        "features": list(table.X.columns),
+        "categorical": [name for name in table.X if is_categorical(table.X[name])],
+        "event_labels": source.event_labels(table.cells),
+    }
 
 
 class ReuseConfig(Settings):
@@ -24,16 +39,35 @@ class ReuseConfig(Settings):
             raise SurvnetsError("Name the folder that train wrote, as in run=outputs/NAME.")
         return Run.open(self.run)
 
-    def read(self, run: Run) -> tuple[Source, pd.DataFrame]:
+    def read(self, run: Run, *, has_outcome: bool) -> tuple[Source, pd.DataFrame]:
         """The run's way of reading, less the columns that this table lacks, and its cells.
 
         A model names any column that it needs and does not find.
         """
-        cells = Source.build(self.data).read_cells()
-        inherited = run.source | {
-            key: [name for name in run.source[key] if name in cells]
-            for key in ("features", "categorical")
-        }
-        if inherited["id"] not in cells:
-            inherited["id"] = None
-        return Source.build(inherited | self.data), cells
+        inherited = dict(run.source)
+        known_codes = set(map(code, inherited.pop("event_labels", ())))
+        if has_outcome:
+            settings = self._with_own_times(inherited) | self.data
+        else:
+            settings = inherited | self.data | dict.fromkeys(["start", "end", "landmark"])
+        source = Source.build(settings)
+        cells = source.read_cells()
+
+        for key in {"features", "categorical"} - self.data.keys():
+            setattr(source, key, [name for name in inherited[key] if name in cells])
+        if "id" not in self.data and source.id not in cells:
+            source.id = None
+        # In another column or another coding, the run's event value could mean the opposite.
+        if "event_value" not in self.data and source.event in cells:
+            is_same_column = gist(source.event) == gist(inherited["event"])
+            if not is_same_column or not known_codes >= set(map(code, source.event_labels(cells))):
+                source.event_value = None
+        return source, cells
+
+    def _with_own_times(self, inherited: dict[str, Any]) -> dict[str, Any]:
+        if "start" in self.data and inherited.get("start") is None and "unit" not in self.data:
+            raise SurvnetsError(
+                f"The run took its times from the column '{inherited['time']}'. Name their unit, "
+                "as in data.unit=months, so that the dates are counted in the same."
+            )
+        return inherited | ({"start": None, "end": None} if "time" in self.data else {})

@@ -1,24 +1,27 @@
 """``survnets train``."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from survnets.cli import terminal
-from survnets.cli.config import flat, plain, read_config, write_config
-from survnets.cli.facts import table_facts, versions
+from survnets.cli.config import flat, read_config, write_config
+from survnets.cli.facts import audit_facts, table_facts, versions
 from survnets.cli.launch import Job
 from survnets.cli.progress import with_progress
 from survnets.cli.results import present
+from survnets.cli.reuse import source_of_later_tables
 from survnets.cli.study_log import StudyLog
 from survnets.cli.tracking import tracked
 from survnets.cli.train_config import LOGISTICS, TrainConfig
 from survnets.data.cohort import Cohort
-from survnets.data.columns import is_categorical
-from survnets.data.source import Source, Table
+from survnets.data.source import Table
 from survnets.errors import SurvnetsError, listing
+from survnets.files import write_csv
 from survnets.study.comparison import Study
+from survnets.study.leakage import audit
 from survnets.study.run import Run, write_results
 from survnets.study.workers import running
 
@@ -33,21 +36,28 @@ def run(job: Job) -> None:
     table = config.data.read(reserved={} if column is None else {column: "folds"})
     facts = table_facts(config.data, table)
     terminal.facts(facts)
+    leakage = audit(table.X, table.y)
+    leakage.require_clean(config.data.keep, config.data.drop)
 
     cv = config.cv.scheme() or table.column(str(column))
     study = Study.plan(
-        models, Cohort.of(table.X, table.y, table.ids), cv, config.times, config.seed
+        models, Cohort.of(table.X, table.y, table.groups), cv, config.times, config.seed
     )
-    spelt_out, source = config.spelt_out(models), _source_of_later_tables(config.data, table)
+    spelt_out, source = config.spelt_out(models), source_of_later_tables(config.data, table)
     data_hash = study.cohort.fingerprint(split.test for split in study.splits if column)
     record = Run(Path(), source, study.grid, data_hash, versions())
     if config.resume is None:
         record = replace(record, folder=job.new_folder())
         write_config(spelt_out, record.folder)
+        if leakage.columns:
+            write_csv(leakage.summary(), record.folder / "leakage.csv")
         record.write()
     else:
         record = _resumed(Run.open(config.resume), record, spelt_out)
-    method = {"Models": listing(models, 40), "Validation": _describe_validation(config, study)}
+    method = audit_facts(leakage) | {
+        "Models": listing(models, 40),
+        "Validation": _describe_validation(config, study),
+    }
     terminal.facts(method)
     terminal.say()
     _train(config, study, record, table, facts | method)
@@ -75,16 +85,20 @@ def _train(
             for result in done:
                 log.unit(result)
             for result in with_progress(results, waiting):
-                if not result.error:
-                    record.keep(result)
+                try:
+                    if not result.error:
+                        record.keep(result)
+                except SurvnetsError as error:
+                    result.error = str(error)
                 done.append(result)
                 log.unit(result)
-        except (KeyboardInterrupt, SystemExit):
-            terminal.problem(f"Finished fits are kept. Go on with: survnets train resume={folder}")
+        except BaseException:
+            resume = shlex.quote(f"resume={folder}")
+            terminal.problem(f"Finished fits are kept. Go on with: survnets train {resume}")
             raise
         finally:
             comparison = study.gather(done)
-            write_results(comparison, folder, table.ids)
+            write_results(comparison, folder, table)
             record.finish(comparison, len(done) == len(units) and not comparison.failures)
         present(comparison, folder, f"Survival models for {config.data.name}", facts)
         log.finish(comparison, folder)
@@ -117,13 +131,6 @@ def _resumed(stored: Run, now: Run, config: dict[str, Any]) -> Run:
             "Put them back, or start a new run."
         )
     return stored
-
-
-def _source_of_later_tables(source: Source, table: Table) -> dict[str, Any]:
-    """What evaluate and predict need in order to read a table as this one was read."""
-    kept = {key: plain(source)[key] for key in ("time", "event", "event_value", "id")}
-    categorical = [name for name in table.X if is_categorical(table.X[name])]
-    return kept | {"features": list(table.X.columns), "categorical": categorical}
 
 
 def _describe_validation(config: TrainConfig, study: Study) -> str:

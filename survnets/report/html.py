@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader
 from survnets.files import write_text
 from survnets.report import comparison_figures
 from survnets.report.style import write_figure
-from survnets.report.tables import describe_grid, readable_summary
+from survnets.report.tables import MARK, describe_grid, readable_summary
 from survnets.study.results import Comparison
 
 
@@ -42,7 +42,9 @@ def write_report(
         title=title,
         facts={**facts, "Scored at": describe_grid(comparison.grid)},
         n_folds=comparison.n_folds,
-        tables=[readable_summary(summary), readable_summary(summary, timed)],
+        tables=[readable_summary(summary, keys, comparison.marks) for keys in (None, timed)],
+        marks=[f"{MARK} {line}" for line in comparison.mark_lines()],
+        notes=comparison.notes,
         figures=figures,
         failures=comparison.failures.values(),
     )

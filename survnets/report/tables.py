@@ -1,13 +1,20 @@
 """Results as text for people, in the terminal and the report alike."""
 
+from collections.abc import Collection
+
 import pandas as pd
 
 from survnets.metrics import SCORES, TimeGrid
 from survnets.outcome import Outcome
 
+MARK = "(!)"
 
-def readable_summary(summary: pd.DataFrame, keys: list[str] | None = None) -> pd.DataFrame:
+
+def readable_summary(
+    summary: pd.DataFrame, keys: list[str] | None = None, marked: Collection[str] = ()
+) -> pd.DataFrame:
     """``mean ± SD`` under each metric's label; by default for the metrics without a time."""
+    summary = summary.rename(index={name: f"{name} {MARK}" for name in marked})
     columns = {
         _label(key): [
             "n/a" if pd.isna(mean) else f"{mean:.3f}" + ("" if pd.isna(sd) else f" ± {sd:.3f}")

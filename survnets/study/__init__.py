@@ -1,1 +1,1 @@
-"""Cross-validated comparison, and the folder that holds its results."""
+"""Cross-validated comparison, the leakage audit, and the folder that holds the results."""

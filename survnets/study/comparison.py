@@ -1,6 +1,6 @@
 """Comparing models on the same folds and the same time grid."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -11,6 +11,7 @@ from survnets.errors import SurvnetsError, listing, warn
 from survnets.metrics import TimeGrid
 from survnets.models.base import Model
 from survnets.outcome import Outcome
+from survnets.study.leakage import require_no_leak
 from survnets.study.results import Comparison
 from survnets.study.units import ALL_ROWS, Unit, UnitResult
 from survnets.study.workers import running
@@ -75,6 +76,7 @@ def compare(
     *,
     cv: Any = 5,
     times: Sequence[float] | None = None,
+    keep: Collection[str] = (),
     refit: bool = True,
     random_state: int = 0,
     n_jobs: int = 1,
@@ -84,14 +86,16 @@ def compare(
 
     ``cv`` is a number of folds, a ``KFold`` or ``Holdout``, or each row's fold. AUC, Brier and
     survival are quoted at ``times``. The work goes to ``n_jobs`` processes, or to the Dask cluster
-    at the address ``scheduler``. A model that fails is left out with a warning.
+    at the address ``scheduler``. A model that fails is left out with a warning. A column that all
+    but restates the outcome is refused, unless it is named in ``keep``.
     """
     study = Study.plan(models, Cohort.of(X, y, groups, user="compare"), cv, times, random_state)
+    require_no_leak(study.cohort.X, study.cohort.y, keep)
     units = study.units(refit=models if refit else ())
     with running(units, study.cohort, study.grid, n_jobs, scheduler) as results:
         comparison = study.gather(results)
     if comparison.summary().empty:
         raise SurvnetsError("\n".join(comparison.failures.values()))
-    for message in (*comparison.notes, *comparison.failures.values()):
+    for message in (*comparison.notes, *comparison.failures.values(), *comparison.mark_lines()):
         warn(message)
     return comparison

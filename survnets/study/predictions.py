@@ -5,9 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from survnets.curves import Curves
-from survnets.metrics import TimeGrid, brier_score, score_table, time_dependent_auc
-from survnets.outcome import Outcome
+from survnets.curves import Curves, StepCurves
+from survnets.metrics import (
+    TimeGrid,
+    brier_score,
+    integrated_brier_score,
+    score_table,
+    time_dependent_auc,
+)
+from survnets.models.base import Model
+from survnets.models.kaplan_meier import KaplanMeier
+from survnets.outcome import Outcome, product_limit
+
+_SAME_RISK = 1e-9
 
 
 def prediction_table(
@@ -27,17 +37,31 @@ def prediction_table(
 
 
 def scored_tables(
-    y: Outcome, curves: Curves, grid: TimeGrid, follow_up: float
+    model: Model, X: pd.DataFrame, y: Outcome, grid: TimeGrid, reference: Outcome
 ) -> dict[str, pd.DataFrame]:
-    """``metrics``, Brier and AUC ``over_time``, and ``predictions``, for held-out rows."""
+    """``metrics``, Brier and AUC ``over_time``, and ``predictions``, for held-out rows.
+
+    A model with features also gets ``checks``: the IBS of the Kaplan-Meier curve of ``reference``
+    on these rows, and whether it tells the rows apart at all.
+    """
+    curves = model.predict_curves(X)
     observed = pd.DataFrame({"time": y["time"], "event": y["event"].astype(int)})
+    predictions = prediction_table(curves, grid, grid.quoted, model.follow_up_)
     over_time = {
         "time": grid.times,
         "brier": brier_score(y, curves, grid.times),
         "auc": time_dependent_auc(y, curves, grid.times),
     }
-    return {
+    tables = {
         "metrics": score_table(y, curves, grid),
         "over_time": pd.DataFrame(over_time),
-        "predictions": observed.join(prediction_table(curves, grid, grid.quoted, follow_up)),
+        "predictions": observed.join(predictions),
     }
+    if not isinstance(model, KaplanMeier):
+        same_for_all = StepCurves(*product_limit(reference), len(y))
+        checks = {
+            "km_ibs": integrated_brier_score(y, same_for_all, grid.times),
+            "is_constant": len(y) > 1 and np.ptp(predictions["risk"]) < _SAME_RISK,
+        }
+        tables["checks"] = pd.DataFrame([checks])
+    return tables

@@ -11,6 +11,8 @@ from survnets.study.units import ALL_ROWS, UnitResult
 
 METRIC_COLUMNS = ["model", "fold", "metric", "cause", "time", "value"]
 
+_ROUNDING = 1e-9
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -63,6 +65,29 @@ class Comparison:
     def notes(self) -> list[str]:
         """Each distinct warning, once."""
         return list(dict.fromkeys(note for result in self.results for note in result.notes))
+
+    @property
+    def marks(self) -> dict[str, str]:
+        """What speaks against using a model, for those of ``summary()`` that need the warning."""
+        summary, marks = self.summary(), {}
+        for name, checks in self.table("checks").groupby("model", sort=False):
+            if name not in summary.index:
+                continue
+            (c, ibs), km_ibs = summary.loc[name, ["harrell_c", "ibs"]], checks["km_ibs"].mean()
+            n_constant, faults = checks["is_constant"].sum(), []
+            if n_constant:
+                where = f" in {n_constant} of {self.n_folds} folds" * int(n_constant < self.n_folds)
+                faults.append(f"predicts the same for everyone{where}")
+            if ibs > km_ibs + _ROUNDING:
+                faults.append(f"scores worse than Kaplan-Meier (IBS {ibs:.4f}, not {km_ibs:.4f})")
+            elif c < 0.5:
+                faults.append(f"scores worse than Kaplan-Meier (C {c:.3f}, not 0.5)")
+            if faults:
+                marks[name] = " and ".join(faults)
+        return marks
+
+    def mark_lines(self) -> list[str]:
+        return [f"{name} {mark}." for name, mark in self.marks.items()]
 
     def summary(self) -> pd.DataFrame:
         """For each model that finished every fold, each metric's mean and SD (``_sd``) over them.

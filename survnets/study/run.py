@@ -4,14 +4,16 @@ import json
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 
+from survnets.data.source import Table
 from survnets.errors import SurvnetsError, unknown
-from survnets.files import whole, write_csv, write_json
+from survnets.files import remove_drafts, whole, write_csv, write_json
 from survnets.metrics import TimeGrid
 from survnets.models.base import Model
 from survnets.models.saving import load_model
@@ -66,6 +68,7 @@ class Run:
         replace(self, ranking=comparison.ranking(), is_finished=is_complete).write()
         if is_complete:
             shutil.rmtree(self.folder / _UNITS)
+            remove_drafts(self.folder)
 
     def model_names(self) -> list[str]:
         """The saved models, best first."""
@@ -90,32 +93,40 @@ class Run:
             result.model.save(path)
         with whole(self.folder / _UNITS / secrets.token_hex(6)) as draft:
             about = {key: getattr(result, key) for key in ("name", "fold", "notes", "seconds")}
-            write_json(about, draft / "unit.json")
+            write_json(about | {"tables": list(result.tables)}, draft / "unit.json")
             for name, table in result.tables.items():
                 table.to_parquet(draft / f"{name}.parquet")
 
     def kept(self) -> Iterator[UnitResult]:
+        """The finished units. One that is damaged is passed over, and so is done again."""
         for unit in (self.folder / _UNITS).glob("[!.]*"):
-            tables = {path.stem: pd.read_parquet(path) for path in unit.glob("*.parquet")}
-            yield UnitResult(**json.loads((unit / "unit.json").read_bytes()), tables=tables)
+            with suppress(OSError, ValueError, TypeError, LookupError):
+                about = json.loads((unit / "unit.json").read_bytes())
+                names = about.pop("tables")
+                tables = {name: pd.read_parquet(unit / f"{name}.parquet") for name in names}
+                yield UnitResult(**about, tables=tables)
 
 
-def write_results(comparison: Comparison, folder: Path, ids: pd.Series | None) -> None:
+def write_results(comparison: Comparison, folder: Path, table: Table) -> None:
+    summary = comparison.summary()
     tables = {
         "metrics": comparison.metrics,
-        "summary": comparison.summary().reset_index(),
-        "predictions": with_ids(comparison.predictions, ids),
+        "summary": summary.assign(warning=summary.index.map(comparison.marks)).reset_index(),
+        "predictions": as_in_file(comparison.predictions, table.X.index, table.ids),
         "history": comparison.table("history"),
         "trials": comparison.table("trials"),
     }
-    for name, table in tables.items():
-        if not table.empty:
-            write_csv(table, folder / f"{name}.csv")
+    for name, own in tables.items():
+        if not own.empty:
+            write_csv(own, folder / f"{name}.csv")
 
 
-def with_ids(predictions: pd.DataFrame, ids: pd.Series | None) -> pd.DataFrame:
-    """Put each row's identifier beside its number, as ``id``."""
-    if ids is not None and not predictions.empty:
-        position = predictions.columns.get_loc("row") + 1
-        predictions.insert(position, "id", ids.to_numpy()[predictions["row"] - 1])
+def as_in_file(predictions: pd.DataFrame, rows: pd.Index, ids: pd.Series | None) -> pd.DataFrame:
+    """Make ``row`` count the file's rows, of which ``rows`` were used, and add any ``id``."""
+    if not predictions.empty:
+        positions = predictions["row"].to_numpy() - 1
+        predictions["row"] = rows[positions] + 1
+        if ids is not None:
+            after_row = predictions.columns.get_loc("row") + 1
+            predictions.insert(after_row, "id", ids.to_numpy()[positions])
     return predictions

@@ -75,8 +75,9 @@ class Unit:
                 model.fit(
                     X.iloc[split.train], y[split.train], groups[split.train], split.validation
                 )
-                curves = model.predict_curves(X.iloc[split.test])
-                result.tables = scored_tables(y[split.test], curves, grid, model.follow_up_)
+                result.tables = scored_tables(
+                    model, X.iloc[split.test], y[split.test], grid, y[split.train]
+                )
                 result.tables["predictions"].insert(0, "row", split.test + 1)
             result.tables |= model.training_tables()
         return result

@@ -1,0 +1,152 @@
+"""Looking for columns that all but restate the outcome."""
+
+import shlex
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survnets.data.cohort import as_table
+from survnets.data.columns import FEW_LEVELS, is_categorical, labels, numbers
+from survnets.errors import SurvnetsError, unknown
+from survnets.metrics import harrell_c
+from survnets.outcome import Bools, Floats, Outcome, as_outcome
+
+_HIGHEST_C, _HIGHEST_AUC = 0.9, 0.95
+_CHANCE, _CHANCE_Z = 1e-4, 3.9  # one probability, also as a normal deviate
+_MOST_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class ColumnAudit:
+    """How well a column alone ranks the times (``c``) and tells events from censorings (``auc``).
+
+    Both are taken in the column's better direction, on the rows where it is filled in.
+    """
+
+    column: str
+    c: float
+    auc: float
+    finding: str | None
+
+
+@dataclass(frozen=True)
+class Audit:
+    columns: list[ColumnAudit]
+
+    @property
+    def findings(self) -> dict[str, str]:
+        """What speaks against each suspect column."""
+        return {own.column: own.finding for own in self.columns if own.finding}
+
+    def summary(self) -> pd.DataFrame:
+        """One row for each column, highest C first."""
+        table = pd.DataFrame(self.columns, columns=["column", "c", "auc", "finding"])
+        return table.sort_values("c", ascending=False, kind="stable", ignore_index=True)
+
+    def require_clean(self, keep: Collection[str] = (), dropped: Collection[str] = ()) -> None:
+        """Refuse the suspects that are not in ``keep``. The remedy repeats what is ``dropped``."""
+        suspects = {name: why for name, why in self.findings.items() if name not in keep}
+        if not suspects:
+            return
+        lines = [f"  {name}: {why}" for name, why in list(suspects.items())[:_MOST_SHOWN]]
+        drop = _override("drop", [*dropped, *suspects])
+        remedy = (
+            f"Leave them out with {drop}. If they are truly known when follow-up starts, add "
+            f"{_override('keep', [*keep, *suspects])}. For one that is known only later, start "
+            "from then with data.landmark=TIME."
+        )
+        problem = "These columns all but restate the outcome, and would flatter every score:"
+        raise SurvnetsError("\n".join([problem, *lines, remedy]))
+
+
+def audit(X: Any, y: Outcome) -> Audit:
+    """Judge each column alone. It cannot see a leak that takes several columns together."""
+    X, y = as_table(X), as_outcome(y, "audit")
+    if len(X) != len(y):
+        raise SurvnetsError(f"X has {len(X)} rows, but y has {len(y)}.")
+    return Audit([_audit_column(column, y) for _, column in X.items()])
+
+
+def require_no_leak(X: pd.DataFrame, y: Outcome, keep: Collection[str]) -> None:
+    """The same refusal, in the words of the Python interface."""
+    for name in set(keep) - set(X.columns):
+        raise unknown("column", name, X.columns)
+    if findings := audit(X.drop(columns=list(keep)), y).findings:
+        raise SurvnetsError(
+            "Some columns all but restate the outcome, and would flatter every score. "
+            + " ".join(f"{name}: {why}." for name, why in list(findings.items())[:_MOST_SHOWN])
+            + " Drop them from X or, if they are truly known when follow-up starts, pass "
+            f"keep={[*keep, *findings]}."
+        )
+
+
+def _audit_column(column: pd.Series, y: Outcome) -> ColumnAudit:
+    is_text = is_categorical(column)
+    values = labels(column) if is_text else pd.Series(numbers(column))
+    codes, levels = pd.factorize(values)
+    is_filled = codes >= 0
+    own, codes = y[is_filled], codes[is_filled]
+    by_time = by_event = values.to_numpy()[is_filled]
+    if is_text:
+        by_time = _level_rates(codes, own["event"], own["time"])
+        by_event = _level_rates(codes, own["event"], np.ones(len(own)))
+    n_events = int(own["event"].sum())
+    c = harrell_c(own, by_time) if n_events else np.nan
+    auc = _auc(own["event"], by_event)
+    if not is_text:
+        c, auc = max(c, 1 - c), max(auc, 1 - auc)
+
+    sets = {"where it is empty": ~is_filled, "where it is filled in": is_filled}
+    if len(levels) <= FEW_LEVELS:
+        named = zip(labels(pd.Series(levels)), levels, strict=True)
+        sets = {f"at '{name}'": (values == level).to_numpy() for name, level in named} | sets
+    findings = [_one_sided(y["event"], rows, where) for where, rows in sets.items()]
+    if c > _HIGHEST_C and _is_beyond_chance(c, n_events):
+        findings.insert(0, f"alone it ranks the times with a C of {c:.3f}")
+    if auc > _HIGHEST_AUC and _is_beyond_chance(auc, n_events * (1 - n_events / len(own))):
+        findings.append(f"alone it tells events from censorings with an AUC of {auc:.3f}")
+    return ColumnAudit(str(column.name), c, auc, next(filter(None, findings), None))
+
+
+def _level_rates(codes: np.ndarray, event: Bools, exposure: Floats) -> Floats:
+    """Events per exposure at each row's level. Many levels are judged on the other half's rows."""
+    if codes.max(initial=0) < FEW_LEVELS:
+        own = other = codes
+    else:
+        order = np.lexsort((event, exposure, codes))
+        half = np.argsort(order) % 2
+        own, other = 2 * codes + half, 2 * codes + 1 - half
+    size = max(own.max(initial=0), other.max(initial=0)) + 1
+    events, total = (np.bincount(own, weights, size)[other] for weights in (event, exposure))
+    typical = exposure.mean() if len(exposure) and exposure.any() else 1.0
+    return (events + event.sum() / max(len(event), 1)) / (total + typical)
+
+
+def _auc(event: Bools, score: Floats) -> float:
+    if event.all() or not event.any():
+        return np.nan
+    cases, controls = np.sort(score[event]), np.sort(score[~event])
+    below = np.searchsorted(controls, cases, "left") + np.searchsorted(controls, cases, "right")
+    return float(below.mean() / (2 * len(controls)))
+
+
+def _is_beyond_chance(index: float, n: float) -> bool:
+    """By chance, a rank index on n cases has a variance near 1 / (12 n)."""
+    return (index - 0.5) * np.sqrt(12 * n) > _CHANCE_Z
+
+
+def _one_sided(event: Bools, rows: Bools, where: str) -> str | None:
+    n_rows, n_events, share = int(rows.sum()), int(event[rows].sum()), event.mean()
+    if n_events == n_rows and share**n_rows < _CHANCE:
+        return f"all {n_rows:,} rows {where} have the event"
+    if n_events == 0 and (1 - share) ** n_rows < _CHANCE:
+        return f"none of the {n_rows:,} rows {where} has the event"
+    return None
+
+
+def _override(key: str, names: Collection[str]) -> str:
+    items = ",".join(f'"{name}"' if "," in name else name for name in names)
+    return shlex.quote(f"data.{key}=[{items}]")
