@@ -24,13 +24,15 @@ class CuredFraction:
     best: Maxima
     confidence: float
 
-    def profile(self, fractions: ArrayLike) -> Floats:
+    def profile(self, fractions: ArrayLike, tolerance: float = 1e-5) -> Floats:
         """The highest log likelihood with the cured fraction held at each value."""
         logits = torch.tensor(logit(np.array(fractions, float, ndmin=1)))
         start = self.best.coef.repeat(len(logits), 1)
         start[:, self._position] = logits
         many = self.likelihood.copies(len(logits))
-        return maximise(many, start, fixed=self._position, tolerance=1e-5).loglik.numpy()
+        return maximise(
+            many, start, fixed=self._position, tolerance=tolerance, max_steps=40
+        ).loglik.numpy()
 
     @cached_property
     def is_identified(self) -> bool:
@@ -51,7 +53,7 @@ class CuredFraction:
         near = expit(self._logit + np.concatenate([-steps, [0], steps]))
         grid = np.concatenate([[_NEXT_TO_NONE, 0.01], np.arange(1, 20) / 20, [0.99], near])
         fractions = np.unique(grid.clip(_NEXT_TO_NONE, 1 - _NEXT_TO_NONE))
-        return pd.DataFrame({"cured_fraction": fractions, "loglik": self.profile(fractions)})
+        return pd.DataFrame({"cured_fraction": fractions, "loglik": self.profile(fractions, 0.003)})
 
     @cached_property
     def interval(self) -> tuple[float, float]:
@@ -66,6 +68,11 @@ class CuredFraction:
             return float(np.interp(self._z, roots[[inner, outer]], fractions[[inner, outer]]))
 
         return crossing(inside[0], inside[0] - 1, 0.0), crossing(inside[-1], inside[-1] + 1, 1.0)
+
+    @property
+    def limit(self) -> float:
+        """How far the profile has fallen at the ends of the interval."""
+        return self._z**2 / 2
 
     @property
     def _position(self) -> int:

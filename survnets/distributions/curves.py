@@ -12,13 +12,13 @@ from torch import Tensor
 
 from survnets.curves import Curves
 from survnets.distributions.base import Distribution, Theta, log_density_from, log_survival_from
-from survnets.distributions.wrappers import named
+from survnets.distributions.wrappers import Mixture, named
 from survnets.errors import SurvnetsError
 from survnets.outcome import Floats, Ints
 
 _BLOCK_CELLS = 2**16
 # One lattice for all curves, so that an average of them has no more knots than its widest member.
-_KNOTS_PER_DOUBLING = 3
+_KNOTS_PER_DOUBLING = 5
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,9 @@ class ParametricCurves(Curves):
     def knots(self) -> Floats:
         locations = self.theta[self.distribution.positions("location")] / np.log(2)
         first, last = np.percentile(locations, [5, 95]).clip(-900, 900) if len(self) else (0, 0)
-        steps = np.arange(*(np.round([first - 16, last + 16]) * _KNOTS_PER_DOUBLING))
-        return np.append(
-            2 ** (steps / _KNOTS_PER_DOUBLING), 2.0 ** (round(last) + np.arange(20, 41, 10))
-        )
+        fine = np.arange(round(first - 8) * _KNOTS_PER_DOUBLING, (last + 12) * _KNOTS_PER_DOUBLING)
+        coarse = np.arange(round(first / 2) - 12, last / 2 + 20) * 2
+        return 2 ** np.union1d(fine / _KNOTS_PER_DOUBLING, coarse)
 
     def log_survival(self, times: ArrayLike) -> Floats:
         """(rows, times)."""
@@ -76,6 +75,19 @@ class ParametricCurves(Curves):
         """(rows, draws): infinite for the cured."""
         rng = np.random.default_rng(random_state)
         return self.time_at(rng.standard_exponential((len(self), n_draws)))
+
+    def components(self) -> list[tuple[Floats, "ParametricCurves"]]:
+        """Of a mixture: each component's weight, (rows,), and its curves."""
+        if not isinstance(self.distribution, Mixture):
+            raise SurvnetsError(f"{self.distribution.name} is no mixture, so it has no components.")
+        theta = torch.tensor(self.theta).unbind()
+        parts = zip(
+            self.distribution.log_weights(theta), self.distribution.split(theta), strict=True
+        )
+        return [
+            (log_weight.exp().numpy(), ParametricCurves(own, np.stack(part)))
+            for log_weight, (own, part) in parts
+        ]
 
     def _theta(self, rows: slice = slice(None)) -> Theta:
         return torch.tensor(self.theta[:, rows, None]).unbind()

@@ -77,6 +77,9 @@ class Components(NamedTuple):
         spread = (-mean).exp() / math.sqrt(2 * math.pi * math.e)
         return cls(share * (weight > 0).sum(1), spread / narrow)
 
+    def is_narrow(self) -> Tensor:
+        return ((self.breadth < 1) & (self.n_events > 0.5)).any(0)
+
     def has_spike(self) -> Tensor:
         """Whether a component is on its way to a single time, where the likelihood is infinite."""
         return ((self.breadth < 0.02) & (self.n_events > 0.5)).any(0)

@@ -22,6 +22,11 @@ def upper_bounds(y: Outcome) -> Floats:
     return y["upper"] if has_upper else np.where(y["event"], y["time"], np.inf)
 
 
+def first_event(y: Outcome) -> float:
+    """The time by which an event had surely happened."""
+    return float(upper_bounds(y).min())
+
+
 def without_zeros(y: Outcome) -> tuple[Outcome, int]:
     """Times of 0 become half the smallest positive time. An interval from 0 stays as it is."""
     upper = upper_bounds(y)

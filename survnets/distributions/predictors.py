@@ -24,12 +24,17 @@ def stem(name: str) -> str:
     return re.sub(r"(_\d+)+$", "", name)
 
 
+def parameter_keys(distribution: Distribution) -> list[str]:
+    """Each parameter's name and stem."""
+    names = [own.name for own in distribution.parameters]
+    return list(dict.fromkeys(key for name in names for key in (stem(name), name)))
+
+
 def formulas_of(
     distribution: Distribution, formula: str | None, covariates: Mapping[str, str]
 ) -> list[str | None]:
     """One for each parameter. A key of ``covariates`` is a parameter's name or its stem."""
-    parameters = distribution.parameters
-    known = dict.fromkeys(name for own in parameters for name in (stem(own.name), own.name))
+    parameters, known = distribution.parameters, parameter_keys(distribution)
     for name in covariates:
         if name not in known:
             raise unknown(f"parameter of {distribution.name} called", name, known)

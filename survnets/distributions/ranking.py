@@ -17,7 +17,7 @@ from survnets.distributions.observations import without_zeros
 from survnets.distributions.results import Fit
 from survnets.distributions.wrappers import named
 from survnets.errors import SurvnetsError, SurvnetsWarning, unknown
-from survnets.outcome import Outcome, as_outcome
+from survnets.outcome import Floats, Outcome, as_outcome
 
 _SHIFTED = ("lognormal", "weibull", "gamma", "loglogistic")
 
@@ -74,12 +74,14 @@ def rank(
     return Ranking({name: fits[name] for name in table.index if name in fits}, table)
 
 
-def quiet_fit(distribution: Distribution, y: Outcome, random_state: int = 0) -> Fit | None:
+def quiet_fit(
+    distribution: Distribution, y: Outcome, random_state: int = 0, weights: Floats | None = None
+) -> Fit | None:
     """None without a maximum. What ``fit`` would warn of stays in the fit's ``notes``."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SurvnetsWarning)
         try:
-            result = fit(distribution, y, random_state=random_state)
+            result = fit(distribution, y, weights=weights, random_state=random_state)
         except NoMaximumError:
             return None
     return result if result.converged else None

@@ -7,11 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from survnets.distributions.base import Distribution
 from survnets.distributions.em import Components, expectation_maximisation, is_mixed
-from survnets.distributions.likelihood import Likelihood
+from survnets.distributions.likelihood import Likelihood, likelihood_of
 from survnets.distributions.newton import Maxima, maximise
+from survnets.distributions.observations import Observations
 from survnets.distributions.threshold import interior_maxima
 from survnets.distributions.wrappers import Mixture
+from survnets.outcome import Floats, Outcome
 
 _N_EM_ROUNDS = 4
 _ROUGH = 1e-3
@@ -51,6 +54,21 @@ def search(likelihood: Likelihood, rng: np.random.Generator, n_starts: int | Non
     best = best._replace(loglik=loglik.gather(1, chosen)[:, 0])
     highest = loglik.amax(1)
     return Found(best, torch.where(highest > best.loglik + _ROUGH, highest, torch.nan))
+
+
+def rough_fit(distribution: Distribution, y: Outcome) -> tuple[Floats, Floats]:
+    """Parameters near a maximum, and the information in one row, as a start for a network.
+
+    It stops short of a boundary or a collapsed component, where gradients would vanish or explode.
+    """
+    rng = np.random.default_rng(0)
+    likelihood = likelihood_of(distribution, Observations.of([y]).thinned(2 * _SCREENING_ROWS, rng))
+    first = starts(likelihood, 1, rng)
+    coef = maximise(likelihood, first, tolerance=0.5, max_steps=12).coef
+    if is_mixed(distribution) and Components.of(likelihood, coef, torch.arange(1)).is_narrow():
+        coef = first
+    information = likelihood.derivatives(coef, torch.arange(1))[2]
+    return coef[0].numpy(), information[0].numpy() / len(y)
 
 
 def starts(likelihood: Likelihood, n_starts: int, rng: np.random.Generator) -> Tensor:

@@ -1,0 +1,2 @@
+aft:
+  _target_: survnets.analyses.aft.AftAnalysis

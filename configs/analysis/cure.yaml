@@ -1,0 +1,2 @@
+cure:
+  _target_: survnets.analyses.cure.CureAnalysis

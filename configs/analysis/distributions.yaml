@@ -1,0 +1,2 @@
+distributions:
+  _target_: survnets.analyses.distributions.DistributionsAnalysis

@@ -1,0 +1,2 @@
+mixture:
+  _target_: survnets.analyses.mixture.MixtureAnalysis

@@ -1,0 +1,2 @@
+recovery:
+  _target_: survnets.analyses.recovery.RecoveryAnalysis

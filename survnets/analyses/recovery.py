@@ -1,0 +1,69 @@
+"""How well a fit finds parameters that are known."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+
+from survnets.analyses.base import Analysis, Findings, Sample
+from survnets.distributions.recovery import recover
+from survnets.distributions.wrappers import named
+from survnets.errors import SurvnetsError
+from survnets.report.distribution_figures import recovery_figure
+
+_EXAMPLES = {
+    "gamma+gamma": {"shape_1": 40, "scale_1": 0.05, "shape_2": 6, "scale_2": 1, "weight_1": 0.5}
+}
+
+
+class RecoveryAnalysis(Analysis):
+    """``truth`` gives each parameter of the ``family``; gamma+gamma has an example of its own.
+
+    Exponential times censor the share ``censoring`` of those who would fail. A mixture is fitted
+    from ``n_starts`` starts that know nothing of the truth.
+    """
+
+    family: str = "gamma+gamma"
+    truth: Mapping[str, float] | None = None
+    n_samples: Annotated[int, Field(ge=2)] = 300
+    n_rows: Annotated[int, Field(ge=2)] = 100
+    censoring: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    n_starts: PositiveInt = 8
+
+    reads_data = False
+
+    def run(self, sample: Sample) -> Findings:
+        family = named(self.family)
+        result = recover(
+            family,
+            self.truth or _EXAMPLES.get(family.name, {}),
+            n_samples=self.n_samples,
+            n_rows=self.n_rows,
+            censoring=self.censoring,
+            n_starts=self.n_starts if family.positions("weight") else None,
+            random_state=self.random_state,
+        )
+        n_fitted = len(result.estimates.dropna())
+        if not n_fitted:
+            raise SurvnetsError(f"No sample has a regular maximum of {family.name}. Raise n_rows.")
+        title = f"{family.name}: {self.n_samples} samples of {self.n_rows}"
+        notes = [f"{title}, {result.share_censored:.0%} censored."]
+        if n_fitted < self.n_samples:
+            notes.append(
+                f"{self.n_samples - n_fitted} samples have no regular maximum, and are left out."
+            )
+        summary = result.summary()
+        tables = {"recovery": summary.reset_index()}
+        if result.is_swapped.any():
+            tables["recovery_without_swaps"] = result.summary(with_swapped=False).reset_index()
+            notes.append(
+                f"In {result.is_swapped.sum()} samples the likelihood is highest with the "
+                "components in another order, each fitting another's rows."
+            )
+        return Findings(
+            tables | {"estimates": result.estimates},
+            {"estimates": recovery_figure(result.estimates, result.truth.to_dict(), title)},
+            notes,
+            {f"rmse_{name}": value for name, value in summary["rmse"].items()},
+            unprinted=("estimates",),
+        )

@@ -1,0 +1,96 @@
+"""Simulate from known parameters and fit again, with all samples in one batch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.optimize import brentq
+
+from survnets.distributions.base import Distribution, Theta
+from survnets.distributions.curves import given
+from survnets.distributions.likelihood import likelihood_of
+from survnets.distributions.observations import Observations
+from survnets.distributions.search import in_order, search
+from survnets.errors import SurvnetsError
+from survnets.outcome import Bools, Floats, make_outcome
+
+
+@dataclass(frozen=True, eq=False)
+class Recovery:
+    """``estimates`` has a row for each sample, of NaN where it has no regular maximum.
+
+    Like components are in the order of their medians, here and in ``truth``. Unlike ones can trade
+    places, each fitting the other's rows: ``is_swapped`` marks those samples.
+    """
+
+    truth: pd.Series
+    estimates: pd.DataFrame
+    is_swapped: Bools
+    share_censored: float
+
+    def summary(self, with_swapped: bool = True) -> pd.DataFrame:
+        estimates = self.estimates[~self.is_swapped | with_swapped]
+        errors = estimates - self.truth
+        columns = {
+            "true": self.truth,
+            "mean": estimates.mean(),
+            "median": estimates.median(),
+            "bias": errors.mean(),
+            "bias_se": errors.sem(),
+            "mse": (errors**2).mean(),
+            "rmse": (errors**2).mean() ** 0.5,
+        }
+        return pd.DataFrame(columns).rename_axis("parameter")
+
+
+def recover(
+    distribution: str | Distribution,
+    truth: Mapping[str, float],
+    *,
+    n_samples: int,
+    n_rows: int,
+    censoring: float = 0.0,
+    n_starts: int | None = None,
+    random_state: int = 0,
+) -> Recovery:
+    """Independent exponential times censor the share ``censoring`` of those who would fail."""
+    curves, rng = given(distribution, **truth), np.random.default_rng(random_state)
+    times = curves.sample(n_samples * n_rows, rng).reshape(n_samples, n_rows)
+    if (times <= 0).any():
+        raise SurvnetsError("These parameters give times of 0 or less. Raise the threshold.")
+    if np.isinf(times).any() and not censoring:
+        raise SurvnetsError("Some rows never have the event, so set censoring above 0.")
+    leaves = _censoring_times(times, censoring, rng)
+    samples = [make_outcome(np.minimum(t, c), t <= c) for t, c in zip(times, leaves, strict=True)]
+    if not all(y["event"].any() for y in samples):
+        raise SurvnetsError("A sample has no event. Raise n_rows, or lower censoring.")
+
+    likelihood = likelihood_of(curves.distribution, Observations.of(samples))
+    best = search(likelihood, rng, n_starts).best
+    true = likelihood.coefficients(torch.tensor(curves.theta).unbind())
+    theta = likelihood.theta(in_order(likelihood, torch.cat([true, best.coef])))
+    names = [own.name for own in curves.distribution.parameters]
+    values = torch.cat(list(curves.distribution.natural(theta)), 1)
+    values[1:][~(best.is_regular() & best.loglik.isfinite())] = torch.nan
+    estimates = pd.DataFrame(values[1:].numpy(), columns=names)
+    is_swapped = _is_swapped(curves.distribution, theta) & estimates.notna().all(axis=1).to_numpy()
+    share_censored = float((leaves < times).mean())
+    return Recovery(pd.Series(values[0].numpy(), names), estimates, is_swapped, share_censored)
+
+
+def _is_swapped(distribution: Distribution, theta: Theta) -> Bools:
+    """For each fit after the first, which is the truth: whether its medians rank otherwise."""
+    log_2 = torch.tensor(np.log(2))
+    medians = [own.time_at(log_2, part) for _, own, part in distribution.pieces(theta)]
+    order = torch.cat(medians, 1).argsort(1)
+    return (order[1:] != order[0]).any(1).numpy()
+
+
+def _censoring_times(times: Floats, share: float, rng: np.random.Generator) -> Floats:
+    if not share:
+        return np.full_like(times, np.inf)
+    finite = times[np.isfinite(times)]
+    log_rate = brentq(lambda at: -np.expm1(-np.exp(at) * finite).mean() - share, -200, 200)
+    return rng.standard_exponential(times.shape) / np.exp(log_rate)
