@@ -14,6 +14,7 @@ from survnets.study.units import ALL_ROWS, UnitResult
 
 # Never predictions.csv or models/, which hold patients' rows or what was learnt from them.
 _ARTIFACTS = ("config.yaml", "metrics.csv", "summary.csv", "trials.csv", "report.html", "figures")
+_HEADLINE = ("harrell_c", "ibs")
 
 
 class StudyLog:
@@ -44,6 +45,8 @@ class StudyLog:
                 self.tracker.log(
                     run, metrics=[(key, mean, 0) for key, mean in summary.loc[name].items()]
                 )
+                headline = [(f"{key}.{name}", summary.loc[name, key], 0) for key in _HEADLINE]
+                self.tracker.log(self.tracker.root, metrics=headline)
             self._trials(name, trials[trials["model"] == name])
             self.tracker.end(run, "FAILED" if name in comparison.failures else "FINISHED")
         self.tracker.attach(self.tracker.root, [folder / name for name in _ARTIFACTS])
@@ -61,5 +64,7 @@ class StudyLog:
                 "times_chosen": own["chosen"].sum(),
             }
             params = {"model": name, **json.loads(setting)}
+            if (own["chosen"] & (own["fold"] == ALL_ROWS)).any():
+                self.tracker.log(self.runs[name], {"chosen": json.loads(setting)})
             self.tracker.log(run, params, [(key, float(value), 0) for key, value in scores.items()])
             self.tracker.end(run, "FAILED" if own["score"].isna().all() else "FINISHED")

@@ -4,10 +4,11 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import webbrowser
 from dataclasses import field
-from typing import Annotated
+from typing import IO, Annotated
 
 from pydantic import Field
 
@@ -36,36 +37,30 @@ def run(job: Job) -> None:
         raise SurvnetsError(f"Port {config.port} is in use. Choose another: port={config.port + 1}")
 
     terminal.say("Starting MLflow ...")
-    command = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        _HOST,
-        "--port",
-        str(config.port),
-    ]
-    # One worker and no job runner: a seventh of the time to start, and a fifth of the memory.
-    command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
-    settings = {
-        "MLFLOW_BACKEND_STORE_URI": uri,
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        "MLFLOW_LOGGING_LEVEL": "WARNING",
-    }
-    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL) as server:
+    with tempfile.TemporaryFile("w+") as log, _server(uri, config.port, log) as server:
         try:
             while server.poll() is None and not _is_listening(config.port):
                 time.sleep(0.2)
             if server.poll() is None:
-                address = f"http://{_HOST}:{config.port}/#/experiments"
+                address = (
+                    f"http://{_HOST}:{config.port}/#/experiments?workflowType=machine_learning"
+                )
                 terminal.say(f"MLflow is at {address} (Ctrl-C stops it).")
                 if config.browser:
                     webbrowser.open(address)
             if server.wait():
-                raise SurvnetsError("MLflow's server stopped. Its messages above say why.")
+                log.seek(0)
+                raise SurvnetsError("MLflow's server stopped:\n" + "".join(log.readlines()[-10:]))
         finally:
             server.terminate()
+
+
+def _server(uri: str, port: int, log: IO[str]) -> subprocess.Popen[bytes]:
+    # One worker and no job runner: a seventh of the time to start, and a fifth of the memory.
+    options = ["--host", _HOST, "--port", str(port), "--workers", "1"]
+    settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    command = [sys.executable, "-m", "mlflow", "server", *options]
+    return subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log)
 
 
 def _is_listening(port: int) -> bool:

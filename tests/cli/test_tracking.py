@@ -8,6 +8,7 @@ from urllib.request import ProxyHandler, build_opener
 import pandas as pd
 import pytest
 
+from survnets import load_model
 from tests.support import HARD_INPUTS
 
 QUICK = [f"data.path={HARD_INPUTS / 'plain.csv'}", "n_jobs=1", "cv.folds=2", "output=run"]
@@ -35,6 +36,9 @@ def test_a_run_for_the_command_each_model_and_each_setting(survnets, mlflow_runs
     inner = pd.read_csv("run/trials.csv").query("trial == 2")["score"].mean()
     assert trial.data.metrics["inner_ibs"] == pytest.approx(inner)
     assert "learning_rate" in trial.data.params
+    chosen = load_model("run/models/deepsurv").best_params_["learning_rate"]
+    assert model.data.params["chosen.learning_rate"] == str(chosen)
+    assert root.data.metrics["ibs.deepsurv"] == pytest.approx(ibs.mean())
 
     attached = {path.name for path in Path("mlruns").rglob("*") if path.is_file()}
     assert {"report.html", "scores.png", "metrics.csv"} <= attached
