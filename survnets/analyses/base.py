@@ -16,9 +16,10 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat
 from survnets.data.cells import typed
 from survnets.data.columns import labels
 from survnets.data.formula import named_columns, sorted_levels
+from survnets.data.identifiers import REASONS
 from survnets.data.selection import matching_rows
 from survnets.data.source import Source
-from survnets.errors import SurvnetsError, SurvnetsWarning, listing, unknown
+from survnets.errors import SurvnetsError, SurvnetsWarning, listing, unknown, warn
 from survnets.outcome import Outcome
 from survnets.settings import Seed, Settings
 
@@ -51,6 +52,21 @@ def noting(notes: list[str], prefix: str = "") -> Iterator[None]:
 
         warnings.showwarning = note
         yield
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Tables are written without their index, and printed unless named in ``unprinted``.
+
+    Everything goes to MLflow, but for the tables named in ``private``, which hold patients' rows.
+    """
+
+    tables: dict[str, pd.DataFrame]
+    figures: dict[str, Figure] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    metrics: dict[str, float] = field(default_factory=dict)
+    unprinted: tuple[str, ...] = ()
+    private: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -94,7 +110,13 @@ class Sample:
         roles = dict(outcome or self.source.outcome_roles(self.cells))
         roles |= {self.by: "grouping"} if self.by else {}
         if (names := named_columns(formula, list(self.cells.columns))) is None:
-            X = self.source.read_features(self.cells, roles)[0]
+            X, left_out = self.source.read_features(self.cells, roles)
+            if unasked := [
+                f"{name} ({why})"
+                for name, why in left_out.items()
+                if why in REASONS and name not in (self.source.id, *reserved)
+            ]:
+                warn(f"These columns are no features, unless in data.keep: {listing(unasked, 40)}.")
             return X[[name for name in X if name not in reserved]]
         for name, role in roles.items():
             if name in names:
@@ -155,6 +177,41 @@ class Sample:
             raise failures[0]
         return results
 
+    def findings(self, analyse: Callable[[Self], Findings]) -> Findings:
+        """``analyse`` of each group, as one."""
+        notes: list[str] = []
+        return self.merged(self.each_group(analyse, notes), notes)
+
+    def merged(self, groups: Mapping[str, Findings], notes: list[str]) -> Findings:
+        """Tables are stacked, figures and metrics are named apart, and a note is given once."""
+        parts: dict[str, dict[str, pd.DataFrame]] = {}
+        figures: dict[str, Figure] = {}
+        metrics: dict[str, float] = {}
+        for label, own in groups.items():
+            for name, table in own.tables.items():
+                parts.setdefault(name, {})[label] = table
+            figures |= {self.named(name, label): figure for name, figure in own.figures.items()}
+            metrics |= {self.named(name, label): value for name, value in own.metrics.items()}
+            notes += [note for note in own.notes if note not in notes]
+        tables = {name: self.stacked(own) for name, own in parts.items()}
+        for table in tables.values():
+            if "note" in table and not table["note"].any():
+                del table["note"]
+        first = next(iter(groups.values()))
+        return Findings(tables, figures, notes, metrics, first.unprinted, first.private)
+
+    @property
+    def time_label(self) -> str:
+        """For the time axis of a figure."""
+        source = self.source
+        name = source.time if source.start is None else f"{source.unit} since {source.start}"
+        return name if source.landmark is None else f"{name}, from {source.landmark:g} on"
+
+    @property
+    def heading(self) -> str:
+        """The title of one group's figures."""
+        return self.title(self.group.iloc[0])
+
     def title(self, label: str) -> str:
         return f"{self.by} = {label}" if self.by else ""
 
@@ -170,21 +227,6 @@ class Sample:
         plain = {own: re.sub(r"[^\w.+-]+", "_", own)[:60] for own in sorted(self.group.unique())}
         alike = [own for own in plain if plain[own].lower() == plain[label].lower()]
         return f"{name}_{plain[label]}" + (f"_{alike.index(label) + 1}" if len(alike) > 1 else "")
-
-
-@dataclass(frozen=True)
-class Findings:
-    """Tables are written without their index, and printed unless named in ``unprinted``.
-
-    Everything goes to MLflow, but for the tables named in ``private``, which hold patients' rows.
-    """
-
-    tables: dict[str, pd.DataFrame]
-    figures: dict[str, Figure] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    metrics: dict[str, float] = field(default_factory=dict)
-    unprinted: tuple[str, ...] = ()
-    private: tuple[str, ...] = ()
 
 
 class Analysis(Settings, ABC):
@@ -204,9 +246,14 @@ class Analysis(Settings, ABC):
     @abstractmethod
     def run(self, sample: Sample) -> Findings: ...
 
+    def column_names(self) -> list[str | None]:
+        """Columns that the settings name. They help to find a file's header."""
+        return []
+
     def sample(self, source: Source) -> Sample:
         source = Source.build(source.get_params() | (self.data or {}))
-        cells = source.read_cells() if self.reads_data else pd.DataFrame()
+        names = [name for name in (self.by, *self.column_names()) if name is not None]
+        cells = source.read_cells(names) if self.reads_data else pd.DataFrame()
         if self.where is not None and self.reads_data:
             cells = cells[matching_rows(cells, self.where)]
         return Sample(source, cells, self.by)

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from survnets.analyses.base import Analysis, Confidence, Findings, Names, Sample
 from survnets.data.columns import numbers
+from survnets.errors import SurvnetsError
 from survnets.report.cox_figures import forest_figure, residual_figure
 from survnets.stats.cox_regression import CoxRegression, cox
 from survnets.stats.partial_likelihood import Ties
@@ -15,8 +17,8 @@ from survnets.stats.proportional_hazards import TimeScale
 class CoxAnalysis(Analysis):
     """``formula`` is by default all features, and ``weights`` names a column of case weights.
 
-    ``time_scale`` is that of the proportional-hazards test. ``aft`` names families whose p-values
-    stand beside Cox's.
+    ``time_scale`` is that of the proportional-hazards test. The p-values of the
+    ``aft_families`` stand beside Cox's.
     """
 
     formula: str | None = None
@@ -24,38 +26,20 @@ class CoxAnalysis(Analysis):
     weights: str | None = None
     robust: bool | None = None
     time_scale: TimeScale = "km"
-    aft: Names = ()
+    aft_families: Names = ()
     confidence: Confidence = 0.95
 
-    def run(self, sample: Sample) -> Findings:
-        notes: list[str] = []
-        parts: dict[str, dict[str, pd.DataFrame]] = {}
-        figures, metrics = {}, {}
-        for label, (fit, tables) in sample.each_group(self._fit, notes).items():
-            for name, table in tables.items():
-                parts.setdefault(name, {})[label] = table
-            title = sample.title(label)
-            figures[sample.named("hazard_ratios", label)] = forest_figure(
-                fit.summary(), self.confidence, title
-            )
-            if fit.estimated.any():
-                test = fit.proportional_hazards(self.time_scale, by_term=False)
-                figures[sample.named("proportional_hazards", label)] = residual_figure(
-                    test, sample.source.time, self.confidence, title
-                )
-            for name in ("loglik", "aic", "concordance"):
-                metrics[sample.named(name, label)] = getattr(fit, name)
-            notes += [note for note in self._conventions(fit, sample) if note not in notes]
-        stacked = {name: sample.stacked(own) for name, own in parts.items()}
-        if not stacked["hazard_ratios"]["note"].any():
-            del stacked["hazard_ratios"]["note"]
-        return Findings(stacked, figures, notes, metrics)
+    def column_names(self) -> list[str | None]:
+        return [self.weights]
 
-    def _fit(self, sample: Sample) -> tuple[CoxRegression, dict[str, pd.DataFrame]]:
+    def run(self, sample: Sample) -> Findings:
+        return sample.findings(self._findings)
+
+    def _findings(self, sample: Sample) -> Findings:
         X = sample.predictors(self.formula, [self.weights])
         options: dict[str, Any] = {
             "weights": None if self.weights is None else numbers(sample.column(self.weights)),
-            "groups": None if sample.source.id is None else sample.source.read_ids(sample.cells),
+            "groups": sample.source.read_ids(sample.cells),
             "robust": self.robust,
         }
         fit = cox(X, sample.y, self.formula, ties=self.ties, confidence=self.confidence, **options)
@@ -65,12 +49,40 @@ class CoxAnalysis(Analysis):
             "fit": pd.DataFrame([counts | scores]),
             "hazard_ratios": fit.summary().reset_index(),
             "tests": fit.tests().reset_index(),
-            "term_tests": fit.term_tests().reset_index(),
         }
+        if len(set(fit.design.terms)) < len(fit.design.names):
+            tables["term_tests"] = fit.term_tests().reset_index()
+        captions, title = fit.design.captions, sample.heading
+        ratios = fit.summary().rename(index=captions)
+        figures = {"hazard_ratios": forest_figure(ratios, self.confidence, title)}
         if fit.estimated.any():
             test = fit.proportional_hazards(self.time_scale)
             tables["proportional_hazards"] = test.summary().reset_index()
-        return fit, tables
+            test = fit.proportional_hazards(self.time_scale, by_term=False)
+            figures["proportional_hazards"] = residual_figure(
+                test, captions, sample.time_label, self.confidence, title
+            )
+        if self.aft_families:
+            tables["p_values"] = self._p_values(fit, X[fit.used])
+        return Findings(tables, figures, self._conventions(fit, sample), scores)
+
+    def _p_values(self, cox_fit: CoxRegression, X: pd.DataFrame) -> pd.DataFrame:
+        """Wald tests of the same terms on the same rows, in Cox's model and in each family."""
+        from survnets.distributions.fitting import fit  # torch loads only here
+
+        if cox_fit.design.strata_columns or cox_fit.clusters is not None:
+            raise SurvnetsError(
+                "aft_families have no strata and no robust errors, so their p-values would not "
+                "compare with Cox's. Leave them out, or drop strata() and set robust=false."
+            )
+        table = cox_fit.summary()[["p_value"]].rename(columns={"p_value": "cox"})
+        weights = None if self.weights is None else cox_fit.weights
+        for family in self.aft_families:
+            own = fit(family, cox_fit.y, X, formula=self.formula, weights=weights)
+            (location,) = own.distribution.positions("location")
+            is_location = np.equal(own.predictors.owners, location)
+            table[family] = own.summary()["p_value"].to_numpy()[is_location][1:]
+        return table.reset_index()
 
     def _conventions(self, fit: CoxRegression, sample: Sample) -> list[str]:
         baselines = [
@@ -82,7 +94,8 @@ class CoxAnalysis(Analysis):
             f"Intervals are {100 * self.confidence:g}%, and ties follow {self.ties.title()}'s rule."
         ]
         if baselines:
-            notes.append(f"Baseline levels: {', '.join(baselines)}.")
+            where = f" where {sample.heading}" if sample.by else ""
+            notes.append(f"Baseline levels{where}: {', '.join(baselines)}.")
         if fit.clusters is not None:
             over = f", over the groups of {sample.source.id}" if sample.source.id else ""
             notes.append(

@@ -32,6 +32,9 @@ class KaplanMeierAnalysis(Analysis):
     strata: Names = ()
     wilcoxon: Names = ()
 
+    def column_names(self) -> list[str | None]:
+        return [*self.strata, *self.wilcoxon]
+
     def run(self, sample: Sample) -> Findings:
         self._check_groups(sample)
         notes = [f"Intervals are {100 * self.confidence:g}%, from {self.band} limits of survival."]
@@ -49,6 +52,12 @@ class KaplanMeierAnalysis(Analysis):
             notes.append("inf means not reached: that curve does not fall to one half.")
         if tables["survival"]["survival"].isna().any():
             notes.append("Survival is left empty after the end of a group's follow-up.")
+        ids = sample.source.read_ids(sample.cells)
+        if ids is not None and sample.source.entry is None and ids.dropna().duplicated().any():
+            notes.append(
+                f"Some values of {ids.name} repeat, but intervals and tests take rows as "
+                "independent. analysis=cox allows for that."
+            )
         remark = ""
         if len(curves) > 1:
             tables |= self._tests(sample, notes)
@@ -58,8 +67,8 @@ class KaplanMeierAnalysis(Analysis):
         if self.wilcoxon:
             tables["wilcoxon_tests"] = self._wilcoxon_tests(sample, list(curves))
         figures = {
-            "survival": survival_figure(curves, sample.source.time, sample.by or "", remark),
-            "cumulative_hazard": hazard_figure(curves, sample.source.time, sample.by or ""),
+            "survival": survival_figure(curves, sample.time_label, sample.by or "", remark),
+            "cumulative_hazard": hazard_figure(curves, sample.time_label, sample.by or ""),
         }
         return Findings(tables, figures, notes, metrics, unprinted=("curves",))
 
@@ -80,7 +89,8 @@ class KaplanMeierAnalysis(Analysis):
     ) -> dict[str, pd.DataFrame]:
         ends = [curve.last_time for curve in curves.values()]
         horizon = min(ends) if self.horizon is None else self.horizon
-        times = round_times(max(ends), 6)[1:] if self.times is None else self.times
+        starts = sample.y["entry"] if sample.source.entry else np.zeros(1)
+        times = self.times or list(round_times(max(ends) or 1, 6, starts.min())[1:])
         parts = {
             "medians": [curve.summary() for curve in curves.values()],
             "survival": [_quoted(curve, times) for curve in curves.values()],

@@ -5,6 +5,8 @@ from typing import Any
 import pandas as pd
 
 from survnets.analyses.base import Analysis, Confidence, Findings, Names, Sample, Times, noting
+from survnets.data.dates import holds_dates, read_dates
+from survnets.data.follow_up import time_between
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError, listing
 from survnets.report.markov_figures import occupancy_figure, state_survival_figure
@@ -32,38 +34,49 @@ class MarkovAnalysis(Analysis):
     times: Times | None = None
     confidence: Confidence = 0.95
 
+    def column_names(self) -> list[str | None]:
+        return [self.state, *(self.events or {}), *(self.events or {}).values()]
+
     def run(self, sample: Sample) -> Findings:
+        self._check_form(sample.source)
         with noting([]):  # each group tells of its own
             whole = self._histories(sample)
         graph = whole.default_graph() if self.transitions is None else Graph.of(self.transitions)
         whole.intervals(graph)  # a forbidden transition is an error, whatever its group
         spans = whole.records.groupby("subject")["time"]
         longest = float((spans.max() - spans.min()).max())
-        times = self.times or list(round_times(longest, 5)[1:])
+        return sample.findings(lambda part: self._findings(part, graph, longest))
 
-        notes = self._conventions(whole, graph)
-        models = sample.each_group(lambda part: self._fit(part, graph), notes)
-        parts: dict[str, dict[str, pd.DataFrame]] = {}
-        figures, metrics = {}, {}
-        clock = "Time" if self.state is None else sample.source.time
-        since = f"{clock} since entry" if spans.min().any() else clock
-        for label, model in models.items():
-            for name, table in _tables(model, times).items():
-                parts.setdefault(name, {})[label] = table
-            title = sample.title(label)
-            figures[sample.named("occupancy", label)] = occupancy_figure(model, since, title)
-            if graph.is_absorbing.any():
-                figures[sample.named("survival", label)] = state_survival_figure(
-                    model, max(longest, *times), clock, title
-                )
-            metrics[sample.named("loglik", label)] = model.loglik
-        tables = {name: sample.stacked(own) for name, own in parts.items()}
-        return Findings(tables, figures, notes, metrics, unprinted=("transition_probabilities",))
-
-    def _fit(self, sample: Sample, graph: Graph) -> MarkovModel:
+    def _findings(self, sample: Sample, graph: Graph, longest: float) -> Findings:
         X = sample.predictors(self.formula, outcome=self._outcome_columns(sample))
-        model = markov(self._histories(sample), graph, X, self.formula, confidence=self.confidence)
-        return model.at(self.at or {})
+        histories = self._histories(sample)
+        model = markov(histories, graph, X, self.formula, confidence=self.confidence)
+        model, times = model.at(self.at or {}), self.times or list(round_times(longest, 5)[1:])
+        clock, notes = "Time", self._conventions(histories, graph)
+        if self.state is not None:
+            clock = sample.source.time
+            if holds_dates(sample.as_given(clock)):
+                clock = sample.source.unit
+                notes.append(f"Times are {clock} since a subject's first record.")
+        is_late = histories.records.groupby("subject")["time"].min().any()
+        since = f"{clock} since entry" if is_late else clock
+        figures = {"occupancy": occupancy_figure(model, since, sample.heading)}
+        if graph.is_absorbing.any():
+            last = max(longest, *times)
+            figures["survival"] = state_survival_figure(model, last, clock, sample.heading)
+        metrics, unprinted = {"loglik": model.loglik}, ("transition_probabilities",)
+        return Findings(_tables(model, times), figures, notes, metrics, unprinted)
+
+    def _check_form(self, source: Source) -> None:
+        if (self.state is None) == (not self.events) or (self.state and source.id is None):
+            raise SurvnetsError(
+                "Say where the states are, in one of two ways. With a row for each subject: "
+                "'analysis.events={relapse:relapse_time,death:death_time}'. With a row for each "
+                "visit: analysis.state=COLUMN data.id=COLUMN data.time=COLUMN."
+            )
+        for key in ("start", "upper", "landmark", *["entry"] * (self.state is not None)):
+            if getattr(source, key) is not None:
+                raise SurvnetsError(f"This Markov model cannot use data.{key}. Leave it out.")
 
     def _outcome_columns(self, sample: Sample) -> dict[str, str]:
         if self.state is not None:
@@ -73,12 +86,6 @@ class MarkovAnalysis(Analysis):
 
     def _histories(self, sample: Sample) -> Histories:
         source, whole = sample.source, sample.within or sample
-        if (self.state is None) == (not self.events) or (self.state and source.id is None):
-            raise SurvnetsError(
-                "Say where the states are, in one of two ways. With a row for each subject: "
-                "'analysis.events={relapse:relapse_time,death:death_time}'. With a row for each "
-                "visit: analysis.state=COLUMN data.id=COLUMN data.time=COLUMN."
-            )
         subjects = sample.cells.index + 1 if source.id is None else sample.labels(source.id)
         if self.state is None:
             rows, outcomes = whole.cells.index.get_indexer(sample.cells.index), {}
@@ -86,12 +93,13 @@ class MarkovAnalysis(Analysis):
                 own = Source(**source.get_params() | {"time": time, "event": event})
                 outcomes[event] = own.read_outcome(whole.cells)[rows]
             return Histories.of_events(outcomes, subjects, initial=self.initial)
-        if (n_groups := sample.group.groupby(subjects).nunique()).max() > 1:
+        n_groups = sample.group.groupby(subjects).nunique()
+        if len(moving := n_groups.index[n_groups > 1]):
             raise SurvnetsError(
-                f"Column '{sample.by}' changes within subject {listing(n_groups.index[n_groups > 1])}"
-                ", so it cannot form groups. Put it in analysis.formula."
+                f"Column '{sample.by}' changes within subject {listing(moving)}, so it cannot form "
+                "groups. Put it in analysis.formula."
             )
-        time, state = sample.column(source.time), sample.labels(self.state)
+        time, state = _visit_times(whole).loc[sample.cells.index], sample.labels(self.state)
         options: dict[str, Any] = {"exact": self.exact, "exact_states": self.exact_states}
         return Histories.of_visits(subjects, time, state, **options)
 
@@ -121,6 +129,18 @@ class MarkovAnalysis(Analysis):
             rest = "and any other covariates at their means" if given else "the covariates' means"
             notes.append(f"Intensities, times and probabilities are at {given}{rest}.")
         return notes
+
+
+def _visit_times(sample: Sample) -> pd.Series:
+    """Numbers as they are, and dates as the time since the subject's first."""
+    source, cells = sample.source, sample.as_given(sample.source.time)
+    if not holds_dates(cells):
+        return sample.column(source.time)
+    dates = read_dates(cells, source.date_order)
+    firsts = dates.groupby(sample.labels(str(source.id))).transform("min").dropna()
+    dates = dates.loc[firsts.index].dropna()
+    times = time_between(firsts.loc[dates.index], dates, source.unit)
+    return pd.Series(times, dates.index).reindex(cells.index)
 
 
 def _tables(model: MarkovModel, times: Times) -> dict[str, pd.DataFrame]:

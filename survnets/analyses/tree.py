@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.analyses.base import Analysis, Findings, Sample
+from survnets.errors import warn
 from survnets.report.survival_figures import survival_figure
 from survnets.report.tree_figures import pruning_figure, tree_figure
 from survnets.settings import Share
@@ -13,6 +14,7 @@ from survnets.stats.tree_fit import SurvivalTree, TreeSettings, survival_tree
 _NOTES = [
     "The relative rate is observed over expected events, each plus one; 1 is the whole tree's.",
     "Cuts and groups were chosen on these rows, so their curves differ more than in new patients.",
+    "A median of inf is not reached.",
 ]
 
 
@@ -22,39 +24,32 @@ class TreeAnalysis(Analysis, TreeSettings):
     group_p_value: Share = 0.05
 
     def run(self, sample: Sample) -> Findings:
-        notes, figures, metrics = list(_NOTES), {}, {}
-        parts: dict[str, dict[str, pd.DataFrame]] = {}
-        time = sample.source.time
-        for label, tree in sample.each_group(self._fit, notes).items():
-            title, leaves = sample.title(label), tree.curves()
-            groups = tree.risk_groups(self.group_p_value)
-            joined = {
-                f"Group {number}": kaplan_meier(np.concatenate([leaves[leaf].y for leaf in group]))
-                for number, group in enumerate(groups, start=1)
-            }
-            for name, table in _tables(tree, groups, list(joined.values())).items():
-                parts.setdefault(name, {})[label] = table
-            drawn = {"tree": tree_figure(tree, groups, time, title)}
-            if len(leaves) > 1:
-                named = {f"Leaf {leaf}": curve for leaf, curve in leaves.items()}
-                drawn["leaves"] = survival_figure(named, time, title)
-                drawn["risk_groups"] = survival_figure(joined, time, title)
-            else:
-                notes.append(
-                    f"{title or 'The tree'}: no split is worth keeping. To see some all the same, "
-                    "set analysis.prune=none and analysis.complexity=0."
-                )
-            if len(tree.pruning) > 1:
-                drawn["pruning"] = pruning_figure(tree.pruning, title)
-            figures |= {sample.named(name, label): figure for name, figure in drawn.items()}
-            metrics[sample.named("leaves", label)] = float(len(leaves))
-        tables = {name: sample.stacked(own) for name, own in parts.items()}
-        return Findings(tables, figures, notes, metrics, unprinted=("curves",))
+        return sample.findings(self._findings)
 
-    def _fit(self, sample: Sample) -> SurvivalTree:
+    def _findings(self, sample: Sample) -> Findings:
         settings = {name: getattr(self, name) for name in TreeSettings.defaults()}
         ids = sample.source.read_ids(sample.cells)
-        return survival_tree(sample.X, sample.y, groups=ids, **settings)
+        tree = survival_tree(sample.X, sample.y, groups=ids, **settings)
+        leaves, groups = tree.curves(), tree.risk_groups(self.group_p_value)
+        joined = {
+            f"Group {number}": kaplan_meier(np.concatenate([leaves[leaf].y for leaf in group]))
+            for number, group in enumerate(groups, start=1)
+        }
+        words = sample.time_label, sample.heading
+        figures = {"tree": tree_figure(tree, groups, *words)}
+        if len(leaves) > 1:
+            named = {f"Leaf {leaf}": curve for leaf, curve in leaves.items()}
+            figures["leaves"] = survival_figure(named, *words)
+            figures["risk_groups"] = survival_figure(joined, *words)
+        else:
+            warn(
+                "No split is worth keeping. To see some all the same, set analysis.prune=none and "
+                "analysis.complexity=0."
+            )
+        if len(tree.pruning) > 1:
+            figures["pruning"] = pruning_figure(tree.pruning, sample.heading)
+        tables = _tables(tree, groups, list(joined.values()))
+        return Findings(tables, figures, _NOTES, {"leaves": len(leaves)}, unprinted=("curves",))
 
 
 def _tables(

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from survnets.analyses.base import Analysis, Findings
+from survnets.analyses.base import Analysis, Findings, Sample
 from survnets.cli import terminal
 from survnets.cli.config import build_section, plain, write_config
 from survnets.cli.launch import Job
@@ -31,19 +31,34 @@ class AnalyzeConfig(Settings):
     output: str = field()
 
     def analyses(self, typed_keys: Collection[str]) -> dict[str, Analysis]:
-        """``analysis.NAME.KEY`` is for one analysis, and ``analysis.KEY`` for all that take it."""
+        """``analysis.NAME.KEY`` is for one analysis, and ``analysis.KEY`` for all that take it.
+
+        What the user types outranks an experiment's own setting, and ``where`` adds to its filter.
+        """
         named = {
-            key: own
+            key: dict(own)
             for key, own in self.analysis.items()
             if isinstance(own, dict) and "_target_" in own
         }
-        shared = {key: value for key, value in self.analysis.items() if key not in named}
-        common = {"by": self.by, "where": self.where, "random_state": self.seed}
-        analyses = build_section(named, common | shared, Analysis)
+        shared: dict[str, Any] = {"by": self.by, "where": self.where, "random_state": self.seed}
+        shared |= {key: value for key, value in self.analysis.items() if key not in named}
+        typed = [key.split(".")[1] for key in typed_keys if key.startswith("analysis.")]
+        if not named:
+            raise SurvnetsError(
+                "An analysis takes settings, not a value, as in analysis.km.times=5."
+            )
+        for name, own in named.items():
+            for key in {*typed, *typed_keys} & shared.keys() & own.keys() - {"where"}:
+                if f"analysis.{name}.{key}" not in typed_keys:
+                    is_section = isinstance(own[key], dict) and isinstance(shared[key], dict)
+                    own[key] = own[key] | shared[key] if is_section else shared[key]
+            if own.get("where") and shared["where"]:
+                own["where"] = f"{own['where']} and {shared['where']}"
+        analyses = build_section(named, shared, Analysis)
         known = [*analyses, *(key for own in analyses.values() for key in own.defaults())]
-        for key in typed_keys:
-            if key.startswith("analysis.") and key.split(".")[1] not in known:
-                raise unknown("analysis or setting", key.split(".")[1], known)
+        for key in typed:
+            if key not in known:
+                raise unknown("analysis or setting", key, known)
         return analyses
 
 
@@ -61,8 +76,7 @@ def run(job: Job) -> None:
     done: dict[str, tuple[Findings, list[Path]]] = {}
     for name, analysis in analyses.items():
         sample = samples[name]
-        about = f" on {sample.source.name}, {len(sample):,} rows" if analysis.reads_data else ""
-        terminal.console().print(f"{name}{about}", style="bold")
+        terminal.console().print(f"{name}{_about(analysis, sample)}", style="bold")
         digest.update(sample.cells.to_csv().encode())
         try:
             findings = analysis.run(sample)
@@ -85,6 +99,15 @@ def run(job: Job) -> None:
                 tracker.attach(child, paths)
     if failures:
         raise SurvnetsError("\n".join(failures))
+
+
+def _about(analysis: Analysis, sample: Sample) -> str:
+    if not analysis.reads_data:
+        return ""
+    landmark = sample.source.landmark
+    at_risk = "" if landmark is None else f" at risk at {landmark:g}, from which times count"
+    where = "" if analysis.where is None else f", where {analysis.where}"
+    return f" on {sample.source.name}, {len(sample):,} rows{at_risk}{where}"
 
 
 def _write(findings: Findings, folder: Path) -> list[Path]:

@@ -64,7 +64,7 @@ def forest_figure(summary: pd.DataFrame, confidence: float, title: str = "") -> 
 def _interval_text(*values: float) -> str:
     """With enough decimals to tell the limits apart."""
     width = values[2] - values[1]
-    decimals = int(np.clip(1 - np.floor(np.log10(width)), 2, 8)) if 0 < width < np.inf else 2
+    decimals = int(np.clip(1 - np.floor(np.log10(width)), 2, 5)) if 0 < width < np.inf else 2
     ratio, lower, upper = (f"{v:.{decimals}f}" if 0.01 < v < 1e3 else f"{v:.2g}" for v in values)
     return f"{ratio} ({lower} to {upper})"
 

@@ -55,7 +55,7 @@ def survival_figure(
 
     table.set(xlim=axes.get_xlim(), ylim=(len(curves) - 0.5, -0.5), xticks=[], frame_on=False)
     table.set_yticks(range(len(curves)), [_short(label) for label in curves])
-    table.tick_params(length=0, pad=10)
+    table.tick_params(length=0, pad=16)
     table.set_title("Number at risk", loc="left", fontsize=9, pad=3)
     return figure
 

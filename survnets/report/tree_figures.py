@@ -5,6 +5,7 @@ from textwrap import fill
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import PlaceHolderLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from survnets.report.style import COLOURS, GREY, styled
@@ -26,7 +27,8 @@ def tree_figure(
     bottom, left = 0.5, 0.55
     foot = bottom + _CURVE_HEIGHT + 0.3
     width, height = left + leaf_width * len(curves) + 0.1, foot + _LEVEL_HEIGHT * depth + 0.65
-    figure = Figure((width, height), layout="none")
+    figure = Figure((width, height))
+    figure.set_layout_engine(PlaceHolderLayoutEngine(False, False))  # all is placed by hand
     canvas = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))  # in inches
     canvas.axis("off")
 
@@ -74,14 +76,23 @@ def pruning_figure(pruning: pd.DataFrame, title: str = "") -> Figure:
     axes, chosen = figure.subplots(), pruning[pruning["chosen"]]
     axes.plot(pruning["leaves"], pruning["deviance"], ".--", color=GREY, label="Fitted rows")
     axes.errorbar(
-        *(pruning[name] for name in ("leaves", "cv_deviance", "cv_se")),
+        pruning["leaves"],
+        pruning["cv_deviance"],
+        pruning["cv_se"],
         fmt="o-",
         markersize=4,
         elinewidth=0.8,
         label="Cross-validated, ± SE",
     )
-    ring = {"color": COLOURS[1], "fillstyle": "none", "markersize": 11}
-    axes.plot(chosen["leaves"], chosen["cv_deviance"], "o", label="Chosen", **ring)
+    axes.plot(
+        chosen["leaves"],
+        chosen["cv_deviance"],
+        "o",
+        label="Chosen",
+        color=COLOURS[1],
+        mfc="none",
+        ms=11,
+    )
     axes.set(xlabel="Leaves", ylabel="Deviance, relative to no split", title=title)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside lower center", ncols=3)

@@ -237,4 +237,6 @@ def _warn_of(fit: CoxFit, names: Any, n_events: int) -> None:
             "rises without end, as when a level has no events or all of the first ones."
         )
     if n_events < 5 * (n_coefs := (~fit.redundant).sum()):
-        warn(f"{n_events} events are few for {n_coefs} coefficients, so intervals may mislead.")
+        warn(
+            f"With under 5 events a coefficient ({n_events} for {n_coefs}), intervals may mislead."
+        )

@@ -119,7 +119,7 @@ def fit_intensities(
         if exact or gradient @ covariance @ gradient > gain / 20:
             covariance = covariance_at(coef)
         step = (covariance @ gradient).reshape(coef.shape)
-        gain = step.ravel() @ gradient
+        gain = float(step.ravel() @ gradient)
         step /= max(1, np.abs(step).max() / _LONGEST_STEP)
         for share in 0.5 ** np.arange(_MAX_HALVINGS):
             with np.errstate(all="ignore"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from survnets.data.cohort import as_table
+from survnets.data.columns import is_categorical
 from survnets.data.formula import Design
 from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.outcome import Bools, Floats
@@ -73,6 +75,8 @@ class MarkovModel:
         for name, value in values.items():
             if name not in self.covariates.design.columns:
                 raise unknown("covariate", name, self.covariates.design.columns)
+            if not is_categorical(X[name]) and not isinstance(value, Real):
+                raise SurvnetsError(f"Covariate '{name}' holds numbers, and '{value}' is none.")
             X[name] = value
         return replace(self, point=self.covariates.matrix(X).mean(axis=0))
 
@@ -242,5 +246,5 @@ def _warn_of_unbounded(model: MarkovModel) -> None:
     if unbounded:
         warn(
             f"The data give no finite estimate for {listing(unbounded)}. "
-            "Use fewer transitions or covariates."
+            "What depends on them is left empty. Use fewer transitions or covariates."
         )

@@ -22,7 +22,7 @@ def expected_events(y: Outcome) -> Floats:
         """Of each piece, the summed shares that lie before ``ends``."""
         whole, share = ends.astype(int), ends % 1
         later = len(ends) - np.cumsum(np.bincount(whole, minlength=len(edges)))
-        return (later + np.bincount(whole, share, len(edges)))[:-1]
+        return np.add(later, np.bincount(whole, share, len(edges)), dtype=float)[:-1]
 
     hazard = np.append(0, np.cumsum(counts / (covered(stop) - covered(start))))
     return np.interp(stop, pieces, hazard) - np.interp(start, pieces, hazard)
@@ -43,7 +43,8 @@ def best_deviance_cut(
 ) -> tuple[float, float]:
     """The largest fall in deviance, and the highest value left of that cut; 0 if there is none."""
     order = np.argsort(values, kind="stable")
-    values, events, exposure = values[order], np.cumsum(event[order]), np.cumsum(expected[order])
+    values, exposure = values[order], np.cumsum(expected[order])
+    events = np.cumsum(event[order], dtype=float)
     last = np.arange(min_leaf - 1, len(values) - min_leaf)
     last = last[values[last] < values[last + 1]]
     if not len(last):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from survnets import SurvnetsError
-from survnets.data.formula import Design
+from survnets.data.formula import Design, named_columns
 
 TABLE = pd.DataFrame(
     {"a": np.arange(1.0, 13), "b": [*"xyz"] * 4, "c": [*"ppppppqqqqqq"], "e": [2, 10] * 6}
@@ -57,6 +57,11 @@ def test_gaps_are_found_and_levels_come_from_complete_rows():
     design = Design.learn("a + b", table)
     assert design.names == ["a", "bz"]
     assert design.complete_rows(table).tolist() == [False, True, True] * 4
+
+
+def test_the_columns_that_a_formula_names():
+    assert named_columns("log(a):b + strata(c)", list(TABLE)) == ["a", "b", "c"]
+    assert named_columns(". - a", list(TABLE)) is named_columns(None, list(TABLE)) is None
 
 
 def test_strata_give_codes_and_no_columns():

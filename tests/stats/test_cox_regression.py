@@ -112,7 +112,7 @@ def test_units_do_not_change_the_tests():
 
 
 def test_few_events_draw_a_warning():
-    with pytest.warns(SurvnetsWarning, match="10 events are few for 3"):
+    with pytest.warns(SurvnetsWarning, match="10 for 3"):
         fit = stats.cox(*hard_input("rare_events"))
     assert_close(fit.coef, [0.062139, 0.908533, -1.057948], 1e-4)
 

@@ -1,0 +1,2 @@
+doubling_time:
+  _target_: survnets.analyses.doubling_time.DoublingTimeAnalysis

@@ -1,0 +1,142 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
+
+from survnets.cli.analyze import AnalyzeConfig
+from survnets.cli.help import CONFIGS, choices
+from survnets.cli.overrides import key_of, translate
+from tests.support import HARD_INPUTS, data_path, reference
+
+PLAIN = f"data.path={HARD_INPUTS / 'plain.csv'}"
+VETERAN = f"data.path={data_path('veteran.csv')}"
+QUIET = ["tracking=none", "output=run"]
+
+
+def configured(*typed):
+    overrides = [translate("analyze", override, ()) for override in (*typed, "output=run")]
+    with initialize_config_dir(str(CONFIGS), version_base="1.3"):
+        config = AnalyzeConfig.build(
+            OmegaConf.to_container(compose("analyze", overrides), resolve=True)
+        )
+    return config.data, config.analyses([key_of(override) for override in typed])
+
+
+@pytest.mark.parametrize("name", choices("analysis", "analyze"))
+def test_every_analysis_composes_with_the_defaults_of_its_class(name):
+    analysis = configured(f"analysis={name}")[1][name]
+    assert analysis.get_params() == type(analysis)().check().get_params()
+    # analysis.KEY would replace the analysis of that name.
+    assert not analysis.defaults().keys() & set(choices("analysis", "analyze"))
+
+
+@pytest.mark.parametrize("name", choices("experiment", "analyze"))
+def test_every_experiment_composes(name):
+    assert configured(f"experiment={name}")[1]
+
+
+def test_what_is_typed_outranks_an_experiment():
+    typed = ["analysis.times=3", "analysis.km.times=1", "where=age > 60"]
+    analyses = configured("experiment=tamoxifen_study", *typed)[1]
+    assert (analyses["km"].times, analyses["markov"].times) == ([1], [3])
+    assert (analyses["km"].where, analyses["tam"].where) == ("age > 60", "arm == Tam and age > 60")
+
+
+def test_km_prints_writes_and_logs(survnets, mlflow_runs):
+    printed = survnets("analyze", PLAIN, "by=treated", "output=run")
+    assert "16.74" in printed
+    assert pd.read_csv("run/tests.csv")["chi_square"][0] == pytest.approx(16.743623)
+    saved = json.loads(Path("run/results.json").read_text())
+    assert saved["tests"][0]["chi_square"] == pytest.approx(16.743623)
+    (run,) = mlflow_runs[1]("attributes.run_name = 'km'")
+    assert run.data.params["by"] == "treated"
+    assert run.data.metrics["logrank_p_value"] == pytest.approx(saved["tests"][0]["p_value"])
+    attached = {path.name for path in Path("mlruns").rglob("*")}
+    assert {"survival.png", "survival.svg", "curves.csv", "results.json"} <= attached
+
+
+def test_patients_rows_stay_out_of_mlflow(survnets, mlflow_runs):
+    Path("scans.csv").write_text(
+        "id,days,first_major,first_minor,second_major,second_minor\nP-17,90,4,2,8,2\nP-18,60,4,2,4,2\n"
+    )
+    options = ["analysis.interval=days", "analysis.families=[]", "data.id=id", "output=run"]
+    printed = survnets("analyze", "analysis=doubling_time", "data.path=scans.csv", *options)
+    times = pd.read_csv("run/doubling_times.csv", index_col="id")
+    assert times["spherical_exponential"]["P-17"] == pytest.approx(30)
+    attached = [path.read_bytes() for path in Path("mlruns").rglob("*") if path.is_file()]
+    assert attached
+    assert not any(b"P-17" in content for content in [printed.encode(), *attached])
+
+
+def test_several_analyses_get_a_folder_each_and_one_failure_spares_the_rest(survnets, capsys):
+    with pytest.raises(SystemExit) as stop:
+        survnets("analyze", "analysis=[markov,tree]", VETERAN, "where=treatment == test", *QUIET)
+    assert "markov: Say where the states are" in f"{stop.value}{capsys.readouterr().err}"
+    assert pd.read_csv("run/tree/nodes.csv")["n"][0] == 68
+    assert Path("run/tree/figures/tree.png").exists()
+
+
+def test_the_wide_form_of_markov(survnets):
+    events = "analysis.events={relapse:relapse_time,death:death_time}"
+    table = f"data.path={data_path('rotterdam.csv')}"
+    survnets("analyze", "analysis=markov", table, events, "analysis.times=1826.25", *QUIET)
+    expected = reference("markov")["rotterdam"]["values"]["P"]["5"]
+    matrix = pd.read_csv("run/transition_matrices.csv").filter(like="to ")
+    assert matrix.values.ravel() == pytest.approx([*expected[0], *expected[1]])
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("analysis.horizn=3", "Did you mean 'horizon'"),
+        ("by=treatd", "Did you mean 'treated'"),
+        ("analysis.band=linear", "cannot take band='linear'"),
+        ("analysis.km=1", "as in analysis.km.times"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_written(survnets, capsys, option, message):
+    with pytest.raises(SystemExit) as stop:
+        survnets("analyze", PLAIN, option, *QUIET)
+    assert message in f"{stop.value}{capsys.readouterr().err}"
+    assert not Path("run").exists()
+
+
+def test_km_and_cox_run_without_torch(tmp_path):
+    arguments = ["analyze", "analysis=[km,cox]", PLAIN, *QUIET]
+    code = (
+        "import sys; from survnets import stats; from survnets.cli.main import main; "
+        f"stats.kaplan_meier, stats.cox; main({arguments!r}); assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, check=True)
+    coef = pd.read_csv(tmp_path / "run/cox/hazard_ratios.csv")["coef"]
+    assert coef.tolist() == pytest.approx([0.070525, 0.497106, -0.934945], 1e-4)
+
+
+def test_the_tamoxifen_study_reproduces():
+    table = f"data.path={data_path('tamoxifen.csv')}"
+    source, analyses = configured("experiment=tamoxifen_study", table, "analysis.n_bootstrap=0")
+    found = {name: own.run(own.sample(source)).tables for name, own in analyses.items()}
+    assert found["km"]["medians"]["events"].tolist() == [26, 51]
+    assert round(found["km"]["tests"]["p_value"][0], 4) == 0.0017
+
+    arms = ("tamoxifen_rt_tam", "tamoxifen_tam")
+    nodes = [node["n"] for arm in arms for node in reference("trees")[arm]["values"]]
+    assert found["tree"]["nodes"]["n"].tolist() == nodes
+    matrices = [reference("markov")[arm]["values"]["P"]["5"][:2] for arm in arms]
+    ours = found["markov"]["transition_matrices"].query("time == 5").filter(like="to ")
+    assert ours.values.ravel() == pytest.approx([p for own in matrices for row in own for p in row])
+
+    fits = reference("aft") | reference("cox")
+    rt_tam, tam = "tamoxifen_rt_tam_slide_14", "tamoxifen_tam_slide_15"
+    for name, slide in {"rt_tam": rt_tam, "tam": tam, "tam_lognormal": tam}.items():
+        p_values = found[name]["p_values"].set_index("term")
+        for model in p_values.columns[name == "tam_lognormal" :]:
+            expected = fits[slide if model == "cox" else f"{slide}_{model}"]["values"]["p"]
+            assert p_values[model].values == pytest.approx(
+                [expected[n] for n in p_values.index], 1e-4
+            )
