@@ -13,7 +13,7 @@ from survnets.cli.tracking import Tracking, tracked
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError
 from survnets.study.external import evaluate
-from survnets.study.run import write_results
+from survnets.study.run import outcome_hash, write_results
 
 
 class EvaluateConfig(ReuseConfig):
@@ -27,6 +27,11 @@ def run(job: Job) -> None:
     source, cells = config.read(record, has_outcome=True)
     table = source.table(cells)
     facts = table_facts(source, table) | {"Trained in": record.folder.name}
+    if outcome_hash(table.y) == record.outcome_hash:
+        facts["Warning"] = (
+            "these are the patients that the models were trained on, so the scores are too good; "
+            "the run's own scores are those of held-out rows"
+        )
     terminal.facts(facts)
 
     comparison = evaluate(models, table.X, table.y, grid=record.grid, times=config.times)

@@ -71,13 +71,14 @@ def launch(command: str, arguments: Sequence[str]) -> None:
     if "resume" not in given:
         _require_unused(output)
 
+    refusals: list[SurvnetsError] = []
     # Hydra reads sys.argv, and raises errors rather than printing them only with that variable.
     argv = ["survnets", *flags, *overrides]
     try:
         if is_sweep:
             check_sweep_size(overrides)
         with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
-            task = partial(_run_job, command, [key_of(override) for override in typed])
+            task = partial(_run_job, command, [key_of(override) for override in typed], refusals)
             hydra.main(str(CONFIGS), command, version_base="1.3")(task)()
     except (HydraException, OmegaConfBaseException) as error:
         raise SurvnetsError(f"The options cannot be read: {error}") from None
@@ -86,9 +87,13 @@ def launch(command: str, arguments: Sequence[str]) -> None:
             from survnets.cli.multirun import summarise_jobs
 
             summarise_jobs(output)
+    if refusals:
+        raise refusals[0]
 
 
-def _run_job(command: str, typed_keys: list[str], composed: DictConfig) -> None:
+def _run_job(
+    command: str, typed_keys: list[str], refusals: list[SurvnetsError], composed: DictConfig
+) -> None:
     config: Any = OmegaConf.to_container(composed, resolve=True)
     state, sweep = HydraConfig.get(), None
     if state.mode == RunMode.MULTIRUN:
@@ -100,8 +105,11 @@ def _run_job(command: str, typed_keys: list[str], composed: DictConfig) -> None:
         try:
             import_module(f"survnets.cli.{command}").run(Job(config, typed_keys, sweep))
         except SurvnetsError as error:
-            if sweep is not None:  # Hydra would tell of the first failure only, and at the end
-                terminal.problem(f"Job {state.job.num} ({' '.join(sweep)}) failed: {error}")
+            if sweep is None:  # past Hydra, which would put its own line before the message
+                refusals.append(error)
+                return
+            # Hydra would tell of the first failure only, and at the end.
+            terminal.problem(f"Job {state.job.num} ({' '.join(sweep)}) failed: {error}")
             raise
 
 

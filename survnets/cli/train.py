@@ -22,7 +22,7 @@ from survnets.errors import SurvnetsError, listing
 from survnets.files import write_csv
 from survnets.study.comparison import Study
 from survnets.study.leakage import audit
-from survnets.study.run import Run, write_results
+from survnets.study.run import Run, outcome_hash, write_results
 from survnets.study.workers import running
 
 
@@ -45,7 +45,7 @@ def run(job: Job) -> None:
     )
     spelt_out, source = config.spelt_out(models), source_of_later_tables(config.data, table)
     data_hash = study.cohort.fingerprint(split.test for split in study.splits if column)
-    record = Run(Path(), source, study.grid, data_hash, versions())
+    record = Run(Path(), source, study.grid, data_hash, versions(), outcome_hash(table.y))
     if config.resume is None:
         record = replace(record, folder=job.new_folder())
         write_config(spelt_out, record.folder)

@@ -46,6 +46,8 @@ def read_delimited(
 ) -> tuple[pd.DataFrame, str]:
     """The rows below the header, under its names as they are written, and the separator."""
     text = _decode(raw, encoding).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
+    if not text.strip():
+        return pd.DataFrame(), ","
     head = text[:_HEAD_CHARACTERS].split("\n")
     layout = max((_layout(head, own, wanted) for own in _SEPARATORS), key=lambda own: own.merit)
     limits.require_within(limits.COLUMNS, layout.width, "The table", "columns", limits.SMALLER)
@@ -92,7 +94,7 @@ def _layout(lines: list[str], separator: str, wanted: Collection[str]) -> _Layou
 
 def _parse_regular(body: bytes, layout: _Layout) -> pd.DataFrame | None:
     """Ten times quicker, but only for rows of one width whose quotes stand by the rules."""
-    if body.count(b'"') % 2 or f'{layout.separator} "'.encode() in body:
+    if not layout.width or body.count(b'"') % 2 or f'{layout.separator} "'.encode() in body:
         return None
     names = [str(position) for position in range(layout.width)]
     try:

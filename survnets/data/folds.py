@@ -89,9 +89,10 @@ def given_folds(cohort: Cohort, labels: Any) -> list[Split]:
     fold_of_group = np.empty(cohort.groups.max() + 1, int)
     fold_of_group[cohort.groups] = folds
     if (parted := fold_of_group[cohort.groups] != folds).any():
+        rows = listing(map(row_name, cohort.X.index[parted]))
         raise SurvnetsError(
-            f"The given folds part a patient's or group's rows (row "
-            f"{listing(map(row_name, cohort.X.index[parted]))}). Give all rows of one group the same fold."
+            f"The given folds part a patient's or group's rows (row {rows}). "
+            "Give all rows of one group the same fold."
         )
     return [
         Split(str(name), np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from survnets.data import limits
 from survnets.data.header import ROWS_SEARCHED, Header, find_header
@@ -18,6 +18,7 @@ from survnets.data.spelling import matches
 from survnets.errors import SurvnetsError, listing, unknown
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_OPEN_DOCUMENT = b"opendocument"
 _LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 
 
@@ -32,8 +33,11 @@ def read_workbook(raw: bytes, wanted: Collection[str], sheet: str | None) -> pd.
             _check_size(zipfile.ZipFile(io.BytesIO(raw)))
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         names = book.sheet_names if sheet is None else [_named(sheet, book.sheet_names)]
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
-        heads = {name: own.to_python(nrows=ROWS_SEARCHED) for name, own in sheets.items()}
+        has_merges = _OPEN_DOCUMENT not in raw[:100]  # calamine reads none from that format
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names
+        }
+        heads = {name: _rows(own, has_merges, ROWS_SEARCHED) for name, own in sheets.items()}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise SurvnetsError(
             f"The file cannot be opened as a workbook ({error}). Save it again as .xlsx or .csv, "
@@ -47,11 +51,22 @@ def read_workbook(raw: bytes, wanted: Collection[str], sheet: str | None) -> pd.
     if not headers:
         return pd.DataFrame()
     name = _only_sheet(headers)
-    header, *rows = sheets[name].to_python()[headers[name].row :]
+    header, *rows = _rows(sheets[name], has_merges)[headers[name].row :]
     columns = {index: _column(cells) for index, cells in enumerate(zip(*rows, strict=True))}
     return pd.DataFrame(columns, columns=range(len(header))).set_axis(
         [cell_text(cell) for cell in header], axis=1
     )
+
+
+def _rows(sheet: CalamineSheet, has_merges: bool, most: int | None = None) -> list[list[Any]]:
+    """A cell that is merged down over several rows holds for each of them."""
+    rows = sheet.to_python(nrows=most)
+    top, left = sheet.start or (0, 0)
+    for (first, column), (last, _) in sheet.merged_cell_ranges if has_merges else ():
+        if first >= top and rows and 0 <= column - left < len(rows[0]):
+            for row in rows[first - top + 1 : last - top + 1]:
+                row[column - left] = rows[first - top][column - left]
+    return rows
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:

@@ -12,7 +12,7 @@ from survnets.data.cohort import as_table
 from survnets.data.columns import FEW_LEVELS, is_categorical, labels, numbers
 from survnets.errors import SurvnetsError, unknown
 from survnets.metrics import harrell_c
-from survnets.outcome import Bools, Floats, Outcome, as_outcome
+from survnets.outcome import Bools, Floats, Ints, Outcome, as_outcome
 
 _HIGHEST_C, _HIGHEST_AUC = 0.9, 0.95
 _CHANCE, _CHANCE_Z = 1e-4, 3.9  # one probability, also as a normal deviate
@@ -89,15 +89,14 @@ def _audit_column(column: pd.Series, y: Outcome) -> ColumnAudit:
     codes, levels = pd.factorize(values)
     is_filled = codes >= 0
     own, codes = y[is_filled], codes[is_filled]
-    by_time = by_event = values.to_numpy()[is_filled]
-    if is_text:
-        by_time = _level_rates(codes, own["event"], own["time"])
-        by_event = _level_rates(codes, own["event"], np.ones(len(own)))
     n_events = int(own["event"].sum())
-    c = harrell_c(own, by_time) if n_events else np.nan
-    auc = _auc(own["event"], by_event)
-    if not is_text:
-        c, auc = max(c, 1 - c), max(auc, 1 - auc)
+    if is_text:
+        share, mean_time = (_level_means(codes, own, name) for name in ("event", "time"))
+        by_time, by_event = [-mean_time, share / np.maximum(mean_time, 1e-300)], [share]
+    else:
+        by_time = by_event = [sign * values.to_numpy()[is_filled] for sign in (1, -1)]
+    c = max(harrell_c(own, score) for score in by_time) if n_events else np.nan
+    auc = max(_auc(own["event"], score) for score in by_event)
 
     sets = {"where it is empty": ~is_filled, "where it is filled in": is_filled}
     if len(levels) <= FEW_LEVELS:
@@ -111,18 +110,16 @@ def _audit_column(column: pd.Series, y: Outcome) -> ColumnAudit:
     return ColumnAudit(str(column.name), c, auc, next(filter(None, findings), None))
 
 
-def _level_rates(codes: np.ndarray, event: Bools, exposure: Floats) -> Floats:
-    """Events per exposure at each row's level. Many levels are judged on the other half's rows."""
-    if codes.max(initial=0) < FEW_LEVELS:
-        own = other = codes
-    else:
-        order = np.lexsort((event, exposure, codes))
-        half = np.argsort(order) % 2
+def _level_means(codes: Ints, y: Outcome, field: str) -> Floats:
+    """The mean at each row's level. Among many levels, that of the other half of its rows."""
+    own = other = codes
+    if codes.max(initial=0) >= min(FEW_LEVELS, len(y) / 5):
+        # At random: halves that alternate in time would mirror each other, and invent a signal.
+        half = np.argsort(np.lexsort((np.random.default_rng(0).random(len(y)), codes))) % 2
         own, other = 2 * codes + half, 2 * codes + 1 - half
-    size = max(own.max(initial=0), other.max(initial=0)) + 1
-    events, total = (np.bincount(own, weights, size)[other] for weights in (event, exposure))
-    typical = exposure.mean() if len(exposure) and exposure.any() else 1.0
-    return (events + event.sum() / max(len(event), 1)) / (total + typical)
+    size = own.max(initial=0) + 2
+    total, count = (np.bincount(own, weights, size)[other] for weights in (y[field], None))
+    return np.where(count > 0, total / np.maximum(count, 1), y[field].sum() / max(len(y), 1))
 
 
 def _auc(event: Bools, score: Floats) -> float:

@@ -11,8 +11,6 @@ from survnets.study.units import ALL_ROWS, UnitResult
 
 METRIC_COLUMNS = ["model", "fold", "metric", "cause", "time", "value"]
 
-_ROUNDING = 1e-9
-
 
 @dataclass(frozen=True)
 class Comparison:
@@ -78,10 +76,10 @@ class Comparison:
             if n_constant:
                 where = f" in {n_constant} of {self.n_folds} folds" * int(n_constant < self.n_folds)
                 faults.append(f"predicts the same for everyone{where}")
-            if ibs > km_ibs + _ROUNDING:
-                faults.append(f"scores worse than Kaplan-Meier (IBS {ibs:.4f}, not {km_ibs:.4f})")
-            elif c < 0.5:
-                faults.append(f"scores worse than Kaplan-Meier (C {c:.3f}, not 0.5)")
+            if round(ibs, 4) > round(km_ibs, 4):
+                faults.append(f"scores worse than Kaplan-Meier (IBS {ibs:.4f} > {km_ibs:.4f})")
+            elif round(c, 3) < 0.5:
+                faults.append(f"scores worse than Kaplan-Meier (C {c:.3f} < 0.5)")
             if faults:
                 marks[name] = " and ".join(faults)
         return marks

@@ -1,5 +1,6 @@
 """A run's folder: what it records of itself, its finished units of work, and its results."""
 
+import hashlib
 import json
 import secrets
 import shutil
@@ -9,6 +10,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from survnets.data.source import Table
@@ -17,6 +19,7 @@ from survnets.files import remove_drafts, whole, write_csv, write_json
 from survnets.metrics import TimeGrid
 from survnets.models.base import Model
 from survnets.models.saving import load_model
+from survnets.outcome import Outcome
 from survnets.study.results import Comparison
 from survnets.study.units import UnitResult
 
@@ -36,6 +39,7 @@ class Run:
     grid: TimeGrid
     data_hash: str
     versions: dict[str, str]
+    outcome_hash: str = ""
     ranking: list[str] = field(default_factory=list)
     is_finished: bool = False
     id: str = field(default_factory=lambda: secrets.token_hex(8))
@@ -105,6 +109,11 @@ class Run:
                 names = about.pop("tables")
                 tables = {name: pd.read_parquet(unit / f"{name}.parquet") for name in names}
                 yield UnitResult(**about, tables=tables)
+
+
+def outcome_hash(y: Outcome) -> str:
+    """The same for the same patients in any order, so that evaluate knows the training table."""
+    return hashlib.sha256(y[np.lexsort((y["event"], y["time"]))].tobytes()).hexdigest()
 
 
 def write_results(comparison: Comparison, folder: Path, table: Table) -> None:

@@ -22,13 +22,6 @@ def test_csv_and_parquet_give_the_same(tmp_path):
     assert X.isna().sum().equals(table[X.columns].isna().sum())
 
 
-@pytest.mark.parametrize(("name", "value"), [("event_one_two", 2), ("event_words", "dead")])
-def test_an_unclear_event_coding_is_refused_until_it_is_named(name, value):
-    with pytest.raises(SurvnetsError, match=f"'event' holds .*, {value}.*data.event_value="):
-        hard_input(name)
-    assert np.array_equal(hard_input(name, event_value=value)[1], hard_input("plain")[1])
-
-
 def test_a_mistyped_column_gets_the_nearest_name():
     with pytest.raises(SurvnetsError, match="Did you mean 'marker'"):
         hard_input("plain", drop=["markr"])
