@@ -11,7 +11,7 @@ from survnets.analyses import parametric
 from survnets.analyses.base import Analysis, Confidence, Findings, Names, Sample
 from survnets.distributions.descriptive import describe
 from survnets.distributions.goodness import TESTS
-from survnets.distributions.observations import upper_bounds
+from survnets.distributions.observations import is_right_censored, upper_bounds
 from survnets.distributions.ranking import Ranking, catalogue, from_catalogue, quiet_fit, rank
 from survnets.distributions.results import Fit, likelihood_ratio
 from survnets.errors import warn
@@ -112,7 +112,7 @@ class DistributionsAnalysis(Analysis):
 
     def _conventions(self, y: Outcome) -> list[str]:
         notes = ["ranking.csv has every distribution, with its rank by AIC and by each test."]
-        if len(y.dtype) > 2:
+        if not is_right_censored(y):
             notes.append("Under delayed entry or interval censoring there are no tests of fit.")
         elif self.n_bootstrap:
             notes.append(

@@ -14,7 +14,7 @@ from survnets.report.distribution_figures import components_figure, fits_figure
 
 
 class MixtureAnalysis(Analysis):
-    """Fits the ``mixtures``, each from ``n_starts`` starts, and sets the ``singles`` beside them."""
+    """Fits the ``mixtures``, each from ``n_starts`` starts, and the ``singles`` to compare."""
 
     mixtures: Names = ("gamma+gamma", "loglogistic+gamma")
     singles: Names = ("exponential", "weibull", "lognormal", "loglogistic", "gamma")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from survnets.analyses.base import Findings, Sample
 from survnets.distributions.fitting import NoMaximumError
@@ -26,7 +27,8 @@ def each_group(sample: Sample, analyse: Callable[[Sample], Findings]) -> Finding
 
 def merged(sample: Sample, groups: Mapping[str, Findings], notes: list[str]) -> Findings:
     tables: dict[str, dict[str, pd.DataFrame]] = {}
-    figures, metrics = {}, {}
+    figures: dict[str, Figure] = {}
+    metrics: dict[str, float] = {}
     for label, own in groups.items():
         for name, table in own.tables.items():
             tables.setdefault(name, {})[label] = table

@@ -69,9 +69,9 @@ def fit(
     best, ridge = search(likelihood, np.random.default_rng(random_state), n_starts)
     if not best.loglik.isfinite():
         raise NoMaximumError(_why_no_maximum(likelihood))
-    if is_mixed(distribution) and all(stem(name) == name for name in covariates or ()):
-        coef = in_order(likelihood, best.coef)
-        best = Maxima(coef, *likelihood.derivatives(coef, torch.arange(1)), best.converged)
+    is_symmetric = all(stem(name) == name for name in covariates or ())
+    coef = in_order(likelihood, best.coef) if is_symmetric else best.coef
+    best = Maxima(coef, *likelihood.derivatives(coef, torch.arange(1)), best.converged)
 
     back = block_diag(*(own.back * unit for own, unit in zip(bases, likelihood.units, strict=True)))
     predictors = LinearPredictors(distribution, designs, back @ best.coef[0].numpy())

@@ -22,6 +22,11 @@ def upper_bounds(y: Outcome) -> Floats:
     return y["upper"] if has_upper else np.where(y["event"], y["time"], np.inf)
 
 
+def is_right_censored(y: Outcome) -> bool:
+    """And nothing else: no interval, and no delayed entry."""
+    return y.dtype.names == ("event", "time")
+
+
 def first_event(y: Outcome) -> float:
     """The time by which an event had surely happened."""
     return float(upper_bounds(y).min())

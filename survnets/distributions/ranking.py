@@ -13,7 +13,7 @@ from survnets.distributions.borrowed import ENTRIES, Borrowed
 from survnets.distributions.families import Family
 from survnets.distributions.fitting import OUTCOME_FIELDS, NoMaximumError, fit
 from survnets.distributions.goodness import TESTS, goodness_of_fit
-from survnets.distributions.observations import without_zeros
+from survnets.distributions.observations import is_right_censored, without_zeros
 from survnets.distributions.results import Fit
 from survnets.distributions.wrappers import named
 from survnets.errors import SurvnetsError, SurvnetsWarning, unknown
@@ -31,9 +31,10 @@ def from_catalogue(name: str | Distribution) -> Distribution:
     """As ``named``, with SciPy's distributions too."""
     if isinstance(name, str) and name in ENTRIES:
         return Borrowed(name)
-    if isinstance(name, str) and name not in catalogue() and name.isalpha():
-        raise unknown("distribution", name, catalogue())
-    return named(name)
+    try:
+        return named(name)
+    except SurvnetsError:
+        raise unknown("distribution", str(name), catalogue()) from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,7 @@ def quiet_fit(
 
 def _scores(result: Fit, n_bootstrap: int, random_state: int) -> dict[str, Any]:
     scores: dict[str, Any] = {"loglik": result.loglik, "aic": result.aic, "bic": result.bic}
-    if len(result.y.dtype) == 2:
+    if is_right_censored(result.y):
         tests = goodness_of_fit(result, n_bootstrap, random_state)
         for name, statistic, p_value in zip(TESTS, tests.statistics, tests.p_values, strict=True):
             scores |= {name: statistic, f"{name}_p": p_value}

@@ -56,8 +56,8 @@ def search(likelihood: Likelihood, rng: np.random.Generator, n_starts: int | Non
     return Found(best, torch.where(highest > best.loglik + _ROUGH, highest, torch.nan))
 
 
-def rough_fit(distribution: Distribution, y: Outcome) -> tuple[Floats, Floats]:
-    """Parameters near a maximum, and the information in one row, as a start for a network.
+def rough_fit(distribution: Distribution, y: Outcome) -> Floats:
+    """Parameters near a maximum, as a start for a network.
 
     It stops short of a boundary or a collapsed component, where gradients would vanish or explode.
     """
@@ -67,8 +67,7 @@ def rough_fit(distribution: Distribution, y: Outcome) -> tuple[Floats, Floats]:
     coef = maximise(likelihood, first, tolerance=0.5, max_steps=12).coef
     if is_mixed(distribution) and Components.of(likelihood, coef, torch.arange(1)).is_narrow():
         coef = first
-    information = likelihood.derivatives(coef, torch.arange(1))[2]
-    return coef[0].numpy(), information[0].numpy() / len(y)
+    return coef[0].numpy()
 
 
 def starts(likelihood: Likelihood, n_starts: int, rng: np.random.Generator) -> Tensor:

@@ -10,13 +10,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+from numpy.polynomial.legendre import leggauss
 from torch import Tensor
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
 # The square of exp(200) still fits float64, as a second derivative needs.
 _LARGEST_EXPONENT = 200.0
-_NODES, _WEIGHTS = (torch.tensor(part) for part in np.polynomial.legendre.leggauss(28))
+_GAMMA_RULE, _BETA_RULE = (torch.tensor(np.array(leggauss(n))) for n in (28, 44))
 _FALL = 33.0  # the quadrature ends where the integrand has fallen by exp(-33)
 _BEND = 6.0  # beyond this distance, nodes spread out geometrically
 _CHUNK = 2**12  # points at a time, so that their nodes stay in the cache
@@ -110,6 +111,7 @@ def _tail_nodes(
     slope: Callable[[Tensor], Tensor],
     curvature: Tensor,
     side: Tensor,
+    rule: Tensor,
 ) -> tuple[Tensor, Tensor]:
     """Nodes and weights to integrate ``exp(-fall)`` from 0 to one ``side``; ``fall`` is convex."""
     room = _FALL / curvature
@@ -117,8 +119,9 @@ def _tail_nodes(
     for _ in range(3):
         reach = reach - (fall(side * reach) - _FALL) / slope(side * reach).abs()
     half_span = (reach / _BEND).log1p() / 2
-    stretch = (half_span * (1 + _NODES.to(side.device))).expm1_()
-    weights = (stretch + 1).mul_(_WEIGHTS.to(side.device)).mul_(_BEND * half_span)
+    nodes, weights = rule.to(side.device)
+    stretch = (half_span * (1 + nodes)).expm1_()
+    weights = (stretch + 1).mul_(weights).mul_(_BEND * half_span)
     return stretch.mul_(_BEND * side), weights
 
 
@@ -132,7 +135,7 @@ def _gamma_ratio(side: Tensor, a: Tensor, v: Tensor, is_tracked: bool) -> Sequen
     def fall(step: Tensor) -> Tensor:
         return step.expm1().mul_(x).addcmul_(step, a, value=-1)
 
-    steps, weights = _tail_nodes(fall, lambda step: a * (v + step).expm1(), x, side)
+    steps, weights = _tail_nodes(fall, lambda step: a * (v + step).expm1(), x, side, _GAMMA_RULE)
     fallen = fall(steps)
     total = _sum(weights.mul_((-fallen).exp_()))
     if not is_tracked:
@@ -159,6 +162,7 @@ def _beta_ratio(
         lambda step: n * (logit + step).sigmoid() - a,
         curvature,
         side,
+        _BETA_RULE,
     )
     risen = rise(steps)
     total = _sum(weights.mul_((a * steps).addcmul_(risen, n, value=-1).exp_()))

@@ -79,7 +79,7 @@ def components_figure(
         figure.subplots(1, len(fits), squeeze=False)[0], fits.items(), strict=True
     ):
         grid, whole = time_grid(fit.y), fit.curves()
-        highest = np.percentile(whole.density(grid), 97)
+        highest = float(np.percentile(whole.density(grid), 97))
         if observed is not None:
             highest = max(highest, _histogram(axes, observed))
         axes.plot(grid, whole.density(grid)[0], color="black", linewidth=1.4, label="mixture")
@@ -151,7 +151,9 @@ def recovery_figure(estimates: pd.DataFrame, truth: Mapping[str, float], title: 
     figure = Figure((0.6 + 2.7 * n_columns, 0.5 + 2.1 * n_rows))
     for position, (name, true) in enumerate(truth.items(), start=1):
         axes, values = figure.add_subplot(n_rows, n_columns, position), estimates[name].dropna()
-        axes.hist(values, 25, tuple(values.quantile([0.01, 0.99])), color=COLOURS[0], alpha=0.6)
+        axes.hist(
+            values, 25, range=tuple(values.quantile([0.01, 0.99])), color=COLOURS[0], alpha=0.6
+        )
         axes.axvline(true, color=COLOURS[1], linewidth=1.4)
         axes.set(xlabel=f"{name} (true: {true:.4g})", ylabel="Samples")
     figure.suptitle(title, fontsize=10)

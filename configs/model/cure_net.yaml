@@ -1,0 +1,3 @@
+cure_net:
+  _target_: survnets.models.ParametricNet
+  family: cure_weibull

@@ -1,0 +1,3 @@
+loglogistic_gamma_net:
+  _target_: survnets.models.ParametricNet
+  family: loglogistic+gamma

@@ -1,0 +1,3 @@
+lognormal3_net:
+  _target_: survnets.models.ParametricNet
+  family: shifted_lognormal

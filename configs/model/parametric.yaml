@@ -1,0 +1,2 @@
+parametric:
+  _target_: survnets.models.Parametric

@@ -1,0 +1,2 @@
+parametric_net:
+  _target_: survnets.models.ParametricNet

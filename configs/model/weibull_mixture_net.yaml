@@ -1,0 +1,3 @@
+weibull_mixture_net:
+  _target_: survnets.models.ParametricNet
+  family: weibull+weibull

@@ -1,0 +1,89 @@
+from collections.abc import Mapping
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import InstanceOf, NonNegativeFloat
+
+from survnets.curves import Curves
+from survnets.data.cohort import Cohort
+from survnets.data.columns import NumericColumn
+from survnets.data.encoding import Encoder
+from survnets.distributions.base import Distribution
+from survnets.distributions.fitting import OUTCOME_FIELDS, fit
+from survnets.distributions.observations import first_event
+from survnets.distributions.wrappers import named
+from survnets.models.base import EncodedModel
+from survnets.models.space import Range, Space
+from survnets.outcome import Outcome
+from survnets.settings import Seed
+
+FamilySetting = str | InstanceOf[Distribution]
+
+
+def predicting(family: str | Distribution, y: Outcome, positive_threshold: bool) -> Distribution:
+    """A threshold stays below 0, or on request below the first event, and T is above 0."""
+    return named(family).for_prediction(first_event(y) if positive_threshold else 0.0)
+
+
+class Parametric(EncodedModel):
+    """A ``family`` with linear predictors: an AFT model, or a mixture or cure model of them.
+
+    ``formula`` gives the covariates of the location, by default all, and ``covariates`` those of
+    other parameters, as in ``{"cure": "age + sex"}``; "." is all. Gaps are filled first. ``alpha``
+    is a ridge penalty on standardised slopes. A ``positive_threshold`` rules out, for new rows, any
+    event before it.
+    """
+
+    family: FamilySetting = "weibull"
+    formula: str | None = None
+    covariates: Mapping[str, str] | None = None
+    alpha: NonNegativeFloat = 0.0
+    positive_threshold: bool = False
+    random_state: Seed = 0
+
+    outcome_fields = OUTCOME_FIELDS
+    search_grid: ClassVar[Space] = {"alpha": Range(0.1, 1000, log=True, points=9)}
+    search_space: ClassVar[Space] = search_grid
+
+    @property
+    def coef_(self) -> pd.Series:
+        """On the scale of each parameter's link, for one unit of each column as it was given."""
+        return pd.Series(self.predictors_.coef, self.predictors_.names)
+
+    def check(self) -> Self:
+        named(super().check().family)
+        return self
+
+    def _fit(self, cohort: Cohort) -> None:
+        self.encoding_ = (self.encoder or Encoder()).learn(cohort.X)
+        result = fit(
+            predicting(self.family, cohort.y, self.positive_threshold),
+            cohort.y,
+            self._filled(cohort.X),
+            formula=self.formula,
+            covariates=self.covariates,
+            alpha=self.alpha,
+            random_state=self.random_state,
+        )
+        self.predictors_, self.loglik_ = result.predictors, result.loglik
+
+    def _filled(self, X: pd.DataFrame) -> pd.DataFrame:
+        """The table without gaps or new levels, in the columns and units that a formula names."""
+        features, filled = iter(self.encoding_.transform(X).T), {}
+        for column in self.encoding_.columns:
+            own = np.stack([next(features) for _ in column.feature_names])
+            if isinstance(column, NumericColumn):
+                # Values that were given stay exact, since a formula may compare them or list them.
+                given = column.read(X[column.name])
+                stand_in = (own[0] * column.scale + column.mean).astype(np.float32)
+                filled[column.name] = np.where(np.isnan(given), stand_in, given)
+            else:
+                codes = own[0].astype(int) if len(own) == 1 else own.argmax(axis=0)
+                filled[column.name] = np.array(column.levels, object)[codes]
+        # A formula may name a column that is constant in one fold.
+        idle = self.encoding_.constant if self.formula or self.covariates else []
+        return pd.DataFrame(filled | dict.fromkeys(idle, 1.0), index=range(len(X)))
+
+    def _curves(self, X: pd.DataFrame) -> Curves:
+        return self.predictors_.curves(self._filled(X))

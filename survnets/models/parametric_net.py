@@ -1,0 +1,28 @@
+from typing import Self
+
+from survnets.distributions.fitting import OUTCOME_FIELDS
+from survnets.distributions.wrappers import named
+from survnets.models.neural import NeuralModel
+from survnets.models.parametric import FamilySetting, predicting
+from survnets.nn.heads.base import Head
+from survnets.nn.heads.parametric import ParametricHead
+from survnets.outcome import Outcome
+
+
+class ParametricNet(NeuralModel):
+    """A network that gives each row every parameter of a ``family``, by maximum likelihood.
+
+    A ``positive_threshold`` rules out, for new rows, any event before it.
+    """
+
+    family: FamilySetting = "weibull+lognormal"
+    positive_threshold: bool = False
+
+    outcome_fields = OUTCOME_FIELDS
+
+    def check(self) -> Self:
+        named(super().check().family)
+        return self
+
+    def _head(self, y: Outcome) -> Head:
+        return ParametricHead.of(predicting(self.family, y, self.positive_threshold), y)
