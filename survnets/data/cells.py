@@ -17,6 +17,7 @@ from survnets.data.margins import refuse_totals, refuse_units
 from survnets.data.notation import TEXT, Mark
 from survnets.data.spelling import DASHES, MISSING, renaming, tidy
 from survnets.errors import SurvnetsError, named_cells
+from survnets.outcome import Bools
 
 UNNAMED = "unnamed column "
 
@@ -29,7 +30,7 @@ class Reading:
     about a decimal mark matters only in the columns that are not ``unused``.
     """
 
-    wanted: Sequence[str] = ()
+    wanted: Collection[str] = ()
     codes: Collection[str] = ()
     identifier: str | None = None
     unused: Collection[str] = ()
@@ -53,14 +54,12 @@ def read_cells(path: Path, reading: Reading | None = None) -> pd.DataFrame:
     return cells
 
 
-def _named(grid: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
+def _named(grid: pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
     """Without empty rows, and without the empty columns that have no name."""
     limits.require_within(limits.COLUMNS, grid.shape[1], "The table", "columns", limits.SMALLER)
     columns, names, is_filled = [], [], np.zeros(len(grid), bool)
     for position, (name, column) in enumerate(grid.items(), start=1):
-        if column.dtype == TEXT:
-            column = _tidied(column)
-        has_value = column.notna().to_numpy()
+        has_value = _is_filled(column)
         if (name := tidy(str(name))) or has_value.any():
             columns.append(column)
             names.append(name or f"{UNNAMED}{position}")
@@ -70,6 +69,12 @@ def _named(grid: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
     table = pd.concat(columns, axis=1).set_axis(names, axis=1)
     table = table if is_filled.all() else table[is_filled].reset_index(drop=True)
     return as_table(table).rename(columns=renaming(names, wanted))
+
+
+def _is_filled(column: pd.Series) -> Bools:
+    if column.dtype != TEXT:
+        return column.notna().to_numpy()
+    return np.asarray(pc.binary_length(pc.utf8_trim_whitespace(pa.array(column.array)))) > 0
 
 
 def _tidied(text: pd.Series) -> pd.Series:
@@ -83,17 +88,18 @@ def _tidied(text: pd.Series) -> pd.Series:
 
 def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.DataFrame:
     spellings = MISSING if reading.missing is None else [own.lower() for own in reading.missing]
-    columns = dict(grid.items())
-    texts = {
-        name: column.mask(column.str.lower().isin(spellings))
-        for name, column in columns.items()
-        if column.dtype == TEXT
-    }
-    shown = {
-        name: marks
-        for name, text in texts.items()
-        if name not in reading.codes and (marks := notation.shown_marks(text)) is not None
-    }
+    gaps = pa.array(["", *spellings, *map(str.upper, spellings)], pa.large_string())
+    columns, texts, shown = dict(grid.items()), {}, {}
+    for name, column in columns.items():
+        if column.dtype != TEXT:
+            continue
+        if name not in reading.codes and (plain := notation.plain_numbers(column, gaps)):
+            columns[name], shown[name] = plain
+            continue
+        text = _tidied(column)
+        texts[name] = text = text.mask(text.str.lower().isin(spellings))
+        if name not in reading.codes and (marks := notation.shown_marks(text)) is not None:
+            shown[name] = marks
     in_file = {mark for marks in shown.values() for mark in marks}
     for name, text in texts.items():
         if name in shown:
@@ -106,7 +112,8 @@ def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.
             text = pd.Series(text.to_numpy(object, na_value=None), dtype=object)
         columns[name] = text
     cells = pd.DataFrame(columns)
-    if len(codes := pd.to_numeric(pd.Series(spellings, dtype=object), errors="coerce").dropna()):
+    codes = pd.to_numeric(pd.Series(spellings, dtype=object), errors="coerce").dropna()
+    if len(codes):  # such as -99, also where a workbook or Parquet file stores it as a number
         for name in cells.select_dtypes("number"):
             cells[name] = cells[name].mask(cells[name].isin(codes))
     return cells

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pandas.api import types
 
 from survnets.data import limits
@@ -54,7 +55,7 @@ def typed(column: pd.Series, *, categorical: bool = False) -> pd.Series:
         return pd.Series(numbers(column), name=column.name)
     values, is_stray = _read_numbers(column)
     distinct = np.unique(values[~np.isnan(values)])
-    is_count = len(distinct) <= FEW_LEVELS and (distinct % 1 == 0).all()
+    is_count = len(distinct) <= FEW_LEVELS and is_whole(distinct)
     if is_count and len(distinct):  # beside 1, 2 and 3, "none" is no gap
         is_stray |= (labels(column).str.lower() == "none").to_numpy()
     n_numbers = np.count_nonzero(~np.isnan(values))
@@ -63,6 +64,11 @@ def typed(column: pd.Series, *, categorical: bool = False) -> pd.Series:
     if is_stray.any():
         raise _strays(column[is_stray], " If it holds codes, add it to data.categorical.")
     return pd.Series(numbers(column), name=column.name)
+
+
+def is_whole(values: ArrayLike) -> bool:
+    floats = np.asarray(values, dtype=float)
+    return bool((floats == np.round(floats)).all())
 
 
 def holds_quantities(column: pd.Series) -> bool:

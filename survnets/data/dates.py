@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from survnets.data.columns import FEW_LEVELS, labels
+from survnets.data.columns import FEW_LEVELS, is_whole, labels
 from survnets.errors import SurvnetsError, named_cells
 
 DateOrder = Literal["day_first", "month_first"]
@@ -88,10 +88,11 @@ def holds_dates(column: pd.Series) -> bool:
 
 def holds_serial_dates(column: pd.Series) -> bool:
     """Whether many whole numbers all lie where a spreadsheet keeps the days of recent decades."""
-    values = column.dropna()
-    if values.dtype.kind not in "iuf" or not values.between(*_RECENT_SERIALS).all():
+    if column.dtype.kind not in "iuf":
         return False
-    return bool((values % 1 == 0).all()) and values.nunique() > FEW_LEVELS
+    values = column.dropna().to_numpy(float)
+    is_recent = (np.clip(values, *_RECENT_SERIALS) == values).all()
+    return bool(is_recent) and is_whole(values) and len(np.unique(values)) > FEW_LEVELS
 
 
 def _distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:

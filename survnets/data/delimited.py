@@ -19,7 +19,7 @@ from survnets.errors import SurvnetsError, named_cells
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _SEPARATORS = ",;\t|"
-_HEAD_CHARACTERS = 2**20
+_HEAD_CHARACTERS = 2**22
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,15 @@ Unit = Literal["days", "weeks", "months", "years"]
 _DAYS = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
 
 
-def read_times(column: pd.Series, part: str = "time", *, may_be_empty: bool = False) -> Floats:
+def read_times(column: pd.Series, part: str, unit: Unit, *, may_be_empty: bool = False) -> Floats:
+    """Numbers are taken as they are; only typed durations are counted in ``unit``."""
     if holds_dates(column):
         raise SurvnetsError(
             f"Column '{column.name}' holds dates, where a length of time is due. For follow-up "
             "between two dates, name their columns as data.start and data.end."
         )
     if column.dtype.kind == "m":
-        column = column / pd.Timedelta(days=1)
+        column = column / pd.Timedelta(days=_DAYS[unit])
     times = pd.Series(numbers(column), column.index)
     if not may_be_empty:
         if len(vague := column[times.isna()].dropna()):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 import pandas as pd
 
 from survnets.data.cells import UNNAMED
-from survnets.data.columns import FEW_LEVELS, holds_quantities, labels
+from survnets.data.columns import FEW_LEVELS, holds_quantities, is_whole, labels
 from survnets.data.dates import holds_dates, holds_serial_dates
 from survnets.data.notation import TEXT
 from survnets.data.spelling import words
@@ -20,8 +20,8 @@ _PATIENT_NAMES = {
     *("studyid", "nhsnumber", "hospitalnumber", "medicalrecordnumber"),
     *(who + number for who in _PATIENT for number in _NUMBER),
 }
-_ROW_NAMES = {"", "index", "row", "rowname", "rownames", "rownumber", "no", "nr", "unnamed", "obs"}
-_CODE = r"(?:[A-Za-z]{1,8}[-_ /]?\d+|0\d+|\d+[-_/]\d+)(?:[-_/]\d+)*"
+_ROW_NAMES = {"index", "row", "rowname", "rownames", "rownumber", "no", "nr", "unnamed", "obs"}
+_CODE = r"(?:[A-Za-z]{1,8}[-_ /]?\d+|0\d+|\d+[-_]\d+)(?:[-_/]\d+)*"
 _MANY = 20
 
 REASONS = ("identifier", "row number", "free text or names", "dates", "empty", "no name")
@@ -67,7 +67,7 @@ def _names_patients(name: str) -> bool:
 def _kind_of_identifier(column: pd.Series) -> str | None:
     name, values = str(column.name), column.dropna()
     is_numeric = values.dtype.kind in "iuf"
-    if values.dtype.kind in "bmM" or (is_numeric and (values % 1 != 0).any()):
+    if values.dtype.kind in "bmM" or (is_numeric and not is_whole(values)):
         return None
     n_rows, n_distinct, own_words = len(values), values.nunique(), words(name)
     is_varied = n_distinct > FEW_LEVELS or n_distinct == n_rows
@@ -76,7 +76,7 @@ def _kind_of_identifier(column: pd.Series) -> str | None:
     if is_varied and own_words and {own_words[0], own_words[-1]} & {"id", "identifier"}:
         return IDENTIFIER
     if is_numeric:
-        is_named = "".join(own_words) in _ROW_NAMES
+        is_named = name == "#" or "".join(own_words) in _ROW_NAMES
         return ROW_NUMBER if n_distinct == n_rows and (is_named or _counts_rows(values)) else None
     if n_distinct < max(_MANY, n_rows / 5) and not n_distinct == n_rows >= _MANY / 2:
         return None

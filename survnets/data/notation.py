@@ -5,9 +5,12 @@ from collections.abc import Iterable
 from datetime import datetime, time
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from survnets.outcome import Floats
 
 Mark = Literal[".", ","]
 
@@ -34,6 +37,19 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, datetime) and cell.time() == time():
         return str(cell.date())
     return str(cell)
+
+
+def plain_numbers(text: pd.Series, gaps: pa.Array) -> tuple[Floats, set[Mark]] | None:
+    """A short cut for the usual column, of numbers beyond doubt; also the mark that it shows."""
+    cells = pa.array(text.array)
+    cells = pc.if_else(pc.is_in(cells, gaps), None, cells)
+    if (values := _floats(cells)) is None:
+        return None
+    pointed = cells.filter(pc.match_substring(cells, "."))[:_CELLS_JUDGED]
+    if not len(pointed):
+        return values, set()
+    is_unclear = pc.all(pc.match_substring_regex(pointed, f"^{_EITHER_WAY}$")).as_py()
+    return None if is_unclear else (values, {"."})
 
 
 def shown_marks(text: pd.Series) -> set[Mark] | None:
@@ -63,15 +79,16 @@ def with_plain_numbers(text: pd.Series, mark: Mark) -> pd.Series:
     """
     if mark == "." or not text.str.contains(".", regex=False).any():
         quick = text if mark == "." else text.str.replace(",", ".", regex=False)
-        if (floats := _floats(quick)) is not None:
-            return floats
+        if (floats := _floats(pa.array(quick.array))) is not None:
+            return pd.Series(floats, text.index)
     plain, is_read = _unspaced(text), pd.Series(False, text.index)
     for own in sorted(_FORMS, key=lambda own: own != mark):
         fits = plain.str.fullmatch(_FORMS[own]).fillna(False).astype(bool) & ~is_read
         ungrouped = plain.str.replace("," if own == "." else ".", "", regex=False)
         text = text.mask(fits, ungrouped.str.replace(",", ".", regex=False))
         is_read |= fits
-    return text if (floats := _floats(text)) is None else floats
+    floats = _floats(pa.array(text.array))
+    return text if floats is None else pd.Series(floats, text.index)
 
 
 def _unspaced(text: pd.Series) -> pd.Series:
@@ -82,11 +99,10 @@ def _unspaced(text: pd.Series) -> pd.Series:
     return text.mask(is_spaced, text.str.replace(r"[^\d.,+-]", "", regex=True))
 
 
-def _floats(text: pd.Series) -> pd.Series | None:
+def _floats(cells: pa.Array) -> Floats | None:
     try:
-        values = pc.cast(pa.array(text), pa.float64())
+        values = pc.cast(cells, pa.float64())
     except pa.ArrowInvalid:
         return None
-    if text.str.contains(_CODE).any():
-        return None
-    return pd.Series(values.to_numpy(zero_copy_only=False), text.index, name=text.name)
+    is_code = pc.any(pc.match_substring_regex(cells, _CODE)).as_py()
+    return None if is_code else np.asarray(values)

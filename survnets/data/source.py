@@ -142,8 +142,8 @@ class Source(Settings):
         wanted = [*outcome, *codes, *(self.features or ()), *self.drop, *self.keep, *names]
         if self.path is not None:
             reading = Reading(
-                wanted,
-                codes,
+                set(wanted),
+                set(codes),
                 identifier=self.id,
                 unused=self.drop,
                 only_wanted=self.features is not None,
@@ -191,14 +191,14 @@ class Source(Settings):
         has_event_column, origin = self.event in self.outcome_roles(cells), self.landmark or 0
         time, entry, upper = self._times(cells), None, None
         if self.entry is not None:
-            entry = read_times(cells[self.entry], "entry")
+            entry = read_times(cells[self.entry], "entry", self.unit)
             is_late = pd.Series(entry >= time, cells.index)
             refuse_rows(is_late, f"The entry in column '{self.entry}' is not before the time")
             entry = np.maximum(entry - origin, 0)
         if self.upper is not None:
             bounds = cells[self.upper]
             is_open = labels(bounds).str.lower().isin(["inf", "infinity"]).to_numpy()
-            upper = read_times(bounds.mask(is_open), "upper bound", may_be_empty=True)
+            upper = read_times(bounds.mask(is_open), "upper bound", self.unit, may_be_empty=True)
             is_early = pd.Series(upper < time, cells.index)
             refuse_rows(is_early, f"The upper bound in column '{self.upper}' is before the time")
         if upper is not None and not has_event_column:
@@ -252,7 +252,7 @@ class Source(Settings):
 
     def _times(self, cells: pd.DataFrame) -> Floats:
         if self.start is None:
-            return read_times(cells[self.time])
+            return read_times(cells[self.time], "time", self.unit)
         return time_between(cells[self.start], cells[self.end], self.unit)
 
     def _at_risk(self, cells: pd.DataFrame, landmark: float) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 # In lower case. The first are missing anywhere; the others only where a number is due.
 MISSING = ("na", "n/a", "n.a.", "nan", "nat", "null", "#n/a", "#null!", "<na>", "missing", ".", "?")
@@ -28,7 +28,7 @@ def gist(text: str) -> str:
 
 def matches(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
     """For each wanted spelling, the present one that is the same, or else alone has its gist."""
-    wanted, exact = list(wanted), set(present)
+    wanted, exact = sorted(wanted), set(present)
     found = {name: name for name in wanted if name in exact}
     if len(found) < len(wanted):
         alike: dict[str, list[str]] = {}
@@ -40,7 +40,7 @@ def matches(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def renaming(present: Iterable[str], wanted: Sequence[str]) -> dict[str, str]:
+def renaming(present: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
     """New names for those columns that are wanted under another spelling."""
     found = matches(wanted, present)
     return {old: new for new, old in found.items() if old not in found}
