@@ -37,7 +37,7 @@ class DistributionsAnalysis(Analysis):
     def run(self, sample: Sample) -> Findings:
         notes: list[str] = []
         names = list(dict.fromkeys([*(self.families or catalogue()), *self.show]))
-        options = {"n_bootstrap": self.n_bootstrap, "random_state": self.random_state}
+        options = {key: getattr(self, key) for key in ("n_bootstrap", "confidence", "random_state")}
 
         def analyse(part: Sample) -> tuple[Ranking, Findings]:
             ranking = rank(part.y, names, **options)

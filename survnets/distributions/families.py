@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from survnets.distributions.base import IDENTITY, Distribution, Parameter, Sketch, Theta
+from survnets.distributions.base import IDENTITY, Distribution, Link, Parameter, Sketch, Theta
 from survnets.distributions.special import LOG_ROOT_2PI, capped_exp, exp_remainder, log1mexp
 
 SCALE, SHAPE = Parameter("scale", role="location"), Parameter("shape")
@@ -167,22 +167,25 @@ class LogLogistic(Family):
 class Gompertz(Family):
     """The hazard is ``exp(shape * t / scale) / scale``. Under a negative shape, some never fail."""
 
-    called, shapes = "gompertz", (Parameter("shape", IDENTITY),)
+    # The shape has either sign, and runs into the thousands for ages at death.
+    called, shapes = "gompertz", (Parameter("shape", Link(torch.asinh, torch.sinh)),)
 
     def _log_density(self, x: Tensor, shapes: Theta) -> Tensor:
-        return x + shapes[0] * x.clamp(max=60).exp() + self._log_survival(x, shapes)
+        return x + shapes[0].sinh() * x.clamp(max=60).exp() + self._log_survival(x, shapes)
 
     def _log_survival(self, x: Tensor, shapes: Theta) -> Tensor:
-        time = x.clamp(max=60).exp()
-        growth = (shapes[0] * time).clamp(max=150)
+        time, shape = x.clamp(max=60).exp(), shapes[0].sinh()
+        growth = (shape * time).clamp(max=150)
         is_slow = growth.abs() < 1
         slow = time * (1 + growth * exp_remainder(growth))
-        return -torch.where(is_slow, slow, growth.expm1() / torch.where(is_slow, 1, shapes[0]))
+        return -torch.where(is_slow, slow, growth.expm1() / torch.where(is_slow, 1, shape))
 
     def _x_at(self, cumulative_hazard: Tensor, shapes: Theta) -> Tensor:
-        growth = shapes[0] * cumulative_hazard
-        time = growth.clamp(min=-1).log1p() / shapes[0]
-        return torch.where(shapes[0] == 0, cumulative_hazard, time).log()
+        shape = shapes[0].sinh()
+        time = (shape * cumulative_hazard).clamp(min=-1).log1p() / shape
+        return torch.where(shape == 0, cumulative_hazard, time).log()
 
     def _start(self, mean: Tensor, sd: Tensor) -> Theta:
-        return mean + sd**2 / 2, 0 * mean
+        """Near the Weibull start, where its cumulative hazard is 1."""
+        shape = (1.28 / sd - 1).clamp(0, 40).expm1().asinh()
+        return mean + 0.45 * sd - self._x_at(torch.ones_like(mean), [shape]), shape

@@ -70,8 +70,9 @@ def fit(
     if not best.loglik.isfinite():
         raise NoMaximumError(_why_no_maximum(likelihood))
     is_symmetric = all(stem(name) == name for name in covariates or ())
-    coef = in_order(likelihood, best.coef) if is_symmetric else best.coef
-    best = Maxima(coef, *likelihood.derivatives(coef, torch.arange(1)), best.converged)
+    if best.converged:
+        coef = in_order(likelihood, best.coef) if is_symmetric else best.coef
+        best = Maxima(coef, *likelihood.derivatives(coef, torch.arange(1)), best.converged)
 
     back = block_diag(*(own.back * unit for own, unit in zip(bases, likelihood.units, strict=True)))
     predictors = LinearPredictors(distribution, designs, back @ best.coef[0].numpy())
@@ -155,7 +156,7 @@ def _has_one_cure(distribution: Distribution) -> bool:
 
 def _covariance(information: Floats, back: Floats) -> tuple[Floats, Bools]:
     """Over the directions that the data determine; and which coefficients move along another."""
-    curvatures, axes = np.linalg.eigh(information)
+    curvatures, axes = np.linalg.eigh(np.nan_to_num(information, posinf=0, neginf=0))
     loadings, is_firm = back @ axes, curvatures > FLAT
     is_flat = (loadings[:, ~is_firm] ** 2).sum(1) > 1e-6 * (loadings**2).sum(1)
     return loadings[:, is_firm] / curvatures[is_firm] @ loadings[:, is_firm].T, is_flat

@@ -40,7 +40,7 @@ def maximise(
     *,
     fixed: int | None = None,
     tolerance: float = TOLERANCE,
-    max_steps: int = 150,
+    max_steps: int = 100,
     is_hopeless: Callable[[Tensor, Tensor], Tensor] | None = None,
 ) -> Maxima:
     """Climb until a step promises less than ``tolerance``. The coefficient ``fixed`` stays."""

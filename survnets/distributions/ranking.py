@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -53,17 +53,20 @@ def rank(
     distributions: Sequence[str | Distribution] | None = None,
     *,
     n_bootstrap: int = 99,
+    confidence: float = 0.95,
     random_state: int = 0,
 ) -> Ranking:
     """By AIC and by each test of fit. The tests need right censoring alone, without late entry."""
     y = without_zeros(as_outcome(y, "A parametric fit", OUTCOME_FIELDS))[0]
     candidates = [from_catalogue(own) for own in distributions or catalogue()]
-    fits, rows = {}, {}
+    fits, rows, n_event_times = {}, {}, len(np.unique(y[y["event"]]))
     for distribution in candidates:
-        name, result = distribution.name, quiet_fit(distribution, y, random_state)
-        rows[name] = {"n_parameters": len(distribution.parameters), "note": "no maximum"}
-        if result is not None:
-            fits[name] = result
+        name, size = distribution.name, len(distribution.parameters)
+        rows[name] = {"n_parameters": size, "note": "no maximum"}
+        if size > n_event_times:
+            rows[name]["note"] = "too few event times"
+        elif result := quiet_fit(distribution, y, random_state):
+            fits[name] = replace(result, confidence=confidence)
             rows[name] |= _scores(result, n_bootstrap, random_state)
     if not fits:
         raise SurvnetsError("None of these distributions has a maximum here. Try simpler ones.")

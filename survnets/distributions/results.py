@@ -8,8 +8,10 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from scipy import special
+from torch import Tensor
+from torch.autograd.functional import jacobian
 
-from survnets.distributions.base import Distribution, log_survival_from
+from survnets.distributions.base import LOG, LOGIT, Distribution, log_survival_from
 from survnets.distributions.cure import CuredFraction
 from survnets.distributions.curves import ParametricCurves
 from survnets.distributions.em import log_joint
@@ -87,13 +89,12 @@ class Fit:
         owners, parameters = np.array(self.predictors.owners), self.distribution.parameters
         is_slope = np.diff(owners, prepend=-1) == 0
         numbers = np.stack([coef, se, coef - z * se, coef + z * se], axis=1)
-        has_ratio = [
-            own.role == "location" or own.link.apply is not torch.clone for own in parameters
-        ]
+        has_ratio = [own.role == "location" or own.link in (LOG, LOGIT) for own in parameters]
         with np.errstate(over="ignore"):
             ratios = np.exp(numbers[:, [0, 2, 3]])
         ratios[~(is_slope & np.array(has_ratio)[owners] & np.isfinite(se))] = np.nan
-        numbers[~is_slope] = self._natural(~is_slope) + 0 * numbers[~is_slope][:, [0, 1, 1, 1]]
+        is_void = np.isnan(numbers[~is_slope])
+        numbers[~is_slope] = np.where(is_void, np.nan, self._natural(~is_slope))
 
         names = pd.Index(self.predictors.names, name="term")
         table = pd.DataFrame(numbers, names, ["estimate", "se", "lower", "upper"])
@@ -113,8 +114,8 @@ class Fit:
         log_survival = log_survival_from(0.0, self.distribution, torch.tensor(grid), theta.unbind())
         slopes = torch.autograd.grad(log_survival.sum(), theta)[0].numpy()
         parts = zip(slopes, self.predictors.matrices(X), strict=True)
-        jacobian = np.concatenate([own[..., None] * rows[:, None] for own, rows in parts], axis=2)
-        se = np.sqrt((jacobian @ self.covariance * jacobian).sum(2).clip(0)).ravel()
+        gradient = np.concatenate([own[..., None] * rows[:, None] for own, rows in parts], axis=2)
+        se = np.sqrt((gradient @ self.covariance * gradient).sum(2).clip(0)).ravel()
         hazard = -log_survival.detach().numpy().ravel()
         spread = np.exp((self._z * se / np.where(hazard > 0, hazard, 1)).clip(max=200))
         return pd.DataFrame(
@@ -145,21 +146,22 @@ class Fit:
         return float(special.ndtri((1 + self.confidence) / 2))
 
     def _natural(self, is_intercept: Bools) -> Floats:
-        """(parameters, 4): value, standard error and limits. Weights depend on one another."""
+        """(parameters, 4): value, standard error and limits."""
+        parameters = self.distribution.parameters
+        is_weight = torch.tensor([own.role == "weight" for own in parameters])
 
-        def natural(theta: torch.Tensor) -> torch.Tensor:
-            return torch.stack(list(self.distribution.natural(theta.unbind())))
+        def separate(theta: Tensor) -> Tensor:
+            """Weights depend on one another, so each takes its log odds against all the rest."""
+            weights = torch.stack(list(self.distribution.natural((theta * is_weight).unbind())))
+            return torch.where(is_weight, torch.where(is_weight, weights, 0.5).logit(1e-15), theta)
 
         theta = torch.tensor(self.predictors.coef[is_intercept])
-        jacobian = torch.autograd.functional.jacobian(natural, theta).numpy()
-        covariance = self.covariance[np.ix_(is_intercept, is_intercept)]
-        ses = np.sqrt((jacobian @ covariance * jacobian).sum(1))
+        slopes = jacobian(separate, theta).numpy()
+        variances = (slopes @ self.covariance[np.ix_(is_intercept, is_intercept)] * slopes).sum(1)
         rows = []
-        for own, value, se in zip(self.distribution.parameters, natural(theta), ses, strict=True):
-            slope = torch.autograd.functional.jacobian(own.link.apply, value)
-            margins = self._z * se * slope * value.new_tensor([-1, 1])
-            limits = own.link.invert(own.link.apply(value) + margins)
-            rows.append([float(value), se, *sorted(limits.tolist())])
+        for own, at, se in zip(parameters, separate(theta), np.sqrt(variances), strict=True):
+            value, *limits = own.link.invert(at + self._z * se * at.new_tensor([0, -1, 1])).tolist()
+            rows.append([value, float(jacobian(own.link.invert, at).abs() * se), *sorted(limits)])
         return np.array(rows)
 
 

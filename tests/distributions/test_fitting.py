@@ -103,6 +103,14 @@ def test_gompertz_equals_a_direct_search():
     assert result.params["shape"] / result.params["scale"] == pytest.approx(best.x[1], rel=1e-4)
 
 
+def test_gompertz_finds_ages_at_death():
+    time = stats.gompertz(1e-4, scale=10).rvs(500, random_state=0)
+    theirs = stats.gompertz(*stats.gompertz.fit(time, 1e-4, floc=0, scale=10))
+    result = fit("gompertz", make_outcome(time, [1] * 500))
+    assert result.converged
+    assert result.loglik == pytest.approx(theirs.logpdf(time).sum(), abs=1e-4)
+
+
 def test_a_ridge_equals_a_direct_search():
     z = stats.zscore(X.to_numpy(float))
 
@@ -129,7 +137,11 @@ def test_times_of_zero_are_counted_and_moved():
 )
 def test_awkward_columns_give_the_plain_fit(name, warning, recwarn):
     table, y = hard_input(name)
-    assert fit("weibull", y, table).loglik == pytest.approx(fit("weibull", Y, X).loglik)
+    result, plain = fit("weibull", y, table), fit("weibull", Y, X)
+    assert result.loglik == pytest.approx(plain.loglik)
+    assert result.params[["age", "shape"]].tolist() == pytest.approx(
+        plain.params[["age", "shape"]].tolist()
+    )
     assert [warning in str(own.message) for own in recwarn] == [True] * bool(warning)
 
 
