@@ -6,7 +6,7 @@ from survnets.cli import terminal
 from survnets.cli.facts import describe_gaps
 from survnets.cli.launch import Job
 from survnets.cli.reuse import ReuseConfig
-from survnets.errors import listing, warn
+from survnets.errors import SurvnetsError, listing, warn
 from survnets.files import write_csv
 from survnets.study.predictions import prediction_table
 from survnets.study.run import as_in_file
@@ -47,7 +47,13 @@ def run(job: Job) -> None:
 
 
 def _tell_of_gaps(X: pd.DataFrame) -> None:
+    blank = X.index[X.isna().all(axis=1)] if X.shape[1] > 1 else X.index[:0]
+    if X.index[-1] in blank:
+        raise SurvnetsError(
+            f"The last row, {len(X)}, has none of the features, and looks like a note below the "
+            "table. Remove it, or fill it in."
+        )
     if gaps := describe_gaps(X):
         warn(f"Empty cells are filled in from the training rows: {listing(gaps, 40)}.")
-    if X.shape[1] and len(blank := X.index[X.isna().all(axis=1)]):
+    if len(blank):
         warn(f"No feature at all is filled in for row {listing(blank + 1)}.")

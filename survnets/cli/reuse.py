@@ -1,16 +1,18 @@
 """What ``evaluate`` and ``predict`` share: a run, and a table to be read as that run's was."""
 
+import shlex
 from dataclasses import field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from survnets.cli.config import Names, Times, plain
-from survnets.data.columns import is_categorical
+from survnets.data.columns import distinct_labels, is_categorical
 from survnets.data.events import code
 from survnets.data.source import Source, Table
-from survnets.data.spelling import gist
-from survnets.errors import SurvnetsError
+from survnets.data.spelling import gist, matches
+from survnets.errors import SurvnetsError, listing
 from survnets.settings import Settings
 from survnets.study.run import Run
 
@@ -20,9 +22,11 @@ _INHERITED = ("time", "event", "event_value", "start", "end", "unit", "landmark"
 
 def source_of_later_tables(source: Source, table: Table) -> dict[str, Any]:
     """What a run records in order to read a table as this one was read."""
+    categorical = [name for name in table.X if is_categorical(table.X[name])]
     return {key: plain(source)[key] for key in _INHERITED} | {
         "features": list(table.X.columns),
-        "categorical": [name for name in table.X if is_categorical(table.X[name])],
+        "categorical": categorical,
+        "levels": {name: distinct_labels(table.X[name]) for name in categorical},
         "event_labels": source.event_labels(table.cells),
     }
 
@@ -46,6 +50,7 @@ class ReuseConfig(Settings):
         """
         inherited = dict(run.source)
         known_codes = set(map(code, inherited.pop("event_labels", ())))
+        levels = inherited.pop("levels", {})
         if has_outcome:
             settings = self._with_own_times(inherited) | self.data
         else:
@@ -53,8 +58,14 @@ class ReuseConfig(Settings):
         source = Source.build(settings)
         cells = source.read_cells()
 
+        # The models need all their features, so a dropped one is there, but empty.
+        emptied = [name for name in source.drop if name in inherited["features"]]
+        cells = cells.assign(**dict.fromkeys(emptied, np.nan))
+        source.drop = [name for name in source.drop if name not in emptied]
         for key in {"features", "categorical"} - self.data.keys():
             setattr(source, key, [name for name in inherited[key] if name in cells])
+        for name in levels.keys() & set(cells):
+            _require_known_levels(cells[name], levels[name])
         if "id" not in self.data and source.id not in cells:
             source.id = None
         # In another column or another coding, the run's event value could mean the opposite.
@@ -71,3 +82,14 @@ class ReuseConfig(Settings):
                 "as in data.unit=months, so that the dates are counted in the same."
             )
         return inherited | ({"start": None, "end": None} if "time" in self.data else {})
+
+
+def _require_known_levels(column: pd.Series, levels: list[str]) -> None:
+    """One new level counts as missing; several and no known one are another coding."""
+    found = distinct_labels(column)
+    if len(levels) > 1 and len(found) > 1 and not matches(found, levels):
+        raise SurvnetsError(
+            f"Column '{column.name}' holds {listing(found)}, and in training it held "
+            f"{listing(levels)}. Recode it or, to count it as missing in every row, add "
+            f"{shlex.quote(f'data.drop=[{column.name}]')}."
+        )

@@ -35,6 +35,10 @@ def labels(column: pd.Series) -> pd.Series:
     return pd.Series(np.array([*map(_label, values), None], dtype=object)[codes], dtype=object)
 
 
+def distinct_labels(column: pd.Series) -> list[str]:
+    return in_order(labels(column.drop_duplicates()).dropna().unique())
+
+
 def _label(value: Any) -> str:
     return str(int(value)) if types.is_float(value) and value % 1 == 0 else str(value)
 
@@ -162,7 +166,7 @@ def learn_column(column: pd.Series) -> Column | None:
     """None for a column with fewer than two distinct values, which says nothing."""
     name = str(column.name)
     if is_categorical(column):
-        levels = in_order(labels(column).dropna().unique())
+        levels = distinct_labels(column)
         _check_levels(name, len(levels))
         return CategoricalColumn(name, levels) if len(levels) > 1 else None
     values = numbers(column)

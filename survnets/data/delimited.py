@@ -17,7 +17,7 @@ from survnets.data.header import ROWS_SEARCHED, Header, find_header
 from survnets.data.notation import TEXT
 from survnets.errors import SurvnetsError, named_cells
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
 _SEPARATORS = ",;\t|"
 _HEAD_CHARACTERS = 2**22
 

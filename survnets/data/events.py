@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.data.columns import labels
-from survnets.data.spelling import DASHES, UNKNOWN, gist, in_order, words
+from survnets.data.spelling import DASHES, UNKNOWN, gist, words
 from survnets.errors import SurvnetsError, listing, named_cells, refuse_rows
 from survnets.outcome import Bools
 
@@ -15,10 +15,6 @@ _YES, _NO = gist("1"), gist("0")
 _PLAIN = {"true": _YES, "yes": _YES, "false": _NO, "no": _NO}
 _OPPOSITE_WORDS = {"cnsr", "alive", "living", "survived", "survives", "survivor", "free", "lost"}
 _OPPOSITE_PARTS = ("censor", "zensiert", "isalive", "noevent", "eventfree", "notdead")
-
-
-def event_labels(column: pd.Series) -> list[str]:
-    return in_order(labels(column.drop_duplicates()).dropna().unique())
 
 
 def code(label: str) -> str:

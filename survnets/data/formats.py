@@ -51,6 +51,9 @@ def _read_parquet(raw: bytes) -> pd.DataFrame:
     except (pa.ArrowException, OSError) as error:
         raise SurvnetsError(f"The file is no readable Parquet ({error}). Save it again.") from None
     grid = grid.reset_index(drop=not any(grid.index.names))
+    for name in grid.select_dtypes("category"):  # words are tidied as any text; codes stay codes
+        if pd.to_numeric(grid[name].cat.categories, errors="coerce").isna().all():
+            grid[name] = grid[name].astype(object)
     for name in grid.select_dtypes([object, "string"]):
         grid[name] = grid[name].map(cell_text, na_action="ignore").astype(TEXT).fillna("")
     return grid

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime, time
+from decimal import Decimal
 from typing import Any, Literal
 
 import numpy as np
@@ -31,6 +32,8 @@ _CELLS_JUDGED = 5_000
 
 def cell_text(cell: Any) -> str:
     """A typed cell of a workbook or Parquet file, as text that can be read only one way."""
+    if isinstance(cell, Decimal) and cell != cell.to_integral_value():
+        cell = float(cell)
     if isinstance(cell, float):
         text = str(int(cell)) if cell.is_integer() else repr(cell)
         return text + "0" * bool(re.fullmatch(_EITHER_WAY, text))

@@ -11,9 +11,9 @@ from pydantic import BeforeValidator, Field, PositiveFloat
 
 from survnets.data import identifiers
 from survnets.data.cells import Reading, read_cells
-from survnets.data.columns import labels, typed
+from survnets.data.columns import distinct_labels, labels, typed
 from survnets.data.dates import DateOrder, read_dates, shown_order
-from survnets.data.events import event_labels, read_events
+from survnets.data.events import read_events
 from survnets.data.examples import example_table
 from survnets.data.follow_up import Unit, read_times, time_between
 from survnets.data.notation import Mark
@@ -165,7 +165,7 @@ class Source(Settings):
                 cells[name] = read_dates(cells[name], order)
         cells.attrs[_N_ROWS] = len(cells)
         if self.event in cells and cells[self.event].nunique() <= 100:
-            cells.attrs[_EVENT_LABELS] = {self.event: event_labels(cells[self.event])}
+            cells.attrs[_EVENT_LABELS] = {self.event: distinct_labels(cells[self.event])}
         return cells if self.landmark is None else self._at_risk(cells, self.landmark)
 
     def outcome_roles(self, cells: pd.DataFrame) -> dict[str, str]:
@@ -209,7 +209,9 @@ class Source(Settings):
 
     def event_labels(self, cells: pd.DataFrame) -> list[str]:
         """The distinct cells of the event column, in the whole file."""
-        return cells.attrs.get(_EVENT_LABELS, {}).get(self.event) or event_labels(cells[self.event])
+        return cells.attrs.get(_EVENT_LABELS, {}).get(self.event) or distinct_labels(
+            cells[self.event]
+        )
 
     def read_features(
         self, cells: pd.DataFrame, roles: Mapping[str, str]

@@ -62,6 +62,12 @@ def test_predict_finds_the_header_without_an_outcome(survnets, run, n_rows):
     assert "Warning" not in printed
 
 
+def test_a_note_below_the_table_gets_no_prediction(survnets, run):
+    Path("new.csv").write_text(resaved(TABLE).to_csv(index=False) + "Exported in May\n")
+    with pytest.raises(SystemExit, match="last row, 151, has none of the features"):
+        survnets("predict", f"run={run}", "data.path=new.csv")
+
+
 def evaluated(survnets, run, table, *options):
     table.to_csv("new.csv", **GERMAN)
     printed = survnets(
@@ -84,6 +90,16 @@ def test_nor_to_another_coding(survnets, run):
     table = TABLE.assign(alive=np.where(TABLE.index == 3, 9, TABLE["alive"]))
     with pytest.raises(SystemExit, match="'alive' holds 0, 1, 9"):
         evaluated(survnets, run, table)
+
+
+def test_a_feature_in_another_coding_is_refused_until_it_is_dropped(survnets, run):
+    TABLE.assign(site=np.resize(["N", "Z"], 150)).to_csv("new.csv", index=False)
+    TABLE.assign(site=None).to_csv("empty.csv", index=False)
+    with pytest.raises(SystemExit, match=r"'site' holds N, Z, and in training it held aarau"):
+        survnets("predict", f"run={run}", "data.path=new.csv")
+    survnets("predict", f"run={run}", "data.path=new.csv", "data.drop=[site]", "output=dropped")
+    assert "site (150)" in survnets("predict", f"run={run}", "data.path=empty.csv", "output=out")
+    assert predictions("dropped").equals(predictions("out"))
 
 
 def test_dates_need_the_unit_of_the_runs_times(survnets, run):

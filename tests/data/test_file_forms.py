@@ -69,6 +69,7 @@ FORMS = {
     "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "UTF-8 with a mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
     "Windows-1252": GERMAN.encode("cp1252"),
     "separate accents": unicodedata.normalize("NFD", CLEAN),
     "old line ends": CLEAN.replace("\n", "\r"),
@@ -109,6 +110,8 @@ def test_forms(read, form):
 
 def test_parquet(read):
     assert_clean(read(TYPED.to_parquet(), "table.PARQUET"))
+    untidy = TYPED.assign(site=(TYPED["site"] + " ").astype("category"))
+    assert_clean(read(untidy.to_parquet(), "table.parquet"))
     assert_clean(read(TYPED.astype("string").set_index("time").to_parquet(), "table.parquet"))
 
 
