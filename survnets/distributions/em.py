@@ -61,6 +61,7 @@ class Components(NamedTuple):
 
     n_events: Tensor
     breadth: Tensor
+    n_slopes: int
 
     @classmethod
     def of(cls, likelihood: Likelihood, coef: Tensor, fits: Tensor) -> "Components":
@@ -75,7 +76,7 @@ class Components(NamedTuple):
         mean = (held * (torch.stack(log_densities) + time.log())).sum(2) / share.clamp(min=1e-300)
         narrow = _NARROW * (2 * sketch.log_moments()[1]).clamp(max=1)
         spread = (-mean).exp() / math.sqrt(2 * math.pi * math.e)
-        return cls(share * (weight > 0).sum(1), spread / narrow)
+        return cls(share * (weight > 0).sum(1), spread / narrow, max(likelihood.widths) - 1)
 
     def is_narrow(self) -> Tensor:
         return ((self.breadth < 1) & (self.n_events > 0.5)).any(0)
@@ -86,7 +87,7 @@ class Components(NamedTuple):
 
     def has_collapsed(self) -> Tensor:
         """Or has settled, narrowly, on a few events that happen to lie close together."""
-        few = (_FEW_SHARE * self.n_events.sum(0)).clamp(min=_FEW_EVENTS)
+        few = (_FEW_SHARE * self.n_events.sum(0)).clamp(min=_FEW_EVENTS) + 2 * self.n_slopes
         is_sliver = (self.breadth < 1) & (self.n_events > 0.5) & (self.n_events < few)
         return self.has_spike() | is_sliver.any(0)
 

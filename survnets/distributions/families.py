@@ -37,7 +37,7 @@ class Family(Distribution):
     def _log_survival(self, x: Tensor, shapes: Theta) -> Tensor: ...
 
     @abstractmethod
-    def _start(self, mean: Tensor, sd: Tensor) -> Theta:
+    def matching(self, mean: Tensor, sd: Tensor) -> Theta:
         """Parameters that give log time about this mean and standard deviation."""
 
     def _x_at(self, cumulative_hazard: Tensor, shapes: Theta) -> Tensor:
@@ -68,7 +68,7 @@ class Family(Distribution):
         return (order * theta[0] + self._log_moment(order, theta[1:])).exp()
 
     def start(self, sketch: Sketch, rng: np.random.Generator) -> Theta:
-        return self._start(*sketch.log_moments())
+        return self.matching(*sketch.log_moments())
 
 
 def _zero(like: Tensor) -> Tensor:
@@ -96,7 +96,7 @@ class Weibull(Family):
     def _log_moment(self, order: int, shapes: Theta) -> Tensor:
         return (1 + order / self._log_shape(shapes).exp()).lgamma()
 
-    def _start(self, mean: Tensor, sd: Tensor) -> Theta:
+    def matching(self, mean: Tensor, sd: Tensor) -> Theta:
         return [mean + 0.45 * sd, (1.28 / sd).log()][: len(self.parameters)]
 
 
@@ -137,7 +137,7 @@ class LogNormal(Family):
     def _log_moment(self, order: int, shapes: Theta) -> Tensor:
         return (order * shapes[0].exp()) ** 2 / 2
 
-    def _start(self, mean: Tensor, sd: Tensor) -> Theta:
+    def matching(self, mean: Tensor, sd: Tensor) -> Theta:
         return mean, sd.log()
 
 
@@ -160,7 +160,7 @@ class LogLogistic(Family):
         ratio = order / shapes[0].exp()
         return torch.where(ratio < 1, -ratio.sinc().log(), torch.inf)
 
-    def _start(self, mean: Tensor, sd: Tensor) -> Theta:
+    def matching(self, mean: Tensor, sd: Tensor) -> Theta:
         return mean, (1.81 / sd).log()
 
 
@@ -185,7 +185,7 @@ class Gompertz(Family):
         time = (shape * cumulative_hazard).clamp(min=-1).log1p() / shape
         return torch.where(shape == 0, cumulative_hazard, time).log()
 
-    def _start(self, mean: Tensor, sd: Tensor) -> Theta:
+    def matching(self, mean: Tensor, sd: Tensor) -> Theta:
         """Near the Weibull start, where its cumulative hazard is 1."""
         shape = (1.28 / sd - 1).clamp(0, 40).expm1().asinh()
         return mean + 0.45 * sd - self._x_at(torch.ones_like(mean), [shape]), shape

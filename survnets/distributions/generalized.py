@@ -34,7 +34,7 @@ class Gamma(Family):
     def _log_moment(self, order: int, shapes: Theta) -> Tensor:
         return torch.stack([shapes[0].exp() + step for step in range(order)]).log().sum(0)
 
-    def _start(self, mean: Tensor, sd: Tensor) -> Theta:
+    def matching(self, mean: Tensor, sd: Tensor) -> Theta:
         shape = (1 + (1 + 2 * sd**2).sqrt()) / (2 * sd**2)
         return mean - shape.digamma(), shape.log()
 
@@ -72,7 +72,7 @@ class GeneralizedGamma(Family):
         rest = stirling_remainder(q**2 / log_ratio.exp()) - stirling_remainder(q**2)
         return torch.where(power * q > -1, leading + rest, torch.inf)
 
-    def _start(self, mean: Tensor, sd: Tensor) -> Theta:
+    def matching(self, mean: Tensor, sd: Tensor) -> Theta:
         return mean + 0.15 * sd, sd.log(), torch.full_like(mean, 0.3)
 
 
@@ -84,7 +84,7 @@ class GeneralizedF(Family):
 
     @property
     def n_starts(self) -> int:
-        return 3
+        return 4
 
     def _beta(self, shapes: Theta) -> tuple[Tensor, Tensor, Tensor]:
         """The two shapes of a beta distribution, and the factor from X to its centred logit."""
@@ -109,9 +109,11 @@ class GeneralizedF(Family):
         power = order / rate
         return torch.where(power < b, _log_rise(a, power) + _log_rise(b, -power), torch.inf)
 
-    def _start(self, mean: Tensor, sd: Tensor) -> Theta:
-        q = mean.new_tensor([0, 1, -1])[torch.arange(len(mean)) % 3]
-        return mean + 0.4 * q * sd, (0.7 * sd).log(), q, 0 * mean
+    def matching(self, mean: Tensor, sd: Tensor) -> Theta:
+        """The loglogistic, a skew to either side, and nearly the lognormal."""
+        kinds = mean.new_tensor([[0, 0], [1, 0], [-1, 0], [0, -6]])
+        q, log_p = kinds[torch.arange(len(mean)) % len(kinds)].T
+        return mean + 0.4 * q * sd, (0.7 * sd).log(), q, log_p
 
 
 class GeneralizedLogLogistic(GeneralizedF):
@@ -126,7 +128,7 @@ class GeneralizedLogLogistic(GeneralizedF):
     def _q(self, shapes: Theta) -> Tensor:
         return torch.zeros_like(shapes[-1])
 
-    def _start(self, mean: Tensor, sd: Tensor) -> Theta:
+    def matching(self, mean: Tensor, sd: Tensor) -> Theta:
         return mean, (0.78 * sd).log(), 0 * mean
 
 

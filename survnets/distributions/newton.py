@@ -14,7 +14,7 @@ TOLERANCE = 1e-8
 
 _LONGEST_STEP = 2.0
 _MOST_RETREATS = 20
-_NOISE = 1e-5  # a promised gain this small may be lost in rounding
+_NOISE = 1e-5  # a promised gain this small may be lost in rounding, or along a winding ridge
 
 
 class Maxima(NamedTuple):
@@ -76,8 +76,7 @@ def maximise(
 
         length = _advance(likelihood, found, fits, step, gain, ~is_done)
         has_moved = length > 0
-        is_level = gain < max(_NOISE, tolerance)
-        found.converged[fits] = is_concave & ~has_moved & is_level
+        found.converged[fits] = is_concave & (gain < max(_NOISE, tolerance))
         taken = (length * step.abs().amax(1)).clamp(min=0.05)
         reach[fits] = torch.where(length < 1, taken, 2 * reach[fits]).clamp(max=_LONGEST_STEP)
         fits = fits[has_moved]

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from survnets.distributions.base import Distribution
 from survnets.distributions.em import Components, expectation_maximisation, is_mixed
+from survnets.distributions.families import Family, LogNormal
 from survnets.distributions.likelihood import Likelihood, likelihood_of
 from survnets.distributions.newton import Maxima, maximise
 from survnets.distributions.observations import Observations
@@ -19,7 +20,7 @@ from survnets.outcome import Floats, Outcome
 _N_EM_ROUNDS = 4
 _ROUGH = 1e-3
 _SCREENING_ROWS = 500
-_N_FINALISTS = 4
+_N_SETTLED, _N_CLIMBING = 4, 2
 # A mixture's ridge has parameters that mean nothing, so it must beat the best peak by this much.
 _RIDGE_HANDICAP = 5.0
 
@@ -71,8 +72,14 @@ def rough_fit(distribution: Distribution, y: Outcome) -> Floats:
 
 
 def starts(likelihood: Likelihood, n_starts: int, rng: np.random.Generator) -> Tensor:
-    sketch = likelihood.observations.sketch(n_starts)
-    return likelihood.coefficients(likelihood.distribution.start(sketch, rng))
+    distribution, observations = likelihood.distribution, likelihood.observations
+    if not isinstance(distribution, Family) or len(distribution.shapes) < 2:
+        return likelihood.coefficients(distribution.start(observations.sketch(n_starts), rng))
+    # Censoring shrinks the plain moments, and from those a flexible family strays onto a ridge.
+    pilot = likelihood_of(LogNormal(), observations)
+    coef = maximise(pilot, starts(pilot, 1, rng), tolerance=0.1, max_steps=15).coef
+    mu, log_sigma = coef.repeat_interleave(n_starts, 0).T
+    return likelihood.coefficients(distribution.matching(mu, log_sigma.exp()))
 
 
 def in_order(likelihood: Likelihood, coef: Tensor) -> Tensor:
@@ -116,10 +123,20 @@ def _finalists(
     found = _climb(rough, coef, tolerance=_ROUGH, max_steps=40)
     loglik, order = _admitted(rough, found).view(n_samples, -1).sort(dim=1, descending=True)
     is_repeat = loglik.diff(dim=1, prepend=loglik[:, :1] + 1).abs() < 10 * _ROUGH
-    is_wanted = ~is_repeat & loglik.isfinite()
+    is_wanted, has_settled = (
+        ~is_repeat & loglik.isfinite(),
+        found.converged.view_as(order).gather(1, order),
+    )
     if not is_thinned:
-        is_wanted &= loglik > loglik[:, :1] - _RIDGE_HANDICAP - 1
-    n_kept = min(max(int(is_wanted.sum(1).max()), 1), _N_FINALISTS)
+        highest = torch.where(has_settled, loglik, -torch.inf).amax(1, keepdim=True)
+        is_wanted &= loglik > highest - _RIDGE_HANDICAP - 1
+    # Fits that still climb may be about to collapse, so they must not crowd out the settled ones.
+    settled, climbing = is_wanted & has_settled, is_wanted & ~has_settled
+    is_wanted = (
+        torch.where(has_settled, settled.cumsum(1) <= _N_SETTLED, climbing.cumsum(1) <= _N_CLIMBING)
+        & is_wanted
+    )
+    n_kept = max(int(is_wanted.sum(1).max()), 1)
     kept = is_wanted.int().argsort(dim=1, descending=True, stable=True)[:, :n_kept]
     fits = torch.arange(n_samples)[:, None] * n_starts + order.gather(1, kept)
     is_idle = ~is_wanted.gather(1, kept) & (torch.arange(n_kept) > 0)

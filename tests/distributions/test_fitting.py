@@ -111,6 +111,14 @@ def test_gompertz_finds_ages_at_death():
     assert result.loglik == pytest.approx(theirs.logpdf(time).sum(), abs=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::survnets.SurvnetsWarning")
+def test_under_heavy_censoring_a_family_is_as_likely_as_those_within_it():
+    table = pd.read_csv(data_path("tamoxifen.csv")).query("arm == 'RT+Tam'")
+    y = make_outcome(table["relapse_time"], table["relapse"])
+    for outer in ("gengamma", "genloglogistic"):
+        assert fit(outer, y).loglik > fit("lognormal", y).loglik - 1e-6
+
+
 def test_a_ridge_equals_a_direct_search():
     z = stats.zscore(X.to_numpy(float))
 
