@@ -52,7 +52,7 @@ def load(name: str) -> DataSet:
 
 
 def peer_scores() -> pd.DataFrame:
-    """``c_mean`` and ``ibs_mean`` of pycox and scikit-survival, by data set and model."""
+    """The stored scores of pycox and scikit-survival, by data set and model."""
     return pd.read_csv(SHARED / "peers" / "accuracy.csv", index_col=["dataset", "model"])
 
 

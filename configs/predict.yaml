@@ -5,6 +5,6 @@ defaults:
 
 run: null # the folder that train wrote
 data: {} # keys that are not given are as in training
-models: null # model=NAME or a list; by default the one with the lowest IBS
+models: null # model=NAME or a list; by default the run's recommended one
 times: null # where survival is given; by default as in the run
 output: null # by default a new folder under outputs/

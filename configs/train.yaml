@@ -4,7 +4,7 @@ defaults:
   - common/quiet
   - _self_
   - data: gbsg2
-  - model: [km, cox, rsf, deepsurv, deephit]
+  - model: [km, cox, rsf, deepsurv, deephit, blend]
   - search: none
   - cv: kfold
   - trainer: auto

@@ -202,13 +202,7 @@ class TabulatedCurves(Curves):
         return self._incidence(_checked(times)[None, :])
 
     def _incidence(self, times: Floats) -> Floats:
-        position = np.interp(times, self.cuts, np.arange(len(self.cuts)))[:, None, :]
-        left = np.searchsorted(self.cuts, times, side="right")[:, None, :] - 1
-        before = np.take_along_axis(self.incidences, left, axis=2).astype(float)
-        if not self.interpolate:
-            return before
-        after = np.take_along_axis(self.incidences, np.minimum(left + 1, len(self.cuts) - 1), 2)
-        return before + (position - left) * (after - before)
+        return _look_up(self.cuts, self.incidences, times, self.interpolate)
 
     def _survival(self, times: Floats) -> Floats:
         return np.clip(1 - self._incidence(times).sum(axis=1), 0, 1)
@@ -218,6 +212,43 @@ class TabulatedCurves(Curves):
 
     def __len__(self) -> int:
         return len(self.incidences)
+
+
+@dataclass(frozen=True)
+class HazardCurves(Curves):
+    """``cumulative`` hazards (rows, causes, cuts) at ``cuts`` from 0, joined by lines."""
+
+    cuts: Floats
+    cumulative: Floats
+
+    @property
+    def knots(self) -> Floats:
+        return self.cuts
+
+    def _survival(self, times: Floats) -> Floats:
+        return np.exp(-_look_up(self.cuts, self.cumulative, times, interpolate=True).sum(axis=1))
+
+    def _take(self, rows: Ints) -> Self:
+        return replace(self, cumulative=self.cumulative[rows])
+
+    def __len__(self) -> int:
+        return len(self.cumulative)
+
+
+def _look_up(cuts: Floats, table: Floats, times: Floats, interpolate: bool) -> Floats:
+    """(rows, causes, k) from a ``table`` (rows, causes, cuts), which is flat after the last cut."""
+
+    def at(index: Ints) -> Floats:
+        if len(index) == 1:
+            return table[:, :, index[0]].astype(float)
+        return np.take_along_axis(table, index[:, None, :], axis=2).astype(float)
+
+    left = np.searchsorted(cuts, times, side="right") - 1
+    if not interpolate:
+        return at(left)
+    share = np.interp(times, cuts, np.arange(len(cuts))) - left
+    before, after = at(left), at(np.minimum(left + 1, len(cuts) - 1))
+    return before + share[:, None, :] * (after - before)
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,9 @@ class Settings(BaseEstimator):
         }
         return cls(**{**values, **sections}).check()
 
+    def has_settings_of(self, other: "Settings") -> bool:
+        return _spelt_out(self) == _spelt_out(other)
+
     def check(self) -> Self:
         """Refuse a value that its annotation excludes; make the others plain Python values."""
         for name, validator in _validators(cast(Any, type(self))).items():
@@ -67,6 +70,17 @@ class Settings(BaseEstimator):
                     f"{type(self).__name__} cannot take {name}={value!r}: {remedy}."
                 ) from None
         return self
+
+
+def _spelt_out(value: Any) -> Any:
+    match value:
+        case Settings():
+            return type(value), _spelt_out(value.get_params(deep=False))
+        case Mapping():
+            return [(key, _spelt_out(item)) for key, item in value.items()]
+        case list() | tuple():
+            return [_spelt_out(item) for item in value]
+    return type(value), value  # max_features=1 is not max_features=1.0
 
 
 @cache

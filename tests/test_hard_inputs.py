@@ -52,7 +52,10 @@ def model_named(name, **settings):
 @pytest.mark.parametrize("table", TRAINS)
 def test_every_model_finishes_five_folds(table, name, recwarn):
     X, y = hard_input(table)
-    model, times = model_named(name, **TRAINS[table]), np.linspace(0, 2 * y["time"].max(), 30)
+    settings = TRAINS[table]
+    if (table, name) == ("last_batch_of_one", "blend"):  # its network must hold rows out
+        settings = settings | {"inner_folds": 2, "batch_size": 63}
+    model, times = model_named(name, **settings), np.linspace(0, 2 * y["time"].max(), 30)
     for split in KFold().split(Cohort.of(X, y), 0):
         model.fit(X.iloc[split.train], y[split.train])
         survival = model.predict_curves(X.iloc[split.test]).survival(times)

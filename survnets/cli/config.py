@@ -8,9 +8,12 @@ import yaml
 from hydra.utils import get_class
 from pydantic import BeforeValidator, NonNegativeFloat, PositiveInt
 
+import survnets.models
+from survnets.cli.help import CONFIGS, choices
 from survnets.errors import SurvnetsError, unknown
 from survnets.files import write_text
 from survnets.models.base import Model
+from survnets.models.blend import Blend
 from survnets.models.search import Search
 from survnets.settings import Settings
 
@@ -38,22 +41,35 @@ def build_section(
     sections: Mapping[str, Any], shared: Mapping[str, Any], kind: Any
 ) -> dict[str, Any]:
     """Build each entry that has a ``_target_``, with the ``shared`` settings that it takes."""
-    built = {}
-    for name, section in sections.items():
-        if isinstance(section, dict) and "_target_" in section:
-            own = dict(section)
-            cls: Any = get_class(target := own.pop("_target_"))
-            if not issubclass(cls, kind):
-                raise SurvnetsError(f"_target_ must name a {kind.__name__}, and {target} is none.")
-            inherited = {key: value for key, value in shared.items() if key in cls.defaults()}
-            built[name] = cls.build(inherited | own)
-    return built
+    return {name: _build(own, shared, kind) for name, own in sections.items() if _is_target(own)}
+
+
+def _is_target(value: Any) -> bool:
+    return isinstance(value, dict) and "_target_" in value
+
+
+def _build(value: Any, shared: Mapping[str, Any], kind: Any) -> Any:
+    """A model may hold others, as a blend does."""
+    if not isinstance(value, dict):
+        return value
+    own = {key: _build(item, shared, kind) for key, item in value.items() if key != "_target_"}
+    if not _is_target(value):
+        return own
+    cls: Any = get_class(value["_target_"])
+    if not issubclass(cls, kind):
+        raise SurvnetsError(f"_target_ must name a {kind.__name__}; {value['_target_']} is none.")
+    return cls.build({key: item for key, item in shared.items() if key in cls.defaults()} | own)
 
 
 def build_models(
     sections: Mapping[str, Any], shared: Mapping[str, Any], typed_keys: Collection[str]
 ) -> dict[str, Model]:
-    models = build_section(sections, shared, Model)
+    """A blend gets its default members here. One that names its members is left to with_members."""
+    unnamed = {name: own | {"members": None} for name, own in sections.items() if _named(own)}
+    models = build_section({**sections, **unnamed}, shared, Model)
+    for model in models.values():
+        if isinstance(model, Blend) and model.members is None:
+            model.members = {name: own.with_shared(shared) for name, own in model.parts.items()}
     for key in typed_keys:
         if key.startswith(("model.", "search.space.")):
             name = key.removeprefix("search.").split(".")[1]
@@ -63,6 +79,32 @@ def build_models(
                     "A model's keys carry its name, as in model.deephit.alpha=0.3."
                 )
     return models
+
+
+def _named(section: Any) -> list[str]:
+    members = section.get("members") if isinstance(section, dict) else None
+    return members if isinstance(members, list) else []
+
+
+def with_members(
+    models: Mapping[str, Model], sections: Mapping[str, Any], shared: Mapping[str, Any]
+) -> dict[str, Model]:
+    """``members=[a,b]`` means the run's models of those names, or else those configs."""
+
+    def member(name: str) -> Model:
+        if name in models and not isinstance(models[name], Blend):
+            return models[name]
+        if name not in (known := [own for own in choices("model") if own != "blend"]):
+            raise unknown("model to blend called", name, known)
+        config = yaml.safe_load((CONFIGS / "model" / f"{name}.yaml").read_text())
+        return build_models(config, shared, ())[name]
+
+    return {
+        name: model.with_settings({"members": {own: member(own) for own in names}})
+        if (names := _named(sections[name]))
+        else model
+        for name, model in models.items()
+    }
 
 
 def with_search(
@@ -86,6 +128,11 @@ def with_search(
 def plain(value: Any) -> Any:
     """With every default spelt out, as dicts, lists and scalars."""
     match value:
+        case Model():
+            cls = type(value)
+            is_public = cls.__name__ in survnets.models.__all__
+            target = f"{'survnets.models' if is_public else cls.__module__}.{cls.__name__}"
+            return {"_target_": target, **plain(value.get_params(deep=False))}
         case Settings():
             return plain(value.get_params(deep=False))
         case Mapping():

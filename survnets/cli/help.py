@@ -56,7 +56,7 @@ COMMANDS = {
         Keys:
           run                  the folder that train wrote
           data.path, .id       the table, which needs no outcome, and the column that names a row
-          model                one model or a list; by default the one with the lowest IBS
+          model                one model or a list; by default blend, unless it was clearly beaten
           times, output        where to give survival, and the folder to write
         """,
     "analyze": """\

@@ -13,7 +13,15 @@ from survnets.study.results import Comparison, metric_keys
 from survnets.study.units import ALL_ROWS, UnitResult
 
 # Never predictions.csv or models/, which hold patients' rows or what was learnt from them.
-_ARTIFACTS = ("config.yaml", "metrics.csv", "summary.csv", "trials.csv", "report.html", "figures")
+_ARTIFACTS = (
+    "config.yaml",
+    "metrics.csv",
+    "summary.csv",
+    "trials.csv",
+    "weights.csv",
+    "report.html",
+    "figures",
+)
 _HEADLINE = ("harrell_c", "ibs")
 
 

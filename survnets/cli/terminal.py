@@ -57,5 +57,7 @@ def _cell(value: Any) -> str:
     if pd.isna(value):
         return ""
     if isinstance(value, float):
-        return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+        if 100 <= abs(value) < 1e9:
+            return f"{value:.1f}".removesuffix(".0")
+        return f"{value:.5g}" if abs(value - 1) < 0.01 else f"{value:.4g}"  # a ratio near 1
     return str(value)

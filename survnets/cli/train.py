@@ -71,10 +71,7 @@ def _train(
     waiting = [unit for unit in units if unit.key not in {result.key for result in done}]
     if done:
         terminal.say(f"{len(done)} of {len(units)} fits are already done.")
-    spelt_out, n_workers = (
-        config.spelt_out(dict(study.models)),
-        config.n_workers(dict(study.models)),
-    )
+    spelt_out, n_workers = config.spelt_out(study.models), config.n_workers(study.models)
     name = f"train {config.data.name}"
     with (
         running(waiting, study.cohort, study.grid, n_workers, config.scheduler) as results,
@@ -102,6 +99,9 @@ def _train(
             record.finish(comparison, len(done) == len(units) and not comparison.failures)
         present(comparison, folder, f"Survival models for {config.data.name}", facts)
         log.finish(comparison, folder)
+        if (first := comparison.recommended()) and study.models[first].can_be_saved:
+            run = shlex.quote(f"run={folder}")
+            terminal.say(f"Predict  survnets predict {run} data.path=FILE  (uses {first})")
         if comparison.failures:
             raise SurvnetsError("\n".join(comparison.failures.values()))
 

@@ -1,13 +1,13 @@
 """The config of ``survnets train``."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import field
 from typing import Annotated, Any
 
 from joblib import cpu_count
 from pydantic import Field, PositiveInt
 
-from survnets.cli.config import Times, Trainer, build_models, plain, with_search
+from survnets.cli.config import Times, Trainer, build_models, flat, plain, with_members, with_search
 from survnets.cli.tracking import Tracking
 from survnets.data.encoding import Encoder
 from survnets.data.folds import Holdout, KFold, Scheme
@@ -63,21 +63,18 @@ class TrainConfig(Settings):
         trainer = {key: value for key, value in plain(self.trainer).items() if value is not None}
         shared = {"random_state": self.seed, "encoder": self.encoder, **trainer}
         models = build_models(self.model, shared, typed_keys)
-        if self.search.get("strategy") is None:
-            if any(key.startswith("search.") for key in typed_keys):
-                raise SurvnetsError("Keys of search need search=grid, random or optuna.")
-            return models
-        section = {"random_state": self.seed, **self.search}
-        return {
-            name: with_search(model, section, name, self._fixed(name, model))
-            for name, model in models.items()
-        }
+        if self.search.get("strategy") is not None:
+            section = {"random_state": self.seed, **self.search}
+            # A setting that the config gives is not searched, unless the search's space names it.
+            models = {
+                name: with_search(model, section, name, fixed=self.model[name])
+                for name, model in models.items()
+            }
+        elif any(key.startswith("search.") for key in typed_keys):
+            raise SurvnetsError("Keys of search need search=grid, random or optuna.")
+        return with_members(models, self.model, shared)
 
-    def _fixed(self, name: str, model: Model) -> list[str]:
-        """A setting that the config gives is not searched, unless the search's space names it."""
-        return [key for key in self.model[name] if key in model.defaults()]
-
-    def spelt_out(self, models: dict[str, Model]) -> dict[str, Any]:
+    def spelt_out(self, models: Mapping[str, Model]) -> dict[str, Any]:
         """With every default and search space in it, so that it builds the same models again."""
         config = plain(self) | {"model": {}}
         if scheme := self.cv.scheme():
@@ -86,16 +83,17 @@ class TrainConfig(Settings):
         for name, model in models.items():
             if isinstance(model, Search):
                 own = plain(model)
-                spaces[name], _ = own.pop("space"), own.pop("model")
-                config["search"], model = own | {"space": spaces}, model.model
-            config["model"][name] = {"_target_": self.model[name]["_target_"], **plain(model)}
+                spaces[name], model = own["space"], model.model
+                options = {key: own[key] for key in own if key not in ("_target_", "model")}
+                config["search"] = options | {"space": spaces}
+            config["model"][name] = plain(model)
         return config
 
-    def n_workers(self, models: dict[str, Model]) -> int:
+    def n_workers(self, models: Mapping[str, Model]) -> int:
         """By default one for each core, but one in all when a GPU trains."""
         if self.n_jobs is not None:
             return self.n_jobs
-        settings = [item for model in models.values() for item in model.get_params().items()]
+        settings = flat(plain(models)).items()
         if asked := [value for key, value in settings if key.endswith("accelerator")]:
             from survnets.nn.device import choose_device
 

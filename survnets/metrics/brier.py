@@ -1,5 +1,7 @@
 """The Brier score under censoring, with the weights of Gerds and Schumacher (2006)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -41,3 +43,17 @@ def integrated_brier_score(
         raise SurvnetsError("The integrated Brier score needs at least two different times.")
     scores = brier_score(y, curves, times, censoring_from)
     return float(np.trapezoid(scores, times) / np.ptp(times))
+
+
+def brier_products(y: Outcome, members: Sequence[Curves], times: Floats) -> Floats:
+    """(members, members): P such that ``w @ P @ w`` is the mean Brier score of a blend by ``w``."""
+    y = scored_outcome(y, members[0], "A blend")
+    censoring, products = Censoring(y), np.zeros((len(members), len(members)))
+    event_weights = censoring.event_weights(times.max())
+    columns = (curves.survival_columns(times) for curves in members)
+    for at, weight, *survival in zip(
+        times, censoring.survivor_weights(times), *columns, strict=True
+    ):
+        errors = np.array(survival) - (y["time"] > at)
+        products += errors * np.where(y["time"] > at, weight, event_weights) @ errors.T
+    return products / (len(y) * len(times))

@@ -4,9 +4,11 @@ from survnets.lazy import lazy_exports
 
 __getattr__, __all__ = lazy_exports(
     __name__,
+    Blend="blend",
     CoxPH="cox",
     DeepHit="deephit",
     DeepSurv="deepsurv",
+    HazardNet="hazard_net",
     KaplanMeier="kaplan_meier",
     Model="base",
     NeuralModel="neural",

@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from survnets.curves import AveragedCurves, Curves
 from survnets.data.cohort import Cohort, as_table
-from survnets.data.encoding import Encoder
+from survnets.data.encoding import Encoder, Encoding
 from survnets.data.folds import inner_folds
 from survnets.errors import SurvnetsError
 from survnets.metrics import harrell_c
@@ -88,6 +88,15 @@ class Model(Settings, ABC):
     def can_be_saved(self) -> bool:
         return True
 
+    @property
+    def parts(self) -> Mapping[str, "Model"]:
+        """Models that a fit of this one also fits, on the same rows: then ``fitted_parts``."""
+        return {}
+
+    @property
+    def fitted_parts(self) -> Mapping[str, "Model"]:
+        return {}
+
     def training_tables(self) -> dict[str, pd.DataFrame]:
         """What the fit recorded: a network's ``history``, a search's ``trials``."""
         return {}
@@ -95,6 +104,14 @@ class Model(Settings, ABC):
     def with_settings(self, setting: Mapping[str, Any]) -> Self:
         """An unfitted copy with some settings changed."""
         return self.build({**clone(self).get_params(deep=False), **setting})
+
+    def with_shared(self, shared: Mapping[str, Any]) -> Self:
+        """An unfitted copy with those of the ``shared`` settings that it takes, at any depth."""
+        copy = clone(self)
+        paths = {path: path.rpartition("__")[2] for path in copy.get_params()}
+        return copy.set_params(
+            **{path: shared[name] for path, name in paths.items() if name in shared}
+        )
 
     def try_settings(
         self, cohort: Cohort, settings: Sequence[Mapping[str, Any]]
@@ -110,7 +127,7 @@ class Model(Settings, ABC):
 
     def _fit_held_out(self, cohort: Cohort) -> Curves:
         """Fit, and return held-out curves: of the validation rows if marked, else of all rows."""
-        held_out = inner_folds(cohort, _N_INNER_FOLDS, getattr(self, "random_state", 0))
+        held_out = self._inner_folds(cohort)
         fits = (
             clone(self).fit(cohort.X[~rows], cohort.y[~rows], cohort.groups[~rows])
             for rows in held_out
@@ -118,6 +135,9 @@ class Model(Settings, ABC):
         curves = out_of_fold([fit.predict_curves(cohort.X) for fit in fits], held_out)
         self._fit(cohort)
         return curves
+
+    def _inner_folds(self, cohort: Cohort) -> Bools:
+        return inner_folds(cohort, _N_INNER_FOLDS, getattr(self, "random_state", 0))
 
     def _risk(self, X: pd.DataFrame) -> Floats:
         return self._curves(X).risk(self.risk_times_)
@@ -161,13 +181,17 @@ class EncodedModel(Model):
     encoder: Encoder | None = None
 
     def _learn_encoding(self, cohort: Cohort) -> Floats:
-        self.encoding_ = (self.encoder or Encoder()).learn(cohort.X)
-        if not self.encoding_.columns:
+        self.encoding_ = self._encoding_of(cohort.X)
+        return self.encoding_.transform(cohort.X)
+
+    def _encoding_of(self, X: pd.DataFrame) -> Encoding:
+        encoding = (self.encoder or Encoder()).learn(X)
+        if not encoding.columns:
             raise SurvnetsError(
                 f"{type(self).__name__} needs a feature that differs between rows, and there is "
                 "none. KaplanMeier (model=km) needs no features."
             )
-        return self.encoding_.transform(cohort.X)
+        return encoding
 
 
 def out_of_fold(members: Sequence[Curves], held_out: Bools) -> Curves:

@@ -1,4 +1,5 @@
-from typing import ClassVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,10 @@ from survnets.curves import Curves, ProportionalCurves
 from survnets.data.cohort import Cohort
 from survnets.data.columns import NumericColumn
 from survnets.errors import listing, warn
-from survnets.models.base import EncodedModel
+from survnets.models.base import Attempt, EncodedModel, out_of_fold
 from survnets.models.space import Range, Space
-from survnets.outcome import Floats
-from survnets.stats.partial_likelihood import PartialLikelihood, Ties, fit_cox
+from survnets.outcome import Floats, Outcome
+from survnets.stats.partial_likelihood import CoxFit, PartialLikelihood, Ties, fit_cox
 
 
 class CoxPH(EncodedModel):
@@ -38,16 +39,46 @@ class CoxPH(EncodedModel):
         ]
         return pd.Series(self.weights_ / scales, self.encoding_.feature_names)[self._is_estimated()]
 
+    def try_settings(
+        self, cohort: Cohort, settings: Sequence[Mapping[str, Any]]
+    ) -> Iterator[tuple[int, Attempt]]:
+        """Each fold is encoded once for all settings, since encoding outlasts the fit."""
+        if any(name.startswith("encoder") for setting in settings for name in setting):
+            yield from super().try_settings(cohort, settings)
+            return
+        models, held_out = [self.with_settings(own) for own in settings], self._inner_folds(cohort)
+        curves: list[list[Curves]] = [[] for _ in models]
+        for rows in (*~held_out, np.ones(len(cohort), bool)):
+            encoding = self._encoding_of(cohort.X[rows])
+            x = encoding.transform(cohort.X)
+            for model, own in zip(models, curves, strict=True):
+                model.encoding_ = encoding
+                model._fit_matrix(x[rows], cohort.y[rows])
+                own.append(
+                    ProportionalCurves(model.times_, model.log_baseline_, x @ model.weights_)
+                )
+        for index, (model, own) in enumerate(zip(models, curves, strict=True)):
+            yield index, (model._finished(cohort), out_of_fold(own[:-1], held_out))
+
     def _fit(self, cohort: Cohort) -> None:
-        x, is_estimated = self._learn_encoding(cohort), self._is_estimated()
-        fit = fit_cox(x[:, is_estimated], cohort.y, ties=self.ties, ridge=self.alpha)
+        self._fit_matrix(self._learn_encoding(cohort), cohort.y)
+
+    def _fit_matrix(self, x: Floats, y: Outcome) -> None:
+        is_estimated = self._is_estimated()
         self.weights_ = np.zeros(x.shape[1])
-        self.weights_[is_estimated] = fit.coef
-        likelihood = PartialLikelihood(cohort.y, self.ties)
+        if self.alpha > 0 and x.shape[1] > len(x):
+            # A ridge solution lies in the span of the rows, which is then the smaller space.
+            span, triangle = np.linalg.qr(x.T)
+            self.weights_ = span @ fit_cox(triangle.T, y, ties=self.ties, ridge=self.alpha).coef
+        else:
+            fit = fit_cox(x[:, is_estimated], y, ties=self.ties, ridge=self.alpha)
+            self.weights_[is_estimated] = fit.coef
+            self._warn_of(fit, np.array(self.encoding_.feature_names)[is_estimated])
+        likelihood = PartialLikelihood(y, self.ties)
         self.times_ = likelihood.sets.times
         self.log_baseline_ = likelihood.log_baseline(x @ self.weights_)
 
-        names = np.array(self.encoding_.feature_names)[is_estimated]
+    def _warn_of(self, fit: CoxFit, names: np.ndarray) -> None:
         if idle := [*self.encoding_.constant, *names[fit.redundant]]:
             warn(f"Cox set aside columns that are constant or repeat others: {listing(idle)}.")
         if fit.unbounded.any():

@@ -3,12 +3,12 @@
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from survnets.curves import AveragedCurves, Curves
 from survnets.data.cohort import Cohort
@@ -18,11 +18,14 @@ from survnets.models.base import Attempt, EncodedModel, out_of_fold
 from survnets.models.space import Range, Space
 from survnets.nn.batches import Batches, Member
 from survnets.nn.device import Accelerator, choose_device, torch_threads
+from survnets.nn.embedding import Embedding
 from survnets.nn.ensemble import Ensemble
 from survnets.nn.heads.base import Head
 from survnets.nn.network import Activation, Network
 from survnets.outcome import Outcome
 from survnets.settings import Jobs, Seed
+
+EmbeddingPieces = NonNegativeInt | Literal["auto"] | None
 
 
 class NeuralModel(EncodedModel):
@@ -31,6 +34,8 @@ class NeuralModel(EncodedModel):
     They stop together, at the epoch with the lowest pooled loss on the rows that they held out.
     With ``inner_folds=1`` none are held out, and training lasts ``max_epochs``. ``batch_size`` is
     an upper bound; by default an eighth of the rows, from 64 to 1,024.
+    ``embedding_pieces`` gives numeric features an ``Embedding``, and ``linear_skip`` adds a linear
+    function of the inputs to the outputs.
 
     A subclass defines ``_head``, and adds its loss's settings to ``stackable``.
     """
@@ -38,6 +43,8 @@ class NeuralModel(EncodedModel):
     hidden_layer_sizes: Sequence[PositiveInt] = (64, 64)
     activation: Activation = "silu"
     batch_norm: bool = False
+    embedding_pieces: EmbeddingPieces = None
+    linear_skip: bool = False
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.35
     learning_rate: PositiveFloat = 0.002
     weight_decay: NonNegativeFloat = 1.0
@@ -119,9 +126,18 @@ class NeuralModel(EncodedModel):
         )
         if must_hold_out and not held_out.any():
             raise SurvnetsError("Held-out curves, and so a search, need inner_folds of 2 or more.")
-        x, y = self._learn_encoding(cohort), cohort.y
+        x, y, pieces = self._learn_encoding(cohort), cohort.y, self.embedding_pieces
+        embedding = None if pieces is None else Embedding.of(x, pieces, y["event"].sum())
+        x = x if embedding is None else embedding(x)
         head, hidden = self._head(y), list(self.hidden_layer_sizes)
-        network = Network(x.shape[1], hidden, len(head.start()), self.activation, self.batch_norm)
+        network = Network(
+            x.shape[1],
+            hidden,
+            len(head.start()),
+            self.activation,
+            self.batch_norm,
+            self.linear_skip,
+        )
         batches = Batches(
             x,
             head.targets(y),
@@ -142,7 +158,8 @@ class NeuralModel(EncodedModel):
                     continue
                 weights, moments = result.weights.cpu().numpy(), result.moments.cpu().numpy()
                 ensemble = Ensemble(network, weights, moments, [head] * len(held_out))
-                model.encoding_, outputs = self.encoding_, ensemble.outputs(x)
+                model.encoding_, model.embedding_ = self.encoding_, embedding
+                outputs = ensemble.outputs(x)
                 model.ensemble_ = ensemble.with_fitted_heads(outputs, y, ~held_out)
                 model.losses_, model.best_epoch_ = np.array(result.losses), result.best_epoch + 1
                 yield out_of_fold(model.ensemble_.member_curves(outputs), held_out)
@@ -156,5 +173,7 @@ class NeuralModel(EncodedModel):
         )
 
     def _curves(self, X: pd.DataFrame) -> Curves:
-        members = self.ensemble_.member_curves(self.ensemble_.outputs(self.encoding_.transform(X)))
+        x = self.encoding_.transform(X)
+        outputs = self.ensemble_.outputs(x if self.embedding_ is None else self.embedding_(x))
+        members = self.ensemble_.member_curves(outputs)
         return AveragedCurves(members, np.ones(len(members)))

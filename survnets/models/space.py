@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import field
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import Field
 
 from survnets.errors import SurvnetsError
 from survnets.settings import Settings
@@ -17,7 +17,7 @@ class Range(Settings):
     low: float = field(kw_only=False)
     high: float = field(kw_only=False)
     log: bool = False
-    points: PositiveInt = 3
+    points: Annotated[int, Field(ge=1, le=10_000)] = 3
 
     def at(self, share: float, is_whole: bool) -> float:
         """The value that ``share`` of the way along, as a whole number or to three digits."""

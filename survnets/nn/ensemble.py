@@ -31,7 +31,9 @@ class Ensemble(Record):
         outputs = np.empty((len(self.heads), self.network.d_out, len(x)))
         for start in range(0, len(x), _ROWS_AT_A_TIME):
             rows = slice(start, start + _ROWS_AT_A_TIME)
-            outputs[..., rows] = self.network(weights, moments, torch.tensor(x[rows].T))[0].numpy()
+            outputs[..., rows] = self.network(weights, moments, torch.tensor(x[rows].T).double())[
+                0
+            ].numpy()
         outputs += self.heads[0].start()[:, None]
         return outputs
 

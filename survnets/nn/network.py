@@ -18,17 +18,22 @@ from survnets.records import Record
 
 Activation = Literal["relu", "silu"]
 
+_SKIP_INPUTS = 64
 _EPSILON, _MOMENTUM = 1e-5, 0.1
 
 
 class Network(Record):
-    """Each hidden layer is linear, activation, optional batch normalisation, dropout."""
+    """Each hidden layer is linear, activation, optional batch normalisation, dropout.
+
+    With ``linear_skip``, a linear function of the inputs is added to the outputs.
+    """
 
     d_in: int
     d_hidden: list[int]
     d_out: int
     activation: Activation
     batch_norm: bool
+    linear_skip: bool = False
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -37,12 +42,12 @@ class Network(Record):
         for layer, (d_from, d_to) in enumerate(pairwise([self.d_in, *self.d_hidden, self.d_out])):
             is_normalised = self.batch_norm and layer < len(self.d_hidden)
             sizes += [d_to * d_from, d_to] + [d_to, d_to] * is_normalised
-        return sizes
+        return sizes + [self.d_out * self.d_in] * self.linear_skip
 
     def initial_weights(self, rng: np.random.Generator) -> Floats:
         """He's uniform matrices. All else is 0, so that an untrained network puts out 0."""
         parts = [np.zeros(size, np.float32) for size in self.sizes]
-        matrices = parts[:: 4 if self.batch_norm else 2][:-1]
+        matrices = parts[:: 4 if self.batch_norm else 2][: len(self.d_hidden)]
         for matrix, d_from in zip(matrices, [self.d_in, *self.d_hidden], strict=False):
             matrix[:] = rng.uniform(-1, 1, len(matrix)) * np.sqrt(6 / d_from)
         return np.concatenate(parts)
@@ -63,7 +68,8 @@ class Network(Record):
         """
         stack = weights.shape[:2]
         parts = iter(weights.flatten(0, 1).split(self.sizes, dim=1))
-        hidden, start = x.expand(*stack, -1, -1).flatten(0, 1), 0
+        hidden = x = x.expand(*stack, -1, -1).flatten(0, 1)
+        start = 0
         for width in self.d_hidden:
             units = slice(start, start := start + width)
             hidden = _linear(hidden, next(parts), next(parts))
@@ -73,7 +79,15 @@ class Network(Record):
                 hidden = _normalise(hidden, 1 + next(parts), next(parts), own, keep is not None)
             if keep is not None:
                 hidden = (hidden.unflatten(0, stack) * keep[:, :, units]).flatten(0, 1)
-        return _linear(hidden, next(parts), next(parts)).unflatten(0, stack)
+        output = _linear(hidden, next(parts), next(parts))
+        if self.linear_skip:
+            # Adam moves every weight at one pace, which many inputs would multiply.
+            skip, scale = (
+                next(parts).view(-1, self.d_out, self.d_in),
+                min(1, _SKIP_INPUTS / self.d_in) ** 0.5,
+            )
+            output = torch.baddbmm(output, skip, x, alpha=scale)
+        return output.unflatten(0, stack)
 
 
 def _linear(hidden: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:

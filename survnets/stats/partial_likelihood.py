@@ -128,7 +128,7 @@ def fit_cox(
 
     coef = np.zeros(x.shape[1])
     null_loglik, gradient, information = objective.at(coef)
-    value, kept = null_loglik, independent_columns(information)
+    value, kept = null_loglik, np.isfinite(scale) if ridge else independent_columns(information)
     block, step = np.ix_(kept, kept), np.zeros_like(coef)
     for _ in range(_MAX_STEPS):
         step[kept] = _solve(information[block], gradient[kept])

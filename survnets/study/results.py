@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from survnets.metrics import SCORES, TimeGrid
 from survnets.models.base import Model
+from survnets.outcome import Floats
 from survnets.study.units import ALL_ROWS, UnitResult
 
+BLEND = "blend"
 METRIC_COLUMNS = ["model", "fold", "metric", "cause", "time", "value"]
 
 
@@ -106,6 +110,35 @@ class Comparison:
         return (
             [] if summary.empty else list(SCORES[metric].loss(summary[metric]).sort_values().index)
         )
+
+    def recommended(self) -> str | None:
+        """The blend, unless it is marked or another model clearly beats it; else the lowest IBS.
+
+        Clearly means that the 95% interval of their paired difference in IBS excludes 0.
+        """
+        ranking = self.ranking()
+        if BLEND not in ranking or BLEND in self.marks:
+            return next(iter(ranking), None)
+        ibs = self.metrics.query("metric == 'ibs'").pivot_table("value", "fold", "model")
+        rows = self.table("predictions").query("model == @BLEND")["row"]
+        share = len(rows) / self.n_folds / rows.nunique()
+        for name in ranking[: ranking.index(BLEND)]:
+            if paired_interval((ibs[BLEND] - ibs[name]).to_numpy(), share)[0] > 0:
+                return name
+        return BLEND
+
+
+def paired_interval(differences: Floats, test_share: float) -> tuple[float, float]:
+    """The 95% interval of a mean difference over folds that each test that share of the rows.
+
+    The folds share training rows, for which Nadeau and Bengio's factor widens it.
+    """
+    n_folds = len(differences)
+    if n_folds < 2:
+        return -np.inf, np.inf
+    error = differences.std(ddof=1) * np.sqrt(1 / n_folds + test_share / (1 - test_share))
+    margin = stdtrit(n_folds - 1, 0.975) * error
+    return float(differences.mean() - margin), float(differences.mean() + margin)
 
 
 def metric_keys(metrics: pd.DataFrame) -> pd.Series:

@@ -29,9 +29,10 @@ _RECORD, _UNITS, _MODELS = "run.json", "units", "models"
 
 @dataclass(frozen=True)
 class Run:
-    """``source`` tells how to read a table like the training one. ``ranking`` is best first.
+    """``source`` tells how to read a table like the training one.
 
-    All but ``folder`` is stored in ``run.json``.
+    ``ranking`` starts with the recommended model, and goes on by IBS. All but ``folder`` is
+    stored in ``run.json``.
     """
 
     folder: Path
@@ -69,7 +70,9 @@ class Run:
         write_json({"format": FORMAT, **stored}, self.folder / _RECORD)
 
     def finish(self, comparison: Comparison, is_complete: bool) -> None:
-        replace(self, ranking=comparison.ranking(), is_finished=is_complete).write()
+        first = comparison.recommended()
+        ranking = sorted(comparison.ranking(), key=lambda name: name != first)
+        replace(self, ranking=ranking, is_finished=is_complete).write()
         if is_complete:
             shutil.rmtree(self.folder / _UNITS)
             remove_drafts(self.folder)
@@ -124,6 +127,7 @@ def write_results(comparison: Comparison, folder: Path, table: Table) -> None:
         "predictions": as_in_file(comparison.predictions, table.X.index, table.ids),
         "history": comparison.table("history"),
         "trials": comparison.table("trials"),
+        "weights": comparison.table("weights"),
     }
     for name, own in tables.items():
         if not own.empty:

@@ -2,7 +2,7 @@
 
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -64,20 +64,45 @@ class Unit:
     def key(self) -> tuple[str, str]:
         return self.name, ALL_ROWS if self.split is None else self.split.name
 
-    def run(self, cohort: Cohort, grid: TimeGrid) -> UnitResult:
-        result, model, split = UnitResult(*self.key), clone(self.model), self.split
-        X, y, groups = cohort.X, cohort.y, cohort.groups
+    def run(self, cohort: Cohort, grid: TimeGrid, fits: list[Model]) -> UnitResult:
+        """``fits`` holds what is already fitted on these rows, and gains this model's parts."""
+        result, split = UnitResult(*self.key), self.split
+        rows = slice(None) if split is None else split.train
+        X, y = cohort.X, cohort.y
         # One thread, so that sums, and so results, do not depend on how the cores are shared out.
         with result.recording(), threadpool_limits(1):
+            model = next((fit for fit in fits if fit.has_settings_of(self.model)), None)
+            if model is None:
+                validation = None if split is None else split.validation
+                model = clone(self.model).fit(
+                    X.iloc[rows], y[rows], cohort.groups[rows], validation
+                )
+                fits += model.fitted_parts.values()
             if split is None:
-                result.model = model.fit(X, y, groups)
+                result.model = model
             else:
-                model.fit(
-                    X.iloc[split.train], y[split.train], groups[split.train], split.validation
-                )
-                result.tables = scored_tables(
-                    model, X.iloc[split.test], y[split.test], grid, y[split.train]
-                )
-                result.tables["predictions"].insert(0, "row", split.test + 1)
+                test = split.test
+                result.tables = scored_tables(model, X.iloc[test], y[test], grid, y[rows])
+                result.tables["predictions"].insert(0, "row", test + 1)
             result.tables |= model.training_tables()
         return result
+
+
+def bundles(units: Sequence[Unit]) -> list[list[Unit]]:
+    """Each blend with those of its members that are compared on the same fold; the rest alone."""
+    waiting, found = {unit.key: unit for unit in units}, {}
+    for unit in units:
+        if parts := unit.model.parts.values():
+            found[unit.key] = [unit] + [
+                waiting.pop(key)
+                for key, other in list(waiting.items())
+                if other.split is unit.split
+                and not other.model.parts
+                and any(part.has_settings_of(other.model) for part in parts)
+            ]
+    return [found.get(key, [unit]) for key, unit in waiting.items()]
+
+
+def run_bundle(bundle: Sequence[Unit], cohort: Cohort, grid: TimeGrid) -> list[UnitResult]:
+    fits: list[Model] = []
+    return [unit.run(cohort, grid, fits) for unit in bundle]

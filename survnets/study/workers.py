@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from itertools import chain
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
@@ -16,7 +17,7 @@ from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError
 from survnets.metrics import TimeGrid
-from survnets.study.units import Unit, UnitResult
+from survnets.study.units import Unit, UnitResult, bundles, run_bundle
 
 
 @contextmanager
@@ -35,9 +36,9 @@ def running(
             stack.enter_context(parallel_config(backend="dask"))
             n_jobs = -1
         pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, pre_dispatch="all")
-        results = pool(delayed(unit.run)(cohort, grid) for unit in units)
+        results = pool(delayed(run_bundle)(bundle, cohort, grid) for bundle in bundles(units))
         try:
-            yield results
+            yield chain.from_iterable(results)
         finally:
             with warnings.catch_warnings(action="ignore"):  # joblib remarks on unfinished work
                 results.close()

@@ -19,13 +19,13 @@ QUICK = ["n_jobs=1", "tracking=none", "trainer.max_epochs=2", "cv.folds=2", "out
 def test_the_default_comparison_writes_its_folder(survnets):
     printed = survnets("train", "model.rsf.n_estimators=10", "model.deephit.alpha=0.3", *QUICK)
     assert "686 rows, 299 events" in printed
-    names = ["km", "cox", "rsf", "deepsurv", "deephit"]
+    names = ["km", "cox", "rsf", "deepsurv", "deephit", "blend"]
     metrics = pd.read_csv("run/metrics.csv")
     assert list(metrics) == ["model", "fold", "metric", "cause", "time", "value"]
     assert metrics["model"].unique().tolist() == names
     assert set(metrics.dropna(subset="time")["metric"]) == {"auc", "brier"}
     assert metrics["value"].between(0, 1).all()
-    assert pd.read_csv("run/predictions.csv")["row"].tolist() == list(range(1, 687)) * 5
+    assert pd.read_csv("run/predictions.csv")["row"].tolist() == list(range(1, 687)) * 6
     assert sorted(path.name for path in Path("run/models").iterdir()) == sorted(names)
     deephit = load_model("run/models/deephit")
     assert (deephit.alpha, deephit.max_epochs) == (0.3, 2)
@@ -99,6 +99,18 @@ def test_a_search_space_is_amended_from_the_command_line(survnets):
     assert trials["setting"].map(json.loads).tolist() == settings * 3
     best = trials.groupby("fold")["score"].transform("min")
     assert trials["chosen"].equals(trials["score"] == best)
+
+
+def test_a_blend_of_named_members_takes_the_runs_own(survnets):
+    search = ["search=grid", "search.space.cox.alpha=[1,30]"]
+    members = ["model=[cox,blend]", "model.blend.members=[cox,km]"]
+    assert "(uses " in survnets("train", PLAIN, *members, *search, *QUICK)
+    blend, cox = (load_model(f"run/models/{name}") for name in ("blend", "cox"))
+    assert list(blend.weights_) == ["cox", "km"]
+    assert blend.members_["cox"].summary().equals(cox.summary())
+    assert pd.read_csv("run/weights.csv").groupby("fold")["weight"].sum().tolist() == pytest.approx(
+        [1] * 3
+    )
 
 
 def test_one_models_failure_leaves_the_others_results(survnets):

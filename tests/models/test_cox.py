@@ -26,8 +26,9 @@ def test_matches_r(name, ties):
         assert curves.survival(predicted["times"]) == pytest.approx(survival, abs=1e-6)
 
 
-def test_ridge_matches_scikit_survival():
-    data = simulate(200)
+@pytest.mark.parametrize("shape", [(200, 10), (30, 50)])
+def test_ridge_matches_scikit_survival(shape):
+    data = simulate(*shape)
     X = (data.X - data.X.mean()) / data.X.std(ddof=0)
     expected = CoxPHSurvivalAnalysis(alpha=25, ties="efron", tol=1e-14).fit(X, data.y).coef_
     assert CoxPH(alpha=25).fit(X, data.y).coef_.to_numpy() == pytest.approx(expected, abs=1e-7)

@@ -8,6 +8,7 @@ from survnets.nn import device
 from survnets.nn.batches import Batches, Member
 from survnets.nn.heads.cox import CoxHead
 from survnets.nn.heads.deephit import DeepHitHead
+from survnets.nn.heads.hazard import HazardHead
 from survnets.nn.network import Network
 from survnets.nn.optimizer import StackedAdamW
 from survnets.nn.stack import Stack
@@ -16,7 +17,10 @@ from survnets.nn.training import train
 DATA = simulate(120, 5)
 MEMBERS = [Member(key, np.arange(120) % 3 == key) for key in range(3)]
 SETTING = {"learning_rate": 0.01, "weight_decay": 0.1, "dropout": 0.2, "alpha": 0.5, "sigma": 0.3}
-heads = pytest.mark.parametrize("head", [CoxHead.unfitted(), DeepHitHead.of(DATA.y, 6, "quantile")])
+heads = pytest.mark.parametrize(
+    "head",
+    [CoxHead.unfitted(), DeepHitHead.of(DATA.y, 6, "quantile"), HazardHead.of(DATA.y, 6, 2, 1)],
+)
 
 
 def parts(head, members=MEMBERS, on="cpu", x=DATA.X.to_numpy(), y=DATA.y):  # noqa: B008

@@ -5,8 +5,18 @@ from sksurv.metrics import concordance_index_censored, integrated_brier_score
 
 from survnets import SurvnetsError, SurvnetsWarning, compare, simulate
 from survnets.data import Encoder, Holdout
-from survnets.models import CoxPH, DeepHit, DeepSurv, KaplanMeier, RandomSurvivalForest, Search
+from survnets.models import (
+    Blend,
+    CoxPH,
+    DeepHit,
+    DeepSurv,
+    KaplanMeier,
+    RandomSurvivalForest,
+    Search,
+)
 from survnets.study import units
+from survnets.study.results import Comparison
+from survnets.trees.forest import Forest
 from tests.support import mixed_table
 
 X, Y = mixed_table()
@@ -63,6 +73,34 @@ def test_changing_a_folds_test_rows_changes_no_fitted_weight(tmp_path, monkeypat
         # The description holds the checksum of all arrays.
         saved.append([(tmp_path / name / f"{index}/model.json").read_text() for index in range(10)])
     assert [a == b for a, b in zip(*saved, strict=True)] == [True] * 5 + [False] * 5
+
+
+def test_a_blend_and_its_member_share_one_fit(monkeypatch):
+    forest, grown, grow = RandomSurvivalForest(n_estimators=10), [], Forest.grow
+    alone = compare({"rsf": forest}, X, Y, cv=FOLDS).metrics
+    monkeypatch.setattr(Forest, "grow", lambda *a, **k: grown.append(k["n_trees"]) or grow(*a, **k))
+    blend = Blend({"trees": RandomSurvivalForest(n_estimators=10), "cox": CoxPH()})
+    other = RandomSurvivalForest(n_estimators=11)
+    metrics = compare({"rsf": forest, "other": other, "blend": blend}, X, Y, cv=FOLDS).metrics
+    assert sorted(grown) == [10] * 3 + [11] * 3
+    pd.testing.assert_frame_equal(metrics[metrics["model"] == "rsf"], alone)
+
+
+@pytest.mark.parametrize(
+    ("gains", "expected"),
+    [([1, 2, 1, 2, 1], "cox"), ([0, 3, 0, 3, 1], "blend"), ([-1] * 5, "blend")],
+)
+def test_the_blend_is_recommended_unless_it_is_clearly_beaten(gains, expected):
+    """On paper, the first mean gain of 1.4 has the margin 1.02, and the second 2.82."""
+
+    def result(name, fold, ibs):
+        scores = {"metric": ["ibs", "harrell_c"], "time": np.nan, "value": [ibs, 0.7]}
+        tables = {"metrics": pd.DataFrame(scores), "predictions": pd.DataFrame({"row": [fold]})}
+        return units.UnitResult(name, str(fold), tables)
+
+    results = [result("blend", fold, 0.2) for fold in range(5)]
+    results += [result("cox", fold, 0.2 - gain / 1000) for fold, gain in enumerate(gains)]
+    assert Comparison(results, None, n_folds=5).recommended() == expected
 
 
 def test_holdout_scores_only_the_test_rows():

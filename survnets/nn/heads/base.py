@@ -31,6 +31,14 @@ class Head(Record, ABC):
         ``settings`` is (setting, 1, 1).
         """
 
+    def constants(self, like: Tensor, *names: str) -> list[Tensor]:
+        """Fields as tensors of the type and device of ``like``, copied there only once."""
+        copies = vars(self).setdefault("_copies", {})
+        key = (names, like.dtype, like.device)
+        if key not in copies:
+            copies[key] = [like.new_tensor(getattr(self, name)) for name in names]
+        return copies[key]
+
     def fitted(self, output: Floats, y: Outcome) -> Self:
         """The head of one trained member, given its outputs (d_out, rows) on its training rows."""
         return self

@@ -1,0 +1,2 @@
+blend:
+  _target_: survnets.models.Blend

@@ -1,0 +1,2 @@
+hazard_net:
+  _target_: survnets.models.HazardNet

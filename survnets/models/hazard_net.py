@@ -1,0 +1,26 @@
+from pydantic import PositiveFloat, PositiveInt
+
+from survnets.models.neural import EmbeddingPieces, NeuralModel
+from survnets.nn.heads.base import Head
+from survnets.nn.heads.hazard import HazardHead
+from survnets.outcome import Outcome
+
+
+class HazardNet(NeuralModel):
+    """A hazard that is constant within each of ``n_bins`` bins of equally many events.
+
+    Effects follow a polynomial in time with ``n_time_terms`` terms, each ``time_damping`` times as
+    free as the one before. One term gives proportional hazards.
+    """
+
+    n_bins: PositiveInt = 16
+    n_time_terms: PositiveInt = 3
+    time_damping: PositiveFloat = 0.6
+    embedding_pieces: EmbeddingPieces = "auto"
+    linear_skip: bool = True
+    n_seeds: PositiveInt = 2
+
+    outcome_fields = ("entry",)
+
+    def _head(self, y: Outcome) -> Head:
+        return HazardHead.of(y, self.n_bins, self.n_time_terms, self.time_damping)
