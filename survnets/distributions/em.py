@@ -1,7 +1,7 @@
 """Mixtures: who belongs to which component, EM, and the guard against collapsed components."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import torch
@@ -26,17 +26,17 @@ def log_joint(mixture: Mixture, observed: Observations, theta: Theta) -> Tensor:
 
 @dataclass(frozen=True)
 class _Expected(Likelihood):
-    """The complete data's log likelihood, expected under the memberships at ``anchor``."""
+    """The complete data's log likelihood, expected under ``memberships``."""
 
-    anchor: Tensor | None = None
+    memberships: Tensor = field(kw_only=True)
 
     def total(self, theta: Theta, fits: Tensor) -> Tensor:
-        assert isinstance(self.distribution, Mixture) and self.anchor is not None  # noqa: PT018
+        assert isinstance(self.distribution, Mixture)
         observed, joint = (
             self.observed(fits),
             log_joint(self.distribution, self.observed(fits), theta),
         )
-        terms = (self.anchor[:, fits] * joint).sum(0)
+        terms = (self.memberships[:, fits] * joint).sum(0)
         if (observed.weight < 0).any():  # reaching one's entry is not split by component
             terms = torch.where(observed.weight < 0, joint.logsumexp(0), terms)
         return (terms * observed.weight).sum(1)
@@ -49,7 +49,7 @@ def expectation_maximisation(likelihood: Likelihood, coef: Tensor, n_rounds: int
     own = (likelihood.observations, likelihood.designs, likelihood.n_copies, likelihood.penalty)
     for _ in range(n_rounds):
         memberships = log_joint(mixture, observed, likelihood.theta(coef)).softmax(0)
-        coef = maximise(_Expected(mixture, *own, memberships), coef, max_steps=1).coef
+        coef = maximise(_Expected(mixture, *own, memberships=memberships), coef, max_steps=1).coef
     return coef
 
 

@@ -74,6 +74,7 @@ def rank(
     table = table.sort_values("aic", kind="stable")
     for score in table.columns.intersection(["aic", *TESTS]):
         table[f"{score}_rank"] = table[score].rank(method="min").astype("Int64")
+    table = table.astype(dict.fromkeys(table.columns.intersection(["n_bootstrap"]), "Int64"))
     table["note"] = table.pop("note")
     return Ranking({name: fits[name] for name in table.index if name in fits}, table)
 

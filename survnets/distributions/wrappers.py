@@ -1,7 +1,7 @@
 """A threshold, a mixture or a cured fraction, around any distribution."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Self
@@ -254,18 +254,13 @@ class Mixture(Distribution):
         logits = theta[1 - len(self.components) :]
         return torch.stack(torch.broadcast_tensors(*logits, logits[0].new_zeros(())))
 
-    def _each(self, method: Callable[..., Tensor], time: Tensor, theta: Theta) -> list[Tensor]:
-        """A free threshold puts times below 0 in reach, which the other components must bear."""
-        if self.positions("threshold"):
-            guarded = log_density_from if method is _density else log_survival_from
-            return [guarded(0.0, own, time, part) for own, part in self.split(theta)]
-        return [method(own, time, part) for own, part in self.split(theta)]
-
     def log_density(self, time: Tensor, theta: Theta) -> Tensor:
-        return log_mixed(self.log_weights(theta), self._each(_density, time, theta))
+        each = [log_density_from(0.0, own, time, part) for own, part in self.split(theta)]
+        return _log_mixed(self.log_weights(theta), each)
 
     def log_survival(self, time: Tensor, theta: Theta) -> Tensor:
-        return _mixed_survival(self.log_weights(theta), self._each(_survival, time, theta))
+        each = [log_survival_from(0.0, own, time, part) for own, part in self.split(theta)]
+        return _mixed_survival(self.log_weights(theta), each)
 
     def earliest(self, theta: Theta) -> Tensor:
         each = [own.earliest(part) for own, part in self.split(theta)]
@@ -333,15 +328,7 @@ class Mixture(Distribution):
         return type(self)(*(own.for_prediction(ceiling) for own in self.components))
 
 
-def _density(distribution: Distribution, time: Tensor, theta: Theta) -> Tensor:
-    return distribution.log_density(time, theta)
-
-
-def _survival(distribution: Distribution, time: Tensor, theta: Theta) -> Tensor:
-    return distribution.log_survival(time, theta)
-
-
-def log_mixed(log_weights: Sequence[Tensor], terms: Sequence[Tensor]) -> Tensor:
+def _log_mixed(log_weights: Sequence[Tensor], terms: Sequence[Tensor]) -> Tensor:
     joint = [log_weight + term for log_weight, term in zip(log_weights, terms, strict=True)]
     return torch.stack(torch.broadcast_tensors(*joint)).logsumexp(0)
 
@@ -350,4 +337,4 @@ def _mixed_survival(log_weights: Sequence[Tensor], terms: Sequence[Tensor]) -> T
     """Early on it sums the failures, which keeps the left tail precise."""
     lost = [weight.exp() * term.expm1() for weight, term in zip(log_weights, terms, strict=True)]
     total = sum(lost[1:], lost[0])
-    return torch.where(total > -0.5, total.clamp(min=-0.6).log1p(), log_mixed(log_weights, terms))
+    return torch.where(total > -0.5, total.clamp(min=-0.6).log1p(), _log_mixed(log_weights, terms))
