@@ -164,7 +164,11 @@ def _histogram(axes: Axes, observed: SurvivalCurve) -> float:
     """Of Kaplan-Meier's steps, which without censoring is the usual one. Returns its height."""
     mass = -np.diff(observed.survival(observed.times), prepend=1)
     n_bins = int(np.clip(np.sqrt(observed.n_events.sum()) + 2, 5, 30))
-    held, edges = np.histogram(observed.times, n_bins, (0, observed.times[-1]), weights=mass)
+    # Once few are at risk, a single event would make a tower of all the censored rows' mass.
+    is_firm = observed.n_at_risk >= 0.05 * observed.n_at_risk.max() * (~observed.y["event"]).any()
+    held, edges = np.histogram(
+        observed.times, n_bins, (0, observed.times[is_firm][-1]), weights=mass
+    )
     heights = held / np.diff(edges)
     axes.bar(edges[:-1], heights, np.diff(edges), align="edge", color="#dddddd", edgecolor="white")
     return float(heights.max())
