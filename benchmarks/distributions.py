@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import Timed, has_r, print_table, ratio_row, run_r, timed
+from benchmarks.common import Timed, has_r, ratio_row, run_r, timed
 from survnets import SurvnetsWarning, make_outcome
 from survnets.distributions import fit, given
 from survnets.nn.device import torch_threads
@@ -58,7 +58,3 @@ def fits() -> Iterator[dict[str, str]]:
             seconds, loglik = run_r(R_SCRIPT.format(formula, family), {"d": table})
             work = f"{family}, {N_ROWS:,} rows, {n_covariates} covariates"
             yield ratio_row(work, "R flexsurv", ours, Timed(seconds, f"loglik {loglik:.3f}"))
-
-
-if __name__ == "__main__" and (rows := list(fits())):
-    print_table(pd.DataFrame(rows))

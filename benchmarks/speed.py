@@ -9,7 +9,16 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import print_table
 
-PARTS = ("sweeps", "ranking", "forests", "cox", "concordance", "scaling", "tracking")
+PARTS = (
+    "sweeps",
+    "ranking",
+    "forests",
+    "cox",
+    "concordance",
+    "distributions",
+    "scaling",
+    "tracking",
+)
 
 
 def main() -> None:
@@ -22,7 +31,7 @@ def main() -> None:
     # Imported here, so that the scaling processes do not load the peers.
     import torch
 
-    from benchmarks import classical, forest, networks, scaling, tracking
+    from benchmarks import classical, distributions, forest, networks, scaling, tracking
 
     torch.set_num_threads(1)
 
@@ -32,6 +41,7 @@ def main() -> None:
         "forests": forest.forests,
         "cox": classical.cox,
         "concordance": classical.concordance,
+        "distributions": distributions.fits,
     }
     with threadpool_limits(1):
         rows = [row for name, part in ratios.items() if name in options.only for row in part()]

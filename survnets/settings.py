@@ -1,6 +1,6 @@
 """Objects made of settings: declared once, as annotated fields with defaults."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import (
@@ -14,11 +14,28 @@ from typing import (
     get_type_hints,
 )
 
-from pydantic import ConfigDict, Field, NegativeInt, PositiveInt, TypeAdapter, ValidationError
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NegativeInt,
+    NonNegativeFloat,
+    PositiveInt,
+    TypeAdapter,
+    ValidationError,
+)
 from sklearn.base import BaseEstimator
 
 from survnets.errors import SurvnetsError, unknown
 
+
+def as_list(value: Any) -> Any:
+    """One value stands for a list of one."""
+    return [value] if isinstance(value, str | int | float) else value
+
+
+Times = Annotated[Sequence[NonNegativeFloat], BeforeValidator(as_list)]
+Names = Annotated[Sequence[str], BeforeValidator(as_list)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Jobs = PositiveInt | NegativeInt | None  # as in joblib: -1 is all cores

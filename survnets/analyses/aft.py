@@ -6,12 +6,13 @@ from typing import Any
 import pandas as pd
 
 from survnets.analyses import parametric
-from survnets.analyses.base import Analysis, Confidence, Findings, Names, Sample
+from survnets.analyses.base import Analysis, Confidence, Findings, Sample
 from survnets.data.columns import numbers
 from survnets.distributions.fitting import fit
 from survnets.distributions.ranking import quiet_fit
 from survnets.distributions.results import Fit, likelihood_ratio
 from survnets.report.distribution_figures import averaged_figure, time_grid, time_ratio_figure
+from survnets.settings import Names
 
 # Pairs in which the first is the second with one parameter fixed, inside its range.
 _NESTED = [
@@ -37,7 +38,7 @@ class AftAnalysis(Analysis):
     confidence: Confidence = 0.95
 
     def run(self, sample: Sample) -> Findings:
-        return parametric.each_group(sample, self._findings)
+        return sample.findings(self._findings)
 
     def _findings(self, part: Sample) -> Findings:
         X = parametric.table_for(part, self.formula, self.covariates or {}, self.weights)
@@ -62,13 +63,13 @@ class AftAnalysis(Analysis):
             "best_model": parametric.estimates({name: best}),
             "coefficients": parametric.estimates(fits),
         }
-        grid, title = time_grid(best.y, 100), parametric.title_of(part)
+        grid, title = time_grid(best.y, 100), part.heading
         survival = {name: parametric.mean_survival(own, X, grid) for name, own in fits.items()}
         observed = (
             None if weights is not None else parametric.observed_curve(best.y, self.confidence)
         )
         figures = {
-            "mean_survival": averaged_figure(survival, grid, observed, part.source.time, title)
+            "mean_survival": averaged_figure(survival, grid, observed, part.time_label, title)
         }
         if best.predictors.has_covariates:
             tables["p_values"] = _p_values(fits)

@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import pandas as pd
 from matplotlib.figure import Figure
-from pydantic import BeforeValidator, Field, NonNegativeFloat
+from pydantic import Field
 
 from survnets.data.cells import typed
 from survnets.data.columns import labels
@@ -26,14 +26,6 @@ from survnets.settings import Seed, Settings
 ALL = "all"
 
 Result = TypeVar("Result")
-
-
-def as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-Times = Annotated[Sequence[NonNegativeFloat], BeforeValidator(as_list)]
-Names = Annotated[Sequence[str], BeforeValidator(as_list)]
 Confidence = Annotated[float, Field(gt=0, lt=1)]
 
 

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survnets.analyses.base import Analysis, Confidence, Findings, Names, Sample
+from survnets.analyses.base import Analysis, Confidence, Findings, Sample
 from survnets.data.columns import numbers
 from survnets.errors import SurvnetsError
 from survnets.report.cox_figures import forest_figure, residual_figure
+from survnets.settings import Names
 from survnets.stats.cox_regression import CoxRegression, cox
 from survnets.stats.partial_likelihood import Ties
 from survnets.stats.proportional_hazards import TimeScale

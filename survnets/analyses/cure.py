@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.analyses import parametric
-from survnets.analyses.base import Analysis, Confidence, Findings, Names, Sample, noting
+from survnets.analyses.base import Analysis, Confidence, Findings, Sample, noting
 from survnets.distributions.cure import CuredFraction
 from survnets.distributions.fitting import fit
 from survnets.distributions.predictors import NO_COVARIATES
@@ -14,6 +14,7 @@ from survnets.distributions.results import Fit
 from survnets.distributions.wrappers import Cure
 from survnets.errors import listing, warn
 from survnets.report.distribution_figures import averaged_figure, profile_figure, time_grid
+from survnets.settings import Names
 
 
 class CureAnalysis(Analysis):
@@ -32,7 +33,7 @@ class CureAnalysis(Analysis):
     confidence: Confidence = 0.95
 
     def run(self, sample: Sample) -> Findings:
-        return parametric.each_group(sample, self._findings)
+        return sample.findings(self._findings)
 
     def _findings(self, part: Sample) -> Findings:
         X = parametric.table_for(part, self.formula, {"cure": self.cure_formula})
@@ -71,11 +72,11 @@ class CureAnalysis(Analysis):
             "coefficients": parametric.estimates(fits),
             "profiles": pd.concat(profiles, names=["family"]).reset_index(0),
         }
-        grid, title = time_grid(best.y, 100), parametric.title_of(part)
+        grid, title = time_grid(best.y, 100), part.heading
         survival = {name: parametric.mean_survival(own, X, grid) for name, own in fits.items()}
         observed = parametric.observed_curve(best.y, self.confidence)
         figures = {
-            "mean_survival": averaged_figure(survival, grid, observed, part.source.time, title),
+            "mean_survival": averaged_figure(survival, grid, observed, part.time_label, title),
             "profiles": profile_figure(fits, title),
         }
         where = ", at the average covariates" * (self.cure_formula != NO_COVARIATES)

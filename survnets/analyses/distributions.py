@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from survnets.analyses import parametric
-from survnets.analyses.base import Analysis, Confidence, Findings, Names, Sample
+from survnets.analyses.base import Analysis, Confidence, Findings, Sample
 from survnets.distributions.descriptive import describe
 from survnets.distributions.goodness import TESTS
 from survnets.distributions.observations import is_right_censored, upper_bounds
@@ -17,6 +17,7 @@ from survnets.distributions.results import Fit, likelihood_ratio
 from survnets.errors import warn
 from survnets.outcome import Outcome
 from survnets.report.distribution_figures import fits_figure, functions_figure
+from survnets.settings import Names
 
 _N_PRINTED = 10
 
@@ -46,7 +47,7 @@ class DistributionsAnalysis(Analysis):
         results = sample.each_group(analyse, notes)
         rankings = {label: ranking for label, (ranking, _) in results.items()}
         groups = {label: findings for label, (_, findings) in results.items()}
-        findings = parametric.merged(sample, groups, notes)
+        findings = sample.merged(groups, notes)
         if len(rankings) > 1 and len(tests := self._group_tests(rankings)):
             findings.tables["likelihood_ratio_tests"] = tests
             notes.append("Each likelihood-ratio test sets a fit to each group against one to all.")
@@ -74,7 +75,7 @@ class DistributionsAnalysis(Analysis):
         observed = parametric.observed_curve(part.y, self.confidence)
         if observed is not None:
             tables["survival"] = parametric.beside_kaplan_meier(shown, observed)
-        words = part.source.time, parametric.title_of(part)
+        words = part.time_label, part.heading
         figures = {
             "fits": fits_figure(shown, observed, *words),
             "functions": functions_figure(first, *words),

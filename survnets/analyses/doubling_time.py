@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from pydantic import NonNegativeInt
 
-from survnets.analyses.base import Analysis, Findings, Names, Sample
+from survnets.analyses.base import Analysis, Findings, Sample
 from survnets.data.dates import read_dates, shown_order
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.outcome import make_outcome
 from survnets.report.growth_figures import assumptions_figure, best_fits_figure
+from survnets.settings import Names
 from survnets.stats.growth import DoublingTimes, doubling_times
 
 if TYPE_CHECKING:

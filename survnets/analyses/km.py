@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat
 
-from survnets.analyses.base import Analysis, Confidence, Findings, Names, Sample, Times, noting
+from survnets.analyses.base import Analysis, Confidence, Findings, Sample, noting
 from survnets.data.columns import is_categorical
 from survnets.errors import SurvnetsError
 from survnets.report.survival_figures import hazard_figure, p_text, round_times, survival_figure
+from survnets.settings import Names, Times
 from survnets.stats.rank_tests import logrank, pairwise_logrank, wilcoxon
 from survnets.stats.survival_curve import Band, SurvivalCurve, kaplan_meier, rmst_differences
 

@@ -4,13 +4,14 @@ from typing import Any
 
 import pandas as pd
 
-from survnets.analyses.base import Analysis, Confidence, Findings, Names, Sample, Times, noting
+from survnets.analyses.base import Analysis, Confidence, Findings, Sample, noting
 from survnets.data.dates import holds_dates, read_dates
 from survnets.data.follow_up import time_between
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError, listing
 from survnets.report.markov_figures import occupancy_figure, state_survival_figure
 from survnets.report.survival_figures import round_times
+from survnets.settings import Names, Times
 from survnets.stats.histories import EVENT_FREE, Graph, Histories
 from survnets.stats.markov_model import MarkovModel, markov
 

@@ -5,12 +5,13 @@ import pandas as pd
 from pydantic import PositiveInt
 
 from survnets.analyses import parametric
-from survnets.analyses.base import Analysis, Confidence, Findings, Names, Sample
+from survnets.analyses.base import Analysis, Confidence, Findings, Sample
 from survnets.distributions.fitting import fit
 from survnets.distributions.results import Fit
 from survnets.distributions.wrappers import Mixture, named
 from survnets.errors import SurvnetsError, warn
 from survnets.report.distribution_figures import components_figure, fits_figure
+from survnets.settings import Names
 
 
 class MixtureAnalysis(Analysis):
@@ -25,7 +26,7 @@ class MixtureAnalysis(Analysis):
         for name in self.mixtures:
             if not isinstance(named(name), Mixture):
                 raise SurvnetsError(f"{name} is no mixture. Join families, as in gamma+gamma.")
-        return parametric.each_group(sample, self._findings)
+        return sample.findings(self._findings)
 
     def _fit(self, name: str, part: Sample) -> Fit:
         n_starts = self.n_starts if name in self.mixtures else None
@@ -43,7 +44,7 @@ class MixtureAnalysis(Analysis):
         singles = [name for name in fits if name not in mixtures]
         shown = mixtures | {name: fits[name] for name in singles[:1]}
         observed = parametric.observed_curve(part.y, self.confidence)
-        words = part.source.time, parametric.title_of(part)
+        words = part.time_label, part.heading
         tables = {
             "comparison": parametric.comparison(fits),
             "parameters": parametric.estimates(shown),

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from survnets.analyses.base import Findings, Sample
+from survnets.analyses.base import Sample
 from survnets.distributions.fitting import NoMaximumError
 from survnets.distributions.predictors import parameter_keys
 from survnets.distributions.results import Fit
@@ -17,35 +16,6 @@ from survnets.outcome import Floats, Outcome
 from survnets.stats.survival_curve import SurvivalCurve, kaplan_meier
 
 _MOST_AVERAGED_ROWS = 1000
-
-
-def each_group(sample: Sample, analyse: Callable[[Sample], Findings]) -> Findings:
-    """The groups' findings as one: tables are stacked, and figures and metrics are named apart."""
-    notes: list[str] = []
-    return merged(sample, sample.each_group(analyse, notes), notes)
-
-
-def merged(sample: Sample, groups: Mapping[str, Findings], notes: list[str]) -> Findings:
-    tables: dict[str, dict[str, pd.DataFrame]] = {}
-    figures: dict[str, Figure] = {}
-    metrics: dict[str, float] = {}
-    for label, own in groups.items():
-        for name, table in own.tables.items():
-            tables.setdefault(name, {})[label] = table
-        figures |= {sample.named(name, label): figure for name, figure in own.figures.items()}
-        metrics |= {sample.named(name, label): value for name, value in own.metrics.items()}
-        notes += [note for note in own.notes if note not in notes]
-    stacked = {name: _without_idle_notes(sample.stacked(parts)) for name, parts in tables.items()}
-    first = next(iter(groups.values()))
-    return Findings(stacked, figures, notes, metrics, first.unprinted, first.private)
-
-
-def _without_idle_notes(table: pd.DataFrame) -> pd.DataFrame:
-    return table.drop(columns="note") if "note" in table and not table["note"].any() else table
-
-
-def title_of(part: Sample) -> str:
-    return part.title(part.group.iloc[0])
 
 
 def fit_each(names: Sequence[str], fit: Callable[[str], Fit]) -> dict[str, Fit]:

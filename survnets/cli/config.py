@@ -1,12 +1,12 @@
 """From the sections of a config to the objects that they describe, and back."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import yaml
 from hydra.utils import get_class
-from pydantic import BeforeValidator, NonNegativeFloat, PositiveInt
+from pydantic import PositiveInt
 
 import survnets.models
 from survnets.cli.help import CONFIGS, choices
@@ -15,17 +15,9 @@ from survnets.files import write_text
 from survnets.models.base import Model
 from survnets.models.blend import Blend
 from survnets.models.search import Search
-from survnets.settings import Settings
+from survnets.settings import Settings, as_list
 
 CONFIG_FILE = "config.yaml"
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-Times = Annotated[Sequence[NonNegativeFloat], BeforeValidator(_listed)] | None
-Names = Annotated[Sequence[str], BeforeValidator(_listed)] | None
 
 
 class Trainer(Settings):
@@ -120,7 +112,7 @@ def with_search(
         key: values for key, values in search.shipped_space().items() if key not in fixed
     }
     for key, values in section.get("space", {}).get(name, {}).items():
-        space[key] = values if values is None or isinstance(values, dict) else _listed(values)
+        space[key] = as_list(values)
     search.space = {key: values for key, values in space.items() if values is not None}
     return search.check() if search.space else model
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survnets.cli.config import Names, Times, plain
+from survnets.cli.config import plain
 from survnets.data.columns import distinct_labels, is_categorical
 from survnets.data.events import code
 from survnets.data.source import Source, Table
 from survnets.data.spelling import gist, matches
 from survnets.errors import SurvnetsError, listing
-from survnets.settings import Settings
+from survnets.settings import Names, Settings, Times
 from survnets.study.run import Run
 
 # What the columns mean. How a file is saved (sheet, encoding, decimal, date_order) is its own.
@@ -34,8 +34,8 @@ def source_of_later_tables(source: Source, table: Table) -> dict[str, Any]:
 class ReuseConfig(Settings):
     run: str | None = field()
     data: dict[str, Any] = field()
-    models: Names = field()
-    times: Times = field()
+    models: Names | None = field()
+    times: Times | None = field()
     output: str = field()
 
     def open_run(self) -> Run:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from joblib import cpu_count
 from pydantic import Field, PositiveInt
 
-from survnets.cli.config import Times, Trainer, build_models, flat, plain, with_members, with_search
+from survnets.cli.config import Trainer, build_models, flat, plain, with_members, with_search
 from survnets.cli.tracking import Tracking
 from survnets.data.encoding import Encoder
 from survnets.data.folds import Holdout, KFold, Scheme
@@ -15,7 +15,7 @@ from survnets.data.source import Source
 from survnets.errors import SurvnetsError
 from survnets.models.base import Model
 from survnets.models.search import Search
-from survnets.settings import Jobs, Seed, Settings
+from survnets.settings import Jobs, Seed, Settings, Times
 
 # Every worker holds its own torch, at about half a gigabyte.
 _MOST_DEFAULT_WORKERS = 8
@@ -52,7 +52,7 @@ class TrainConfig(Settings):
     cv: CrossValidation = field()
     trainer: Trainer = field()
     tracking: Tracking = field()
-    times: Times = field()
+    times: Times | None = field()
     seed: Seed = field()
     n_jobs: Jobs = field()
     scheduler: str | None = field()

@@ -20,21 +20,16 @@ from survnets.data.notation import Mark
 from survnets.data.spelling import renaming
 from survnets.errors import SurvnetsError, listing, refuse_rows, unknown, warn
 from survnets.outcome import Floats, Ints, Outcome, make_outcome
-from survnets.settings import Settings
+from survnets.settings import Names, Settings, as_list
 
 _MARKS: dict[str | None, Mark] = {"point": ".", "comma": ","}
 _EVENT_LABELS, _N_ROWS = "event labels", "rows"  # in cells.attrs, which a row filter keeps
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | float) else value
 
 
 def _as_label(value: Any) -> Any:
     return str(value) if isinstance(value, bool) else value
 
 
-Names = Annotated[Sequence[str], BeforeValidator(_listed)]
 Label = Annotated[str, BeforeValidator(_as_label)]
 
 
@@ -111,7 +106,7 @@ class Source(Settings):
 
     @property
     def event_values(self) -> Sequence[str] | None:
-        return _listed(self.event_value)
+        return as_list(self.event_value)
 
     def read(self, reserved: Mapping[str, str] | None = None) -> Table:
         """A table to train on."""

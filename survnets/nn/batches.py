@@ -88,7 +88,7 @@ class Batches:
             )
 
     def take(self, rows: Tensor) -> Batch:
-        x = self.x.index_select(0, rows.flatten()).unflatten(0, rows.shape).mT
+        x = self.x.index_select(0, rows.flatten()).unflatten(0, rows.shape).mT.contiguous()
         return Batch(x, [target[rows] for target in self.targets])
 
     def _on_device(self, values: np.ndarray) -> Tensor:

@@ -31,6 +31,10 @@ class ParametricHead(Head):
     def of(cls, distribution: Distribution, y: Outcome) -> Self:
         return cls(distribution, rough_fit(distribution, without_zeros(y)[0]))
 
+    @property
+    def farthest(self) -> list[float]:
+        return [_FARTHEST.get(own.role, _FARTHEST_OTHER) for own in self.distribution.parameters]
+
     def start(self) -> Floats:
         return np.zeros(len(self.centre))
 
@@ -63,10 +67,8 @@ class ParametricHead(Head):
 
     def _theta(self, output: Tensor) -> Theta:
         """From (..., d_out, row)."""
-        roles = [own.role for own in self.distribution.parameters]
-        farthest = output.new_tensor([[_FARTHEST.get(role, _FARTHEST_OTHER)] for role in roles])
-        moved = farthest * (output / farthest).tanh()
-        return (output.new_tensor(self.centre)[:, None] + moved).unbind(-2)
+        centre, farthest = (own[:, None] for own in self.constants(output, "centre", "farthest"))
+        return (centre + farthest * (output / farthest).tanh()).unbind(-2)
 
     def _log_survival(self, time: Tensor, theta: Theta) -> Tensor:
         return self.distribution.log_survival(_above_zero(time), theta) * (time > 0)
