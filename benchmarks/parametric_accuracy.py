@@ -9,8 +9,8 @@ import yaml
 from benchmarks import protocol
 from benchmarks.common import print_table
 from survnets import SurvnetsWarning
-from survnets.cli.config import build_models
 from survnets.cli.help import CONFIGS
+from survnets.cli.model_config import build_models
 
 DATA_SETS = ("metabric", "support", "rotterdam_gbsg")
 MODELS = (

@@ -11,6 +11,7 @@ defaults:
   - tracking: mlflow
   - experiment: null
 
+model: {} # each chosen model adds a section under its name
 encoder: {} # how gaps are filled: survnets.data.Encoder
 times: null # where survival, AUC and Brier are quoted; by default three round times
 seed: 0

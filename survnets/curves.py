@@ -103,6 +103,8 @@ class Curves(ABC):
 
     def rmst(self, horizon: float) -> Floats:
         """(rows,): the restricted mean survival time, the area under the curve to ``horizon``."""
+        if np.ndim(horizon):
+            raise SurvnetsError("rmst takes one horizon at a time.")
         edges = np.concatenate([[0.0], self.knots[self.knots < horizon], _checked(horizon)])
         nodes, weights = np.polynomial.legendre.leggauss(1 if self.is_step else 4)
         half_widths = np.diff(edges)[:, None] / 2

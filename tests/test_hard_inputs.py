@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 from survnets import SurvnetsError, SurvnetsWarning, compare, load_model, metrics, stats
-from survnets.cli.config import build_models
 from survnets.cli.help import CONFIGS, choices
+from survnets.cli.model_config import build_models
 from survnets.data import Cohort, KFold, read_features
 from survnets.data.redundancy import redundant_columns
 from survnets.models import CoxPH, KaplanMeier, RandomSurvivalForest

@@ -1,21 +1,18 @@
 """From the sections of a config to the objects that they describe, and back."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
+from pydoc import locate
 from typing import Any, Literal
 
 import yaml
-from hydra.utils import get_class
 from pydantic import PositiveInt
 
 import survnets.models
-from survnets.cli.help import CONFIGS, choices
-from survnets.errors import SurvnetsError, unknown
+from survnets.errors import SurvnetsError
 from survnets.files import write_text
 from survnets.models.base import Model
-from survnets.models.blend import Blend
-from survnets.models.search import Search
-from survnets.settings import Settings, as_list
+from survnets.settings import Settings
 
 CONFIG_FILE = "config.yaml"
 
@@ -47,74 +44,10 @@ def _build(value: Any, shared: Mapping[str, Any], kind: Any) -> Any:
     own = {key: _build(item, shared, kind) for key, item in value.items() if key != "_target_"}
     if not _is_target(value):
         return own
-    cls: Any = get_class(value["_target_"])
-    if not issubclass(cls, kind):
+    cls: Any = locate(str(value["_target_"]))
+    if kind not in getattr(cls, "__mro__", ()):
         raise SurvnetsError(f"_target_ must name a {kind.__name__}; {value['_target_']} is none.")
     return cls.build({key: item for key, item in shared.items() if key in cls.defaults()} | own)
-
-
-def build_models(
-    sections: Mapping[str, Any], shared: Mapping[str, Any], typed_keys: Collection[str]
-) -> dict[str, Model]:
-    """A blend gets its default members here. One that names its members is left to with_members."""
-    unnamed = {name: own | {"members": None} for name, own in sections.items() if _named(own)}
-    models = build_section({**sections, **unnamed}, shared, Model)
-    for model in models.values():
-        if isinstance(model, Blend) and model.members is None:
-            model.members = {name: own.with_shared(shared) for name, own in model.parts.items()}
-    for key in typed_keys:
-        if key.startswith(("model.", "search.space.")):
-            name = key.removeprefix("search.").split(".")[1]
-            if name not in models:
-                raise SurvnetsError(
-                    f"{key} is for no model of this run. {unknown('such model as', name, models)} "
-                    "A model's keys carry its name, as in model.deephit.alpha=0.3."
-                )
-    return models
-
-
-def _named(section: Any) -> list[str]:
-    members = section.get("members") if isinstance(section, dict) else None
-    return members if isinstance(members, list) else []
-
-
-def with_members(
-    models: Mapping[str, Model], sections: Mapping[str, Any], shared: Mapping[str, Any]
-) -> dict[str, Model]:
-    """``members=[a,b]`` means the run's models of those names, or else those configs."""
-
-    def member(name: str) -> Model:
-        if name in models and not isinstance(models[name], Blend):
-            return models[name]
-        if name not in (known := [own for own in choices("model") if own != "blend"]):
-            raise unknown("model to blend called", name, known)
-        config = yaml.safe_load((CONFIGS / "model" / f"{name}.yaml").read_text())
-        return build_models(config, shared, ())[name]
-
-    return {
-        name: model.with_settings({"members": {own: member(own) for own in names}})
-        if (names := _named(sections[name]))
-        else model
-        for name, model in models.items()
-    }
-
-
-def with_search(
-    model: Model, section: Mapping[str, Any], name: str, fixed: Collection[str]
-) -> Model:
-    """Wrap ``model`` in the search of a config, if it has anything to search.
-
-    The section's ``space`` for this ``name`` amends the shipped one; null takes a setting out.
-    """
-    options = {key: value for key, value in section.items() if key != "space"}
-    search = Search.build({"model": model, **options})
-    space: dict[str, Any] = {
-        key: values for key, values in search.shipped_space().items() if key not in fixed
-    }
-    for key, values in section.get("space", {}).get(name, {}).items():
-        space[key] = as_list(values)
-    search.space = {key: values for key, values in space.items() if values is not None}
-    return search.check() if search.space else model
 
 
 def plain(value: Any) -> Any:

@@ -13,7 +13,8 @@ from survnets.cli.tracking import Tracking, tracked
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError
 from survnets.study.external import evaluate
-from survnets.study.run import outcome_hash, write_results
+from survnets.study.overlap import n_trained_on
+from survnets.study.run import write_results
 
 
 class EvaluateConfig(ReuseConfig):
@@ -27,10 +28,10 @@ def run(job: Job) -> None:
     source, cells = config.read(record, has_outcome=True)
     table = source.table(cells)
     facts = table_facts(source, table) | {"Trained in": record.folder.name}
-    if outcome_hash(table.y) == record.outcome_hash:
+    if n_known := n_trained_on(table, record.row_hashes()):
         facts["Warning"] = (
-            "these are the patients that the models were trained on, so the scores are too good; "
-            "the run's own scores are those of held-out rows"
+            f"{n_known:,} of these {len(table.y):,} rows are patients that the models were trained "
+            "on, so the scores are too good; the run's own scores are those of held-out rows"
         )
     terminal.facts(facts)
 

@@ -83,6 +83,8 @@ def translate(command: str, override: str, flags: Collection[str]) -> str:
         value = ",".join(f"[{_quoted_items(_unbracketed(own))}]" for own in lists)
     elif key in _TEXT_KEYS and value != "null":
         value = _quoted_items(value) if is_sweep else _quoted(value)
+    elif key.endswith("times") and re.fullmatch(r"[\d.]+(,[\d.]+)+", value) and not is_sweep:
+        value = f"[{value}]"
     elif not _is_hydra_value(value, is_sweep):
         value = _quoted(value)
     return f"++{key}={value}"

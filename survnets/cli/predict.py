@@ -27,6 +27,8 @@ def run(job: Job) -> None:
     for name, model in models.items():
         table = prediction_table(model.predict_curves(X), record.grid, times, model.follow_up_)
         tables.append(pd.DataFrame({"model": name, "row": table.index + 1}).join(table))
+        if name in record.marks:
+            warn(f"On held-out rows, {name} {record.marks[name]}. Do not rely on it.")
         if late := [f"{time:g}" for time in times if time > model.follow_up_]:
             warn(
                 f"Nobody in training was followed beyond {model.follow_up_:g}, so the data do not "

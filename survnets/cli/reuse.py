@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from survnets.cli.config import plain
-from survnets.data.columns import distinct_labels, is_categorical
+from survnets.data.columns import distinct_labels, is_categorical, numbers
 from survnets.data.events import code
 from survnets.data.source import Source, Table
 from survnets.data.spelling import gist, matches
-from survnets.errors import SurvnetsError, listing
+from survnets.errors import SurvnetsError, listing, named_cells, warn
 from survnets.settings import Names, Settings, Times
 from survnets.study.run import Run
 
@@ -27,6 +27,11 @@ def source_of_later_tables(source: Source, table: Table) -> dict[str, Any]:
         "features": list(table.X.columns),
         "categorical": categorical,
         "levels": {name: distinct_labels(table.X[name]) for name in categorical},
+        "ranges": {
+            name: [float(column.min()), float(column.max())]
+            for name, column in table.X.drop(columns=categorical).items()
+            if column.nunique() > 1
+        },
         "event_labels": source.event_labels(table.cells),
     }
 
@@ -49,8 +54,8 @@ class ReuseConfig(Settings):
         A model names any column that it needs and does not find.
         """
         inherited = dict(run.source)
-        known_codes = set(map(code, inherited.pop("event_labels", ())))
-        levels = inherited.pop("levels", {})
+        known_codes = set(map(code, inherited.pop("event_labels")))
+        levels, ranges = inherited.pop("levels"), inherited.pop("ranges")
         if has_outcome:
             settings = self._with_own_times(inherited) | self.data
         else:
@@ -66,6 +71,8 @@ class ReuseConfig(Settings):
             setattr(source, key, [name for name in inherited[key] if name in cells])
         for name in levels.keys() & set(cells):
             _require_known_levels(cells[name], levels[name])
+        for name in sorted(ranges.keys() & set(cells) - set(source.keep)):
+            _require_like_range(cells[name], *ranges[name])
         if "id" not in self.data and source.id not in cells:
             source.id = None
         # In another column or another coding, the run's event value could mean the opposite.
@@ -93,3 +100,20 @@ def _require_known_levels(column: pd.Series, levels: list[str]) -> None:
             f"{listing(levels)}. Recode it or, to count it as missing in every row, add "
             f"{shlex.quote(f'data.drop=[{column.name}]')}."
         )
+
+
+def _require_like_range(column: pd.Series, low: float, high: float) -> None:
+    """Mostly far outside the training range, a column is likely in another unit."""
+    values = numbers(column)
+    seen, margin = values[~np.isnan(values)], (high - low) / 2
+    # A smaller unit cannot carry positive values far below the range, only toward 0.
+    lowest = max(low - margin, low / 3) if low > 0 else low - margin
+    is_far = (values < lowest) | (values > high + margin)
+    problem = f"In training, column '{column.name}' ran from {low:g} to {high:g}"
+    if 2 * is_far.sum() > len(seen):
+        raise SurvnetsError(
+            f"{problem}, but here it has {named_cells(column[is_far])}. Convert it to the same "
+            f"unit or, if the values are right, add {shlex.quote(f'data.keep=[{column.name}]')}."
+        )
+    if is_far.any():
+        warn(f"{problem}, so the models know nothing of {named_cells(column[is_far])}.")

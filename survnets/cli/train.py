@@ -1,7 +1,8 @@
 """``survnets train``."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,11 @@ from survnets.data.cohort import Cohort
 from survnets.data.source import Table
 from survnets.errors import SurvnetsError, listing
 from survnets.files import write_csv
+from survnets.models.search import Search
 from survnets.study.comparison import Study
 from survnets.study.leakage import audit
-from survnets.study.run import Run, outcome_hash, write_results
+from survnets.study.overlap import row_hashes
+from survnets.study.run import Run, write_results
 from survnets.study.workers import running
 
 
@@ -45,12 +48,13 @@ def run(job: Job) -> None:
     )
     spelt_out, source = config.spelt_out(models), source_of_later_tables(config.data, table)
     data_hash = study.cohort.fingerprint(split.test for split in study.splits if column)
-    record = Run(Path(), source, study.grid, data_hash, versions(), outcome_hash(table.y))
+    record = Run(Path(), source, study.grid, data_hash, versions())
     if config.resume is None:
         record = replace(record, folder=job.new_folder())
         write_config(spelt_out, record.folder)
         if leakage.columns:
             write_csv(leakage.summary(), record.folder / "leakage.csv")
+        record.keep_row_hashes(row_hashes(table))
         record.write()
     else:
         record = _resumed(Run.open(config.resume), record, spelt_out)
@@ -74,6 +78,7 @@ def _train(
     spelt_out, n_workers = config.spelt_out(study.models), config.n_workers(study.models)
     name = f"train {config.data.name}"
     with (
+        _resume_hint(folder),
         running(waiting, study.cohort, study.grid, n_workers, config.scheduler) as results,
         tracked(config.tracking, name, spelt_out, record.data_hash, record.id) as tracker,
     ):
@@ -89,14 +94,10 @@ def _train(
                     result.error = str(error)
                 done.append(result)
                 log.unit(result)
-        except BaseException:
-            resume = shlex.quote(f"resume={folder}")
-            terminal.problem(f"Finished fits are kept. Go on with: survnets train {resume}")
-            raise
         finally:
             comparison = study.gather(done)
             write_results(comparison, folder, table)
-            record.finish(comparison, len(done) == len(units) and not comparison.failures)
+            (record := record.with_results(comparison)).write()
         present(comparison, folder, f"Survival models for {config.data.name}", facts)
         log.finish(comparison, folder)
         if (first := comparison.recommended()) and study.models[first].can_be_saved:
@@ -104,6 +105,19 @@ def _train(
             terminal.say(f"Predict  survnets predict {run} data.path=FILE  (uses {first})")
         if comparison.failures:
             raise SurvnetsError("\n".join(comparison.failures.values()))
+        record.finish()
+
+
+@contextmanager
+def _resume_hint(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except SurvnetsError:
+        raise
+    except BaseException:
+        resume = shlex.quote(f"resume={folder}")
+        terminal.problem(f"Finished fits are kept. Go on with: survnets train {resume}")
+        raise
 
 
 def _with_stored_config(job: Job) -> dict[str, Any]:
@@ -147,5 +161,8 @@ def _describe_validation(config: TrainConfig, study: Study) -> str:
         text = f"{len(study.splits)} folds, stratified by event and time"
     if config.data.id is not None:
         text += f", grouped by {config.data.id}"
-    strategy = config.search.get("strategy")
-    return text + (f"; {strategy} search inside each" if strategy else "")
+    if searched := [name for name, model in study.models.items() if isinstance(model, Search)]:
+        text += (
+            f"; {config.search['strategy']} search within the training rows for {listing(searched)}"
+        )
+    return text

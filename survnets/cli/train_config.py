@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from joblib import cpu_count
 from pydantic import Field, PositiveInt
 
-from survnets.cli.config import Trainer, build_models, flat, plain, with_members, with_search
+from survnets.cli.config import Trainer, flat, plain
+from survnets.cli.model_config import build_models, with_members, with_searches
 from survnets.cli.tracking import Tracking
 from survnets.data.encoding import Encoder
 from survnets.data.folds import Holdout, KFold, Scheme
@@ -36,10 +37,11 @@ class CrossValidation(Settings):
 
     def scheme(self) -> Scheme | None:
         """None if a column gives the folds."""
-        given = {key: value for key, value in plain(self).items() if value not in (None, False)}
+        given = {key: value for key, value in plain(self).items() if value is not None}
+        is_holdout = given.pop("holdout")
         if self.column is None:
-            return (Holdout if given.pop("holdout", False) else KFold).build(given)
-        if len(given) > 1:
+            return (Holdout if is_holdout else KFold).build(given)
+        if is_holdout or len(given) > 1:
             raise SurvnetsError("cv.column gives the folds by itself. Leave the other cv keys out.")
         return None
 
@@ -64,12 +66,7 @@ class TrainConfig(Settings):
         shared = {"random_state": self.seed, "encoder": self.encoder, **trainer}
         models = build_models(self.model, shared, typed_keys)
         if self.search.get("strategy") is not None:
-            section = {"random_state": self.seed, **self.search}
-            # A setting that the config gives is not searched, unless the search's space names it.
-            models = {
-                name: with_search(model, section, name, fixed=self.model[name])
-                for name, model in models.items()
-            }
+            models = with_searches(models, self.model, {"random_state": self.seed, **self.search})
         elif any(key.startswith("search.") for key in typed_keys):
             raise SurvnetsError("Keys of search need search=grid, random or optuna.")
         return with_members(models, self.model, shared)
@@ -79,7 +76,7 @@ class TrainConfig(Settings):
         config = plain(self) | {"model": {}}
         if scheme := self.cv.scheme():
             config["cv"] |= plain(scheme)
-        spaces = {}
+        spaces = dict.fromkeys(models)
         for name, model in models.items():
             if isinstance(model, Search):
                 own = plain(model)

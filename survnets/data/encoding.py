@@ -88,8 +88,8 @@ class Encoding(Record):
         X = X.rename(columns=renaming(X.columns, needed))
         if absent := [name for name in needed if name not in X]:
             raise SurvnetsError(
-                f"The model needs the columns {listing(absent)}, which the table lacks. "
-                f"It has {listing(X.columns, 30)}."
+                f"The model needs the columns {listing(absent)}, which the table lacks."
+                + f" It has {listing(X.columns, 30)}." * bool(len(X.columns))
             )
         values = _read(self.columns, X)
         gaps = np.isnan(values)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from survnets.curves import Curves
-from survnets.metrics.censoring import Censoring, scored_outcome
+from survnets.metrics.censoring import Censoring, checked_risk, scored_outcome
 from survnets.outcome import Floats, Outcome
 
 
@@ -27,7 +27,7 @@ def time_dependent_auc(
     if isinstance(prediction, Curves):
         risks = (-survival for survival in prediction.survival_columns(times))
     else:
-        prediction = np.asarray(prediction, dtype=float)
+        prediction = checked_risk(prediction)
         risks = repeat(prediction, len(times))
     y = scored_outcome(y, prediction, "time_dependent_auc")
     weights = Censoring(y, censoring_from).event_weights(times.max())

@@ -1,10 +1,11 @@
-"""Inverse probability of censoring weights."""
+"""Checks of what is scored, and inverse probability of censoring weights."""
 
 from collections.abc import Sized
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from survnets.curves import step_values
+from survnets.curves import Curves, step_values
 from survnets.errors import SurvnetsError
 from survnets.outcome import Floats, Outcome, as_outcome, censoring_product_limit
 
@@ -14,6 +15,15 @@ def scored_outcome(y: Outcome, predictions: Sized, metric: str) -> Outcome:
     if len(y) != len(predictions):
         raise SurvnetsError(f"{metric} got {len(y)} outcomes but {len(predictions)} predictions.")
     return y
+
+
+def checked_risk(risk: ArrayLike) -> Floats:
+    if isinstance(risk, Curves):
+        raise SurvnetsError("This metric takes a risk score, such as curves.risk(times).")
+    values = np.asarray(risk, dtype=float)
+    if values.ndim != 1 or np.isnan(values).any():
+        raise SurvnetsError("risk must hold one number for each row, and none may be missing.")
+    return values
 
 
 class Censoring:

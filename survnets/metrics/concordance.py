@@ -10,14 +10,13 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from survnets.curves import Curves
-from survnets.errors import SurvnetsError
-from survnets.metrics.censoring import Censoring, scored_outcome
+from survnets.metrics.censoring import Censoring, checked_risk, scored_outcome
 from survnets.outcome import Bools, Floats, Ints, Outcome
 
 
 def harrell_c(y: Outcome, risk: ArrayLike) -> float:
     """The share of comparable pairs in which the earlier event has the higher ``risk``."""
-    risk = _checked(risk)
+    risk = checked_risk(risk)
     y = scored_outcome(y, risk, "harrell_c")
     return _concordance(y, risk, y["event"].astype(float))
 
@@ -29,7 +28,7 @@ def uno_c(
 
     G is estimated on ``censoring_from``, by default on ``y``.
     """
-    risk = _checked(risk)
+    risk = checked_risk(risk)
     y = scored_outcome(y, risk, "uno_c")
     return _concordance(y, risk, Censoring(y, censoring_from).event_weights(horizon) ** 2)
 
@@ -52,13 +51,6 @@ def antolini_c(y: Outcome, curves: Curves, times: ArrayLike | None = None) -> fl
         totals += _weigh_pairs(time[start:], event[start:], -survival[start:], weights)
         start = stop
     return _ratio(*totals)
-
-
-def _checked(risk: ArrayLike) -> Floats:
-    values = np.asarray(risk, dtype=float)
-    if values.ndim != 1 or np.isnan(values).any():
-        raise SurvnetsError("risk must hold one number for each row, and none may be missing.")
-    return values
 
 
 def _time_order(y: Outcome) -> Ints:

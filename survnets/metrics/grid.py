@@ -7,6 +7,7 @@ import numpy as np
 
 from survnets.errors import SurvnetsError
 from survnets.outcome import Floats, Ints, Outcome
+from survnets.settings import as_list
 
 _N_TIMES = 100
 
@@ -31,7 +32,7 @@ class TimeGrid:
 
         Someone in each test set is followed beyond the horizon, so no censoring weight is infinite.
         """
-        time = y["time"]
+        time, quoted = y["time"], as_list(quoted)
         end = min((time[rows].max() for rows in test_sets), default=time.max())
         start, horizon = np.percentile(time, [5, 90])
         if horizon >= end:

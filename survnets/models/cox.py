@@ -14,12 +14,15 @@ from survnets.models.space import Range, Space
 from survnets.outcome import Floats, Outcome
 from survnets.stats.partial_likelihood import CoxFit, PartialLikelihood, Ties, fit_cox
 
+_RESCUING_ALPHA = 1.0
+
 
 class CoxPH(EncodedModel):
     """Cox's proportional hazards. The baseline follows the same rule for ``ties``, as in R.
 
     ``alpha`` is a ridge penalty, ``alpha / 2 * sum(coef ** 2)``, on standardised numbers and on a
-    0/1 feature for every level. Without it, a category's first level is its reference.
+    0/1 feature for every level. Without it, a category's first level is its reference,
+    and a fit with an unbounded coefficient predicts as if ``alpha`` were 1.
     """
 
     alpha: NonNegativeFloat = 0.0
@@ -31,13 +34,15 @@ class CoxPH(EncodedModel):
 
     @property
     def coef_(self) -> pd.Series:
-        """Log hazard ratios, for one unit of each column as it was given."""
+        """Log hazard ratios, for one unit of each column as given; infinite if unbounded."""
         scales = [
             column.scale if isinstance(column, NumericColumn) else 1
             for column in self.encoding_.columns
             for _ in column.feature_names
         ]
-        return pd.Series(self.weights_ / scales, self.encoding_.feature_names)[self._is_estimated()]
+        return pd.Series(self.estimates_ / scales, self.encoding_.feature_names)[
+            self._is_estimated()
+        ]
 
     def try_settings(
         self, cohort: Cohort, settings: Sequence[Mapping[str, Any]]
@@ -53,7 +58,7 @@ class CoxPH(EncodedModel):
             x = encoding.transform(cohort.X)
             for model, own in zip(models, curves, strict=True):
                 model.encoding_ = encoding
-                model._fit_matrix(x[rows], cohort.y[rows])
+                model._fit_matrix(np.asfortranarray(x[rows]), cohort.y[rows])
                 own.append(
                     ProportionalCurves(model.times_, model.log_baseline_, x @ model.weights_)
                 )
@@ -64,16 +69,18 @@ class CoxPH(EncodedModel):
         self._fit_matrix(self._learn_encoding(cohort), cohort.y)
 
     def _fit_matrix(self, x: Floats, y: Outcome) -> None:
-        is_estimated = self._is_estimated()
-        self.weights_ = np.zeros(x.shape[1])
-        if self.alpha > 0 and x.shape[1] > len(x):
-            # A ridge solution lies in the span of the rows, which is then the smaller space.
-            span, triangle = np.linalg.qr(x.T)
-            self.weights_ = span @ fit_cox(triangle.T, y, ties=self.ties, ridge=self.alpha).coef
+        if self.alpha > 0:
+            self.weights_ = self.estimates_ = _ridge_fit(x, y, self.ties, self.alpha)
         else:
-            fit = fit_cox(x[:, is_estimated], y, ties=self.ties, ridge=self.alpha)
-            self.weights_[is_estimated] = fit.coef
+            is_estimated = self._is_estimated()
+            fit = fit_cox(x[:, is_estimated], y, ties=self.ties)
             self._warn_of(fit, np.array(self.encoding_.feature_names)[is_estimated])
+            self.weights_ = self.estimates_ = np.zeros(x.shape[1])
+            self.estimates_[is_estimated] = np.where(
+                fit.unbounded, np.copysign(np.inf, fit.coef), fit.coef
+            )
+            if fit.unbounded.any():  # it would predict certain survival, or certain death
+                self.weights_ = _ridge_fit(x, y, self.ties, _RESCUING_ALPHA)
         likelihood = PartialLikelihood(y, self.ties)
         self.times_ = likelihood.sets.times
         self.log_baseline_ = likelihood.log_baseline(x @ self.weights_)
@@ -84,7 +91,7 @@ class CoxPH(EncodedModel):
         if fit.unbounded.any():
             warn(
                 f"Cox has no finite estimate for {listing(names[fit.unbounded])}: the likelihood "
-                "rises without end, so these are no hazard ratios. A ridge (alpha=1) bounds them."
+                "rises without end, so these are no hazard ratios. It predicts with alpha=1."
             )
 
     def _is_estimated(self) -> list[bool]:
@@ -99,3 +106,11 @@ class CoxPH(EncodedModel):
 
     def _curves(self, X: pd.DataFrame) -> Curves:
         return ProportionalCurves(self.times_, self.log_baseline_, self._risk(X))
+
+
+def _ridge_fit(x: Floats, y: Outcome, ties: Ties, alpha: float) -> Floats:
+    if x.shape[1] <= len(x):
+        return fit_cox(x, y, ties=ties, ridge=alpha).coef
+    # The solution lies in the span of the rows, which is then the smaller space.
+    span, triangle = np.linalg.qr(x.T)
+    return span @ fit_cox(triangle.T, y, ties=ties, ridge=alpha).coef

@@ -1,18 +1,19 @@
 from math import ceil, log2, sqrt
 from typing import Annotated, ClassVar, Literal
 
+import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 from pydantic import Field, PositiveInt
 
-from survnets.curves import Curves
+from survnets.curves import AveragedCurves, Curves, StepCurves
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError
 from survnets.models.base import EncodedModel
 from survnets.models.space import Range, Space
-from survnets.outcome import Floats
+from survnets.outcome import Floats, product_limit
 from survnets.settings import Jobs, Seed
-from survnets.trees.forest import Forest, Sampler
+from survnets.trees.forest import ABSENT, Forest, Sampler
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 MaxFeatures = PositiveInt | Fraction | Literal["sqrt", "log2"] | None
@@ -22,12 +23,13 @@ class RandomSurvivalForest(EncodedModel):
     """Bagged trees with exact log-rank splits; a curve is the mean of its leaves' Kaplan-Meier.
 
     A tree sees the share ``max_samples`` of the patients, drawn with replacement if ``bootstrap``.
-    ``min_samples_leaf`` counts distinct rows. ``max_features`` is a count, a share, or a rule; None
+    ``min_samples_leaf`` counts distinct rows: by default 10, or a fifth of a small sample.
+    ``max_features`` is a count, a share, or a rule; None
     is all. ``n_jobs`` threads give the same result as one.
     """
 
     n_estimators: PositiveInt = 500
-    min_samples_leaf: PositiveInt = 10
+    min_samples_leaf: PositiveInt | None = None
     max_features: MaxFeatures = "sqrt"
     max_samples: Fraction = 0.5
     bootstrap: bool = False
@@ -52,7 +54,11 @@ class RandomSurvivalForest(EncodedModel):
             raise SurvnetsError("No row is ever out of bag. Lower max_samples, or set bootstrap.")
         x, sampler = self._grow(cohort)
         curves = self.forest_.out_of_bag_curves(x, sampler, effective_n_jobs(self.n_jobs))
-        return curves if cohort.validation is None else curves[cohort.validation]
+        # A row that every tree drew has no such curve, and gets the one that knows no features.
+        is_covered = (curves.leaves != ABSENT).any(axis=0)
+        flat = StepCurves(*product_limit(cohort.y), len(x))
+        held_out = AveragedCurves([curves, flat], np.array([is_covered, ~is_covered], float))
+        return held_out if cohort.validation is None else held_out[cohort.validation]
 
     def _grow(self, cohort: Cohort) -> tuple[Floats, Sampler]:
         x = self._learn_encoding(cohort)
@@ -63,7 +69,7 @@ class RandomSurvivalForest(EncodedModel):
             sampler,
             n_trees=self.n_estimators,
             n_tried=self._n_tried(x.shape[1]),
-            min_leaf=self.min_samples_leaf,
+            min_leaf=self.min_samples_leaf or min(10, max(2, int(self.max_samples * len(x) / 5))),
             max_depth=self.max_depth,
             n_threads=effective_n_jobs(self.n_jobs),
         )

@@ -2,8 +2,10 @@
 
 import json
 import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import field
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -53,18 +55,27 @@ class Search(Model):
         return {name: shipped[name] for name in shipped if getattr(model, name) == defaults[name]}
 
     def check(self) -> Self:
+        if isinstance(self.space, Mapping):  # arrays and ranges become lists
+            self.space = {
+                name: list(own) if isinstance(own, np.ndarray | range) else own
+                for name, own in self.space.items()
+            }
         super().check()
         self.model.check()
         if self.metric not in SCORES:
             raise unknown("metric", self.metric, SCORES)
-        for name, values in (self.space or {}).items():
-            ends = (values.check().low, values.high) if isinstance(values, Range) else values
-            if not len(ends):
-                raise SurvnetsError(f"The search space gives no value for {name}.")
-            for value in ends:
-                self.model.with_settings({name: value})
+        if self.space is not None:
+            self.space = {name: self._checked(name, own) for name, own in self.space.items()}
         next(self._proposals())
         return self
+
+    def _checked(self, name: str, values: Range | Sequence[Any]) -> Range | list[Any]:
+        """As the model takes them: plain Python values."""
+        given = (values.check().low, values.high) if isinstance(values, Range) else values
+        if not len(given):
+            raise SurvnetsError(f"The search space gives no value for {name}.")
+        taken = [getattr(self.model.with_settings({name: value}), name) for value in given]
+        return values if isinstance(values, Range) else taken
 
     def summary(self) -> pd.DataFrame:
         """One row for each trial: its settings, held-out score, and any error."""
@@ -75,7 +86,7 @@ class Search(Model):
 
     def training_tables(self) -> dict[str, pd.DataFrame]:
         trials = pd.DataFrame(self.trials_).astype({"score": float})
-        trials["setting"] = trials["setting"].map(json.dumps)
+        trials["setting"] = trials["setting"].map(partial(json.dumps, default=repr))
         trials.insert(0, "trial", trials.index)
         trials.insert(2, "metric", self.metric)
         trials.insert(4, "chosen", trials.index == self.best_index_)

@@ -114,10 +114,12 @@ class Comparison:
     def recommended(self) -> str | None:
         """The blend, unless it is marked or another model clearly beats it; else the lowest IBS.
 
-        Clearly means that the 95% interval of their paired difference in IBS excludes 0.
+        A marked model comes last. Clearly means that
+        the 95% interval of their paired difference in IBS excludes 0.
         """
-        ranking = self.ranking()
-        if BLEND not in ranking or BLEND in self.marks:
+        marks = self.marks
+        ranking = [name for name in self.ranking() if name not in marks] or self.ranking()
+        if BLEND not in ranking or BLEND in marks:
             return next(iter(ranking), None)
         ibs = self.metrics.query("metric == 'ibs'").pivot_table("value", "fold", "model")
         rows = self.table("predictions").query("model == @BLEND")["row"]

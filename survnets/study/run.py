@@ -1,6 +1,5 @@
 """A run's folder: what it records of itself, its finished units of work, and its results."""
 
-import hashlib
 import json
 import secrets
 import shutil
@@ -19,12 +18,11 @@ from survnets.files import remove_drafts, whole, write_csv, write_json
 from survnets.metrics import TimeGrid
 from survnets.models.base import Model
 from survnets.models.saving import load_model
-from survnets.outcome import Outcome
 from survnets.study.results import Comparison
 from survnets.study.units import UnitResult
 
 FORMAT = 1
-_RECORD, _UNITS, _MODELS = "run.json", "units", "models"
+_RECORD, _ROW_HASHES, _UNITS, _MODELS = "run.json", "row_hashes.npy", "units", "models"
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,8 @@ class Run:
     grid: TimeGrid
     data_hash: str
     versions: dict[str, str]
-    outcome_hash: str = ""
     ranking: list[str] = field(default_factory=list)
+    marks: dict[str, str] = field(default_factory=dict)
     is_finished: bool = False
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
@@ -69,13 +67,27 @@ class Run:
         stored = {name: value for name, value in asdict(self).items() if name != "folder"}
         write_json({"format": FORMAT, **stored}, self.folder / _RECORD)
 
-    def finish(self, comparison: Comparison, is_complete: bool) -> None:
+    def with_results(self, comparison: Comparison) -> Self:
         first = comparison.recommended()
         ranking = sorted(comparison.ranking(), key=lambda name: name != first)
-        replace(self, ranking=ranking, is_finished=is_complete).write()
-        if is_complete:
-            shutil.rmtree(self.folder / _UNITS)
-            remove_drafts(self.folder)
+        return replace(self, ranking=ranking, marks=comparison.marks)
+
+    def finish(self) -> None:
+        replace(self, is_finished=True).write()
+        shutil.rmtree(self.folder / _UNITS)
+        remove_drafts(self.folder)
+
+    def keep_row_hashes(self, hashes: np.ndarray) -> None:
+        with whole(self.folder / _ROW_HASHES) as draft:
+            np.save(draft, hashes)
+
+    def row_hashes(self) -> np.ndarray:
+        try:
+            return np.load(self.folder / _ROW_HASHES)
+        except (OSError, ValueError, EOFError) as error:
+            raise SurvnetsError(
+                f"Cannot read the run's {_ROW_HASHES} ({error}). Restore it from a copy."
+            ) from None
 
     def model_names(self) -> list[str]:
         """The saved models, best first."""
@@ -112,11 +124,6 @@ class Run:
                 names = about.pop("tables")
                 tables = {name: pd.read_parquet(unit / f"{name}.parquet") for name in names}
                 yield UnitResult(**about, tables=tables)
-
-
-def outcome_hash(y: Outcome) -> str:
-    """The same for the same patients in any order, so that evaluate knows the training table."""
-    return hashlib.sha256(y[np.lexsort((y["event"], y["time"]))].tobytes()).hexdigest()
 
 
 def write_results(comparison: Comparison, folder: Path, table: Table) -> None:

@@ -116,7 +116,7 @@ class Forest(Record):
         _map(descend, range(0, len(x), _ROWS_A_TASK), n_threads)
         return ForestCurves(self, leaves)
 
-    def out_of_bag_curves(self, x: Floats, sampler: Sampler, n_threads: int = 1) -> Curves:
+    def out_of_bag_curves(self, x: Floats, sampler: Sampler, n_threads: int = 1) -> "ForestCurves":
         """Curves of the training rows ``x``, each from the trees that did not draw it."""
         curves = self.curves(x, n_threads)
         for tree, leaves in enumerate(curves.leaves):

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from survnets import load_model, metrics
+from survnets import load_model, metrics, simulate
 from survnets.cli.main import main
 from tests.support import HARD_INPUTS, hard_input
 
@@ -61,3 +61,28 @@ def test_evaluate_on_shorter_follow_up_says_so(survnets, run, mlflow_runs):
 def test_mistakes_are_explained(survnets, run, arguments, message):
     with pytest.raises(SystemExit, match=message):
         survnets("predict", f"run={run}", *arguments)
+
+
+def test_a_column_in_another_unit_is_refused_until_it_is_kept(survnets, run):
+    table = pd.read_csv(HARD_INPUTS / "columns_reordered.csv")
+    table.assign(age=12 * table["age"]).to_csv("months.csv", index=False)
+    command = ["predict", f"run={run}", "data.path=months.csv", "times=12,24"]
+    with pytest.raises(SystemExit, match=r"'age' ran from .* same unit"):
+        survnets(*command)
+    assert "Predictions for 5 rows" in survnets(*command, "data.keep=[age]")
+
+
+def test_training_patients_in_another_table_are_counted(survnets, run):
+    known, new = (pd.read_csv(HARD_INPUTS / f"{name}.csv") for name in ("plain", "time_zero"))
+    pd.concat([known[:40], new[:60]]).to_csv("mixed.csv", index=False)
+    printed = survnets("evaluate", f"run={run}", "data.path=mixed.csv", "tracking=none")
+    assert "40 of these 100 rows are patients that the models were trained" in printed
+
+
+def test_predict_repeats_a_models_mark(survnets):
+    data = simulate(120, 30, random_state=1)
+    noise = simulate(120, 30).X.assign(time=data.y["time"], event=data.y["event"])
+    noise.to_csv("noise.csv", index=False)
+    survnets("train", "data.path=noise.csv", "model=cox", "n_jobs=1", "tracking=none", "output=run")
+    printed = survnets("predict", "run=run", "data.path=noise.csv")
+    assert "cox scores worse than Kaplan-Meier" in printed

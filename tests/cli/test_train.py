@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -27,6 +28,7 @@ def test_the_default_comparison_writes_its_folder(survnets):
     assert metrics["value"].between(0, 1).all()
     assert pd.read_csv("run/predictions.csv")["row"].tolist() == list(range(1, 687)) * 6
     assert sorted(path.name for path in Path("run/models").iterdir()) == sorted(names)
+    assert load_model("run/models/blend").members_["rsf"].n_estimators == 10
     deephit = load_model("run/models/deephit")
     assert (deephit.alpha, deephit.max_epochs) == (0.3, 2)
     config = yaml.safe_load(Path("run/config.yaml").read_text())
@@ -122,6 +124,15 @@ def test_one_models_failure_leaves_the_others_results(survnets):
     assert load_model("run/models/cox").coef_["age"] == pytest.approx(0.070525, rel=1e-4)
 
 
+def test_a_run_stopped_during_its_report_can_be_resumed(survnets, monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr(train, "present", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(SystemExit):
+            survnets("train", PLAIN, "model=km", *QUICK)
+    assert "3 of 3 fits are already done" in survnets("train", "resume=run")
+    assert Path("run/report.html").exists()
+
+
 def test_results_are_never_overwritten(survnets):
     Path("run").mkdir()
     Path("run/metrics.csv").write_text("mine")
@@ -143,10 +154,15 @@ def test_results_are_never_overwritten(survnets):
         ("cv.folds=1", "cannot take folds=1"),
         ("times=[1e9]", "Choose times from 0 to below"),
         ("data.path=absent.csv", "absent.csv"),
+        ("model=[]", "at least one model"),
+        ("model.cox._target_=foo", "must name a Model"),
+        ("model=blend search=grid", "anything to search"),
+        ("search=grid search.space.cox=[1,2]", "names a model and a setting"),
+        ("cv=holdout cv.validation=0", "cannot take validation=0"),
         ("cohort.csv", "data.path=FILE"),
     ],
 )
 def test_a_mistake_is_explained_before_anything_is_written(survnets, override, message):
     with pytest.raises(SystemExit, match=message):
-        survnets("train", override)
+        survnets("train", *override.split())
     assert not any(Path().iterdir())

@@ -89,3 +89,8 @@ def test_the_grid_lies_within_every_fold():
 def test_fields_that_a_metric_cannot_respect_are_refused():
     with pytest.raises(SurvnetsError, match="interval censoring"):
         metrics.harrell_c(make_outcome([1, 2], [1, 1], upper=[3, 4]), [1, 2])
+
+
+def test_a_missing_risk_is_refused():
+    with pytest.raises(SurvnetsError, match="none may be missing"):
+        metrics.time_dependent_auc(Y, TEST["risk"].mask(TEST.index == 3), [12])

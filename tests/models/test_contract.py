@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from survnets import SurvnetsError, load_model, make_outcome, simulate
-from survnets.cli.config import build_models
 from survnets.cli.help import CONFIGS, choices
+from survnets.cli.model_config import build_models
 from survnets.models import CoxPH, Search
 from tests.support import mixed_table
 

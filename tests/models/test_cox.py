@@ -62,6 +62,15 @@ def test_separation_is_named():
     assert model.coef_[["age", "marker", "treated"]].tolist() == pytest.approx(expected, rel=1e-4)
 
 
+def test_a_level_without_events_is_not_promised_survival():
+    X, y = hard_input("plain")
+    X["site"] = np.where(~y["event"] & (X.index < 20), "rare", "common")
+    with pytest.warns(SurvnetsWarning, match="no finite estimate for site=rare"):
+        model = CoxPH().fit(X, y)
+    assert model.coef_["site=rare"] == -np.inf
+    assert model.predict_curves(X[X["site"] == "rare"]).survival(40).max() < 0.99
+
+
 def test_more_columns_than_rows_warns_and_gives_curves():
     data = simulate(40, 60)
     with pytest.warns(SurvnetsWarning) as caught:

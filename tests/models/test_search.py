@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from survnets import SurvnetsError, metrics, simulate
+from survnets import SurvnetsError, load_model, metrics, simulate
 from survnets.data import Cohort
 from survnets.data.folds import inner_folds
 from survnets.models import CoxPH, DeepSurv, RandomSurvivalForest, Range, Search, proposals
@@ -86,3 +86,10 @@ def test_a_given_setting_is_left_out_of_the_shipped_space():
 def test_a_bad_search_is_refused_before_any_fit(options, message):
     with pytest.raises(SurvnetsError, match=message):
         Search(CoxPH(), **options).check()
+
+
+@pytest.mark.parametrize("values", [range(2, 4), np.arange(2, 4), list(np.arange(2, 4))])
+def test_any_kind_of_list_can_be_searched_and_saved(values, tmp_path):
+    space = {"min_samples_leaf": values}
+    Search(RandomSurvivalForest(n_estimators=5), space, strategy="grid").fit(X, Y).save(tmp_path)
+    assert load_model(tmp_path).summary()["min_samples_leaf"].tolist() == [2, 3]

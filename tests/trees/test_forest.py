@@ -80,3 +80,16 @@ def test_out_of_bag_curves_know_nothing_of_a_patients_own_rows():
     )
     assert leaky > 0.8
     assert grouped == pytest.approx(0.5, abs=0.07)
+
+
+def test_a_row_that_no_tree_left_out_gets_kaplan_meiers_curve():
+    data = simulate(50)
+    forest = RandomSurvivalForest(n_estimators=1, max_samples=0.9)
+    times, expected = kaplan_meier_estimator(data.y["event"], data.y["time"])
+    found = forest.fit_predict_curves(data.X, data.y).survival(times)
+    assert np.isclose(found, expected).all(axis=1).sum() == 45
+
+
+def test_the_default_forest_splits_a_small_table():
+    data = simulate(24)
+    assert np.ptp(RandomSurvivalForest(n_estimators=20).fit(data.X, data.y).predict(data.X)) > 0
