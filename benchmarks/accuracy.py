@@ -17,7 +17,7 @@ MODELS = {"cox": CoxPH, "rsf": RandomSurvivalForest, "deepsurv": DeepSurv, "deep
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=1)
     options = parser.parse_args()
     if not protocol.has_data():
         return

@@ -24,7 +24,7 @@ from survnets.outcome import Bools, Floats
 
 pycox = import_pycox("models")
 
-N_EPOCHS, N_BINS, HIDDEN = 40, 30, [32, 32, 32]
+N_EPOCHS, N_BINS, HIDDEN, N_TURNS = 40, 30, [32, 32, 32], 4
 SETTINGS = [
     {"learning_rate": rate, "dropout": dropout, "weight_decay": decay}
     for rate, dropout, decay in product([0.001, 0.003, 0.01], [0.1, 0.2, 0.3, 0.4], [0.0, 0.1])
@@ -93,17 +93,25 @@ def fit_peer(model: Any, x: Floats, target: Any, held_out: Bools, batch: int) ->
 def sweep(
     work: str, name: str, cohort: Cohort, settings: list[dict[str, float]], batch: int, on: str
 ) -> dict[str, str]:
+    """The sides take turns, so that a machine whose pace drifts slows both alike."""
     y = cohort.y if cohort.validation is None else cohort.y[cohort.validation]
-    times, sides = np.linspace(*np.percentile(y["time"], [5, 90]), 20), []
-    torch.manual_seed(0)
-    for side in (ours, theirs):
-        side(name, cohort, settings[:1], batch, times, on)  # imports and compilation
-        run = timed(
-            partial(side, name, cohort, settings, batch, times, on), 1 + 4 * (len(settings) == 1)
+    times = np.linspace(*np.percentile(y["time"], [5, 90]), 20)
+
+    def run(side: Any, own: list[dict[str, float]]) -> Timed:
+        return timed(partial(side, name, cohort, own, batch, times, on))
+
+    def in_all(turns: list[Timed]) -> Timed:
+        results = [survival for turn in turns for survival in turn.result]
+        c = np.mean([harrell_c(y, -survival.mean(axis=1)) for survival in results])
+        return Timed(
+            sum(turn.seconds for turn in turns) * len(settings) / len(results), f"C {c:.3f}"
         )
-        c = np.mean([harrell_c(y, -survival.mean(axis=1)) for survival in run.result])
-        sides.append(Timed(run.seconds, f"C {c:.3f}"))
-    return ratio_row(f"{name}, {work}", "pycox", *sides)
+
+    torch.manual_seed(0)
+    run(ours, settings[:1]), run(theirs, settings[:1])  # imports and compilation
+    shares = [settings[turn::N_TURNS] or settings for turn in range(N_TURNS)]
+    turns = [(run(ours, settings), run(theirs, share)) for share in shares]
+    return ratio_row(f"{name}, {work}", "pycox", *map(in_all, map(list, zip(*turns, strict=True))))
 
 
 def sweeps(on: str = "cpu") -> Iterator[dict[str, str]]:
