@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 from numpy.typing import ArrayLike, NDArray
 
 from survnets.errors import SurvnetsError, listing
@@ -47,8 +48,8 @@ def make_outcome(
     _require(happened | (columns["event"] == 0), "event must be 1 (event) or 0 (censored)")
     _require(np.isfinite(times) & (times >= 0), "time must be a finite number, 0 or more")
     if entry is not None:
-        entries = columns["entry"]
-        _require((entries >= 0) & (entries < times), "entry must be 0 or more, and before time")
+        starts = columns["entry"]
+        _require((starts >= 0) & (starts < times), "entry must be 0 or more, and before time")
     if upper is not None:
         bounds = columns["upper"] = np.where(happened, columns["upper"], np.inf)
         _require(
@@ -81,6 +82,36 @@ def as_outcome(y: Any, user: str, supports: Collection[str] = ()) -> Outcome:
     return make_outcome(y[names[1]], y[names[0]], **{name: y[name] for name in names[2:]})
 
 
+def has(y: Outcome, field: str) -> bool:
+    return field in (y.dtype.names or ())
+
+
+def entries(y: Outcome) -> Floats:
+    """(rows,): minus infinity without delayed entry, so that even time 0 comes after it."""
+    return y["entry"] if has(y, "entry") else np.full(len(y), -np.inf)
+
+
+def cause_codes(y: Outcome) -> Ints:
+    """(rows,): 0 for a censored row. Without competing risks, every event is of cause 1."""
+    return y["cause"] if has(y, "cause") else y["event"].astype(np.int64)
+
+
+def causes_of(y: Outcome) -> range:
+    return range(1, cause_codes(y).max(initial=1) + 1)
+
+
+def events_of(y: Outcome, cause: int) -> Bools:
+    return cause_codes(y) == cause
+
+
+def one_cause(y: Outcome, cause: int | None) -> Outcome:
+    """Without the field ``cause``: other causes count as censored, or with None as events."""
+    own = repack_fields(y[[name for name in y.dtype.names or () if name != "cause"]]).copy()
+    if cause is not None:
+        own["event"] = events_of(y, cause)
+    return own
+
+
 def _numbers(name: str, values: ArrayLike) -> Floats:
     try:
         numbers = np.asarray(values, dtype=float)
@@ -110,8 +141,7 @@ class RiskSets:
     def of(cls, y: Outcome) -> "RiskSets":
         times = np.unique(y["time"][y["event"]])
         stop = np.searchsorted(times, y["time"], side="right")
-        has_entry = "entry" in (y.dtype.names or ())
-        start = np.searchsorted(times, y["entry"], side="right") if has_entry else 0 * stop
+        start = np.searchsorted(times, y["entry"], side="right") if has(y, "entry") else 0 * stop
         return cls(times, start, stop, y["event"])
 
     def at_risk(self, weights: Floats | None = None) -> Floats:
@@ -142,9 +172,23 @@ def product_limit(y: Outcome, weights: Floats | None = None) -> tuple[Floats, Fl
     return sets.times, np.cumprod(1 - sets.events(weights) / sets.at_risk(weights))
 
 
+def aalen_johansen(y: Outcome) -> tuple[Floats, Floats]:
+    """The distinct event times, and each cause's incidence (causes, times) just after each."""
+    sets, (times, survival) = RiskSets.of(y), product_limit(y)
+    events = np.array([sets.events(1.0 * events_of(y, cause)) for cause in causes_of(y)])
+    return times, np.cumsum(np.append(1, survival[:-1]) * events / sets.at_risk(), axis=1)
+
+
 def censoring_product_limit(y: Outcome) -> tuple[Floats, Floats]:
-    """The same for remaining uncensored. At a tie, events leave before the censorings."""
+    """The Kaplan-Meier curve of remaining uncensored. At a tie, events leave first.
+
+    Where all at risk are censored but others enter later, the curve goes on level: only its ratios
+    matter then, and no row spans that time.
+    """
     times, index = np.unique(y["time"], return_inverse=True)
     censored = np.bincount(index, ~y["event"], len(times))
     later = len(y) - np.cumsum(np.bincount(index))
+    if has(y, "entry"):
+        later -= len(y) - np.searchsorted(np.sort(y["entry"]), times)
+        censored[:-1] *= later[:-1] > 0
     return times, np.cumprod(1 - censored / np.maximum(later + censored, 1))

@@ -10,7 +10,6 @@ from survnets.cli.results import present
 from survnets.cli.reuse import ReuseConfig
 from survnets.cli.study_log import StudyLog
 from survnets.cli.tracking import Tracking, tracked
-from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError
 from survnets.study.external import evaluate
 from survnets.study.overlap import n_trained_on
@@ -35,13 +34,15 @@ def run(job: Job) -> None:
         )
     terminal.facts(facts)
 
-    comparison = evaluate(models, table.X, table.y, grid=record.grid, times=config.times)
+    comparison = evaluate(
+        models, table.X, table.y, grid=record.grid, times=config.times, causes=record.causes
+    )
     folder, spelt_out = job.new_folder(), plain(config) | {"data": plain(source)}
     write_config(spelt_out, folder)
     write_results(comparison, folder, table)
     present(comparison, folder, f"External validation on {source.name}", facts)
 
-    data_hash = Cohort.of(table.X, table.y).fingerprint()
+    data_hash = table.cohort("survnets evaluate").fingerprint()
     with tracked(config.tracking, f"evaluate {source.name}", spelt_out, data_hash) as tracker:
         StudyLog(tracker, plain(models), ["external"]).finish(comparison, folder)
     if comparison.failures:

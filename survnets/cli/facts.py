@@ -3,9 +3,10 @@
 import platform
 from importlib.metadata import version
 
+import numpy as np
 import pandas as pd
 
-from survnets.data.columns import is_categorical
+from survnets.data.columns import distinct_labels, is_categorical
 from survnets.data.redundancy import redundant_columns
 from survnets.data.source import Source, Table
 from survnets.errors import listing
@@ -37,6 +38,10 @@ def table_facts(source: Source, table: Table) -> dict[str, str]:
         time = f"{source.unit} from {source.start} to {source.end}"
     values = source.event_values
     event = source.event if values is None else f"{source.event} = {' or '.join(values)}"
+    if table.causes:
+        event = f"{source.event}: {_describe_causes(source, table)}"
+    if source.entry is not None:
+        time += f", entry from {source.entry}"
     facts = {
         "Data": f"{source.name}: {describe_outcome(table.y)}",
         "Outcome": f"{time}, event from {event}",
@@ -47,6 +52,15 @@ def table_facts(source: Source, table: Table) -> dict[str, str]:
             "then and are left out"
         )
     return facts | {title: listing(names, _MOST_NAMES) for title, names in parts.items() if names}
+
+
+def _describe_causes(source: Source, table: Table) -> str:
+    counts, parts = np.bincount(table.y["cause"], minlength=len(table.causes) + 1), []
+    for (name, values), count in zip(source.cause_values.items(), counts[1:], strict=True):
+        spelt = "" if list(values) == [name] else f" = {' or '.join(values)}"
+        parts.append(f"{name}{spelt} ({count:,} rows)")
+    rest = distinct_labels(table.cells[source.event][~table.y["event"]])
+    return f"competing causes {listing(parts, 40)}" + f"; censored at {listing(rest)}" * bool(rest)
 
 
 def audit_facts(audit: Audit) -> dict[str, str]:

@@ -77,7 +77,9 @@ def translate(command: str, override: str, flags: Collection[str]) -> str:
                 if option not in choices(key, command) and "(" not in value:
                     raise unknown(key, option, choices(key, command))
         return f"{key}={value}"
-    is_several_codes = key == "data.event_value" and value != _unbracketed(value)
+    is_several_codes = (key == "data.event_value" and value != _unbracketed(value)) or (
+        key == "data.causes" and not value.startswith("{")
+    )
     if (key in _TEXT_LIST_KEYS or is_several_codes) and value != "null":
         lists = re.split(r"(?<=\]),(?=\[)", value) if is_sweep else [value]
         value = ",".join(f"[{_quoted_items(_unbracketed(own))}]" for own in lists)

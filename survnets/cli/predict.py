@@ -25,7 +25,8 @@ def run(job: Job) -> None:
 
     tables = []
     for name, model in models.items():
-        table = prediction_table(model.predict_curves(X), record.grid, times, model.follow_up_)
+        curves = model.predict_curves(X)
+        table = prediction_table(curves, record.grid, times, model.follow_up_, record.causes)
         tables.append(pd.DataFrame({"model": name, "row": table.index + 1}).join(table))
         if name in record.marks:
             warn(f"On held-out rows, {name} {record.marks[name]}. Do not rely on it.")
@@ -39,7 +40,10 @@ def run(job: Job) -> None:
     write_csv(predictions, path)
 
     shown = predictions.head(_ROWS_SHOWN).drop(columns="beyond_follow_up")
-    shown["median"] = shown["median"].map("{:.5g}".format).replace("nan", "not reached")
+    if record.causes:
+        shown = shown.filter(regex="^(model|row|id|incidence_.*)$")
+    else:
+        shown["median"] = shown["median"].map("{:.5g}".format).replace("nan", "not reached")
     terminal.table(shown)
     if landmark := record.source.get("landmark"):
         terminal.say(

@@ -20,6 +20,11 @@ def present(comparison: Comparison, folder: Path, title: str, facts: Mapping[str
         return
     software = ", ".join(f"{name} {number}" for name, number in versions().items())
     write_report(comparison, folder, title, {**facts, "Software": software})
+    for cause in comparison.causes:
+        terminal.say(f"Cause {cause}")
+        terminal.table(readable_summary(comparison.summary(cause), marked=comparison.marks))
+    if comparison.causes:
+        terminal.say("Mean over the causes")
     terminal.table(readable_summary(summary, marked=comparison.marks))
     for line in comparison.mark_lines():
         terminal.say(f"{MARK} {line}")

@@ -1,6 +1,7 @@
 """What ``evaluate`` and ``predict`` share: a run, and a table to be read as that run's was."""
 
 import shlex
+from collections.abc import Mapping
 from dataclasses import field
 from typing import Any
 
@@ -17,13 +18,17 @@ from survnets.settings import Names, Settings, Times
 from survnets.study.run import Run
 
 # What the columns mean. How a file is saved (sheet, encoding, decimal, date_order) is its own.
-_INHERITED = ("time", "event", "event_value", "start", "end", "unit", "landmark", "id", "missing")
+_INHERITED = (
+    *("time", "event", "event_value", "start", "end", "unit", "entry", "landmark"),
+    *("id", "missing"),
+)
 
 
 def source_of_later_tables(source: Source, table: Table) -> dict[str, Any]:
     """What a run records in order to read a table as this one was read."""
     categorical = [name for name in table.X if is_categorical(table.X[name])]
     return {key: plain(source)[key] for key in _INHERITED} | {
+        "causes": {name: list(own) for name, own in source.cause_values.items()} or None,
         "features": list(table.X.columns),
         "categorical": categorical,
         "levels": {name: distinct_labels(table.X[name]) for name in categorical},
@@ -59,7 +64,7 @@ class ReuseConfig(Settings):
         if has_outcome:
             settings = self._with_own_times(inherited) | self.data
         else:
-            settings = inherited | self.data | dict.fromkeys(["start", "end", "landmark"])
+            settings = inherited | self.data | dict.fromkeys(["start", "end", "entry", "landmark"])
         source = Source.build(settings)
         cells = source.read_cells()
 
@@ -76,10 +81,19 @@ class ReuseConfig(Settings):
         if "id" not in self.data and source.id not in cells:
             source.id = None
         # In another column or another coding, the run's event value could mean the opposite.
-        if "event_value" not in self.data and source.event in cells:
-            is_same_column = gist(source.event) == gist(inherited["event"])
-            if not is_same_column or not known_codes >= set(map(code, source.event_labels(cells))):
-                source.event_value = None
+        if source.event in cells and (
+            gist(source.event) != gist(inherited["event"])
+            or not known_codes >= set(map(code, source.event_labels(cells)))
+        ):
+            source.event_value = self.data.get("event_value")
+            if has_outcome and run.causes and "causes" not in self.data:
+                raise SurvnetsError(
+                    f"Column '{source.event}' holds {listing(source.event_labels(cells))}, which "
+                    f"may not mean what they did in training. List the codes of "
+                    f"{listing(run.causes)}, in that order, as data.causes=[...]."
+                )
+        if has_outcome:
+            _require_like_outcome(source, cells, run.causes)
         return source, cells
 
     def _with_own_times(self, inherited: dict[str, Any]) -> dict[str, Any]:
@@ -89,6 +103,21 @@ class ReuseConfig(Settings):
                 "as in data.unit=months, so that the dates are counted in the same."
             )
         return inherited | ({"start": None, "end": None} if "time" in self.data else {})
+
+
+def _require_like_outcome(source: Source, cells: pd.DataFrame, causes: list[str]) -> None:
+    if source.entry is not None and source.entry not in cells:
+        raise SurvnetsError(
+            f"The table has no column '{source.entry}' of entry times. Name it as data.entry or, "
+            "if all were followed from time 0, add data.entry=null."
+        )
+    names = list(source.cause_values)
+    is_reordered = isinstance(source.causes, Mapping) and names != causes
+    if len(names) != len(causes) or is_reordered:
+        raise SurvnetsError(
+            f"The run's competing causes are, in order: {listing(causes) or 'none'}. Give the same "
+            "in data.causes, or leave it out."
+        )
 
 
 def _require_known_levels(column: pd.Series, levels: list[str]) -> None:

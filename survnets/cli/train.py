@@ -17,12 +17,11 @@ from survnets.cli.reuse import source_of_later_tables
 from survnets.cli.study_log import StudyLog
 from survnets.cli.tracking import tracked
 from survnets.cli.train_config import LOGISTICS, TrainConfig
-from survnets.data.cohort import Cohort
 from survnets.data.source import Table
 from survnets.errors import SurvnetsError, listing
 from survnets.files import write_csv
 from survnets.models.search import Search
-from survnets.study.comparison import Study
+from survnets.study.comparison import Study, unfit_models
 from survnets.study.leakage import audit
 from survnets.study.overlap import row_hashes
 from survnets.study.run import Run, write_results
@@ -39,13 +38,14 @@ def run(job: Job) -> None:
     table = config.data.read(reserved={} if column is None else {column: "folds"})
     facts = table_facts(config.data, table)
     terminal.facts(facts)
+    cohort = table.cohort("survnets train")
+    unfit = {} if _names_models(job) else unfit_models(models, cohort.y)
+    models = {name: model for name, model in models.items() if name not in unfit}
     leakage = audit(table.X, table.y)
     leakage.require_clean(config.data.keep, config.data.drop)
 
     cv = config.cv.scheme() or table.column(str(column))
-    study = Study.plan(
-        models, Cohort.of(table.X, table.y, table.groups), cv, config.times, config.seed
-    )
+    study = Study.plan(models, cohort, cv, config.times, config.seed)
     spelt_out, source = config.spelt_out(models), source_of_later_tables(config.data, table)
     data_hash = study.cohort.fingerprint(split.test for split in study.splits if column)
     record = Run(Path(), source, study.grid, data_hash, versions())
@@ -59,7 +59,7 @@ def run(job: Job) -> None:
     else:
         record = _resumed(Run.open(config.resume), record, spelt_out)
     method = audit_facts(leakage) | {
-        "Models": listing(models, 40),
+        "Models": listing(models, 40) + _describe_unfit(unfit),
         "Validation": _describe_validation(config, study),
     }
     terminal.facts(method)
@@ -145,6 +145,15 @@ def _resumed(stored: Run, now: Run, config: dict[str, Any]) -> Run:
             "Put them back, or start a new run."
         )
     return stored
+
+
+def _names_models(job: Job) -> bool:
+    return any(key in ("model", "experiment") for key in job.typed_keys)
+
+
+def _describe_unfit(unfit: Mapping[str, str]) -> str:
+    lacks = " or ".join(dict.fromkeys(unfit.values()))
+    return f"; not {listing(unfit)}, which cannot handle {lacks}" if unfit else ""
 
 
 def _describe_validation(config: TrainConfig, study: Study) -> str:

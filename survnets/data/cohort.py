@@ -1,7 +1,7 @@
 """Patients' features and outcomes, checked and kept together."""
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.errors import SurvnetsError, listing
-from survnets.outcome import Bools, Ints, Outcome, as_outcome
+from survnets.outcome import Bools, Ints, Outcome, as_outcome, causes_of, has
 
 
 @dataclass(frozen=True)
@@ -17,12 +17,14 @@ class Cohort:
     """``groups`` numbers the sets of rows, such as one patient's, that no split may part.
 
     ``validation`` marks rows that stand in for the inner folds, for stopping and search.
+    ``causes`` names the competing causes in order, and is empty without any.
     """
 
     X: pd.DataFrame
     y: Outcome
     groups: Ints
     validation: Bools | None = None
+    causes: Sequence[str] = ()
 
     @classmethod
     def of(
@@ -34,6 +36,7 @@ class Cohort:
         *,
         user: str = "survnets",
         supports: Collection[str] = (),
+        causes: Sequence[str] = (),
     ) -> "Cohort":
         X, y = as_table(X), as_outcome(y, user, supports)
         for name, part in (("X", X), ("groups", groups), ("validation", validation)):
@@ -45,10 +48,18 @@ class Cohort:
         if (codes < 0).any():
             rows = listing(np.flatnonzero(codes < 0) + 1)
             raise SurvnetsError(f"The group or identifier is missing in row {rows}. Fill it in.")
-        return cls(X, y, codes, None if validation is None else np.asarray(validation, dtype=bool))
+        numbers = causes_of(y) if has(y, "cause") else ()
+        if len(causes) and not 0 < len(numbers) <= len(set(causes)):
+            raise SurvnetsError(f"y has {len(numbers)} causes, but the names are {list(causes)}.")
+        marked = None if validation is None else np.asarray(validation, dtype=bool)
+        return cls(X, y, codes, marked, [str(name) for name in causes or numbers])
 
     def __len__(self) -> int:
         return len(self.y)
+
+    def take(self, rows: Ints) -> "Cohort":
+        groups = pd.factorize(self.groups[rows])[0]
+        return Cohort(self.X.iloc[rows], self.y[rows], groups, causes=self.causes)
 
     def fingerprint(self, splits: Iterable[Ints] = ()) -> str:
         """A SHA-256 of the column names, features, outcomes, groups and any test rows."""

@@ -1,7 +1,7 @@
 """Which rows had the event, from a column in any coding."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,16 @@ import pandas as pd
 from survnets.data.columns import labels
 from survnets.data.spelling import DASHES, UNKNOWN, gist, words
 from survnets.errors import SurvnetsError, listing, named_cells, refuse_rows
-from survnets.outcome import Bools
+from survnets.outcome import Bools, Ints
 
 _YES, _NO = gist("1"), gist("0")
 _PLAIN = {"true": _YES, "yes": _YES, "false": _NO, "no": _NO}
 _OPPOSITE_WORDS = {"cnsr", "alive", "living", "survived", "survives", "survivor", "free", "lost"}
 _OPPOSITE_PARTS = ("censor", "zensiert", "isalive", "noevent", "eventfree", "notdead")
+_SEVERAL = (
+    " Several go in a list, as in 'data.event_value=[1,2]'. For events that compete, such as"
+    " relapse and death, list them as in 'data.causes=[1,2]' instead."
+)
 
 
 def code(label: str) -> str:
@@ -41,14 +45,35 @@ def read_events(column: pd.Series, values: Sequence[str] | None, in_file: Sequen
         )
     if values is None:
         _require_plain(text, [label for label in in_file if label not in vague])
-    for value in values or ():
-        if code(value) not in map(code, in_file):
-            raise SurvnetsError(
-                f"Column '{name}' never holds the event value '{value}'. "
-                f"Set data.event_value to one of: {listing(in_file)}."
-            )
+    require_held(name, values or (), in_file, "event_value")
     codes = {_YES} if values is None else set(map(code, values))
     return np.asarray(text.isin([label for label in in_file if code(label) in codes]))
+
+
+def read_causes(
+    column: pd.Series, causes: Mapping[str, Sequence[str]], in_file: Sequence[str]
+) -> Ints:
+    """(rows,): the number, from 1, of the cause whose values hold each row's; else 0."""
+    codes = [code(value) for values in causes.values() for value in values]
+    if len(causes) < 2 or len(set(codes)) < len(codes):
+        raise SurvnetsError(
+            "data.causes needs two or more causes, each with codes of its own. A single kind of "
+            "event is data.event_value."
+        )
+    numbers = np.zeros(len(column), int)
+    for number, values in enumerate(causes.values(), start=1):
+        held = [value for value in values if code(value) in map(code, in_file)]
+        numbers[read_events(column, held, in_file)] = number
+    return numbers
+
+
+def require_held(column: str, values: Sequence[str], in_file: Sequence[str], key: str) -> None:
+    for value in values:
+        if code(value) not in map(code, in_file):
+            raise SurvnetsError(
+                f"Column '{column}' never holds the event value '{value}'. "
+                f"Choose data.{key} from: {listing(in_file)}."
+            )
 
 
 def _require_plain(text: pd.Series, found: Sequence[str]) -> None:
@@ -61,7 +86,8 @@ def _require_plain(text: pd.Series, found: Sequence[str]) -> None:
         raise SurvnetsError(
             f"Column '{name}' holds {listing(found)}, and it is not clear which is the event."
             f"{where} Add {overrides}, whichever marks it; all other values count as censored."
-            + (" Several go in a list, as in 'data.event_value=[1,2]'." if len(found) > 2 else "")
+            + _SEVERAL
+            * (len(found) > 2)
         )
     if _says_the_opposite(name):
         spelt = {_NO: "0", _YES: "1"} | {code(label): label for label in found}

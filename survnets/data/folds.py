@@ -1,6 +1,7 @@
 """Splits stratified by event and time, which keep each group's rows together."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -10,7 +11,7 @@ from pydantic import Field
 
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError, listing, row_name
-from survnets.outcome import Bools, Ints
+from survnets.outcome import Bools, Ints, cause_codes
 from survnets.settings import Settings
 
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -109,14 +110,28 @@ def inner_folds(cohort: Cohort, n_folds: int, seed: int) -> Bools:
     n_folds = min(n_folds, len(np.unique(cohort.groups[cohort.y["event"]])))
     if n_folds < 2:
         raise SurvnetsError("Stopping and search need events in at least two patients or groups.")
-    return _deal(cohort, n_folds, np.random.default_rng(seed)) == np.arange(n_folds)[:, None]
+    held_out = _deal(cohort, n_folds, np.random.default_rng(seed)) == np.arange(n_folds)[:, None]
+    require_every_cause(cohort, ~held_out)
+    return held_out
+
+
+def require_every_cause(cohort: Cohort, training_sets: Iterable[Any]) -> None:
+    codes = cause_codes(cohort.y)
+    for rows in training_sets:
+        for number, name in enumerate(cohort.causes, start=1):
+            if number not in codes[rows]:
+                raise SurvnetsError(
+                    f"Cause {name} has too few events ({(codes == number).sum()}) for every fit to "
+                    "see one. Join it to another, as in 'data.causes={relapse:1,other:[2,3]}'."
+                )
 
 
 def _stratified_order(cohort: Cohort, rng: np.random.Generator) -> Ints:
-    """The groups, by their events (most first), size and mean time; ties in random order."""
+    """The groups, by their events (most first), causes, size and mean time; then at random."""
     size = np.bincount(cohort.groups)
     events, time = (np.bincount(cohort.groups, cohort.y[name]) for name in ("event", "time"))
-    return np.lexsort((rng.random(len(size)), time / size, -size, -events))
+    causes = np.bincount(cohort.groups, cause_codes(cohort.y))
+    return np.lexsort((rng.random(len(size)), time / size, -size, causes, -events))
 
 
 def _deal(cohort: Cohort, n_folds: int, rng: np.random.Generator) -> Ints:

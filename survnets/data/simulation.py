@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
-from survnets.curves import Curves
+from survnets.curves import Curves, competing
 from survnets.errors import SurvnetsError
 from survnets.outcome import Floats, Ints, Outcome, make_outcome
 
@@ -23,11 +23,15 @@ class WeibullCurves(Curves):
 
     @property
     def knots(self) -> Floats:
-        return _TIME_SCALE * np.geomspace(1e-6, 1e6, 200)
+        return _TIME_SCALE * np.geomspace(1e-6, 1e6, 500)
 
     def _survival(self, times: Floats) -> Floats:
         baseline = (times / _TIME_SCALE) ** self.shape[:, None]
         return np.exp(-np.exp(self.log_risk[:, None]) * baseline)
+
+    def sample(self, rng: np.random.Generator) -> Floats:
+        hazard = rng.standard_exponential(len(self)) / np.exp(self.log_risk)
+        return _TIME_SCALE * hazard ** (1 / self.shape)
 
     def _take(self, rows: Ints) -> Self:
         return type(self)(self.log_risk[rows], self.shape[rows])
@@ -50,6 +54,8 @@ def simulate(
     nonlinear: bool = True,
     proportional: bool = False,
     censoring: float = 0.3,
+    n_causes: int = 1,
+    late_entry: float = 0.0,
     random_state: int = 0,
 ) -> Simulation:
     """Weibull times from standard normal features, of which only ``x0`` to ``x4`` matter.
@@ -57,20 +63,45 @@ def simulate(
     The log risk is ``0.7 x0 - 0.5 x1 + 0.3 x2``, plus ``0.5 x1 x2 + 0.4 (x3^2 - 1)`` if
     ``nonlinear``. The shape is 1.3, times ``exp(0.6 tanh(x4))`` unless ``proportional``.
     Independent exponential censoring hides the share ``censoring`` of the events, on average.
+
+    Each further cause has half the hazard of the one before, with the five features moved on by two
+    places. The share ``late_entry`` of the rows enrol at a uniform time up to 30. Those that have
+    ended by then are never seen, so fewer than ``n_rows`` remain.
     """
-    if n_rows < 1 or n_features < 5 or not 0 <= censoring < 1:
-        raise SurvnetsError("simulate needs n_rows >= 1, n_features >= 5 and 0 <= censoring < 1.")
+    are_shares = 0 <= censoring < 1 and 0 <= late_entry <= 1
+    if min(n_rows, n_causes) < 1 or n_features < 5 or not are_shares:
+        raise SurvnetsError(
+            "simulate needs n_rows >= 1, n_features >= 5, n_causes >= 1, 0 <= censoring < 1 and "
+            "0 <= late_entry <= 1."
+        )
     rng = np.random.default_rng(random_state)
     x = rng.standard_normal((n_features, n_rows))
-    log_risk = 0.7 * x[0] - 0.5 * x[1] + 0.3 * x[2]
-    if nonlinear:
-        log_risk += 0.5 * x[1] * x[2] + 0.4 * (x[3] ** 2 - 1)
-    shape = _SHAPE * np.exp((not proportional) * 0.6 * np.tanh(x[4]))
-    time = _TIME_SCALE * (rng.standard_exponential(n_rows) / np.exp(log_risk)) ** (1 / shape)
+    truths = [
+        _truth(np.roll(x[:5], -2 * cause, axis=0), 0.5**cause, nonlinear, proportional)
+        for cause in range(n_causes)
+    ]
+    latent = np.array([truth.sample(rng) for truth in truths])
+    time = latent.min(axis=0)
 
     leaves = np.full(n_rows, np.inf)
     if censoring:
         log_rate = brentq(lambda at: -np.expm1(-np.exp(at) * time).mean() - censoring, -60, 60)
         leaves = rng.standard_exponential(n_rows) / np.exp(log_rate)
-    y = make_outcome(np.minimum(time, leaves), time <= leaves)
-    return Simulation(pd.DataFrame(x.T).add_prefix("x"), y, WeibullCurves(log_risk, shape))
+    time, event = np.minimum(time, leaves), time <= leaves
+    entry = (rng.random(n_rows) < late_entry) * rng.uniform(0, _TIME_SCALE, n_rows)
+    seen = entry < time
+    y = make_outcome(
+        time[seen],
+        event[seen],
+        entry=entry[seen] if late_entry else None,
+        cause=((latent.argmin(axis=0) + 1) * event)[seen] if n_causes > 1 else None,
+    )
+    X = pd.DataFrame(x.T if seen.all() else x.T[seen]).add_prefix("x")
+    return Simulation(X, y, competing(truths)[seen])
+
+
+def _truth(x: Floats, factor: float, nonlinear: bool, proportional: bool) -> WeibullCurves:
+    log_risk = np.log(factor) + 0.7 * x[0] - 0.5 * x[1] + 0.3 * x[2]
+    if nonlinear:
+        log_risk += 0.5 * x[1] * x[2] + 0.4 * (x[3] ** 2 - 1)
+    return WeibullCurves(log_risk, _SHAPE * np.exp((not proportional) * 0.6 * np.tanh(x[4])))

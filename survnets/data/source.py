@@ -11,9 +11,10 @@ from pydantic import BeforeValidator, Field, PositiveFloat
 
 from survnets.data import identifiers
 from survnets.data.cells import Reading, read_cells
+from survnets.data.cohort import Cohort
 from survnets.data.columns import distinct_labels, labels, typed
 from survnets.data.dates import DateOrder, read_dates, shown_order
-from survnets.data.events import read_events
+from survnets.data.events import read_causes, read_events, require_held
 from survnets.data.examples import example_table
 from survnets.data.follow_up import Unit, read_times, time_between
 from survnets.data.notation import Mark
@@ -31,6 +32,7 @@ def _as_label(value: Any) -> Any:
 
 
 Label = Annotated[str, BeforeValidator(_as_label)]
+Labels = Label | Annotated[Sequence[Label], Field(min_length=1)]
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,17 @@ class Table:
     ids: pd.Series | None
     left_out: dict[str, str]
     cells: pd.DataFrame
+    causes: Sequence[str] = ()
 
     def column(self, name: str) -> pd.Series:
         """Any column as labels, such as the folds."""
         refuse_rows(self.cells[name].isna(), f"Column '{name}' is empty")
         return labels(self.cells[name])
+
+    def cohort(self, user: str) -> Cohort:
+        return Cohort.of(
+            self.X, self.y, self.groups, user=user, supports=("entry", "cause"), causes=self.causes
+        )
 
     @property
     def unasked(self) -> list[str]:
@@ -86,7 +94,8 @@ class Source(Settings):
     missing: Names | None = None
     time: str = "time"
     event: str = "event"
-    event_value: Label | Annotated[Sequence[Label], Field(min_length=1)] | None = None
+    event_value: Labels | None = None
+    causes: Labels | Mapping[Label, Labels] | None = None
     start: str | None = None
     end: str | None = None
     date_order: DateOrder | None = None
@@ -108,9 +117,22 @@ class Source(Settings):
     def event_values(self) -> Sequence[str] | None:
         return as_list(self.event_value)
 
+    @property
+    def cause_values(self) -> dict[str, Sequence[str]]:
+        """Each competing cause's name, in order, with its values in the event column."""
+        if isinstance(self.causes, Mapping):
+            return {name: as_list(values) for name, values in self.causes.items()}
+        return {value: [value] for value in as_list(self.causes) or ()}
+
+    def require_all_causes(self, cells: pd.DataFrame) -> None:
+        """Against a mistyped code. Only a table that is merely scored may lack a cause."""
+        for values in self.cause_values.values():
+            require_held(self.event, values, self.event_labels(cells), "causes")
+
     def read(self, reserved: Mapping[str, str] | None = None) -> Table:
         """A table to train on."""
         table = self.table(self.read_cells(reserved or ()), reserved)
+        self.require_all_causes(table.cells)
         if self.id is None:
             identifiers.refuse_repeated_patients(table.cells, table.left_out, self.keep)
         else:
@@ -124,10 +146,10 @@ class Source(Settings):
             after = "" if self.landmark is None else f" after the landmark of {self.landmark:g}"
             raise SurvnetsError(
                 f"No row has an event{after} in column '{self.event}', so nothing can be learnt "
-                "or scored. Check data.event and data.event_value."
+                "or scored. Check data.event, and data.event_value or data.causes."
             )
         X, left_out = self.read_features(cells, {**roles, **(reserved or {})})
-        return Table(X, y, self.read_ids(cells), left_out, cells)
+        return Table(X, y, self.read_ids(cells), left_out, cells, list(self.cause_values))
 
     def read_cells(self, names: Iterable[str] = ()) -> pd.DataFrame:
         """The rows at risk at any landmark. Columns are spelt as here, or as in ``names``."""
@@ -196,6 +218,13 @@ class Source(Settings):
             upper = read_times(bounds.mask(is_open), "upper bound", self.unit, may_be_empty=True)
             is_early = pd.Series(upper < time, cells.index)
             refuse_rows(is_early, f"The upper bound in column '{self.upper}' is before the time")
+        if self.causes is not None:
+            if self.event_value is not None or upper is not None:
+                raise SurvnetsError(
+                    "data.causes goes with neither data.event_value nor data.upper. Remove those."
+                )
+            cause = read_causes(cells[self.event], self.cause_values, self.event_labels(cells))
+            return make_outcome(time - origin, cause > 0, entry=entry, cause=cause)
         if upper is not None and not has_event_column:
             event = np.isfinite(upper)
         else:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from survnets.curves import Curves
-from survnets.metrics.censoring import Censoring, checked_risk, scored_outcome
-from survnets.outcome import Floats, Outcome
+from survnets.metrics.censoring import Censoring, cases_of, checked_risk, curves_of, scored_outcome
+from survnets.outcome import Bools, Floats, Outcome
 
 
 def time_dependent_auc(
@@ -16,29 +16,36 @@ def time_dependent_auc(
     prediction: Curves | ArrayLike,
     times: ArrayLike,
     censoring_from: Outcome | None = None,
+    *,
+    cause: int | None = None,
 ) -> Floats:
-    """(times,): the chance that a row with an event by t outranks one still free of it after t.
+    """(times,): the chance that a row with the event by t outranks one without it.
 
-    Curves rank by their probability of an event by t; a risk score ranks alike at all times.
-    Events weigh 1 / G(their time-), and ties score one half. NaN where either side is empty.
+    Curves rank by their probability of the event by t; a risk score ranks alike at all times.
+    Rows weigh as in ``Censoring.weights``, and ties score one half. NaN where a side is empty.
     """
     times = np.atleast_1d(np.asarray(times, dtype=float))
     risks: Iterable[Floats]
     if isinstance(prediction, Curves):
-        risks = (-survival for survival in prediction.survival_columns(times))
+        risks = (-survival for survival in curves_of(prediction, cause).survival_columns(times))
     else:
         prediction = checked_risk(prediction)
         risks = repeat(prediction, len(times))
     y = scored_outcome(y, prediction, "time_dependent_auc")
-    weights = Censoring(y, censoring_from).event_weights(times.max())
-    return np.array([_auc(y, risk, weights, at) for at, risk in zip(times, risks, strict=True)])
+    censoring = Censoring(y, censoring_from)
+    event_time = np.where(cases_of(y, cause), y["time"], np.inf)
+    return np.array(
+        [
+            _auc(event_time <= at, risk, censoring.weights(at)) if at < y["time"].max() else np.nan
+            for at, risk in zip(times, risks, strict=True)
+        ]
+    )
 
 
-def _auc(y: Outcome, risk: Floats, weights: Floats, time: float) -> float:
-    is_case, controls = y["event"] & (y["time"] <= time), np.sort(risk[y["time"] > time])
-    if not is_case.any() or not len(controls):
-        return np.nan
-    order = np.argsort(risk[is_case])  # sorted look-ups stay in the cache
-    cases = risk[is_case][order]
-    outranked = np.searchsorted(controls, cases, "left") + np.searchsorted(controls, cases, "right")
-    return float(np.average(outranked, weights=weights[is_case][order]) / (2 * len(controls)))
+def _auc(is_case: Bools, risk: Floats, weights: Floats) -> float:
+    order = np.argsort(risk)
+    risk, weights, is_case = risk[order], weights[order], is_case[order]
+    levels = np.flatnonzero(np.append(True, risk[1:] != risk[:-1]))
+    cases, controls = (np.add.reduceat(weights * side, levels) for side in (is_case, ~is_case))
+    pairs = cases.sum() * controls.sum()
+    return float(cases @ (controls.cumsum() - controls / 2) / pairs) if pairs else np.nan

@@ -1,59 +1,67 @@
 """The Brier score under censoring, with the weights of Gerds and Schumacher (2006)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from survnets.curves import Curves
 from survnets.errors import SurvnetsError
-from survnets.metrics.censoring import Censoring, scored_outcome
+from survnets.metrics.censoring import Censoring, cases_of, forecast, scored_outcome
 from survnets.outcome import Floats, Outcome
 
 
 def brier_score(
-    y: Outcome, curves: Curves, times: ArrayLike, censoring_from: Outcome | None = None
+    y: Outcome,
+    curves: Curves,
+    times: ArrayLike,
+    censoring_from: Outcome | None = None,
+    *,
+    cause: int | None = None,
 ) -> Floats:
-    """(times,): the mean squared error of survival. Lower is better.
+    """(times,): the mean squared error of the probability of the event. Lower is better.
 
-    An event weighs 1 / G(its time-), a survivor 1 / G(t). G is estimated on ``censoring_from``,
-    by default on ``y``.
+    Rows weigh as in ``Censoring.weights``, estimated on ``censoring_from``, by default on ``y``.
     """
     y = scored_outcome(y, curves, "brier_score")
-    times, time = np.atleast_1d(np.asarray(times, dtype=float)), y["time"].copy()
-    censoring = Censoring(y, censoring_from)
-    event_weights = censoring.event_weights(times.max())
-    columns = zip(
-        times, censoring.survivor_weights(times), curves.survival_columns(times), strict=True
-    )
-    return np.array(
-        [
-            np.where(time > at, weight * (1 - survival) ** 2, event_weights * survival**2).mean()
-            for at, weight, survival in columns
-        ]
-    )
+    times = np.atleast_1d(np.asarray(times, dtype=float))
+    errors = weighted_errors(y, [curves], times, Censoring(y, censoring_from), cause)
+    return np.array([np.square(own).mean() for own in errors])
 
 
 def integrated_brier_score(
-    y: Outcome, curves: Curves, times: ArrayLike, censoring_from: Outcome | None = None
+    y: Outcome,
+    curves: Curves,
+    times: ArrayLike,
+    censoring_from: Outcome | None = None,
+    *,
+    cause: int | None = None,
 ) -> float:
     """The mean Brier score over the span of ``times``, by the trapezoid rule."""
     times = np.unique(np.asarray(times, dtype=float))
     if len(times) < 2:
         raise SurvnetsError("The integrated Brier score needs at least two different times.")
-    scores = brier_score(y, curves, times, censoring_from)
+    scores = brier_score(y, curves, times, censoring_from, cause=cause)
     return float(np.trapezoid(scores, times) / np.ptp(times))
+
+
+def weighted_errors(
+    y: Outcome, members: Sequence[Curves], times: Floats, censoring: Censoring, cause: int | None
+) -> Iterator[Floats]:
+    """For each time, (members, rows): errors whose mean square is the member's Brier score."""
+    event_time = np.where(cases_of(y, cause), y["time"], np.inf)
+    columns = (forecast(y, curves, cause).survival_columns(times) for curves in members)
+    for at, *survival in zip(times, *columns, strict=True):
+        yield (np.array(survival) - (event_time > at)) * np.sqrt(censoring.weights(at))
 
 
 def brier_products(y: Outcome, members: Sequence[Curves], times: Floats) -> Floats:
     """(members, members): P such that ``w @ P @ w`` is the mean Brier score of a blend by ``w``."""
     y = scored_outcome(y, members[0], "A blend")
-    censoring, products = Censoring(y), np.zeros((len(members), len(members)))
-    event_weights = censoring.event_weights(times.max())
-    columns = (curves.survival_columns(times) for curves in members)
-    for at, weight, *survival in zip(
-        times, censoring.survivor_weights(times), *columns, strict=True
-    ):
-        errors = np.array(survival) - (y["time"] > at)
-        products += errors * np.where(y["time"] > at, weight, event_weights) @ errors.T
-    return products / (len(y) * len(times))
+    censoring, causes = Censoring(y), members[0].causes
+    products = [
+        errors @ errors.T
+        for cause in causes
+        for errors in weighted_errors(y, members, times, censoring, cause)
+    ]
+    return np.mean(products, axis=0) / len(y)

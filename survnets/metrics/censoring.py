@@ -7,14 +7,46 @@ from numpy.typing import ArrayLike
 
 from survnets.curves import Curves, step_values
 from survnets.errors import SurvnetsError
-from survnets.outcome import Floats, Outcome, as_outcome, censoring_product_limit
+from survnets.outcome import (
+    Bools,
+    Floats,
+    Outcome,
+    as_outcome,
+    causes_of,
+    censoring_product_limit,
+    entries,
+    events_of,
+    has,
+)
+
+SCORED_FIELDS = ("entry", "cause")
 
 
 def scored_outcome(y: Outcome, predictions: Sized, metric: str) -> Outcome:
-    y = as_outcome(y, metric)
+    y = as_outcome(y, metric, SCORED_FIELDS)
     if len(y) != len(predictions):
         raise SurvnetsError(f"{metric} got {len(y)} outcomes but {len(predictions)} predictions.")
     return y
+
+
+def cases_of(y: Outcome, cause: int | None) -> Bools:
+    """(rows,): the events that a metric is about."""
+    if cause is None and len(causes_of(y)) > 1:
+        raise SurvnetsError("y has competing risks, so name the cause to score, as in cause=1.")
+    if cause is not None and cause != 1 and not has(y, "cause"):
+        raise SurvnetsError(f"y has no causes, so cause={cause} cannot be scored.")
+    return events_of(y, cause or 1)
+
+
+def curves_of(curves: Curves, cause: int | None) -> Curves:
+    if cause is None and len(curves.causes) > 1:
+        raise SurvnetsError("The curves have several causes, so name one, as in cause=1.")
+    return curves if cause is None else curves.of_cause(cause)
+
+
+def forecast(y: Outcome, curves: Curves, cause: int | None) -> Curves:
+    """One minus the probability of the event, as it stands when each row enters."""
+    return curves_of(curves.given(y["entry"]) if has(y, "entry") else curves, cause)
 
 
 def checked_risk(risk: ArrayLike) -> Floats:
@@ -27,29 +59,35 @@ def checked_risk(risk: ArrayLike) -> Floats:
 
 
 class Censoring:
-    """G(t), the Kaplan-Meier probability of being still uncensored after t."""
+    """G(t), the Kaplan-Meier probability of being still uncensored after t, from ``source``."""
 
     def __init__(self, y: Outcome, source: Outcome | None = None) -> None:
-        self.y = y
-        source = y if source is None else as_outcome(source, "The censoring estimate")
+        source = y if source is None else as_outcome(source, "The censoring model", SCORED_FIELDS)
         self.times, self.uncensored = censoring_product_limit(source)
+        self.time, self.entry, self.is_delayed = y["time"].copy(), entries(y), has(y, "entry")
+        self.at_entry = self.at(self.entry)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            inverse = self.at_entry / self.at(self.time, just_before=True)
+        self.event_weights = np.where(y["event"], inverse, 0)
 
-    def event_weights(self, horizon: float) -> Floats:
-        """(rows,): 1 / G just before the time of each event up to ``horizon``; 0 for other rows."""
-        counted = self.y["event"] & (self.y["time"] <= horizon)
-        weights = np.zeros(len(self.y))
-        weights[counted] = self._inverse(self.y["time"][counted], just_before=True)
-        return weights
+    def at(self, times: Floats, just_before: bool = False) -> Floats:
+        return step_values(self.times, self.uncensored, times, 1, just_before=just_before)
 
-    def survivor_weights(self, times: Floats) -> Floats:
-        """(times,): 1 / G."""
-        return self._inverse(times, just_before=False)
+    def weights(self, time: float) -> Floats:
+        """(rows,): weights under which a mean over all rows is that of a cohort without censoring.
 
-    def _inverse(self, times: Floats, just_before: bool) -> Floats:
-        uncensored = step_values(self.times, self.uncensored, times, 1, just_before=just_before)
-        if not uncensored.all():
+        An event of any cause by ``time`` weighs 1 / G(its time-), a row followed beyond weighs
+        1 / G(time), and one censored by then 0. With delayed entry the cohort is those who have
+        entered, and G counts from each one's entry; the weights are NaN if nobody has.
+        """
+        uncensored = self.at(np.array(time))
+        if not uncensored:
             raise SurvnetsError(
                 f"Follow-up ends at time {self.times[-1]:g}, so nothing is known of time "
-                f"{times.max():g}. Score at times before {self.times[-1]:g}."
+                f"{time:g}. Score at times before {self.times[-1]:g}."
             )
-        return 1 / uncensored
+        weights = np.where(self.time > time, self.at_entry / uncensored, self.event_weights)
+        if not self.is_delayed:
+            return weights
+        weights[self.entry >= time] = 0
+        return weights / (weights.mean() or np.nan)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from survnets.errors import SurvnetsError
-from survnets.outcome import Floats, Ints, Outcome
+from survnets.outcome import Floats, Ints, Outcome, entries
 from survnets.settings import as_list
 
 _N_TIMES = 100
@@ -30,20 +30,23 @@ class TimeGrid:
     ) -> "TimeGrid":
         """From the 5th to the 90th percentile of the times, but within every test set's follow-up.
 
-        Someone in each test set is followed beyond the horizon, so no censoring weight is infinite.
+        Someone in each test set is followed beyond the horizon, so no censoring weight is infinite,
+        and someone has entered before the start.
         """
         time, quoted = y["time"], as_list(quoted)
-        end = min((time[rows].max() for rows in test_sets), default=time.max())
+        tested = [y[rows] for rows in test_sets] or [y]
+        end = min(own["time"].max() for own in tested)
         start, horizon = np.percentile(time, [5, 90])
+        opening = max(entries(own).min() for own in tested)
         if horizon >= end:
             horizon = time[time < end].max(initial=0)
-        if horizon == 0:
+        if horizon <= max(opening, 0):
             raise SurvnetsError(
                 "The follow-up times hardly differ, so there is no span of time to score. "
                 "Check the time column, or use fewer folds."
             )
-        if start >= horizon:
-            start = horizon / _N_TIMES
+        if not opening < start < horizon:
+            start = max(opening, 0) + (horizon - max(opening, 0)) / _N_TIMES
         if quoted is None:
             quoted = _round_times(start, horizon)
         elif not len(quoted) or min(quoted) < 0 or max(quoted) >= end:
@@ -56,4 +59,5 @@ class TimeGrid:
 
 def _round_times(start: float, horizon: float) -> list[float]:
     """A quarter, a half and three quarters of the way, to two significant digits."""
-    return [min(float(f"{at:.2g}"), horizon) for at in np.linspace(start, horizon, 5)[1:-1]]
+    rounded = [float(f"{at:.2g}") for at in np.linspace(start, horizon, 5)[1:-1]]
+    return np.clip(rounded, start, horizon).tolist()

@@ -1,6 +1,6 @@
 """The metrics that a comparison reports and a search can choose by."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,36 +10,71 @@ import pandas as pd
 from survnets.curves import Curves
 from survnets.metrics.auc import time_dependent_auc
 from survnets.metrics.brier import brier_score, integrated_brier_score
+from survnets.metrics.censoring import curves_of
 from survnets.metrics.concordance import antolini_c, harrell_c, uno_c
 from survnets.metrics.grid import TimeGrid
-from survnets.outcome import Floats, Outcome
+from survnets.outcome import Floats, Outcome, has
 
 
 @dataclass(frozen=True)
 class Score:
+    """``of_cause`` takes the outcome, curves, times and the keyword ``cause``."""
+
     label: str
     higher_is_better: bool
-    compute: Callable[[Outcome, Curves, Floats], float]
+    of_cause: Callable[..., float]
+
+    def compute(self, y: Outcome, curves: Curves, times: Floats) -> float:
+        """With competing risks, the mean over the causes that the curves have."""
+        return mean_over_causes(
+            [self.of_cause(y, curves, times, cause=own) for own in scored_causes(y, curves)]
+        )
 
     def loss(self, value: Any) -> Any:
         """Lower is better."""
         return -value if self.higher_is_better else value
 
 
+def scored_causes(y: Outcome, curves: Curves) -> Sequence[int | None]:
+    return curves.causes if has(y, "cause") else [None]
+
+
+def mean_over_causes(values: Sequence[float]) -> float:
+    """Of those that are defined: a cause without an event among these rows has no C."""
+    return float(pd.Series(values).mean())
+
+
+def _harrell(y: Outcome, curves: Curves, times: Floats, cause: int | None) -> float:
+    return harrell_c(y, curves_of(curves, cause).risk(times), cause=cause)
+
+
+def _uno(y: Outcome, curves: Curves, times: Floats, cause: int | None) -> float:
+    return uno_c(y, curves_of(curves, cause).risk(times), times[-1], cause=cause)
+
+
 SCORES = {
-    "harrell_c": Score("Harrell's C", True, lambda y, curves, at: harrell_c(y, curves.risk(at))),
-    "uno_c": Score("Uno's C", True, lambda y, curves, at: uno_c(y, curves.risk(at), at[-1])),
+    "harrell_c": Score("Harrell's C", True, _harrell),
+    "uno_c": Score("Uno's C", True, _uno),
     "antolini_c": Score("Antolini's C", True, antolini_c),
     "ibs": Score("IBS", False, integrated_brier_score),
 }
 
 
 def score_table(y: Outcome, curves: Curves, grid: TimeGrid) -> pd.DataFrame:
-    """Columns ``metric, cause, time, value``: all scores; AUC and Brier at the quoted times."""
-    rows = [(name, np.nan, score.compute(y, curves, grid.times)) for name, score in SCORES.items()]
+    """Columns ``metric, cause, time, value``: all scores; AUC and Brier at the quoted times.
+
+    Curves of several causes also get each score's mean over them, with ``cause`` empty.
+    """
+    causes = scored_causes(y, curves)
+    rows: list[tuple[str, int | None, float, float]] = []
+    for name, score in SCORES.items():
+        values = [score.of_cause(y, curves, grid.times, cause=cause) for cause in causes]
+        if len(causes) > 1:
+            rows.append((name, None, np.nan, mean_over_causes(values)))
+        rows += [(name, cause, np.nan, own) for cause, own in zip(causes, values, strict=True)]
     for name, metric in (("auc", time_dependent_auc), ("brier", brier_score)):
-        values = metric(y, curves, grid.quoted)
-        rows += [(name, time, value) for time, value in zip(grid.quoted, values, strict=True)]
-    table = pd.DataFrame(rows, columns=["metric", "time", "value"])
-    table.insert(1, "cause", None)
-    return table
+        for cause in causes:
+            timed = zip(grid.quoted, metric(y, curves, grid.quoted, cause=cause), strict=True)
+            rows += [(name, cause, time, value) for time, value in timed]
+    table = pd.DataFrame(rows, columns=["metric", "cause", "time", "value"])
+    return table.astype({"cause": "Int64"})

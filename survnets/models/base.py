@@ -13,12 +13,12 @@ from sklearn.exceptions import NotFittedError
 from survnets.curves import AveragedCurves, Curves
 from survnets.data.cohort import Cohort, as_table
 from survnets.data.encoding import Encoder, Encoding
-from survnets.data.folds import inner_folds
+from survnets.data.folds import inner_folds, require_every_cause
 from survnets.errors import SurvnetsError
-from survnets.metrics import harrell_c
+from survnets.metrics import SCORES, harrell_c
 from survnets.models.saving import save_model
 from survnets.models.space import Space
-from survnets.outcome import Bools, Floats, Outcome
+from survnets.outcome import Bools, Floats, Outcome, causes_of
 from survnets.settings import Settings
 
 Attempt = tuple["Model", Curves] | SurvnetsError
@@ -67,11 +67,14 @@ class Model(Settings, ABC):
         return self._curves(self._table(X))
 
     def predict(self, X: Any) -> Floats:
-        """(rows,): a risk score; higher is worse."""
+        """(rows,): a risk score; higher is worse. With competing risks, it is for any event."""
         return self._risk(self._table(X))
 
     def score(self, X: Any, y: Outcome) -> float:
-        """Harrell's C."""
+        """Harrell's C; with competing risks, its mean over the causes."""
+        self._require_fitted()
+        if self.n_causes_ > 1:
+            return SCORES["harrell_c"].compute(y, self.predict_curves(X), self.risk_times_)
         return harrell_c(y, self.predict(X))
 
     def save(self, path: str | Path) -> None:
@@ -147,13 +150,15 @@ class Model(Settings, ABC):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         user = type(self).__name__
-        return Cohort.of(X, y, groups, validation, user=user, supports=self.outcome_fields)
+        cohort = Cohort.of(X, y, groups, validation, user=user, supports=self.outcome_fields)
+        require_every_cause(cohort, [slice(None)])
+        return cohort
 
     def _finished(self, cohort: Cohort) -> Self:
         time = cohort.y["time"]
         self.feature_names_in_ = list(cohort.X.columns)
         self.risk_times_ = np.linspace(np.percentile(time, 5), np.percentile(time, 90), 50)
-        self.follow_up_ = float(time.max())
+        self.n_causes_, self.follow_up_ = len(causes_of(cohort.y)), float(time.max())
         return self
 
     def _table(self, X: Any) -> pd.DataFrame:

@@ -52,6 +52,11 @@ class Blend(Model):
         return {name: own.with_shared(seed) for name, own in self.default_members().items()}
 
     @property
+    def outcome_fields(self) -> tuple[str, ...]:  # type: ignore[override]
+        first, *rest = (member.outcome_fields for member in self.parts.values())
+        return tuple(set(first).intersection(*rest))
+
+    @property
     def fitted_parts(self) -> Mapping[str, Model]:
         return self.members_
 

@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 from pydantic import NonNegativeFloat
 
-from survnets.curves import Curves, ProportionalCurves
+from survnets.curves import Curves, ProportionalCurves, competing
 from survnets.data.cohort import Cohort
 from survnets.data.columns import NumericColumn
 from survnets.errors import listing, warn
 from survnets.models.base import Attempt, EncodedModel, out_of_fold
 from survnets.models.space import Range, Space
-from survnets.outcome import Floats, Outcome
+from survnets.outcome import Floats, Outcome, causes_of, one_cause
 from survnets.stats.partial_likelihood import CoxFit, PartialLikelihood, Ties, fit_cox
 
 _RESCUING_ALPHA = 1.0
@@ -22,27 +22,32 @@ class CoxPH(EncodedModel):
 
     ``alpha`` is a ridge penalty, ``alpha / 2 * sum(coef ** 2)``, on standardised numbers and on a
     0/1 feature for every level. Without it, a category's first level is its reference,
-    and a fit with an unbounded coefficient predicts as if ``alpha`` were 1.
+    and a fit with an unbounded coefficient predicts as if ``alpha`` were 1. With competing
+    risks, each cause has a model of its own hazard.
     """
 
     alpha: NonNegativeFloat = 0.0
     ties: Ties = "efron"
 
-    outcome_fields = ("entry",)
+    outcome_fields = ("entry", "cause")
     search_grid: ClassVar[Space] = {"alpha": Range(0.1, 1000, log=True, points=9)}
     search_space: ClassVar[Space] = search_grid
 
     @property
-    def coef_(self) -> pd.Series:
-        """Log hazard ratios, for one unit of each column as given; infinite if unbounded."""
+    def coef_(self) -> pd.Series | pd.DataFrame:
+        """Log hazard ratios, for one unit of each column as given; infinite if unbounded.
+
+        With competing risks, there is a column for each cause.
+        """
         scales = [
             column.scale if isinstance(column, NumericColumn) else 1
             for column in self.encoding_.columns
             for _ in column.feature_names
         ]
-        return pd.Series(self.estimates_ / scales, self.encoding_.feature_names)[
-            self._is_estimated()
-        ]
+        causes = range(1, len(self.estimates_) + 1)
+        table = pd.DataFrame((self.estimates_ / scales).T, self.encoding_.feature_names, causes)
+        table = table[self._is_estimated()]
+        return table if len(causes) > 1 else table[1].rename(None)
 
     def try_settings(
         self, cohort: Cohort, settings: Sequence[Mapping[str, Any]]
@@ -59,9 +64,7 @@ class CoxPH(EncodedModel):
             for model, own in zip(models, curves, strict=True):
                 model.encoding_ = encoding
                 model._fit_matrix(np.asfortranarray(x[rows]), cohort.y[rows])
-                own.append(
-                    ProportionalCurves(model.times_, model.log_baseline_, x @ model.weights_)
-                )
+                own.append(model._matrix_curves(x))
         for index, (model, own) in enumerate(zip(models, curves, strict=True)):
             yield index, (model._finished(cohort), out_of_fold(own[:-1], held_out))
 
@@ -69,21 +72,26 @@ class CoxPH(EncodedModel):
         self._fit_matrix(self._learn_encoding(cohort), cohort.y)
 
     def _fit_matrix(self, x: Floats, y: Outcome) -> None:
+        outcomes = [one_cause(y, cause) for cause in causes_of(y)]
+        fits = np.array([self._coefficients(x, own) for own in outcomes])
+        self.estimates_, self.weights_ = fits[:, 0], fits[:, 1]
+        self.times_, self.log_baselines_ = [], []
+        for own, weights in zip(outcomes, self.weights_, strict=True):
+            likelihood = PartialLikelihood(own, self.ties)
+            self.times_.append(likelihood.sets.times)
+            self.log_baselines_.append(likelihood.log_baseline(x @ weights))
+
+    def _coefficients(self, x: Floats, y: Outcome) -> tuple[Floats, Floats]:
+        """Those to report, and those to predict with."""
         if self.alpha > 0:
-            self.weights_ = self.estimates_ = _ridge_fit(x, y, self.ties, self.alpha)
-        else:
-            is_estimated = self._is_estimated()
-            fit = fit_cox(x[:, is_estimated], y, ties=self.ties)
-            self._warn_of(fit, np.array(self.encoding_.feature_names)[is_estimated])
-            self.weights_ = self.estimates_ = np.zeros(x.shape[1])
-            self.estimates_[is_estimated] = np.where(
-                fit.unbounded, np.copysign(np.inf, fit.coef), fit.coef
-            )
-            if fit.unbounded.any():  # it would predict certain survival, or certain death
-                self.weights_ = _ridge_fit(x, y, self.ties, _RESCUING_ALPHA)
-        likelihood = PartialLikelihood(y, self.ties)
-        self.times_ = likelihood.sets.times
-        self.log_baseline_ = likelihood.log_baseline(x @ self.weights_)
+            return (weights := _ridge_fit(x, y, self.ties, self.alpha)), weights
+        is_estimated, estimates = self._is_estimated(), np.zeros(x.shape[1])
+        fit = fit_cox(x[:, is_estimated], y, ties=self.ties)
+        self._warn_of(fit, np.array(self.encoding_.feature_names)[is_estimated])
+        estimates[is_estimated] = np.where(fit.unbounded, np.copysign(np.inf, fit.coef), fit.coef)
+        if fit.unbounded.any():  # it would predict certain survival, or certain death
+            return estimates, _ridge_fit(x, y, self.ties, _RESCUING_ALPHA)
+        return estimates, estimates
 
     def _warn_of(self, fit: CoxFit, names: np.ndarray) -> None:
         if idle := [*self.encoding_.constant, *names[fit.redundant]]:
@@ -102,10 +110,16 @@ class CoxPH(EncodedModel):
         ]
 
     def _risk(self, X: pd.DataFrame) -> Floats:
-        return self.encoding_.transform(X) @ self.weights_
+        if len(self.weights_) > 1:
+            return super()._risk(X)
+        return self.encoding_.transform(X) @ self.weights_[0]
 
     def _curves(self, X: pd.DataFrame) -> Curves:
-        return ProportionalCurves(self.times_, self.log_baseline_, self._risk(X))
+        return self._matrix_curves(self.encoding_.transform(X))
+
+    def _matrix_curves(self, x: Floats) -> Curves:
+        causes = zip(self.times_, self.log_baselines_, self.weights_, strict=True)
+        return competing([ProportionalCurves(at, base, x @ coef) for at, base, coef in causes])
 
 
 def _ridge_fit(x: Floats, y: Outcome, ties: Ties, alpha: float) -> Floats:

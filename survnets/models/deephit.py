@@ -14,7 +14,8 @@ class DeepHit(NeuralModel):
     """A probability for each of ``n_bins`` time bins, with curves that are linear within a bin.
 
     The loss is ``alpha * likelihood + (1 - alpha) * ranking``, as in pycox; ``sigma`` is the
-    difference in probability that the ranking term takes for large.
+    difference in probability that the ranking term takes for large. With competing risks, each
+    cause has its own copy of the last hidden layer.
     """
 
     alpha: Share = 0.2
@@ -22,6 +23,7 @@ class DeepHit(NeuralModel):
     n_bins: PositiveInt = 10
     spacing: Spacing = "quantile"
 
+    outcome_fields = ("cause",)
     stackable = (*NeuralModel.stackable, "alpha", "sigma")
     search_grid: ClassVar[Space] = {
         "dropout": [0.1, 0.4],

@@ -1,11 +1,16 @@
 from survnets.models.neural import NeuralModel
 from survnets.nn.heads.base import Head
 from survnets.nn.heads.cox import CoxHead
-from survnets.outcome import Outcome
+from survnets.outcome import Outcome, causes_of
 
 
 class DeepSurv(NeuralModel):
-    """A network's log risk in Cox's partial likelihood, with Efron ties and a Breslow baseline."""
+    """A network's log risk in Cox's partial likelihood, with Efron ties and a Breslow baseline.
+
+    With competing risks, it puts out a log risk for each cause's hazard.
+    """
+
+    outcome_fields = ("entry", "cause")
 
     def _head(self, y: Outcome) -> Head:
-        return CoxHead.unfitted()
+        return CoxHead.unfitted(len(causes_of(y)))

@@ -11,7 +11,7 @@ from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError
 from survnets.models.base import EncodedModel
 from survnets.models.space import Range, Space
-from survnets.outcome import Floats, product_limit
+from survnets.outcome import Floats
 from survnets.settings import Jobs, Seed
 from survnets.trees.forest import ABSENT, Forest, Sampler
 
@@ -24,8 +24,9 @@ class RandomSurvivalForest(EncodedModel):
 
     A tree sees the share ``max_samples`` of the patients, drawn with replacement if ``bootstrap``.
     ``min_samples_leaf`` counts distinct rows: by default 10, or a fifth of a small sample.
-    ``max_features`` is a count, a share, or a rule; None
-    is all. ``n_jobs`` threads give the same result as one.
+    ``max_features`` is a count, a share, or a rule; None is all. ``n_jobs`` threads give the same
+    result as one. With competing risks, a node takes the best split of any cause's hazard, and a
+    leaf holds the estimate of Aalen and Johansen.
     """
 
     n_estimators: PositiveInt = 500
@@ -37,6 +38,7 @@ class RandomSurvivalForest(EncodedModel):
     n_jobs: Jobs = 1
     random_state: Seed = 0
 
+    outcome_fields = ("cause",)
     search_grid: ClassVar[Space] = {
         "min_samples_leaf": [2, 5, 10, 20, 40],
         "max_features": [0.1, 0.3, 0.6],
@@ -56,7 +58,7 @@ class RandomSurvivalForest(EncodedModel):
         curves = self.forest_.out_of_bag_curves(x, sampler, effective_n_jobs(self.n_jobs))
         # A row that every tree drew has no such curve, and gets the one that knows no features.
         is_covered = (curves.leaves != ABSENT).any(axis=0)
-        flat = StepCurves(*product_limit(cohort.y), len(x))
+        flat = StepCurves.of(cohort.y, len(x))
         held_out = AveragedCurves([curves, flat], np.array([is_covered, ~is_covered], float))
         return held_out if cohort.validation is None else held_out[cohort.validation]
 

@@ -10,7 +10,8 @@ class HazardNet(NeuralModel):
     """A hazard that is constant within each of ``n_bins`` bins of equally many events.
 
     Effects follow a polynomial in time with ``n_time_terms`` terms, each ``time_damping`` times as
-    free as the one before. One term gives proportional hazards.
+    free as the one before. One term gives proportional hazards. Each competing cause has a hazard
+    of its own.
     """
 
     n_bins: PositiveInt = 16
@@ -20,7 +21,7 @@ class HazardNet(NeuralModel):
     linear_skip: bool = True
     n_seeds: PositiveInt = 2
 
-    outcome_fields = ("entry",)
+    outcome_fields = ("entry", "cause")
 
     def _head(self, y: Outcome) -> Head:
         return HazardHead.of(y, self.n_bins, self.n_time_terms, self.time_damping)

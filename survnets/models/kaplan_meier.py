@@ -2,17 +2,27 @@ import pandas as pd
 
 from survnets.curves import Curves, StepCurves
 from survnets.data.cohort import Cohort
+from survnets.errors import warn
 from survnets.models.base import Model
-from survnets.outcome import product_limit
 
 
 class KaplanMeier(Model):
-    """The same curve for everyone: the baseline that a model with features must beat."""
+    """The same curve for everyone: the baseline that a model with features must beat.
 
-    outcome_fields = ("entry",)
+    With competing risks, it is the estimate of Aalen and Johansen.
+    """
+
+    outcome_fields = ("entry", "cause")
 
     def _fit(self, cohort: Cohort) -> None:
-        self.times_, self.survival_ = product_limit(cohort.y)
+        curves = StepCurves.of(cohort.y)
+        self.times_, self.survival_ = curves.times, curves.values
+        self.incidences_ = curves.incidences
+        if len(ends := self.times_[self.survival_ == 0]) and ends[0] < cohort.y["time"].max():
+            warn(
+                f"Kaplan-Meier falls to 0 at time {ends[0]:g}, when all of the few who had entered "
+                "had their event. Start from a time when more have entered, with data.landmark."
+            )
 
     def _curves(self, X: pd.DataFrame) -> Curves:
-        return StepCurves(self.times_, self.survival_, len(X))
+        return StepCurves(self.times_, self.survival_, len(X), self.incidences_)

@@ -130,6 +130,8 @@ class NeuralModel(EncodedModel):
         embedding = None if pieces is None else Embedding.of(x, pieces, y["event"].sum())
         x = x if embedding is None else embedding(x)
         head, hidden = self._head(y), list(self.hidden_layer_sizes)
+        n_branches = head.n_branches if hidden else 1
+        hidden[-1:] = [width * n_branches for width in hidden[-1:]]
         network = Network(
             x.shape[1],
             hidden,
@@ -137,6 +139,7 @@ class NeuralModel(EncodedModel):
             self.activation,
             self.batch_norm,
             self.linear_skip,
+            n_branches,
         )
         batches = Batches(
             x,

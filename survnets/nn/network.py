@@ -25,7 +25,8 @@ _EPSILON, _MOMENTUM = 1e-5, 0.1
 class Network(Record):
     """Each hidden layer is linear, activation, optional batch normalisation, dropout.
 
-    With ``linear_skip``, a linear function of the inputs is added to the outputs.
+    With ``linear_skip``, a linear function of the inputs is added to the outputs. Each of
+    ``n_branches`` equal parts of the outputs reads its own part of the last hidden layer.
     """
 
     d_in: int
@@ -34,6 +35,7 @@ class Network(Record):
     activation: Activation
     batch_norm: bool
     linear_skip: bool = False
+    n_branches: int = 1
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -42,6 +44,7 @@ class Network(Record):
         for layer, (d_from, d_to) in enumerate(pairwise([self.d_in, *self.d_hidden, self.d_out])):
             is_normalised = self.batch_norm and layer < len(self.d_hidden)
             sizes += [d_to * d_from, d_to] + [d_to, d_to] * is_normalised
+        sizes[-2] //= self.n_branches
         return sizes + [self.d_out * self.d_in] * self.linear_skip
 
     def initial_weights(self, rng: np.random.Generator) -> Floats:
@@ -79,7 +82,11 @@ class Network(Record):
                 hidden = _normalise(hidden, 1 + next(parts), next(parts), own, keep is not None)
             if keep is not None:
                 hidden = (hidden.unflatten(0, stack) * keep[:, :, units]).flatten(0, 1)
-        output = _linear(hidden, next(parts), next(parts))
+        branches = (
+            part.unflatten(1, (self.n_branches, -1)).flatten(0, 1)
+            for part in (hidden, next(parts), next(parts))
+        )
+        output = _linear(*branches).view(len(hidden), self.d_out, -1)
         if self.linear_skip:
             # Adam moves every weight at one pace, which many inputs would multiply.
             skip, scale = (

@@ -36,7 +36,7 @@ def write_report(
         figures.append({"svg": svg, "caption": caption})
 
     summary = comparison.summary()
-    timed = [f"{name}_{at:.12g}" for name in ("auc", "brier") for at in comparison.grid.quoted]
+    timed = [key for key in summary if key.startswith(("auc", "brier")) and key[-3:] != "_sd"]
     environment = Environment(loader=PackageLoader("survnets.report", "."), autoescape=True)
     page = environment.get_template("report.html.jinja").render(
         title=title,

@@ -6,11 +6,12 @@ from numbers import Integral
 from typing import Any
 
 from survnets.data.cohort import Cohort
-from survnets.data.folds import KFold, Scheme, Split, given_folds
+from survnets.data.folds import KFold, Scheme, Split, given_folds, require_every_cause
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.metrics import TimeGrid
+from survnets.metrics.censoring import SCORED_FIELDS
 from survnets.models.base import Model
-from survnets.outcome import Outcome
+from survnets.outcome import OPTIONAL_FIELDS, Outcome, has
 from survnets.study.leakage import require_no_leak
 from survnets.study.results import Comparison
 from survnets.study.units import ALL_ROWS, Unit, UnitResult
@@ -40,14 +41,20 @@ class Study:
         is_named = isinstance(models, Mapping) and len(models) > 0
         if not is_named or not all(isinstance(model, Model) for model in models.values()):
             raise SurvnetsError('Give the models by name, as in {"cox": CoxPH()}.')
+        if len(cohort.causes) == 1:
+            raise SurvnetsError("y has only one cause. Make it without cause=, or check the codes.")
         for model in models.values():
             model.check()
+        if unfit := unfit_models(models, cohort.y):
+            reasons = " ".join(f"{name} cannot handle {lack}." for name, lack in unfit.items())
+            raise SurvnetsError(f"{reasons} Choose other models, such as cox and hazard_net.")
         scheme = KFold(folds=int(cv)) if isinstance(cv, Integral) else cv
         splits = (
             scheme.split(cohort, seed) if isinstance(scheme, Scheme) else given_folds(cohort, cv)
         )
         if any(split.name == ALL_ROWS for split in splits):
             raise SurvnetsError(f"'{ALL_ROWS}' names the fit on all rows. Rename that fold.")
+        require_every_cause(cohort, [split.train for split in splits])
         events = {split.name: int(cohort.y["event"][split.test].sum()) for split in splits}
         if few := [f"{n} in fold {name}" for name, n in events.items() if n < _FEW_EVENTS]:
             warn(f"Scores are unreliable with so few events among the test rows: {listing(few)}.")
@@ -63,9 +70,18 @@ class Study:
         by_key = {result.key: result for result in results}
         folds = [*(split.name for split in self.splits), ALL_ROWS]
         keys = [(name, fold) for name in self.models for fold in folds]
-        return Comparison(
-            [by_key[key] for key in keys if key in by_key], self.grid, len(self.splits)
-        )
+        ordered = [by_key[key] for key in keys if key in by_key]
+        return Comparison(ordered, self.grid, len(self.splits), self.cohort.causes)
+
+
+def unfit_models(models: Mapping[str, Model], y: Outcome) -> dict[str, str]:
+    """The models that cannot take this outcome, each with what it lacks."""
+    return {
+        name: meaning
+        for name, model in models.items()
+        for field, meaning in OPTIONAL_FIELDS.items()
+        if has(y, field) and field not in model.outcome_fields
+    }
 
 
 def compare(
@@ -77,6 +93,7 @@ def compare(
     cv: Any = 5,
     times: Sequence[float] | None = None,
     keep: Collection[str] = (),
+    causes: Sequence[str] = (),
     refit: bool = True,
     random_state: int = 0,
     n_jobs: int = 1,
@@ -87,9 +104,11 @@ def compare(
     ``cv`` is a number of folds, a ``KFold`` or ``Holdout``, or each row's fold. AUC, Brier and
     survival are quoted at ``times``. The work goes to ``n_jobs`` processes, or to the Dask cluster
     at the address ``scheduler``. A model that fails is left out with a warning. A column that all
-    but restates the outcome is refused, unless it is named in ``keep``.
+    but restates the outcome is refused, unless it is named in ``keep``. ``causes`` names any
+    competing causes, which are otherwise called 1, 2 and so on.
     """
-    study = Study.plan(models, Cohort.of(X, y, groups, user="compare"), cv, times, random_state)
+    cohort = Cohort.of(X, y, groups, user="compare", supports=SCORED_FIELDS, causes=causes)
+    study = Study.plan(models, cohort, cv, times, random_state)
     require_no_leak(study.cohort.X, study.cohort.y, keep)
     units = study.units(refit=models if refit else ())
     with running(units, study.cohort, study.grid, n_jobs, scheduler) as results:

@@ -9,8 +9,9 @@ import numpy as np
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError, warn
 from survnets.metrics import TimeGrid
+from survnets.metrics.censoring import SCORED_FIELDS
 from survnets.models.base import Model
-from survnets.outcome import Outcome
+from survnets.outcome import Outcome, as_outcome, causes_of, entries, has
 from survnets.study.predictions import scored_tables
 from survnets.study.results import Comparison
 from survnets.study.units import UnitResult
@@ -25,12 +26,16 @@ def evaluate(
     *,
     grid: TimeGrid | None = None,
     times: Sequence[float] | None = None,
+    causes: Sequence[str] = (),
 ) -> Comparison:
     """Score on ``grid``, such as a run's, as far as these rows are followed; by default their own.
 
     The results have the one fold ``external``. See their ``notes``, ``marks`` and ``failures``.
     """
-    cohort = Cohort.of(X, y, user="evaluate")
+    n_causes = max((getattr(model, "n_causes_", 1) for model in models.values()), default=1)
+    names = causes or [str(number) for number in range(1, n_causes + 1) if n_causes > 1]
+    _require_same_causes(as_outcome(y, "evaluate", SCORED_FIELDS), n_causes, names)
+    cohort = Cohort.of(X, y, user="evaluate", supports=SCORED_FIELDS, causes=names)
     own = TimeGrid.of(cohort.y, quoted=times)
     if grid is not None and not 1 / _UNIT_RATIO < own.horizon / grid.horizon < _UNIT_RATIO:
         warn(
@@ -45,14 +50,24 @@ def evaluate(
         grid = None
     elif grid is not None and (times is not None or max(grid.quoted) >= cohort.y["time"].max()):
         grid = replace(grid, quoted=own.quoted)
+    if grid is not None and min(grid.start, *grid.quoted) <= entries(cohort.y).min():
+        warn(f"Nobody here has entered by {grid.start:g}, so scoring starts at {own.start:g}.")
+        grid = None
     grid = grid or own
     results = []
     for name, model in models.items():
         results.append(result := UnitResult(name, "external"))
         with result.recording():
-            result.tables = scored_tables(model, cohort.X, cohort.y, grid, cohort.y)
+            result.tables = scored_tables(model, cohort, grid, cohort.y)
             result.tables["predictions"].insert(0, "row", np.arange(len(cohort)) + 1)
-    comparison = Comparison(results, grid, n_folds=1)
+    comparison = Comparison(results, grid, 1, cohort.causes)
     if comparison.failures and comparison.table("checks").empty:  # Kaplan-Meier alone is no result
         raise SurvnetsError("\n".join(dict.fromkeys(own.error for own in results if own.error)))
     return comparison
+
+
+def _require_same_causes(y: Outcome, n_causes: int, names: Sequence[str]) -> None:
+    n_here = max(len(causes_of(y)), len(names))
+    if has(y, "cause") != (n_causes > 1) or n_here > n_causes or 0 < len(names) < n_causes:
+        learnt = f"{n_causes} competing causes" if n_causes > 1 else "one kind of event"
+        raise SurvnetsError(f"The models learnt {learnt}. Give the outcome in the same way.")

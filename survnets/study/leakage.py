@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from survnets.data.cohort import as_table
 from survnets.data.columns import FEW_LEVELS, is_categorical, labels, numbers
 from survnets.errors import SurvnetsError, unknown
 from survnets.metrics import harrell_c
-from survnets.outcome import Bools, Floats, Ints, Outcome, as_outcome
+from survnets.metrics.censoring import SCORED_FIELDS
+from survnets.outcome import Bools, Floats, Ints, Outcome, as_outcome, causes_of, has, one_cause
 
 _HIGHEST_C, _HIGHEST_AUC = 0.9, 0.95
 _CHANCE, _CHANCE_Z = 1e-4, 3.9  # one probability, also as a normal deviate
@@ -64,10 +65,22 @@ class Audit:
 
 def audit(X: Any, y: Outcome) -> Audit:
     """Judge each column alone. It cannot see a leak that takes several columns together."""
-    X, y = as_table(X), as_outcome(y, "audit")
+    X, y = as_table(X), as_outcome(y, "audit", SCORED_FIELDS)
     if len(X) != len(y):
         raise SurvnetsError(f"X has {len(X)} rows, but y has {len(y)}.")
-    return Audit([_audit_column(column, y) for _, column in X.items()])
+    any_event = one_cause(y, None)
+    causes = {cause: one_cause(y, cause) for cause in causes_of(y) if has(y, "cause")}
+
+    def judge(column: pd.Series) -> ColumnAudit:
+        result = _audit_column(column, any_event)
+        for cause, own in causes.items():
+            # Some patients cannot have a cause at all, so a level without it is no leak.
+            finding = _audit_column(column, own, may_be_spared=True).finding
+            if finding and not result.finding:
+                result = replace(result, finding=f"for cause {cause}, {finding}")
+        return result
+
+    return Audit([judge(column) for _, column in X.items()])
 
 
 def require_no_leak(X: pd.DataFrame, y: Outcome, keep: Collection[str]) -> None:
@@ -83,7 +96,7 @@ def require_no_leak(X: pd.DataFrame, y: Outcome, keep: Collection[str]) -> None:
         )
 
 
-def _audit_column(column: pd.Series, y: Outcome) -> ColumnAudit:
+def _audit_column(column: pd.Series, y: Outcome, may_be_spared: bool = False) -> ColumnAudit:
     is_text = is_categorical(column)
     values = labels(column) if is_text else pd.Series(numbers(column))
     codes, levels = pd.factorize(values)
@@ -102,6 +115,8 @@ def _audit_column(column: pd.Series, y: Outcome) -> ColumnAudit:
     if len(levels) <= FEW_LEVELS:
         named = zip(labels(pd.Series(levels)), levels, strict=True)
         sets = {f"at '{name}'": (values == level).to_numpy() for name, level in named} | sets
+    if may_be_spared:
+        sets = {where: rows for where, rows in sets.items() if y["event"][rows].any()}
     findings = [_one_sided(y["event"], rows, where) for where, rows in sets.items()]
     if c > _HIGHEST_C and _is_beyond_chance(c, n_events):
         findings.insert(0, f"alone it ranks the times with a C of {c:.3f}")

@@ -6,62 +6,84 @@ import numpy as np
 import pandas as pd
 
 from survnets.curves import Curves, StepCurves
-from survnets.metrics import (
-    TimeGrid,
-    brier_score,
-    integrated_brier_score,
-    score_table,
-    time_dependent_auc,
-)
+from survnets.data.cohort import Cohort
+from survnets.metrics import TimeGrid, brier_score, score_table, time_dependent_auc
+from survnets.metrics.censoring import curves_of
+from survnets.metrics.scores import SCORES, mean_over_causes, scored_causes
 from survnets.models.base import Model
 from survnets.models.kaplan_meier import KaplanMeier
-from survnets.outcome import Outcome, product_limit
+from survnets.outcome import Outcome, has
 
 _SAME_RISK = 1e-9
 
 
 def prediction_table(
-    curves: Curves, grid: TimeGrid, times: Sequence[float], follow_up: float
+    curves: Curves,
+    grid: TimeGrid,
+    times: Sequence[float],
+    follow_up: float,
+    causes: Sequence[str] = (),
 ) -> pd.DataFrame:
     """``risk`` (the one that C ranks by), ``median`` (NaN if not reached) and survival at times.
 
-    ``beyond_follow_up`` lists those of the times that are later than any training row was seen.
+    Each of the ``causes`` adds ``risk_CAUSE`` and ``incidence_CAUSE_TIME``; the others are then for
+    any event. ``beyond_follow_up`` lists the times that are later than any training row was seen.
     """
-    median = curves.median()
-    table = pd.DataFrame({"risk": curves.risk(grid.times)})
-    table["median"] = np.where(np.isfinite(median), median, np.nan)
-    for time, survival in zip(times, curves.survival_columns(times), strict=True):
-        table[f"survival_{time:.12g}"] = survival
-    table["beyond_follow_up"] = " ".join(f"{time:.12g}" for time in times if time > follow_up)
-    return table
+    columns = {}
+    if len(curves.causes) >= len(causes):
+        median = curves.median()
+        columns["risk"] = curves.risk(grid.times)
+        columns["median"] = np.where(np.isfinite(median), median, np.nan)
+        for time, survival in zip(times, curves.survival_columns(times), strict=True):
+            columns[f"survival_{time:.12g}"] = survival
+    for cause in curves.causes if causes else ():
+        own, name = curves.of_cause(cause), causes[cause - 1]
+        columns[f"risk_{name}"] = own.risk(grid.times)
+        for time, spared in zip(times, own.survival_columns(times), strict=True):
+            columns[f"incidence_{name}_{time:.12g}"] = 1 - spared
+    late = " ".join(f"{time:.12g}" for time in times if time > follow_up)
+    return pd.DataFrame(columns).assign(beyond_follow_up=late)
 
 
 def scored_tables(
-    model: Model, X: pd.DataFrame, y: Outcome, grid: TimeGrid, reference: Outcome
+    model: Model, test: Cohort, grid: TimeGrid, reference: Outcome
 ) -> dict[str, pd.DataFrame]:
     """``metrics``, Brier and AUC ``over_time``, and ``predictions``, for held-out rows.
 
-    A model with features also gets ``checks``: the IBS of the Kaplan-Meier curve of ``reference``
-    on these rows, and whether it tells the rows apart at all.
+    A model with features also gets ``checks``: its C and IBS, the IBS of the Kaplan-Meier curve of
+    ``reference`` on these rows, and whether it tells the rows apart at all.
     """
-    curves = model.predict_curves(X)
-    observed = pd.DataFrame({"time": y["time"], "event": y["event"].astype(int)})
-    predictions = prediction_table(curves, grid, grid.quoted, model.follow_up_)
-    over_time = {
-        "time": grid.times,
-        "brier": brier_score(y, curves, grid.times),
-        "auc": time_dependent_auc(y, curves, grid.times),
-    }
+    y, curves, times = test.y, model.predict_curves(test.X), grid.times
+    causes, names = scored_causes(y, curves), dict(enumerate(test.causes, start=1))
+    metrics = score_table(y, curves, grid)
+    over_time = [
+        pd.DataFrame({"cause": names.get(cause or 0), "time": times}).assign(
+            brier=brier_score(y, curves, times, cause=cause),
+            auc=time_dependent_auc(y, curves, times, cause=cause),
+        )
+        for cause in causes
+    ]
+    predictions = prediction_table(curves, grid, grid.quoted, model.follow_up_, test.causes)
     tables = {
-        "metrics": score_table(y, curves, grid),
-        "over_time": pd.DataFrame(over_time),
-        "predictions": observed.join(predictions),
+        "metrics": metrics.assign(cause=[names.get(own) for own in metrics["cause"].fillna(0)]),
+        "over_time": pd.concat(over_time, ignore_index=True),
+        "predictions": _observed(y, names).join(predictions),
     }
     if not isinstance(model, KaplanMeier):
-        same_for_all = StepCurves(*product_limit(reference), len(y))
-        checks = {
-            "km_ibs": integrated_brier_score(y, same_for_all, grid.times),
-            "is_constant": len(y) > 1 and np.ptp(predictions["risk"]) < _SAME_RISK,
-        }
+        flat = StepCurves.of(reference, len(y))
+        known = [cause for cause in causes if (cause or 1) in flat.causes]
+        km_ibs = [SCORES["ibs"].of_cause(y, flat, times, cause=cause) for cause in known]
+        own = metrics[metrics["cause"].isin(known)] if names else metrics
+        checks = own.groupby("metric")["value"].mean()[["harrell_c", "ibs"]].to_dict()
+        risk = curves_of(curves, causes[0]).risk(times)
+        checks["km_ibs"] = mean_over_causes(km_ibs)
+        checks["is_constant"] = len(y) > 1 and np.ptp(risk) < _SAME_RISK
         tables["checks"] = pd.DataFrame([checks])
     return tables
+
+
+def _observed(y: Outcome, causes: dict[int, str]) -> pd.DataFrame:
+    table = pd.DataFrame({"time": y["time"], "event": y["event"].astype(int)})
+    if has(y, "entry"):
+        table.insert(0, "entry", y["entry"])
+    return table.assign(cause=list(map(causes.get, y["cause"]))) if causes else table

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from survnets.errors import unknown
 from survnets.metrics import SCORES, TimeGrid
 from survnets.models.base import Model
 from survnets.outcome import Floats
@@ -23,6 +24,7 @@ class Comparison:
     results: Sequence[UnitResult]
     grid: TimeGrid
     n_folds: int
+    causes: Sequence[str] = ()
 
     def table(self, name: str) -> pd.DataFrame:
         """One of the units' tables for all of them, under ``model`` and ``fold``."""
@@ -75,7 +77,7 @@ class Comparison:
         for name, checks in self.table("checks").groupby("model", sort=False):
             if name not in summary.index:
                 continue
-            (c, ibs), km_ibs = summary.loc[name, ["harrell_c", "ibs"]], checks["km_ibs"].mean()
+            c, ibs, km_ibs = checks[["harrell_c", "ibs", "km_ibs"]].mean()
             n_constant, faults = checks["is_constant"].sum(), []
             if n_constant:
                 where = f" in {n_constant} of {self.n_folds} folds" * int(n_constant < self.n_folds)
@@ -91,25 +93,29 @@ class Comparison:
     def mark_lines(self) -> list[str]:
         return [f"{name} {mark}." for name, mark in self.marks.items()]
 
-    def summary(self) -> pd.DataFrame:
+    def summary(self, cause: str | None = None) -> pd.DataFrame:
         """For each model that finished every fold, each metric's mean and SD (``_sd``) over them.
 
-        AUC and Brier carry their time, as in ``auc_24``.
+        AUC and Brier carry their time, as in ``auc_24``. With competing risks ``ibs`` is the mean
+        over the causes, beside ``ibs_cause_NAME``; or name one ``cause`` for its metrics alone.
         """
         metrics = self.metrics
         metrics = metrics[metrics.groupby("model")["fold"].transform("nunique") == self.n_folds]
+        if cause is not None:
+            if str(cause) not in self.causes:
+                raise unknown("cause", cause, self.causes)
+            metrics = metrics[metrics["cause"] == str(cause)].assign(cause=None)
         values = metrics["value"].groupby([metrics["model"], metric_keys(metrics)], sort=False)
         summary: dict[str, dict[str, float]] = {}
         for (model, key), own in values:
             summary.setdefault(model, {}).update({key: own.mean(), f"{key}_sd": own.std()})
-        return pd.DataFrame.from_dict(summary, orient="index").rename_axis("model")
+        table = pd.DataFrame(summary.values(), pd.Index(summary, name="model", dtype=object))
+        first = [f"{name}{part}" for name in SCORES for part in ("", "_sd")]
+        return table.reindex(columns=list(dict.fromkeys([*first, *table])))
 
     def ranking(self, metric: str = "ibs") -> list[str]:
         """The names of the models that finished every fold, best first."""
-        summary = self.summary()
-        return (
-            [] if summary.empty else list(SCORES[metric].loss(summary[metric]).sort_values().index)
-        )
+        return list(SCORES[metric].loss(self.summary()[metric]).sort_values().index)
 
     def recommended(self) -> str | None:
         """The blend, unless it is marked or another model clearly beats it; else the lowest IBS.
@@ -121,7 +127,9 @@ class Comparison:
         ranking = [name for name in self.ranking() if name not in marks] or self.ranking()
         if BLEND not in ranking or BLEND in marks:
             return next(iter(ranking), None)
-        ibs = self.metrics.query("metric == 'ibs'").pivot_table("value", "fold", "model")
+        ibs = self.metrics.query("metric == 'ibs' and cause.isna()").pivot_table(
+            "value", "fold", "model"
+        )
         rows = self.table("predictions").query("model == @BLEND")["row"]
         share = len(rows) / self.n_folds / rows.nunique()
         for name in ranking[: ranking.index(BLEND)]:
@@ -144,9 +152,9 @@ def paired_interval(differences: Floats, test_share: float) -> tuple[float, floa
 
 
 def metric_keys(metrics: pd.DataFrame) -> pd.Series:
-    """One name for each metric and time."""
+    """One name for each metric, time and cause."""
     keys = [
-        metric if pd.isna(time) else f"{metric}_{time:.12g}"
-        for metric, time in zip(metrics["metric"], metrics["time"], strict=True)
+        metric + f"_{time:.12g}" * pd.notna(time) + f"_cause_{cause}" * pd.notna(cause)
+        for metric, time, cause in metrics[["metric", "time", "cause"]].to_numpy()
     ]
     return pd.Series(keys, index=metrics.index, dtype=object)

@@ -63,6 +63,10 @@ class Run:
             "Upgrade survnets."
         )
 
+    @property
+    def causes(self) -> list[str]:
+        return list(self.source["causes"] or ())
+
     def write(self) -> None:
         stored = {name: value for name, value in asdict(self).items() if name != "folder"}
         write_json({"format": FORMAT, **stored}, self.folder / _RECORD)

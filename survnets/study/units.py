@@ -82,7 +82,7 @@ class Unit:
                 result.model = model
             else:
                 test = split.test
-                result.tables = scored_tables(model, X.iloc[test], y[test], grid, y[rows])
+                result.tables = scored_tables(model, cohort.take(test), grid, y[rows])
                 result.tables["predictions"].insert(0, "row", test + 1)
             result.tables |= model.training_tables()
         return result

@@ -1,8 +1,9 @@
 """A forest as flat arrays, and its curves."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil
 from typing import Self, TypeVar
 
@@ -10,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from survnets.curves import Curves
-from survnets.outcome import Floats, Ints, Outcome
+from survnets.outcome import Floats, Ints, Outcome, causes_of, events_of
 from survnets.records import Record
 from survnets.trees.binning import Bins
 from survnets.trees.growing import LEAF, grow_tree
@@ -63,7 +64,7 @@ class Forest(Record):
             and ((self.roots >= 0) & (self.roots < n_nodes) & (self.feature.min() >= LEAF)).all()
             and ((self.left[inner] > inner) & (self.left[inner] < n_nodes - 1)).all()
             and (np.diff(self.first_step, prepend=0) >= 0).all()
-            and self.step_drop.shape == (len(self.step_time), 1) == (self.first_step[-1], 1)
+            and self.step_drop.shape[:-1] == (len(self.step_time),) == (self.first_step[-1],)
             and ((self.step_time >= 0) & (self.step_time < len(self.times))).all()
         )
         if not is_sound:
@@ -83,9 +84,10 @@ class Forest(Record):
         n_threads: int = 1,
     ) -> Self:
         order = np.argsort(y["time"], kind="stable")
-        bins, event = Bins.of(x[order]), y["event"][order]
+        bins = Bins.of(x[order])
+        events = np.array([events_of(y, cause)[order] for cause in causes_of(y)])
         times, time = np.unique(y["time"][order], return_inverse=True)
-        data = (bins.codes, bins.lowest, bins.highest, time, event)
+        data = (bins.codes, bins.lowest, bins.highest, time, events)
 
         def grow_one(tree: int) -> tuple[np.ndarray, ...]:
             weights, seed = sampler.draw(tree)
@@ -99,9 +101,11 @@ class Forest(Record):
         )
         left += np.repeat(roots, sizes)
         first_step = np.append(0, np.cumsum(n_steps))
-        return cls(
-            times, roots, feature, threshold, left, first_step, step_time, step_drop[:, None]
-        )
+        return cls(times, roots, feature, threshold, left, first_step, step_time, step_drop)
+
+    @cached_property
+    def total_drop(self) -> Floats:
+        return self.step_drop.sum(axis=1)
 
     def curves(self, x: Floats, n_threads: int = 1) -> "ForestCurves":
         if self.feature.max() >= x.shape[1]:
@@ -137,9 +141,20 @@ class ForestCurves(Curves):
     def knots(self) -> Floats:
         return self.forest.times
 
+    @property
+    def causes(self) -> Sequence[int]:
+        return range(1, self.forest.step_drop.shape[1] + 1)
+
     def _survival(self, times: Floats) -> Floats:
+        return np.maximum(1 - self._fallen(self.forest.total_drop, times), 0)
+
+    def _incidence(self, times: Floats) -> Floats:
+        drops = np.ascontiguousarray(self.forest.step_drop.T)
+        return np.stack([self._fallen(own, times) for own in drops], axis=1)
+
+    def _fallen(self, step_drop: Floats, times: Floats) -> Floats:
         forest = self.forest
-        steps = (forest.first_step, forest.step_time, forest.step_drop[:, 0])
+        steps = (forest.first_step, forest.step_time, step_drop)
         if len(times) == 1:
             distinct, column = np.unique(times[0], return_inverse=True)
             cells = np.searchsorted(distinct, forest.times)
@@ -149,7 +164,7 @@ class ForestCurves(Curves):
             passed = np.searchsorted(forest.times, times, side="right")
             fallen = np.column_stack([_drop_until(self.leaves, *steps, own) for own in passed.T])
         n_trees = np.maximum((self.leaves != ABSENT).sum(axis=0), 1)
-        return np.maximum(1 - fallen / n_trees[:, None], 0)
+        return fallen / n_trees[:, None]
 
     def _take(self, rows: Ints) -> Self:
         return replace(self, leaves=self.leaves.take(rows, axis=1))

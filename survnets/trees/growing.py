@@ -15,7 +15,7 @@ def grow_tree(
     lowest: Floats,
     highest: Floats,
     time: Ints,
-    event: Bools,
+    events: Bools,
     weights: Floats,
     n_tried: int,
     min_leaf: int,
@@ -24,15 +24,16 @@ def grow_tree(
 ) -> tuple[Ints, Floats, Ints, Ints, Ints, Floats]:
     """Grow on the rows of positive weight, which are in time order; ``time`` is a rank.
 
-    Returns, for each node, its feature (or LEAF), threshold, left child (the right one follows
-    it) and number of steps; then the time and the Kaplan-Meier drop of all leaves' steps.
+    ``events`` is (causes, rows). Returns, for each node, its feature (or LEAF), threshold, left
+    child (the right one follows it) and number of steps; then the time of all leaves' steps, and
+    the Kaplan-Meier drop that each cause makes there.
     """
     np.random.seed(seed)  # noqa: NPY002 (numba's generator, which is the thread's own)
     rows = np.flatnonzero(weights).astype(np.uint32)
     most_nodes = 2 * (len(rows) // min_leaf) + 1
     feature, threshold = np.full(most_nodes, LEAF, np.int32), np.zeros(most_nodes)
     left, n_steps = np.zeros(most_nodes, np.int32), np.zeros(most_nodes, np.int32)
-    step_time, step_drop = np.empty(len(rows), np.int32), np.empty(len(rows))
+    step_time, step_drop = np.empty(len(rows), np.int32), np.zeros((len(rows), len(events)))
     start, stop, depth = np.zeros((3, most_nodes), np.int64)
     stop[0] = len(rows)
     work, candidates = make_workspace(len(rows)), np.arange(len(codes))
@@ -41,8 +42,9 @@ def grow_tree(
     while node < n_nodes:
         own = rows[start[node] : stop[node]]
         best, cut = 0.0, -1
-        if len(own) >= 2 * min_leaf and depth[node] < max_depth:
-            n_times, n_usable = describe_node(own, time, event, weights, work), 0
+        may_split = len(own) >= 2 * min_leaf and depth[node] < max_depth
+        for cause in range(len(events) if may_split else 0):
+            n_times, n_usable = describe_node(own, time, events[cause], weights, work), 0
             # A feature that allows no cut here does not count as tried.
             for drawn in range(len(candidates) if n_times else 0):
                 other = np.random.randint(drawn, len(candidates))  # noqa: NPY002
@@ -55,7 +57,7 @@ def grow_tree(
                     break
         if cut < 0:
             times, drops = step_time[n_written:], step_drop[n_written:]
-            n_steps[node] = _write_steps(own, time, event, weights, times, drops)
+            n_steps[node] = _write_steps(own, time, events, weights, times, drops)
             n_written += n_steps[node]
         else:
             n_left, next_bin = _partition(own, codes[feature[node]], cut, work.order)
@@ -93,21 +95,24 @@ def _partition(rows: Ints, codes: Ints, cut: int, spare: Ints) -> tuple[int, int
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _write_steps(
-    rows: Ints, time: Ints, event: Bools, weights: Floats, times: Ints, drops: Floats
+    rows: Ints, time: Ints, events: Bools, weights: Floats, times: Ints, drops: Floats
 ) -> int:
     at_risk = 0.0
     for row in rows:
         at_risk += weights[row]
-    survival, events, leaving, n_steps = 1.0, 0.0, 0.0, 0
+    survival, n_events, leaving, n_steps = 1.0, 0.0, 0.0, 0
     for index, row in enumerate(rows):
         leaving += weights[row]
-        events += weights[row] * event[row]
+        for cause in range(len(events)):
+            if events[cause, row]:
+                n_events += weights[row]
+                drops[n_steps, cause] += survival * weights[row] / at_risk
         if index + 1 < len(rows) and time[rows[index + 1]] == time[row]:
             continue
-        if events > 0:
-            times[n_steps], drops[n_steps] = time[row], survival * events / at_risk
-            survival -= drops[n_steps]
+        if n_events > 0:
+            times[n_steps] = time[row]
+            survival *= 1 - n_events / at_risk
             n_steps += 1
         at_risk -= leaving
-        events = leaving = 0.0
+        n_events = leaving = 0.0
     return n_steps

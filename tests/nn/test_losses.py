@@ -5,8 +5,9 @@ from pycox.models import loss as pycox
 from pycox.models.data import pair_rank_mat
 
 from survnets import make_outcome
-from survnets.nn.heads.cox import cox_loss
+from survnets.nn.heads.cox import CoxHead, cox_loss
 from survnets.nn.heads.deephit import Binned, DeepHitHead, deephit_loss
+from survnets.nn.network import Network
 from tests.support import hard_input, tied_outcome
 
 
@@ -24,10 +25,11 @@ def assert_same_with_gradient(found, expected, inputs, tolerance=1e-9):
     assert gradients[0].numpy() == pytest.approx(gradients[1].numpy(), rel=tolerance, abs=tolerance)
 
 
-def efron_by_loops(log_risk, time, event):
+def efron_by_loops(log_risk, time, event, entry=0):
     total = -log_risk[event].sum()
     for at in time[event].unique():
-        tied, at_risk = log_risk[event & (time == at)].exp(), log_risk[time >= at].exp().sum()
+        tied = log_risk[event & (time == at)].exp()
+        at_risk = log_risk[(entry < at) & (time >= at)].exp().sum()
         total = total + sum((at_risk - k / len(tied) * tied.sum()).log() for k in range(len(tied)))
     return total / event.sum()
 
@@ -115,3 +117,34 @@ def test_bins_on_paper():
     assert head.cuts.tolist() == [0, 1, 2, 8]
     survival = head.curves(np.log([[0.5], [0.2], [0.2], [0.1]])).survival([0.5, 5, 8, 99])
     assert survival[0] == pytest.approx([0.75, 0.2, 0.1, 0.1])
+
+
+def test_cox_head_with_causes_and_entry_equals_brute_force():
+    rng, output = np.random.default_rng(0), normal(1, 1, 2, 60)
+    time, cause = rng.integers(1, 9, 60), rng.integers(3, size=60)
+    y, head = (
+        make_outcome(time, cause > 0, entry=rng.integers(time), cause=cause),
+        CoxHead.unfitted(2),
+    )
+    found = head.loss(output, [torch.tensor(own.copy())[None] for own in head.targets(y)], {})
+    expected = sum(
+        efron_by_loops(
+            output[0, 0, k - 1], *map(torch.tensor, (time, cause == k, y["entry"].copy()))
+        )
+        * (cause == k).sum()
+        for k in (1, 2)
+    )
+    assert_same_with_gradient(found.squeeze(), expected / (cause > 0).sum(), output)
+
+
+def test_each_cause_has_its_own_sub_network():
+    network = Network(3, [4, 6], 8, "silu", False, n_branches=2)
+    weights = normal(1, 1, sum(network.sizes))
+    output = network(weights, torch.zeros(1, 1, 2, 0), normal(1, 3, 5, seed=1))
+    first, second = (
+        torch.autograd.grad(own.sum(), weights, retain_graph=True)[0].flatten() != 0
+        for own in output.split(4, dim=2)
+    )
+    n_shared = 4 * 3 + 4
+    assert (first & second).sum() == n_shared
+    assert first.sum() == second.sum() == n_shared + (3 * 4 + 3) + (4 * 3 + 4)

@@ -13,6 +13,11 @@ from survnets.records import Record
 class Head(Record, ABC):
     """Its fields hold what it learnt from the training outcomes, such as time bins."""
 
+    @property
+    def n_branches(self) -> int:
+        """The outputs fall into this many equal parts, each with a last hidden layer of its own."""
+        return 1
+
     @abstractmethod
     def start(self) -> Floats:
         """(d_out,): the outputs of the fit without features, where training begins."""

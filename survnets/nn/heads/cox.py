@@ -6,20 +6,21 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from survnets.curves import Curves, ProportionalCurves
+from survnets.curves import Curves, ProportionalCurves, competing
 from survnets.nn.heads.base import Head
-from survnets.outcome import Floats, Outcome
+from survnets.outcome import Floats, Outcome, cause_codes, has, one_cause
 from survnets.stats.partial_likelihood import breslow_baseline
 
 # Below this, exp() nears the end of float64. Such a row is e^-600 as much at risk as the highest.
 _LOWEST_LOG_RISK = -600.0
 
 
-def cox_loss(log_risk: Tensor, time: Tensor, event: Tensor) -> Tensor:
+def cox_loss(log_risk: Tensor, time: Tensor, event: Tensor, entry: Tensor | None = None) -> Tensor:
     """Minus Efron's partial log likelihood for each event, along the last axis; 0 without events.
 
-    Rows may come in any order. ``time`` and ``event`` broadcast against ``log_risk``.
+    Rows may come in any order. ``time``, ``event`` and ``entry`` broadcast against ``log_risk``.
     """
     minus_time, order = torch.sort(-time)
     event = event.gather(-1, order).double()
@@ -36,33 +37,49 @@ def cox_loss(log_risk: Tensor, time: Tensor, event: Tensor) -> Tensor:
     risk, last = log_risk.exp(), last.expand_as(log_risk)
     tied_risk = torch.zeros_like(risk).scatter_add(-1, last, risk * event)
     at_risk = risk.cumsum(-1).gather(-1, last) - gone * tied_risk.gather(-1, last)
+    if entry is not None:
+        minus_entry, by_entry = torch.sort(-entry.gather(-1, order))
+        n_waiting = torch.searchsorted(minus_entry, minus_time, right=True).expand_as(risk)
+        waiting = functional.pad(risk.gather(-1, by_entry.expand_as(risk)).cumsum(-1), (1, 0))
+        # Rounding could leave less than a row's own part, when far higher risks are waiting.
+        at_risk = torch.maximum(at_risk - waiting.gather(-1, n_waiting), (1 - gone) * risk)
     return ((at_risk.log() - log_risk) * (event / event.sum(-1, keepdim=True).clamp(min=1))).sum(-1)
 
 
 class CoxHead(Head):
-    """``log_baseline`` is Breslow's log cumulative hazard at ``times``, once fitted."""
+    """For each cause, Breslow's log cumulative hazard at its event ``times``, once fitted."""
 
-    times: Floats
-    log_baseline: Floats
+    times: list[Floats]
+    log_baselines: list[Floats]
 
     @classmethod
-    def unfitted(cls) -> Self:
-        return cls(np.empty(0), np.empty(0))
+    def unfitted(cls, n_causes: int = 1) -> Self:
+        return cls([np.empty(0)] * n_causes, [np.empty(0)] * n_causes)
 
     def start(self) -> Floats:
-        return np.zeros(1)
+        return np.zeros(len(self.times))
 
     def targets(self, y: Outcome) -> Sequence[np.ndarray]:
         # Ranks, because float32 would tie times that differ.
-        return np.unique(y["time"], return_inverse=True)[1], y["event"]
+        times = [y["time"], y["entry"]] if has(y, "entry") else [y["time"]]
+        time, *entry = np.unique(times, return_inverse=True)[1].reshape(len(times), -1)
+        return time, cause_codes(y), *entry
 
     def loss(
         self, output: Tensor, targets: Sequence[Tensor], settings: Mapping[str, Tensor]
     ) -> Tensor:
-        return cox_loss(output.squeeze(2), *targets)
+        """The mean over the events of all causes."""
+        shape = output.shape[1:]
+        time, cause, *entry = (own[:, None].expand(shape).contiguous() for own in targets)
+        event = cause == torch.arange(1, shape[1] + 1, device=output.device)[:, None]
+        share = event.sum(-1) / event.sum((-2, -1)).clamp(min=1)[:, None]
+        return (cox_loss(output, time, event, *entry) * share).sum(-1)
 
     def fitted(self, output: Floats, y: Outcome) -> Self:
-        return type(self)(*breslow_baseline(y, output[0]))
+        causes = range(1, len(output) + 1)
+        fits = [breslow_baseline(one_cause(y, cause), output[cause - 1]) for cause in causes]
+        return type(self)(*map(list, zip(*fits, strict=True)))
 
     def curves(self, output: Floats) -> Curves:
-        return ProportionalCurves(self.times, self.log_baseline, output[0])
+        causes = zip(self.times, self.log_baselines, output, strict=True)
+        return competing([ProportionalCurves(*own) for own in causes])

@@ -5,13 +5,12 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import torch
-from scipy.special import softmax
 from torch import Tensor
 
-from survnets.curves import Curves, TabulatedCurves, step_values
+from survnets.curves import Curves, StepCurves, TabulatedCurves
 from survnets.errors import SurvnetsError
 from survnets.nn.heads.base import Head
-from survnets.outcome import Floats, Outcome, product_limit
+from survnets.outcome import Floats, Outcome, cause_codes
 
 Spacing = Literal["quantile", "equal"]
 
@@ -77,7 +76,10 @@ def deephit_loss(
 
 
 class DeepHitHead(Head):
-    """Bin k is (cuts[k], cuts[k + 1]]. ``start_mass`` is (causes, bins)."""
+    """Bin k is (cuts[k], cuts[k + 1]]. ``start_mass`` is (causes, bins).
+
+    Each cause's branch puts out a logit for each bin, and a part of the one for outliving them.
+    """
 
     cuts: Floats
     start_mass: Floats
@@ -90,26 +92,38 @@ class DeepHitHead(Head):
             raise SurvnetsError("All events are at time 0, so DeepHit has no time to put in bins.")
         ends = np.quantile(events, shares) if spacing == "quantile" else shares * events.max()
         cuts = np.unique(np.append(0, ends))
-        survival = np.append(1, step_values(*product_limit(y), cuts[1:], 1))
-        return cls(cuts, -np.diff(survival)[None, :])
+        return cls(cuts, np.diff(StepCurves.of(y).incidence(cuts[1:])[0], prepend=0))
+
+    @property
+    def n_branches(self) -> int:
+        return len(self.start_mass)
 
     def start(self) -> Floats:
-        mass = np.append(self.start_mass, 1 - self.start_mass.sum())
-        return np.log(mass + 0.01 / len(mass))
+        mass = np.insert(self.start_mass, len(self.cuts) - 1, 1 - self.start_mass.sum(), axis=1)
+        return np.log(mass + 0.01 / mass.size).ravel()
 
     def targets(self, y: Outcome) -> Sequence[np.ndarray]:
         position = np.interp(y["time"], self.cuts, np.arange(len(self.cuts)))
         n_survived = np.where(y["event"], np.maximum(np.ceil(position) - 1, 0), np.floor(position))
-        return n_survived.astype(int), y["event"].astype(int), position - n_survived
+        return n_survived.astype(int), cause_codes(y), position - n_survived
 
     def loss(
         self, output: Tensor, targets: Sequence[Tensor], settings: Mapping[str, Tensor]
     ) -> Tensor:
         alpha, sigma = settings["alpha"], settings["sigma"]
-        return deephit_loss(output, Binned(*targets), alpha, sigma, len(self.start_mass))
+        return deephit_loss(self._logits(output), Binned(*targets), alpha, sigma, self.n_branches)
 
     def curves(self, output: Floats) -> Curves:
-        mass = softmax(output, axis=0)[:-1].T.reshape(-1, *self.start_mass.shape)
+        cells = self._logits(torch.tensor(output)).softmax(0).numpy()
+        mass = cells[:-1].T.reshape(-1, *self.start_mass.shape)
         incidences = np.zeros((*mass.shape[:2], len(self.cuts)), np.float32)
         incidences[..., 1:] = mass.cumsum(axis=2)
         return TabulatedCurves(self.cuts, incidences)
+
+    def _logits(self, output: Tensor) -> Tensor:
+        if self.n_branches == 1:  # spares a copy in every step
+            return output
+        branches = output.unflatten(-2, (self.n_branches, -1))
+        return torch.cat(
+            [branches[..., :-1, :].flatten(-3, -2), branches[..., -1:, :].mean(-3)], -2
+        )

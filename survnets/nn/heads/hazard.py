@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from survnets.curves import Curves, HazardCurves
+from survnets.curves import Curves, HazardCurves, competing
 from survnets.errors import SurvnetsError
 from survnets.nn.heads.base import Head
-from survnets.outcome import Floats, Outcome
+from survnets.outcome import Floats, Outcome, cause_codes, causes_of, entries, events_of
 
 _LARGEST_LOG_HAZARD = 30.0
 
@@ -44,36 +44,37 @@ class HazardHead(Head):
         exposure = np.array(
             [_exposure(entry, survived + gap / 2, k).sum() for k in range(len(basis))]
         )
-        events = np.bincount(bin_, y["event"], len(basis))
-        return cls(cuts, np.log(np.maximum(events, 0.5) / np.maximum(exposure, 0.5))[None], basis)
+        events = [np.bincount(bin_, events_of(y, cause), len(basis)) for cause in causes_of(y)]
+        return cls(cuts, np.log(np.maximum(events, 0.5) / np.maximum(exposure, 0.5)), basis)
 
     def start(self) -> Floats:
-        return np.zeros(self.basis.shape[1])
+        return np.zeros(len(self.log_baseline) * self.basis.shape[1])
 
     def targets(self, y: Outcome) -> Sequence[np.ndarray]:
-        return _positions(self.cuts, y)
+        return *_positions(self.cuts, y), np.maximum(cause_codes(y) - 1, 0)
 
     def loss(
         self, output: Tensor, targets: Sequence[Tensor], settings: Mapping[str, Tensor]
     ) -> Tensor:
-        entry, survived, bin_, gap = (target[:, None, :] for target in targets)
+        entry, survived, bin_, gap, cause = (target[:, None, :] for target in targets)
         basis, log_baseline = self.constants(output, "basis", "log_baseline")
-        hazard = (
-            (basis @ output + log_baseline.T).clamp(-_LARGEST_LOG_HAZARD, _LARGEST_LOG_HAZARD).exp()
-        )
+        effects = basis @ output.unflatten(2, (len(log_baseline), -1))
+        log_hazard = effects + log_baseline[..., None]  # (setting, member, cause, bin, row)
+        hazard = log_hazard.clamp(-_LARGEST_LOG_HAZARD, _LARGEST_LOG_HAZARD).exp()
         bins = torch.arange(len(basis), device=output.device)[:, None]
-        survival = (hazard * _exposure(entry, survived, bins)).sum(2)
-        in_gap = hazard.gather(2, bin_.expand(len(output), -1, -1, -1)) * torch.where(
-            gap > 0, gap, 1
-        )
-        event = torch.log(-torch.expm1(-in_gap)) * (gap > 0)
-        return (survival - event.squeeze(2)).mean(-1)
+        survival = (hazard * _exposure(entry, survived, bins)[:, None]).sum((2, 3))
+
+        in_bin = hazard.take_along_dim(bin_[None, :, None], dim=3).squeeze(3)
+        total, own = in_bin.sum(2, keepdim=True), in_bin.take_along_dim(cause[None], dim=2)
+        event = torch.log(-torch.expm1(-total * torch.where(gap > 0, gap, 1)) * (own / total))
+        return (survival - (event * (gap > 0)).squeeze(2)).mean(-1)
 
     def curves(self, output: Floats) -> Curves:
-        log_hazard = np.minimum(self.log_baseline + (self.basis @ output).T, _LARGEST_LOG_HAZARD)
-        cumulative = np.zeros((output.shape[1], 1, len(self.cuts)), np.float32)
-        cumulative[:, 0, 1:] = np.exp(log_hazard).cumsum(axis=1)
-        return HazardCurves(self.cuts, cumulative)
+        effects = self.basis @ output.reshape(len(self.log_baseline), -1, output.shape[1])
+        log_hazard = np.minimum(self.log_baseline[:, None] + effects.mT, _LARGEST_LOG_HAZARD)
+        cumulative = np.zeros((*log_hazard.shape[:2], len(self.cuts)), np.float32)
+        cumulative[..., 1:] = np.exp(log_hazard).cumsum(axis=2)
+        return competing([HazardCurves(self.cuts, own) for own in cumulative])
 
 
 def _positions(cuts: Floats, y: Outcome) -> tuple[np.ndarray, ...]:
@@ -86,8 +87,7 @@ def _positions(cuts: Floats, y: Outcome) -> tuple[np.ndarray, ...]:
     rank = np.maximum(np.searchsorted(distinct, y["time"]), y["event"])
     position = np.interp(distinct, cuts, np.arange(len(cuts)))
     survived = position[rank - y["event"]]
-    has_entry = "entry" in (y.dtype.names or ())
-    entry = np.interp(y["entry"], cuts, np.arange(len(cuts))) if has_entry else np.zeros(len(y))
+    entry = np.interp(entries(y), cuts, np.arange(len(cuts)))
     survived = np.maximum(survived, entry)
     gap = np.maximum(position[rank] - survived, 1e-9) * y["event"]
     return entry, survived, np.minimum(survived.astype(int), len(cuts) - 2), gap

@@ -1,0 +1,210 @@
+"""What all curves can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from survnets.errors import SurvnetsError, listing
+from survnets.outcome import Floats, Ints
+
+_BLOCK_CELLS = 2**23
+_ROUNDING, _TINY = 1e-12, 1e-300
+
+
+class Curves(ABC):
+    """Right-continuous survival curves, in the unit of the training times.
+
+    A form defines ``knots``, ``_survival``, ``_take`` and its length; the rest follows. With
+    competing risks, survival is freedom from all causes, and a form adds ``causes`` and
+    ``_incidence``.
+    """
+
+    @property
+    @abstractmethod
+    def knots(self) -> Floats:
+        """Sorted times between which every curve is smooth. Quantiles are sought up to the last."""
+
+    @property
+    def is_step(self) -> bool:
+        """Whether the curves are constant between the knots."""
+        return False
+
+    @property
+    def causes(self) -> Sequence[int]:
+        """The causes along the axis of ``incidence``, counted from 1."""
+        return (1,)
+
+    @abstractmethod
+    def _survival(self, times: Floats) -> Floats:
+        """(rows, k) from ``times`` that are shared, (1, k), or each row's own, (rows, k)."""
+
+    def _incidence(self, times: Floats) -> Floats:
+        return 1 - self._survival(times)[:, None, :]
+
+    @abstractmethod
+    def _take(self, rows: Ints) -> Self: ...
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Any) -> Self:
+        """The curves of some rows, chosen by position, slice or mask."""
+        return self._take(np.atleast_1d(np.arange(len(self))[rows]))
+
+    def survival(self, times: ArrayLike) -> Floats:
+        """(rows, times): the probability of no event up to and including each time."""
+        return self._survival(checked_times(times)[None, :])
+
+    def survival_at_own(self, times: ArrayLike) -> Floats:
+        """(rows,): each row's survival at its own time."""
+        return self._survival(checked_times(times)[:, None])[:, 0]
+
+    def survival_columns(self, times: ArrayLike) -> Iterator[Floats]:
+        """The columns of ``survival(times)`` in turn, without holding them all."""
+        times = checked_times(times)
+        n_columns = max(1, _BLOCK_CELLS // max(len(self), 1))
+        for start in range(0, len(times), n_columns):
+            yield from np.ascontiguousarray(self.survival(times[start : start + n_columns]).T)
+
+    def incidence(self, times: ArrayLike) -> Floats:
+        """(rows, causes, times): the probability of each cause's event by each time."""
+        return self._incidence(checked_times(times)[None, :])
+
+    def of_cause(self, cause: int) -> "Curves":
+        """Curves whose survival is one minus the incidence of ``cause``."""
+        if cause not in self.causes:
+            raise SurvnetsError(
+                f"These curves have no cause {cause}. Choose from: {listing(self.causes)}."
+            )
+        return _CauseCurves(self, self.causes.index(cause))
+
+    def given(self, survived: ArrayLike) -> "Curves":
+        """The curves of rows that are known to be free of events at one time, or each its own."""
+        since = checked_times(survived)
+        if len(since) not in (1, len(self)):
+            raise SurvnetsError(f"Give one time, or one for each of the {len(self)} rows.")
+        return _ConditionalCurves(self, since * np.ones(len(self)))
+
+    def cumulative_hazard(self, times: ArrayLike) -> Floats:
+        """(rows, times): minus the logarithm of survival."""
+        with np.errstate(divide="ignore"):
+            return 0.0 - np.log(self.survival(times))
+
+    def risk(self, times: ArrayLike) -> Floats:
+        """(rows,): the probability of an event, averaged over ``times``. Higher is worse."""
+        return 1 - sum(self.survival_columns(times), np.zeros(len(self))) / np.size(times)
+
+    def median(self) -> Floats:
+        """(rows,): infinite where the curve does not fall to one half."""
+        return self.quantile(0.5)
+
+    def quantile(self, share: float) -> Floats:
+        """(rows,): the first time with survival at most ``1 - share``; infinite if not reached."""
+        if not 0 < share < 1:
+            raise SurvnetsError(f"A quantile needs a share between 0 and 1, not {share}.")
+        knots = np.concatenate([[0.0], self.knots])
+
+        def reached(times: Floats) -> np.ndarray:
+            return self.survival_at_own(times) <= 1 - share + _ROUNDING
+
+        low, high = np.zeros(len(self), int), np.full(len(self), len(knots) - 1)
+        while (low < high).any():
+            middle = (low + high) // 2
+            is_reached = reached(knots[middle])
+            high = np.where(is_reached, middle, high)
+            low = np.where(is_reached, low, np.minimum(middle + 1, high))
+        before, after = knots[np.maximum(high - 1, 0)], knots[high]
+        for _ in range(0 if self.is_step else 45):
+            between = (before + after) / 2
+            is_reached = reached(between)
+            before = np.where(is_reached, before, between)
+            after = np.where(is_reached, between, after)
+        return np.where(reached(after), after, np.inf)
+
+    def rmst(self, horizon: float) -> Floats:
+        """(rows,): the restricted mean survival time, the area under the curve to ``horizon``."""
+        if np.ndim(horizon):
+            raise SurvnetsError("rmst takes one horizon at a time.")
+        edges = np.concatenate([[0.0], self.knots[self.knots < horizon], checked_times(horizon)])
+        nodes, weights = np.polynomial.legendre.leggauss(1 if self.is_step else 4)
+        half_widths = np.diff(edges)[:, None] / 2
+        times = (edges[:-1, None] + half_widths * (1 + nodes)).ravel()
+        parts = zip((half_widths * weights).ravel(), self.survival_columns(times), strict=True)
+        return sum((weight * survival for weight, survival in parts), np.zeros(len(self)))
+
+
+def checked_times(times: ArrayLike) -> Floats:
+    values = np.atleast_1d(np.asarray(times, dtype=float))
+    if values.ndim != 1 or not (values >= 0).all():
+        raise SurvnetsError("Times must be a number or a flat list of numbers, each 0 or more.")
+    return values
+
+
+@dataclass(frozen=True)
+class _CauseCurves(Curves):
+    """One minus the incidence at ``position`` on the cause axis."""
+
+    curves: Curves
+    position: int
+
+    @property
+    def knots(self) -> Floats:
+        return self.curves.knots
+
+    @property
+    def is_step(self) -> bool:
+        return self.curves.is_step
+
+    def _survival(self, times: Floats) -> Floats:
+        return np.clip(1 - self.curves._incidence(times)[:, self.position], 0, 1)
+
+    def _take(self, rows: Ints) -> Self:
+        return replace(self, curves=self.curves._take(rows))
+
+    def __len__(self) -> int:
+        return len(self.curves)
+
+
+@dataclass(frozen=True)
+class _ConditionalCurves(Curves):
+    """A row that ``curves`` give no chance of reaching ``since`` has its event at once."""
+
+    curves: Curves
+    since: Floats
+
+    @cached_property
+    def knots(self) -> Floats:
+        return np.union1d(self.curves.knots, self.since)
+
+    @property
+    def is_step(self) -> bool:
+        return self.curves.is_step
+
+    @property
+    def causes(self) -> Sequence[int]:
+        return self.curves.causes
+
+    @cached_property
+    def _reached(self) -> Floats:
+        return np.maximum(self.curves._survival(self.since[:, None]), _TINY)
+
+    def _survival(self, times: Floats) -> Floats:
+        survival = np.minimum(self.curves._survival(times) / self._reached, 1)
+        return np.where(times > self.since[:, None], survival, 1)
+
+    def _incidence(self, times: Floats) -> Floats:
+        gained = self.curves._incidence(times) - self.curves._incidence(self.since[:, None])
+        # As shares of the fall in survival, which stays precise where little survival is left.
+        gained = np.maximum(gained, _TINY)
+        return gained / gained.sum(axis=1, keepdims=True) * (1 - self._survival(times))[:, None]
+
+    def _take(self, rows: Ints) -> Self:
+        return type(self)(self.curves._take(rows), self.since[rows])
+
+    def __len__(self) -> int:
+        return len(self.curves)

@@ -1,0 +1,110 @@
+"""Curves for competing risks, made of curves for one cause each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+from typing import Self
+
+import numpy as np
+
+from survnets.curves.base import Curves
+from survnets.errors import SurvnetsError
+from survnets.outcome import Floats, Ints
+
+_MOST_CELLS, _ROWS_AT_A_TIME = 512, 4096
+_HIGHEST_HAZARD = 700.0
+
+
+def competing(members: Sequence[Curves]) -> Curves:
+    """From each cause's ``exp(-cumulative hazard)``. A single cause competes with nothing."""
+    return members[0] if len(members) == 1 else CompetingCurves(members)
+
+
+@dataclass(frozen=True)
+class CompetingCurves(Curves):
+    """Survival is the members' product, and its fall is divided as their hazards are.
+
+    That is done between neighbouring knots, or in 512 cells of equally many if there are more.
+    """
+
+    members: Sequence[Curves]
+
+    @cached_property
+    def knots(self) -> Floats:
+        return np.unique(np.concatenate([member.knots for member in self.members]))
+
+    @property
+    def is_step(self) -> bool:
+        return all(member.is_step for member in self.members)
+
+    @property
+    def causes(self) -> Sequence[int]:
+        return range(1, len(self.members) + 1)
+
+    def _survival(self, times: Floats) -> Floats:
+        return np.asarray(prod(member._survival(times) for member in self.members))
+
+    def _incidence(self, times: Floats) -> Floats:
+        incidence = np.empty((len(self), len(self.members), times.shape[1]))
+        for start in range(0, len(self), _ROWS_AT_A_TIME):
+            rows = slice(start, start + _ROWS_AT_A_TIME)
+            incidence[rows] = self[rows]._divided(times if len(times) == 1 else times[rows])
+        return incidence
+
+    def _divided(self, times: Floats) -> Floats:
+        picks = np.linspace(0, len(self.knots) - 1, _MOST_CELLS).round().astype(int)
+        ends = self.knots[np.unique(picks)]
+        cumulative = np.stack([member.cumulative_hazard(ends) for member in self.members], axis=1)
+        cumulative = np.minimum(cumulative, _HIGHEST_HAZARD)
+        hazard = np.diff(cumulative, prepend=0)
+        share = hazard / np.maximum(hazard.sum(axis=1, keepdims=True), 1e-300)
+        survival = np.exp(-cumulative.sum(axis=1, keepdims=True))
+        at_end = np.cumsum(-np.diff(survival, prepend=1) * share, axis=2)
+
+        cell = np.minimum(np.searchsorted(ends, times), len(ends) - 1)[:, None, :]
+        at_end, share, survival = (
+            np.take_along_axis(own, cell, axis=2) for own in (at_end, share, survival)
+        )
+        return np.maximum(at_end - (self._survival(times)[:, None] - survival) * share, 0)
+
+    def _take(self, rows: Ints) -> Self:
+        return type(self)([member._take(rows) for member in self.members])
+
+    def __len__(self) -> int:
+        return len(self.members[0])
+
+
+@dataclass(frozen=True)
+class SingleCauseCurves(Curves):
+    """One of several causes. ``curves`` are one minus its incidence; survival is not known."""
+
+    curves: Curves
+    cause: int
+
+    @property
+    def knots(self) -> Floats:
+        return self.curves.knots
+
+    @property
+    def is_step(self) -> bool:
+        return self.curves.is_step
+
+    @property
+    def causes(self) -> Sequence[int]:
+        return (self.cause,)
+
+    def _survival(self, times: Floats) -> Floats:
+        raise SurvnetsError(
+            f"These curves know only cause {self.cause}, and so not the survival free of all "
+            f"causes. Use incidence(times) or of_cause({self.cause})."
+        )
+
+    def _incidence(self, times: Floats) -> Floats:
+        return self.curves._incidence(times)
+
+    def _take(self, rows: Ints) -> Self:
+        return replace(self, curves=self.curves._take(rows))
+
+    def __len__(self) -> int:
+        return len(self.curves)

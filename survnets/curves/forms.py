@@ -1,0 +1,217 @@
+"""Curves as steps, proportional hazards, tables and averages."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from survnets.curves.base import Curves, checked_times
+from survnets.errors import SurvnetsError
+from survnets.outcome import Floats, Ints, Outcome, aalen_johansen, product_limit
+
+
+def step_values(
+    knots: Floats, values: Floats, times: Floats, initial: float, *, just_before: bool = False
+) -> Floats:
+    """A right-continuous step function at ``times``, or its left limits there."""
+    side: Any = "left" if just_before else "right"
+    return np.concatenate([[initial], values])[np.searchsorted(knots, times, side=side)]
+
+
+@dataclass(frozen=True)
+class StepCurves(Curves):
+    """One step curve, shared by ``n_rows`` rows. ``incidences`` (causes, times) divide its fall."""
+
+    times: Floats
+    values: Floats
+    n_rows: int = 1
+    incidences: Floats | None = None
+
+    is_step = True
+
+    @classmethod
+    def of(cls, y: Outcome, n_rows: int = 1) -> Self:
+        """The estimate of Kaplan and Meier, or with causes that of Aalen and Johansen."""
+        times, survival = product_limit(y)
+        return cls(times, survival, n_rows, aalen_johansen(y)[1])
+
+    @property
+    def knots(self) -> Floats:
+        return self.times
+
+    @property
+    def causes(self) -> Sequence[int]:
+        return range(1, 2 if self.incidences is None else len(self.incidences) + 1)
+
+    def _incidence(self, times: Floats) -> Floats:
+        if self.incidences is None:
+            return super()._incidence(times)
+        causes = [step_values(self.times, own, times, 0.0) for own in self.incidences]
+        return np.stack(causes, axis=1) * np.ones((self.n_rows, 1, 1))
+
+    def _survival(self, times: Floats) -> Floats:
+        return step_values(self.times, self.values, times, 1.0) * np.ones((self.n_rows, 1))
+
+    def _take(self, rows: Ints) -> Self:
+        return replace(self, n_rows=len(rows))
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+
+@dataclass(frozen=True)
+class ProportionalCurves(Curves):
+    """A step baseline, as the logarithm of its cumulative hazard, and each row's log risk."""
+
+    times: Floats
+    log_baseline: Floats
+    log_risk: Floats
+
+    is_step = True
+
+    @property
+    def knots(self) -> Floats:
+        return self.times
+
+    def cumulative_hazard(self, times: ArrayLike) -> Floats:
+        return self._cumulative_hazard(checked_times(times)[None, :])
+
+    def _cumulative_hazard(self, times: Floats) -> Floats:
+        log_baseline = step_values(self.times, self.log_baseline, times, -np.inf)
+        with np.errstate(over="ignore"):
+            return np.exp(log_baseline + self.log_risk[:, None])
+
+    def _survival(self, times: Floats) -> Floats:
+        return np.exp(-self._cumulative_hazard(times))
+
+    def _take(self, rows: Ints) -> Self:
+        return replace(self, log_risk=self.log_risk[rows])
+
+    def __len__(self) -> int:
+        return len(self.log_risk)
+
+
+@dataclass(frozen=True)
+class TabulatedCurves(Curves):
+    """``incidences`` (rows, causes, cuts) at ``cuts`` from 0, joined by lines or held as steps."""
+
+    cuts: Floats
+    incidences: Floats
+    interpolate: bool = True
+
+    @property
+    def knots(self) -> Floats:
+        return self.cuts
+
+    @property
+    def is_step(self) -> bool:
+        return not self.interpolate
+
+    @property
+    def causes(self) -> Sequence[int]:
+        return range(1, self.incidences.shape[1] + 1)
+
+    def _incidence(self, times: Floats) -> Floats:
+        return _look_up(self.cuts, self.incidences, times, self.interpolate)
+
+    def _survival(self, times: Floats) -> Floats:
+        return np.clip(1 - self._incidence(times).sum(axis=1), 0, 1)
+
+    def _take(self, rows: Ints) -> Self:
+        return replace(self, incidences=self.incidences[rows])
+
+    def __len__(self) -> int:
+        return len(self.incidences)
+
+
+@dataclass(frozen=True)
+class HazardCurves(Curves):
+    """``cumulative`` hazards (rows, cuts) at ``cuts`` from 0, joined by lines."""
+
+    cuts: Floats
+    cumulative: Floats
+
+    @property
+    def knots(self) -> Floats:
+        return self.cuts
+
+    def _survival(self, times: Floats) -> Floats:
+        return np.exp(-_look_up(self.cuts, self.cumulative[:, None], times, interpolate=True)[:, 0])
+
+    def _take(self, rows: Ints) -> Self:
+        return replace(self, cumulative=self.cumulative[rows])
+
+    def __len__(self) -> int:
+        return len(self.cumulative)
+
+
+def _look_up(cuts: Floats, table: Floats, times: Floats, interpolate: bool) -> Floats:
+    """(rows, causes, k) from a ``table`` (rows, causes, cuts), which is flat after the last cut."""
+
+    def at(index: Ints) -> Floats:
+        if len(index) == 1:
+            return table[:, :, index[0]].astype(float)
+        return np.take_along_axis(table, index[:, None, :], axis=2).astype(float)
+
+    left = np.searchsorted(cuts, times, side="right") - 1
+    if not interpolate:
+        return at(left)
+    share = np.interp(times, cuts, np.arange(len(cuts))) - left
+    before, after = at(left), at(np.minimum(left + 1, len(cuts) - 1))
+    return before + share[:, None, :] * (after - before)
+
+
+@dataclass(frozen=True)
+class AveragedCurves(Curves):
+    """The weighted mean of several sets of curves for the same rows.
+
+    ``weights`` is (members,), or (members, rows) to weigh each row apart, as out-of-fold curves do.
+    """
+
+    members: Sequence[Curves]
+    weights: Floats
+
+    def __post_init__(self) -> None:
+        if len({tuple(member.causes) for member in self.members}) > 1:
+            raise SurvnetsError("Only curves of the same causes can be averaged.")
+
+    @cached_property
+    def knots(self) -> Floats:
+        return np.unique(np.concatenate([member.knots for member in self.members]))
+
+    @property
+    def is_step(self) -> bool:
+        return all(member.is_step for member in self.members)
+
+    @property
+    def causes(self) -> Sequence[int]:
+        return self.members[0].causes
+
+    def _survival(self, times: Floats) -> Floats:
+        return self._mean(lambda member, at: member._survival(at)[:, None], times, 1)[:, 0]
+
+    def _incidence(self, times: Floats) -> Floats:
+        return self._mean(lambda member, at: member._incidence(at), times, len(self.causes))
+
+    def _mean(
+        self, evaluate: Callable[[Curves, Floats], Floats], times: Floats, n_causes: int
+    ) -> Floats:
+        total = np.zeros((len(self), n_causes, times.shape[1]))
+        for share, member in zip(self.weights / self.weights.sum(0), self.members, strict=True):
+            if share.all():
+                total += np.reshape(share, (-1, 1, 1)) * evaluate(member, times)
+            elif share.any():
+                rows = np.flatnonzero(share)
+                own_times = times if len(times) == 1 else times[rows]
+                total[rows] += share[rows, None, None] * evaluate(member._take(rows), own_times)
+        return np.minimum(total, 1)
+
+    def _take(self, rows: Ints) -> Self:
+        weights = self.weights if self.weights.ndim == 1 else self.weights[:, rows]
+        return type(self)([member._take(rows) for member in self.members], weights)
+
+    def __len__(self) -> int:
+        return len(self.members[0])
