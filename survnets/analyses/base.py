@@ -1,6 +1,7 @@
 """What every analysis takes and gives."""
 
 import re
+import shlex
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -213,12 +214,15 @@ class Sample:
         return table if self.by else table.drop(columns="group")
 
     def named(self, name: str, label: str) -> str:
-        """A name for one group's figure or metric. A label may hold anything; a file name not."""
-        if self.by is None:
-            return name
-        plain = {own: re.sub(r"[^\w.+-]+", "_", own)[:60] for own in sorted(self.group.unique())}
-        alike = [own for own in plain if plain[own].lower() == plain[label].lower()]
-        return f"{name}_{plain[label]}" + (f"_{alike.index(label) + 1}" if len(alike) > 1 else "")
+        """A name for one group's figure or metric."""
+        return name if self.by is None else file_name(name, label, self.group.unique())
+
+
+def file_name(name: str, label: str, among: Collection[str]) -> str:
+    """``name`` for one of several labels. A label may hold anything; a file name not."""
+    plain = {own: re.sub(r"[^\w.+-]+", "_", own)[:60] for own in sorted(among)}
+    alike = [own for own in plain if plain[own].lower() == plain[label].lower()]
+    return f"{name}_{plain[label]}" + (f"_{alike.index(label) + 1}" if len(alike) > 1 else "")
 
 
 class Analysis(Settings, ABC):
@@ -234,6 +238,7 @@ class Analysis(Settings, ABC):
     random_state: Seed = 0
 
     reads_data: ClassVar[bool] = True
+    takes_causes: ClassVar[bool] = False
 
     @abstractmethod
     def run(self, sample: Sample) -> Findings: ...
@@ -244,8 +249,19 @@ class Analysis(Settings, ABC):
 
     def sample(self, source: Source) -> Sample:
         source = Source.build(source.get_params() | (self.data or {}))
+        if source.causes is not None and not self.takes_causes:
+            raise SurvnetsError(_one_event_only(source))
         names = [name for name in (self.by, *self.column_names()) if name is not None]
         cells = source.read_cells(names) if self.reads_data else pd.DataFrame()
         if self.where is not None and self.reads_data:
             cells = cells[matching_rows(cells, self.where)]
         return Sample(source, cells, self.by)
+
+
+def _one_event_only(source: Source) -> str:
+    first = ",".join(next(iter(source.cause_values.values()), ["1"]))
+    return (
+        "Only analysis=incidence takes data.causes. The other analyses need one kind of event, as "
+        f"in data.causes=null {shlex.quote(f'data.event_value=[{first}]')}; other causes then "
+        "count as censored."
+    )

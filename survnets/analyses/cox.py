@@ -86,15 +86,10 @@ class CoxAnalysis(Analysis):
         return table.reset_index()
 
     def _conventions(self, fit: CoxRegression, sample: Sample) -> list[str]:
-        baselines = [
-            f"{variable.column} {variable.levels[0]}"
-            for variable in fit.design.variables
-            if variable.levels and variable.function != "strata"
-        ]
         notes = [
             f"Intervals are {100 * self.confidence:g}%, and ties follow {self.ties.title()}'s rule."
         ]
-        if baselines:
+        if baselines := fit.baseline_levels:
             where = f" where {sample.heading}" if sample.by else ""
             notes.append(f"Baseline levels{where}: {', '.join(baselines)}.")
         if fit.clusters is not None:

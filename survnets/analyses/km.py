@@ -9,14 +9,14 @@ import pandas as pd
 from pydantic import PositiveFloat
 
 from survnets.analyses.base import Analysis, Confidence, Findings, Sample, noting
+from survnets.analyses.grouped import count_groups, default_times, repeated_ids, rows_to_compare
 from survnets.data.columns import is_categorical
 from survnets.errors import SurvnetsError
-from survnets.report.survival_figures import hazard_figure, p_text, round_times, survival_figure
+from survnets.report.survival_figures import hazard_figure, p_text, survival_figure
 from survnets.settings import Names, Times
 from survnets.stats.rank_tests import logrank, pairwise_logrank, wilcoxon
 from survnets.stats.survival_curve import Band, SurvivalCurve, kaplan_meier, rmst_differences
 
-_MOST_GROUPS = 30
 _TESTS = {"log-rank": 0, "Peto-Wilcoxon": 1}
 
 
@@ -53,12 +53,7 @@ class KaplanMeierAnalysis(Analysis):
             notes.append("inf means not reached: that curve does not fall to one half.")
         if tables["survival"]["survival"].isna().any():
             notes.append("Survival is left empty after the end of a group's follow-up.")
-        ids = sample.source.read_ids(sample.cells)
-        if ids is not None and sample.source.entry is None and ids.dropna().duplicated().any():
-            notes.append(
-                f"Some values of {ids.name} repeat, but intervals and tests take rows as "
-                "independent. analysis=cox allows for that."
-            )
+        notes += repeated_ids(sample)
         remark = ""
         if len(curves) > 1:
             tables |= self._tests(sample, notes)
@@ -74,13 +69,7 @@ class KaplanMeierAnalysis(Analysis):
         return Findings(tables, figures, notes, metrics, unprinted=("curves",))
 
     def _check_groups(self, sample: Sample) -> None:
-        n_groups = sample.group.nunique()
-        if n_groups > _MOST_GROUPS:
-            raise SurvnetsError(
-                f"Column '{sample.by}' has {n_groups} different values, too many for a curve each. "
-                "Group by a column of categories."
-            )
-        if n_groups < 2 and (self.strata or self.wilcoxon):
+        if count_groups(sample) < 2 and (self.strata or self.wilcoxon):
             raise SurvnetsError(
                 "strata and wilcoxon compare groups. Name a column with two or more, as in by=arm."
             )
@@ -90,8 +79,7 @@ class KaplanMeierAnalysis(Analysis):
     ) -> dict[str, pd.DataFrame]:
         ends = [curve.last_time for curve in curves.values()]
         horizon = min(ends) if self.horizon is None else self.horizon
-        starts = sample.y["entry"] if sample.source.entry else np.zeros(1)
-        times = self.times or list(round_times(max(ends) or 1, 6, starts.min())[1:])
+        times = self.times or default_times(sample)
         parts = {
             "medians": [curve.summary() for curve in curves.values()],
             "survival": [_quoted(curve, times) for curve in curves.values()],
@@ -111,15 +99,7 @@ class KaplanMeierAnalysis(Analysis):
         return tables
 
     def _tests(self, sample: Sample, notes: list[str]) -> dict[str, pd.DataFrame]:
-        y, groups, strata = sample.y, sample.group.to_numpy(), None
-        if self.strata:
-            columns = sample.columns(self.strata)
-            known = columns.notna().all(axis=1).to_numpy()
-            y, groups = y[known], groups[known]
-            strata = columns[known].groupby(list(columns)).ngroup().to_numpy()
-            notes.append(f"The tests are stratified by {', '.join(columns)}.")
-            if not known.all():
-                notes.append(f"They leave out {(~known).sum():,} rows whose stratum is missing.")
+        y, groups, strata = rows_to_compare(sample, self.strata, notes)
         tests = {name: logrank(y, groups, rho=rho, strata=strata) for name, rho in _TESTS.items()}
         tables = {
             "observed_and_expected": tests["log-rank"].summary().reset_index(),

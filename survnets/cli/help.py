@@ -70,6 +70,7 @@ COMMANDS = {
         Keys:
           data.path, .time, .event     the table and its outcome columns
           data.entry, .upper           delayed entry, and the upper bound of an interval
+          data.causes                  competing events, as in [relapse,death], for incidence
           by, where                    a column of groups, and a row filter
           analysis.SETTING             a setting; analysis.NAME.SETTING for one of several
           seed, output                 the random seed, and the folder to write

@@ -8,6 +8,7 @@ __getattr__, __all__ = lazy_exports(
     CoxPH="cox",
     DeepHit="deephit",
     DeepSurv="deepsurv",
+    FineGray="fine_gray",
     HazardNet="hazard_net",
     KaplanMeier="kaplan_meier",
     Model="base",

@@ -20,8 +20,11 @@ _MOST_PANELS, _MOST_POINTS = 24, 2000
 
 
 @styled()
-def forest_figure(summary: pd.DataFrame, confidence: float, title: str = "") -> Figure:
+def forest_figure(
+    summary: pd.DataFrame, confidence: float, title: str = "", ratio: str = "Hazard ratio"
+) -> Figure:
     """Hazard ratios on a log axis. An arrow marks an interval that runs off the axis."""
+    summary = summary.rename(columns=lambda name: name.removeprefix("subdistribution_"))
     names = [fill(name, 40) for name in summary.index]
     row_height = 0.4 if any("\n" in name for name in names) else 0.27
     figure = Figure((6 + 0.065 * min(max(map(len, names)), 40), 1.1 + row_height * len(names)))
@@ -54,7 +57,7 @@ def forest_figure(summary: pd.DataFrame, confidence: float, title: str = "") -> 
     axes.set_yticks(range(len(names)), names)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    axes.set(xlabel="Hazard ratio", title=title)
+    axes.set(xlabel=ratio, title=title)
     words.axis("off")
     words.set_title(f"Hazard ratio ({100 * confidence:g}% CI)", loc="left", fontsize=9)
     words.set_title("p", loc="right", fontsize=9)

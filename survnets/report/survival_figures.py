@@ -5,6 +5,7 @@ from itertools import cycle
 from textwrap import fill
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -35,29 +36,35 @@ def survival_figure(
     table_height = 0.2 * len(curves) + 0.05
     figure = Figure((6.4, 4.1 + table_height + 0.15 * (len(curves) // 4)))
     axes, table = figure.subplots(2, height_ratios=[3.1, table_height])
-    ticks = _time_axis(axes, curves, time_label)
-    lines = []
-    for row, (curve, colour) in enumerate(zip(curves.values(), cycle(COLOURS))):
-        lines.append(_steps(axes, curve, ("survival", "lower", "upper"), colour, len(curves)))
+    ticks = time_axis(axes, curves, time_label)
+    lines, columns = [], ("survival", "lower", "upper")
+    for curve, colour in zip(curves.values(), cycle(COLOURS)):
+        lines.append(draw_steps(axes, curve.table(span(curve)), columns, colour, len(curves)))
         censored = curve.y["time"][~curve.y["event"]]
         # Marks that would cover each other are drawn once.
         places = np.round(_MOST_MARKS * censored / (curve.last_time or 1))
         censored = censored[np.unique(places, return_index=True)[1]]
         axes.plot(censored, curve.survival(censored), "|", color=colour, ms=5, mew=0.7)
-        for time, count in zip(ticks, curve.at_risk(ticks), strict=True):
-            table.text(time, row, str(count), ha="center", va="center_baseline", color=colour)
     axes.set(ylabel="Survival probability", ylim=(0, 1.03))
     if remark:
         is_low = min(curve.survival(np.median(ticks[:2]))[0] for curve in curves.values()) < 0.3
         x, y, side = (0.98, 0.93, "right") if is_low else (0.05, 0.04, "left")
         axes.text(x, y, remark, transform=axes.transAxes, ha=side)
-    _legend(figure, lines, curves, legend_title)
+    group_legend(figure, lines, curves, legend_title)
+    risk_table(table, axes, curves)
+    return figure
 
+
+def risk_table(table: Axes, axes: Axes, curves: Mapping[str, SurvivalCurve]) -> None:
+    """Each group's number at risk, under the ticks of ``axes``."""
+    ticks = axes.get_xticks()
+    for row, (curve, colour) in enumerate(zip(curves.values(), cycle(COLOURS))):
+        for time, count in zip(ticks, curve.at_risk(ticks), strict=True):
+            table.text(time, row, str(count), ha="center", va="center_baseline", color=colour)
     table.set(xlim=axes.get_xlim(), ylim=(len(curves) - 0.5, -0.5), xticks=[], frame_on=False)
     table.set_yticks(range(len(curves)), [_short(label) for label in curves])
     table.tick_params(length=0, pad=16)
     table.set_title("Number at risk", loc="left", fontsize=9, pad=3)
-    return figure
 
 
 @styled()
@@ -66,20 +73,22 @@ def hazard_figure(
 ) -> Figure:
     figure = Figure((6.4, 3.9))
     axes, columns = figure.subplots(), ("cumulative_hazard", "hazard_lower", "hazard_upper")
-    _time_axis(axes, curves, time_label)
+    time_axis(axes, curves, time_label)
     lines = [
-        _steps(axes, curve, columns, colour, len(curves))
+        draw_steps(axes, curve.table(span(curve)), columns, colour, len(curves))
         for curve, colour in zip(curves.values(), cycle(COLOURS))
     ]
     highest = max(curve.cumulative_hazard(curve.last_time)[0] for curve in curves.values())
     axes.set(ylabel="Cumulative hazard (Nelson-Aalen)", ylim=(0, 1.4 * highest or 1))
-    _legend(figure, lines, curves, legend_title)
+    group_legend(figure, lines, curves, legend_title)
     return figure
 
 
-def _time_axis(axes: Axes, curves: Mapping[str, SurvivalCurve], label: str) -> Floats:
+def time_axis(
+    axes: Axes, curves: Mapping[str, SurvivalCurve], label: str, most_ticks: int = 8
+) -> Floats:
     last = max(curve.last_time for curve in curves.values()) or 1.0
-    ticks = round_times(last, 8, min(_start(curve) for curve in curves.values()))
+    ticks = round_times(last, most_ticks, min(_start(curve) for curve in curves.values()))
     margin = 0.02 * (last - ticks[0])
     axes.set(xlabel=label, xticks=ticks, xlim=(ticks[0] - margin, last + margin))
     return ticks
@@ -89,17 +98,22 @@ def _start(curve: SurvivalCurve) -> float:
     return float(curve.y["entry"].min()) if "entry" in (curve.y.dtype.names or ()) else 0.0
 
 
-def _steps(
-    axes: Axes, curve: SurvivalCurve, columns: tuple[str, str, str], colour: str, n_curves: int
+def span(curve: SurvivalCurve) -> Floats:
+    """The event times, between the start and the end of follow-up."""
+    return np.concatenate([[_start(curve)], curve.times, [curve.last_time]])
+
+
+def draw_steps(
+    axes: Axes, steps: pd.DataFrame, columns: tuple[str, str, str], colour: str, n_curves: int
 ) -> Line2D:
-    steps = curve.table(np.concatenate([[_start(curve)], curve.times, [curve.last_time]]))
+    """``columns`` name the value and its limits, which are drawn only among few curves."""
     value, lower, upper = (steps[name] for name in columns)
     if n_curves <= _MOST_BANDS:
         axes.fill_between(steps["time"], lower, upper, step="post", color=colour, alpha=0.13, lw=0)
     return axes.step(steps["time"], value, where="post", color=colour, linewidth=1.4)[0]
 
 
-def _legend(
+def group_legend(
     figure: Figure, lines: list[Line2D], curves: Mapping[str, SurvivalCurve], title: str
 ) -> None:
     if len(curves) > 1:

@@ -6,17 +6,17 @@ import numpy as np
 from numba import njit
 
 from survnets.outcome import Bools, Floats, Ints, Outcome
-from survnets.stats.partial_likelihood import PartialLikelihood, Ties
+from survnets.stats.partial_likelihood import PartialLikelihood
 
 
 class Stratum:
     """The ``rows`` of one stratum at the coefficients ``coef``. ``x`` should be centred."""
 
     def __init__(
-        self, rows: Ints, x: Floats, y: Outcome, weights: Floats, coef: Floats, ties: Ties
+        self, rows: Ints, x: Floats, y: Outcome, terms: PartialLikelihood, coef: Floats
     ) -> None:
-        self.rows, self.x, self.y, self.weights, self.coef = rows, x, y, weights, coef
-        self.terms = terms = PartialLikelihood(y, ties, weights)
+        self.rows, self.x, self.y, self.terms, self.coef = rows, x, y, terms, coef
+        self.weights = weights = terms.weights
         self.log_risk = (x * coef).sum(axis=1)  # not by BLAS, so that equal rows tie exactly
         self.shift = self.log_risk.max()
         self.risk = np.exp(self.log_risk - self.shift)
@@ -34,7 +34,7 @@ class Stratum:
         """(rows, features): an event's values minus the mean of its risk set; 0 if censored."""
         means = self._by_time(self.means) / self.terms.sets.events()[:, None]
         own = np.insert(means, 0, 0, axis=0)[self.terms.sets.stop]
-        return (self.x - own) * self.y["event"][:, None]
+        return (self.x - own) * self.terms.sets.event[:, None]
 
     def score_residuals(self) -> Floats:
         """(rows, features): each row's part of the score, weight included."""

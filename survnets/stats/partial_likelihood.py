@@ -1,6 +1,6 @@
 """Cox's partial likelihood and its maximum, in float64."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -87,6 +87,9 @@ class PartialLikelihood:
         return (sparse.csc_array((weights, index, np.arange(len(x) + 1)), shape) @ x)[1:]
 
 
+Likelihood = Callable[[Outcome, Ties, Floats | None], PartialLikelihood]
+
+
 @dataclass(frozen=True)
 class CoxFit:
     """``redundant`` columns repeat earlier ones and have coefficient 0, with NaN covariance.
@@ -110,6 +113,7 @@ def fit_cox(
     ridge: float = 0.0,
     weights: Floats | None = None,
     strata: Ints | None = None,
+    likelihood: Likelihood = PartialLikelihood,
 ) -> CoxFit:
     """Newton's method, with step halving, on ``loglik - ridge / 2 * sum(coef ** 2)``."""
     order = np.argsort(y["time"])  # rows in time order are summed without cache misses
@@ -118,7 +122,7 @@ def fit_cox(
     objective = _Objective(
         [
             (
-                PartialLikelihood(y[rows], ties, None if weights is None else weights[rows]),
+                likelihood(y[rows], ties, None if weights is None else weights[rows]),
                 np.ascontiguousarray((x[rows] - mean) / scale),
             )
             for rows in parts
@@ -151,6 +155,17 @@ def fit_cox(
     loglik = value + objective.penalties @ coef**2 / 2
     covariance /= np.outer(scale, scale)
     return CoxFit(coef / scale, covariance, float(loglik), null_loglik, ~kept, unbounded)
+
+
+def fit_ridge(
+    x: Floats, y: Outcome, ties: Ties, alpha: float, likelihood: Likelihood = PartialLikelihood
+) -> Floats:
+    """The penalised coefficients alone, even of more columns than rows."""
+    if x.shape[1] <= len(x):
+        return fit_cox(x, y, ties=ties, ridge=alpha, likelihood=likelihood).coef
+    # The solution lies in the span of the rows, which is then the smaller space.
+    span, triangle = np.linalg.qr(x.T)
+    return span @ fit_ridge(triangle.T, y, ties, alpha, likelihood)
 
 
 @dataclass(frozen=True)

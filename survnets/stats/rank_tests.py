@@ -38,17 +38,22 @@ def logrank(y: Any, groups: Any, *, rho: float = 0.0, strata: Any = None) -> Log
     the log-rank test, and 1 the Peto-Wilcoxon test, which stresses early differences.
     """
     y = with_ties_restored(as_outcome(y, "The log-rank test", ("entry",)))
-    codes, names = group_codes(groups, len(y))
-    if len(names) < 2:
-        raise SurvnetsError(f"A log-rank test needs two groups, but all rows are {listing(names)}.")
-    layers = 0 * codes if strata is None else group_codes(strata, len(y), "strata")[0]
-    parts = [
-        _stratum_sums(y[rows], codes[rows], len(names), rho)
-        for rows in pd.Series(layers).groupby(layers).indices.values()
-    ]
+    codes, names, layers = compared_groups(groups, strata, len(y), "A log-rank test")
+    parts = [_stratum_sums(y[rows], codes[rows], len(names), rho) for rows in layers]
     observed, expected, variance = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
     test = ChiSquare.of(observed - expected, variance)
     return LogRank(test.statistic, test.df, names, np.bincount(codes), observed, expected, variance)
+
+
+def compared_groups(
+    groups: Any, strata: Any, n_rows: int, user: str
+) -> tuple[Ints, list[str], list[Ints]]:
+    """Each row's group, the groups' labels, and the rows of each stratum."""
+    codes, names = group_codes(groups, n_rows)
+    if len(names) < 2:
+        raise SurvnetsError(f"{user} needs two groups, but all rows are {listing(names)}.")
+    layers = 0 * codes if strata is None else group_codes(strata, n_rows, "strata")[0]
+    return codes, names, list(pd.Series(layers).groupby(layers).indices.values())
 
 
 def _stratum_sums(y: Outcome, codes: Ints, n_groups: int, rho: float) -> tuple[Floats, ...]:

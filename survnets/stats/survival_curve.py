@@ -19,6 +19,17 @@ Band = Literal["log-log", "log"]
 _ROUNDING = 1e-8
 
 
+def limits(share: Floats, log_se: Floats, band: Band, z: float) -> tuple[Floats, Floats]:
+    """``z`` standard errors either side of a probability; ``log_se`` is that of its logarithm."""
+    margins = np.multiply.outer([-z, z], log_se)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        if band == "log":
+            lower, upper = np.minimum(share * np.exp(margins), 1)
+        else:
+            lower, upper = share ** np.exp(margins / np.log(share))
+    return lower, upper
+
+
 @dataclass(frozen=True)
 class Estimate:
     value: float
@@ -75,11 +86,8 @@ class SurvivalCurve:
         log_se = np.sqrt(self._summed(self._greenwood, times))
         hazard_se = np.sqrt(self._summed(self.n_events / self.n_at_risk**2, times))
         z = normal_quantile(self.confidence)
+        lower, upper = limits(survival, log_se, self.band, z)
         with np.errstate(divide="ignore", invalid="ignore"):
-            if self.band == "log":
-                lower, upper = (np.minimum(survival * np.exp(s * log_se), 1) for s in (-z, z))
-            else:
-                lower, upper = (survival ** np.exp(s * log_se / np.log(survival)) for s in (-z, z))
             spread = np.exp(z * np.nan_to_num(hazard_se / hazard))
         return pd.DataFrame(
             {

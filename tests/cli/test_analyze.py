@@ -8,6 +8,7 @@ import pytest
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
+from survnets import SurvnetsError
 from survnets.cli.analyze import AnalyzeConfig
 from survnets.cli.help import CONFIGS, choices
 from survnets.cli.overrides import key_of, translate
@@ -58,6 +59,30 @@ def test_km_prints_writes_and_logs(survnets, mlflow_runs):
     assert run.data.metrics["logrank_p_value"] == pytest.approx(saved["tests"][0]["p_value"])
     attached = {path.name for path in Path("mlruns").rglob("*")}
     assert {"survival.png", "survival.svg", "curves.csv", "results.json"} <= attached
+
+
+def test_incidence_prints_writes_and_logs(survnets, mlflow_runs):
+    table = [f"data.path={data_path('mgus2.csv')}", "data.event=status", "data.features=[age,sex]"]
+    options = ["data.causes={progression:1,death:2}", "by=sex", "analysis.times=120", "output=run"]
+    assert "progression" in survnets("analyze", "analysis=incidence", *table, *options)
+    expected = reference("competing_risks")["mgus2"]["values"]
+    saved = json.loads(Path("run/results.json").read_text())
+    coef = {row["term"]: row["coef"] for row in saved["fine_gray"] if row["cause"] == "progression"}
+    assert coef == pytest.approx(expected["fine_gray_cause_1"]["coef"], 1e-5)
+    (run,) = mlflow_runs[1]("attributes.run_name = 'incidence'")
+    assert run.data.metrics["gray_p_value_death"] == pytest.approx(expected["gray_test"]["p"][1])
+    deaths = expected["by_group"]["male"]["cif"][1][2]
+    assert run.data.metrics["incidence_death_at_120_male"] == pytest.approx(deaths)
+    attached = {path.name for path in Path("mlruns").rglob("*")}
+    assert {"incidence.svg", "fine_gray_death.png", "gray_tests.csv"} <= attached
+
+
+@pytest.mark.parametrize("name", sorted({*choices("analysis", "analyze")} - {"incidence"}))
+def test_every_other_analysis_refuses_competing_causes(name):
+    table = [f"data.path={data_path('pbc.csv')}", "data.event=status", "data.causes=[2,1]"]
+    source, analyses = configured(f"analysis={name}", *table)
+    with pytest.raises(SurvnetsError, match=r"data\.causes=null 'data\.event_value=\[2\]'"):
+        analyses[name].sample(source)
 
 
 def test_patients_rows_stay_out_of_mlflow(survnets, mlflow_runs):

@@ -24,6 +24,12 @@ _PREPARATIONS = {
     "relapse_time / 365.25": lambda d: d.assign(
         relapse_time=d.relapse_time / 365.25, death_time=d.death_time / 365.25
     ),
+    "2 * death": lambda d: d.assign(
+        time=d.relapse_time, status=np.where(d.relapse == 1, 1, 2 * d.death)
+    ),
+    "start = 12 * age": lambda d: d.assign(entry=12 * d.age, time=12 * d.age + d.time)[d.age >= 50],
+    "ceiling(time / 12)": lambda d: d.assign(time=np.ceil(d.time / 12), era=d.diagnosis_year // 10),
+    "seq_along(time)": lambda d: d.assign(time=d.time + (d.index + 1) / 1000),
     "donor_decades": lambda d: d.assign(donor_decades=(d.donor_age - 30) / 10),
 }
 
@@ -41,6 +47,12 @@ def model_of(entry):
     outcome, formula = re.search(r"Surv\((.*?)\) ~ (.*?), data", entry["call"]).groups()
     *start, time, event = (table.eval(part) for part in outcome.split(", "))
     return table, make_outcome(time, event, entry=start[0] if start else None), formula
+
+
+def competing_risks_of(entry):
+    table = rows_of(entry)
+    time, status = table["time"], table["status"]
+    return table, make_outcome(time, status > 0, cause=status, entry=table.get("entry"))
 
 
 def assert_close(actual, expected, tolerance):

@@ -1,0 +1,2 @@
+incidence:
+  _target_: survnets.analyses.incidence.IncidenceAnalysis

@@ -1,0 +1,2 @@
+fine_gray:
+  _target_: survnets.models.FineGray

@@ -1,0 +1,50 @@
+"""What the analyses that draw a curve for each group share."""
+
+from typing import Any
+
+from survnets.analyses.base import Sample
+from survnets.errors import SurvnetsError
+from survnets.outcome import Outcome
+from survnets.report.survival_figures import round_times
+from survnets.settings import Names
+
+_MOST_GROUPS = 30
+
+
+def count_groups(sample: Sample) -> int:
+    """Refuses more than a figure can show."""
+    if (n_groups := sample.group.nunique()) > _MOST_GROUPS:
+        raise SurvnetsError(
+            f"Column '{sample.by}' has {n_groups} different values, too many for a curve each. "
+            "Group by a column of categories."
+        )
+    return n_groups
+
+
+def default_times(sample: Sample) -> list[float]:
+    start = sample.y["entry"].min() if sample.source.entry else 0
+    return list(round_times(sample.y["time"].max() or 1, 6, start)[1:])
+
+
+def repeated_ids(sample: Sample) -> list[str]:
+    """A note, if some patients have several rows."""
+    ids = sample.source.read_ids(sample.cells)
+    if ids is None or sample.source.entry is not None or not ids.dropna().duplicated().any():
+        return []
+    return [
+        f"Some values of {ids.name} repeat, but the curves' intervals and the tests between them "
+        "take rows as independent. Only a regression allows for that."
+    ]
+
+
+def rows_to_compare(sample: Sample, strata: Names, notes: list[str]) -> tuple[Outcome, Any, Any]:
+    """The outcome, group and stratum of the rows that have a value in all ``strata`` columns."""
+    y, groups = sample.y, sample.group.to_numpy()
+    if not strata:
+        return y, groups, None
+    columns = sample.columns(strata)
+    known = columns.notna().all(axis=1).to_numpy()
+    notes.append(f"The tests are stratified by {', '.join(columns)}.")
+    if not known.all():
+        notes.append(f"They leave out {(~known).sum():,} rows whose stratum is missing.")
+    return y[known], groups[known], columns[known].groupby(list(columns)).ngroup().to_numpy()

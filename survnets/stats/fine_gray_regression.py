@@ -1,0 +1,43 @@
+"""Fine-Gray regression: the effect of predictors on the cumulative incidence of one cause."""
+
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+
+from survnets.data.cohort import Cohort
+from survnets.outcome import Floats
+from survnets.stats.cox_residuals import Stratum
+from survnets.stats.regression import Regression
+from survnets.stats.subdistribution import SubdistributionLikelihood, require_events
+
+
+class FineGrayRegression(Regression):
+    """Standard errors are Fine and Gray's sandwich, which allows for the estimated weights."""
+
+    ratio_name = "subdistribution_hazard_ratio"
+
+    def _scores(self, stratum: Stratum) -> Floats:
+        terms = cast(SubdistributionLikelihood, stratum.terms)
+        censoring = terms.censoring_scores(stratum.risk, stratum.x, stratum.hazard, stratum.means)
+        return stratum.score_residuals() + censoring
+
+
+def fine_gray(
+    X: Any,
+    y: Any,
+    formula: str | None = None,
+    *,
+    cause: int = 1,
+    groups: Any = None,
+    confidence: float = 0.95,
+) -> FineGrayRegression:
+    """Fit ``formula``, by default all columns, on the rows that have every value it needs.
+
+    Ties follow Breslow's rule. Each stratum has its own baseline and its own curve of censoring.
+    The standard errors take the rows of one of the ``groups`` together.
+    """
+    cohort = Cohort.of(X, y, groups, user="Fine-Gray regression", supports=("cause",))
+    require_events(cohort.y, cause)
+    likelihood, weights = partial(SubdistributionLikelihood, cause=cause), np.ones(len(cohort))
+    return FineGrayRegression.of(cohort, formula, weights, "breslow", True, confidence, likelihood)

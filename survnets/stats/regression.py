@@ -1,0 +1,186 @@
+"""What the regressions by partial likelihood share: their rows, errors and tables."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from survnets.data.cohort import Cohort
+from survnets.data.formula import Design
+from survnets.errors import SurvnetsError, listing, warn
+from survnets.outcome import Bools, Floats, Ints, Outcome
+from survnets.stats.cox_residuals import Stratum
+from survnets.stats.inference import (
+    ChiSquare,
+    complete_cases,
+    inverse,
+    ratio_columns,
+    with_ties_restored,
+)
+from survnets.stats.partial_likelihood import (
+    CoxFit,
+    Likelihood,
+    PartialLikelihood,
+    Ties,
+    fit_cox,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """``used`` marks the rows of the table that were fitted; the other arrays hold those alone.
+
+    ``x`` is the design matrix less its means, ``centre``. With ``clusters``, standard errors are
+    robust: the sandwich estimate over those groups of rows.
+    """
+
+    design: Design
+    fit: CoxFit
+    used: Bools
+    x: Floats
+    centre: Floats
+    y: Outcome
+    weights: Floats
+    strata: Ints
+    clusters: Ints | None
+    likelihood: Likelihood
+    ties: Ties
+    confidence: float
+
+    ratio_name: ClassVar[str] = "hazard_ratio"
+
+    @classmethod
+    def of(
+        cls,
+        cohort: Cohort,
+        formula: str | None,
+        weights: Floats,
+        ties: Ties,
+        robust: bool | None,
+        confidence: float,
+        likelihood: Likelihood = PartialLikelihood,
+    ) -> Self:
+        """The fit to the rows that have a weight, and every value that ``formula`` needs."""
+        used = weights > 0
+        design = Design.learn(formula, cohort.X[used], strata=True)
+        used[used] = complete_cases(design, cohort.X[used])
+        X, y, weights = cohort.X[used], with_ties_restored(cohort.y[used]), weights[used]
+        if not (n_events := int(likelihood(y, ties, weights).sets.event.sum())):
+            raise SurvnetsError("No complete row has an event. Leave out the emptiest columns.")
+        x, strata, clusters = design.matrix(X), design.strata(X), cohort.groups[used]
+        if not np.ptp(x, axis=0).any():
+            raise SurvnetsError(
+                "A regression needs a predictor that varies. Add one to the formula."
+            )
+
+        fit = fit_cox(x, y, ties=ties, weights=weights, strata=strata, likelihood=likelihood)
+        _warn_of(fit, np.array(design.names), n_events)
+        if robust is None:
+            robust = bool((weights % 1).any()) or len(np.unique(clusters)) < len(clusters)
+        centre = x.mean(axis=0)
+        rows = (x - centre, centre, y, weights, strata, clusters if robust else None)
+        return cls(design, fit, used, *rows, likelihood, ties, confidence)
+
+    @property
+    def estimated(self) -> Bools:
+        return ~(self.fit.redundant | self.fit.unbounded)
+
+    @property
+    def coef(self) -> pd.Series:
+        """Log hazard ratios: NaN for a redundant column, infinite where no estimate is finite."""
+        coef = np.where(self.fit.unbounded, np.copysign(np.inf, self.fit.coef), self.fit.coef)
+        return pd.Series(np.where(self.fit.redundant, np.nan, coef), self.design.names)
+
+    @property
+    def baseline_levels(self) -> list[str]:
+        """Each category with the level that its others are compared to."""
+        return [
+            f"{variable.column} {variable.levels[0]}"
+            for variable in self.design.variables
+            if variable.levels and variable.function != "strata"
+        ]
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """0 in the rows and columns that are redundant."""
+        covariance = np.nan_to_num(self.fit.covariance)
+        if not self.fit.unbounded.any():  # the fitter's is from before its last, tiny step
+            block = np.ix_(self.estimated, self.estimated)
+            covariance[block] = inverse(total_information(self._strata.values())[block])
+        if self.clusters is None:
+            return covariance
+        scores = np.zeros((self.clusters.max() + 1, len(covariance)))
+        for own in self._strata.values():
+            np.add.at(scores, self.clusters[own.rows], self._scores(own))
+        influence = scores @ covariance
+        return influence.T @ influence
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each coefficient. ``note`` says why one has no hazard ratio."""
+        coef = np.where(self.estimated, self.fit.coef, np.nan)
+        se = np.sqrt(np.where(self.estimated, self.covariance.diagonal(), np.nan))
+        note = np.select(
+            [self.fit.redundant, self.fit.unbounded], ["redundant", "no finite estimate"], ""
+        )
+        ratios = ratio_columns(self.ratio_name, coef, se, self.confidence)
+        table = {"coef": self.coef.to_numpy(), "se": se, **ratios, "note": note}
+        return pd.DataFrame(table, pd.Index(self.design.names, name="term"))
+
+    def term_tests(self) -> pd.DataFrame:
+        """A Wald test for each term, which takes all levels of a category together."""
+        kept = np.flatnonzero(~self.fit.redundant)
+        terms = positions(np.array(self.design.terms)[kept])
+        rows = [self._wald(kept[own]).row() for own in terms.values()]
+        return pd.DataFrame(rows, pd.Index(terms, name="term"))
+
+    def _wald(self, columns: Ints) -> ChiSquare:
+        if self.fit.unbounded[columns].any():
+            return ChiSquare(np.nan, len(columns))
+        return ChiSquare.of(self.fit.coef[columns], self.covariance[np.ix_(columns, columns)])
+
+    @cached_property
+    def _strata(self) -> dict[int, Stratum]:
+        return self._strata_at(self.fit.coef)
+
+    def _strata_at(self, coef: Floats) -> dict[int, Stratum]:
+        return {
+            code: Stratum(rows, self.x[rows], self.y[rows], self._likelihood_of(rows), coef)
+            for code, rows in positions(self.strata).items()
+        }
+
+    def _likelihood_of(self, rows: Ints) -> PartialLikelihood:
+        return self.likelihood(self.y[rows], self.ties, self.weights[rows])
+
+    def _scores(self, stratum: Stratum) -> Floats:
+        """(rows, features): each row's influence on the score."""
+        return stratum.score_residuals()
+
+
+def total_information(strata: Iterable[Stratum]) -> Floats:
+    return np.sum([own.information(np.ones(len(own.rows))) for own in strata], axis=0)
+
+
+def positions(keys: Any) -> dict[Any, Ints]:
+    return pd.Series(keys).groupby(keys, sort=False).indices
+
+
+def _warn_of(fit: CoxFit, names: Any, n_events: int) -> None:
+    if fit.redundant.all():
+        raise SurvnetsError(
+            f"None of {listing(names)} varies among the rows at risk of an event, within strata. "
+            "Add another predictor."
+        )
+    if fit.redundant.any():
+        warn(f"Set aside as constant or as repeating others: {listing(names[fit.redundant], 30)}.")
+    if fit.unbounded.any():
+        warn(
+            f"There is no finite estimate for {listing(names[fit.unbounded], 30)}: the likelihood "
+            "rises without end, as when a level has no events or all of the first ones."
+        )
+    if n_events < 5 * (n_coefs := (~fit.redundant).sum()):
+        warn(
+            f"With under 5 events a coefficient ({n_events} for {n_coefs}), intervals may mislead."
+        )
