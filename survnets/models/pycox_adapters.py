@@ -44,6 +44,11 @@ class PycoxAdapter(Adapter):
         choose_device(super().check().accelerator)
         return self
 
+    def _network(self, d_in: int, d_out: int) -> torch.nn.Module:
+        from torchtuples.practical import MLPVanilla
+
+        return MLPVanilla(d_in, list(self.hidden_layer_sizes), d_out, dropout=self.dropout)
+
     def _train(
         self, peer: Any, d_out: int, x: Floats, target: Any, cohort: Cohort, **options: Any
     ) -> None:
@@ -59,8 +64,7 @@ class PycoxAdapter(Adapter):
             batch_size += 1  # a very short last batch breaks pycox's batch normalisation
         with torch.random.fork_rng(), torch_threads(1), tempfile.TemporaryDirectory() as folder:
             torch.manual_seed(self.random_state)
-            hidden, device = list(self.hidden_layer_sizes), choose_device(self.accelerator)
-            net = tt.practical.MLPVanilla(x.shape[1], hidden, d_out, dropout=self.dropout)
+            net, device = self._network(x.shape[1], d_out), choose_device(self.accelerator)
             self.peer_ = peer(net, tt.optim.Adam(self.learning_rate), device=device, **options)
             stop = tt.callbacks.EarlyStopping(patience=self.patience, file_path=f"{folder}/best.pt")
             log = self.peer_.fit(
