@@ -9,7 +9,7 @@ import pandas as pd
 
 from survnets.analyses.base import Analysis, Confidence, Findings, Sample, file_name, noting
 from survnets.analyses.grouped import count_groups, default_times, repeated_ids, rows_to_compare
-from survnets.errors import SurvnetsError, warn
+from survnets.errors import SurvnetsError, listing, warn
 from survnets.outcome import events_of, one_cause
 from survnets.report.cox_figures import forest_figure
 from survnets.report.incidence_figures import cause_title, incidence_figure
@@ -70,6 +70,10 @@ class IncidenceAnalysis(Analysis):
         }
         if tables["incidence"]["incidence"].isna().any():
             notes.append("Incidence is left empty after the end of a group's follow-up.")
+        censored = sample.labels(sample.source.event)[~sample.y["event"]].value_counts()
+        if len(censored):
+            counts = listing((f"'{label}' {n:,}" for label, n in censored.items()), 30)
+            notes.append(f"Rows counted as censored, being none of data.causes: {counts}.")
         notes += repeated_ids(sample)
 
         remarks = {}

@@ -31,6 +31,7 @@ def test_the_causes_keep_their_labels_and_order(analyse):
     assert found.tables["gray_tests"]["p_value"].values == pytest.approx(expected["gray_test"]["p"])
     assert all(table["cause"].unique().tolist() == LABELS for table in found.tables.values())
     assert "fine_gray_death_other" in found.figures
+    assert "Rows counted as censored, being none of data.causes: 'alive' 232." in found.notes
 
     deaths = make_outcome(PBC["time"], PBC["status"] == LABELS[1])
     ours = found.tables["cause_specific_cox"].set_index("cause").loc[LABELS[1], "coef"]
