@@ -12,7 +12,14 @@ from survnets.errors import listing, warn
 from survnets.models.base import Attempt, EncodedModel, out_of_fold
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats, Outcome, causes_of, one_cause
-from survnets.stats.partial_likelihood import CoxFit, PartialLikelihood, Ties, fit_cox
+from survnets.stats.partial_likelihood import (
+    CoxFit,
+    Likelihood,
+    PartialLikelihood,
+    Ties,
+    fit_cox,
+    fit_ridge,
+)
 
 _RESCUING_ALPHA = 1.0
 
@@ -29,7 +36,8 @@ class CoxPH(EncodedModel):
     alpha: NonNegativeFloat = 0.0
     ties: Ties = "efron"
 
-    outcome_fields = ("entry", "cause")
+    title: ClassVar[str] = "Cox"
+    outcome_fields: ClassVar[tuple[str, ...]] = ("entry", "cause")
     search_grid: ClassVar[Space] = {"alpha": Range(0.1, 1000, log=True, points=9)}
     search_space: ClassVar[Space] = search_grid
 
@@ -71,35 +79,42 @@ class CoxPH(EncodedModel):
     def _fit(self, cohort: Cohort) -> None:
         self._fit_matrix(self._learn_encoding(cohort), cohort.y)
 
+    def _problems(self, y: Outcome) -> list[tuple[Outcome, Likelihood]]:
+        """One for each set of coefficients."""
+        return [(one_cause(y, cause), PartialLikelihood) for cause in causes_of(y)]
+
     def _fit_matrix(self, x: Floats, y: Outcome) -> None:
-        outcomes = [one_cause(y, cause) for cause in causes_of(y)]
-        fits = np.array([self._coefficients(x, own) for own in outcomes])
+        problems = self._problems(y)
+        fits = np.array([self._coefficients(x, *problem) for problem in problems])
         self.estimates_, self.weights_ = fits[:, 0], fits[:, 1]
         self.times_, self.log_baselines_ = [], []
-        for own, weights in zip(outcomes, self.weights_, strict=True):
-            likelihood = PartialLikelihood(own, self.ties)
+        for (own, kind), weights in zip(problems, self.weights_, strict=True):
+            likelihood = kind(own, self.ties, None)
             self.times_.append(likelihood.sets.times)
             self.log_baselines_.append(likelihood.log_baseline(x @ weights))
 
-    def _coefficients(self, x: Floats, y: Outcome) -> tuple[Floats, Floats]:
+    def _coefficients(self, x: Floats, y: Outcome, kind: Likelihood) -> tuple[Floats, Floats]:
         """Those to report, and those to predict with."""
         if self.alpha > 0:
-            return (weights := _ridge_fit(x, y, self.ties, self.alpha)), weights
+            return (weights := fit_ridge(x, y, self.ties, self.alpha, kind)), weights
         is_estimated, estimates = self._is_estimated(), np.zeros(x.shape[1])
-        fit = fit_cox(x[:, is_estimated], y, ties=self.ties)
+        fit = fit_cox(x[:, is_estimated], y, ties=self.ties, likelihood=kind)
         self._warn_of(fit, np.array(self.encoding_.feature_names)[is_estimated])
         estimates[is_estimated] = np.where(fit.unbounded, np.copysign(np.inf, fit.coef), fit.coef)
         if fit.unbounded.any():  # it would predict certain survival, or certain death
-            return estimates, _ridge_fit(x, y, self.ties, _RESCUING_ALPHA)
+            return estimates, fit_ridge(x, y, self.ties, _RESCUING_ALPHA, kind)
         return estimates, estimates
 
     def _warn_of(self, fit: CoxFit, names: np.ndarray) -> None:
         if idle := [*self.encoding_.constant, *names[fit.redundant]]:
-            warn(f"Cox set aside columns that are constant or repeat others: {listing(idle)}.")
+            warn(
+                f"{self.title} set aside columns that are constant or repeat others: {listing(idle)}."
+            )
         if fit.unbounded.any():
             warn(
-                f"Cox has no finite estimate for {listing(names[fit.unbounded])}: the likelihood "
-                "rises without end, so these are no hazard ratios. It predicts with alpha=1."
+                f"{self.title} has no finite estimate for {listing(names[fit.unbounded])}: the "
+                "likelihood rises without end, so these are no hazard ratios. It predicts with "
+                "alpha=1."
             )
 
     def _is_estimated(self) -> list[bool]:
@@ -120,11 +135,3 @@ class CoxPH(EncodedModel):
     def _matrix_curves(self, x: Floats) -> Curves:
         causes = zip(self.times_, self.log_baselines_, self.weights_, strict=True)
         return competing([ProportionalCurves(at, base, x @ coef) for at, base, coef in causes])
-
-
-def _ridge_fit(x: Floats, y: Outcome, ties: Ties, alpha: float) -> Floats:
-    if x.shape[1] <= len(x):
-        return fit_cox(x, y, ties=ties, ridge=alpha).coef
-    # The solution lies in the span of the rows, which is then the smaller space.
-    span, triangle = np.linalg.qr(x.T)
-    return span @ fit_cox(triangle.T, y, ties=ties, ridge=alpha).coef
