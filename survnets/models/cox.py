@@ -107,9 +107,8 @@ class CoxPH(EncodedModel):
 
     def _warn_of(self, fit: CoxFit, names: np.ndarray) -> None:
         if idle := [*self.encoding_.constant, *names[fit.redundant]]:
-            warn(
-                f"{self.title} set aside columns that are constant or repeat others: {listing(idle)}."
-            )
+            problem = "set aside columns that are constant or repeat others"
+            warn(f"{self.title} {problem}: {listing(idle)}.")
         if fit.unbounded.any():
             warn(
                 f"{self.title} has no finite estimate for {listing(names[fit.unbounded])}: the "
