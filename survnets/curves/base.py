@@ -146,11 +146,10 @@ def checked_times(times: ArrayLike) -> Floats:
 
 
 @dataclass(frozen=True)
-class _CauseCurves(Curves):
-    """One minus the incidence at ``position`` on the cause axis."""
+class DerivedCurves(Curves):
+    """A function of other ``curves``, for the same rows."""
 
     curves: Curves
-    position: int
 
     @property
     def knots(self) -> Floats:
@@ -160,9 +159,6 @@ class _CauseCurves(Curves):
     def is_step(self) -> bool:
         return self.curves.is_step
 
-    def _survival(self, times: Floats) -> Floats:
-        return np.clip(1 - self.curves._incidence(times)[:, self.position], 0, 1)
-
     def _take(self, rows: Ints) -> Self:
         return replace(self, curves=self.curves._take(rows))
 
@@ -171,19 +167,42 @@ class _CauseCurves(Curves):
 
 
 @dataclass(frozen=True)
-class _ConditionalCurves(Curves):
+class CombinedCurves(Curves):
+    """A function of several ``members``, each for the same rows."""
+
+    members: Sequence[Curves]
+
+    @cached_property
+    def knots(self) -> Floats:
+        return np.unique(np.concatenate([member.knots for member in self.members]))
+
+    @property
+    def is_step(self) -> bool:
+        return all(member.is_step for member in self.members)
+
+    def __len__(self) -> int:
+        return len(self.members[0])
+
+
+@dataclass(frozen=True)
+class _CauseCurves(DerivedCurves):
+    """One minus the incidence at ``position`` on the cause axis."""
+
+    position: int
+
+    def _survival(self, times: Floats) -> Floats:
+        return np.clip(1 - self.curves._incidence(times)[:, self.position], 0, 1)
+
+
+@dataclass(frozen=True)
+class _ConditionalCurves(DerivedCurves):
     """A row that ``curves`` give no chance of reaching ``since`` has its event at once."""
 
-    curves: Curves
     since: Floats
 
     @cached_property
     def knots(self) -> Floats:
         return np.union1d(self.curves.knots, self.since)
-
-    @property
-    def is_step(self) -> bool:
-        return self.curves.is_step
 
     @property
     def causes(self) -> Sequence[int]:
@@ -205,6 +224,3 @@ class _ConditionalCurves(Curves):
 
     def _take(self, rows: Ints) -> Self:
         return type(self)(self.curves._take(rows), self.since[rows])
-
-    def __len__(self) -> int:
-        return len(self.curves)

@@ -1,14 +1,13 @@
 """Curves for competing risks, made of curves for one cause each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from math import prod
 from typing import Self
 
 import numpy as np
 
-from survnets.curves.base import Curves
+from survnets.curves.base import CombinedCurves, Curves, DerivedCurves
 from survnets.errors import SurvnetsError
 from survnets.outcome import Floats, Ints
 
@@ -22,21 +21,11 @@ def competing(members: Sequence[Curves]) -> Curves:
 
 
 @dataclass(frozen=True)
-class CompetingCurves(Curves):
+class CompetingCurves(CombinedCurves):
     """Survival is the members' product, and its fall is divided as their hazards are.
 
     That is done between neighbouring knots, or in 512 cells of equally many if there are more.
     """
-
-    members: Sequence[Curves]
-
-    @cached_property
-    def knots(self) -> Floats:
-        return np.unique(np.concatenate([member.knots for member in self.members]))
-
-    @property
-    def is_step(self) -> bool:
-        return all(member.is_step for member in self.members)
 
     @property
     def causes(self) -> Sequence[int]:
@@ -71,24 +60,12 @@ class CompetingCurves(Curves):
     def _take(self, rows: Ints) -> Self:
         return type(self)([member._take(rows) for member in self.members])
 
-    def __len__(self) -> int:
-        return len(self.members[0])
-
 
 @dataclass(frozen=True)
-class SingleCauseCurves(Curves):
+class SingleCauseCurves(DerivedCurves):
     """One of several causes. ``curves`` are one minus its incidence; survival is not known."""
 
-    curves: Curves
     cause: int
-
-    @property
-    def knots(self) -> Floats:
-        return self.curves.knots
-
-    @property
-    def is_step(self) -> bool:
-        return self.curves.is_step
 
     @property
     def causes(self) -> Sequence[int]:
@@ -102,9 +79,3 @@ class SingleCauseCurves(Curves):
 
     def _incidence(self, times: Floats) -> Floats:
         return self.curves._incidence(times)
-
-    def _take(self, rows: Ints) -> Self:
-        return replace(self, curves=self.curves._take(rows))
-
-    def __len__(self) -> int:
-        return len(self.curves)

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from survnets.curves.base import Curves, checked_times
+from survnets.curves.base import CombinedCurves, Curves, checked_times
 from survnets.errors import SurvnetsError
 from survnets.outcome import Floats, Ints, Outcome, aalen_johansen, product_limit
 
@@ -165,26 +164,17 @@ def _look_up(cuts: Floats, table: Floats, times: Floats, interpolate: bool) -> F
 
 
 @dataclass(frozen=True)
-class AveragedCurves(Curves):
+class AveragedCurves(CombinedCurves):
     """The weighted mean of several sets of curves for the same rows.
 
     ``weights`` is (members,), or (members, rows) to weigh each row apart, as out-of-fold curves do.
     """
 
-    members: Sequence[Curves]
     weights: Floats
 
     def __post_init__(self) -> None:
         if len({tuple(member.causes) for member in self.members}) > 1:
             raise SurvnetsError("Only curves of the same causes can be averaged.")
-
-    @cached_property
-    def knots(self) -> Floats:
-        return np.unique(np.concatenate([member.knots for member in self.members]))
-
-    @property
-    def is_step(self) -> bool:
-        return all(member.is_step for member in self.members)
 
     @property
     def causes(self) -> Sequence[int]:
@@ -212,6 +202,3 @@ class AveragedCurves(Curves):
     def _take(self, rows: Ints) -> Self:
         weights = self.weights if self.weights.ndim == 1 else self.weights[:, rows]
         return type(self)([member._take(rows) for member in self.members], weights)
-
-    def __len__(self) -> int:
-        return len(self.members[0])
