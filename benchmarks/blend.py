@@ -6,6 +6,7 @@ from time import process_time
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 from threadpoolctl import threadpool_limits
 
 from benchmarks import protocol
@@ -15,7 +16,6 @@ from survnets import metrics, simulate
 from survnets.models import Blend, CoxPH, KaplanMeier, Range, Search
 from survnets.models.base import Model
 from survnets.outcome import Floats
-from survnets.study.results import paired_interval
 
 N_SEEDS, N_SAMPLES, N_TEST_ROWS = 3, 5, 2000
 HARD_CASES = {
@@ -29,6 +29,19 @@ def cpu_and_scores(model: Model, data: protocol.DataSet) -> tuple[float, Floats]
     start = process_time()
     scores = protocol.cross_validate(model, data)
     return process_time() - start, scores
+
+
+def paired_interval(differences: Floats, test_share: float) -> tuple[float, float]:
+    """The 95% interval of a mean difference over folds that each test that share of the rows.
+
+    The folds share training rows, for which Nadeau and Bengio's factor widens it.
+    """
+    n_folds = len(differences)
+    if n_folds < 2:
+        return -np.inf, np.inf
+    error = differences.std(ddof=1) * np.sqrt(1 / n_folds + test_share / (1 - test_share))
+    margin = stdtrit(n_folds - 1, 0.975) * error
+    return float(differences.mean() - margin), float(differences.mean() + margin)
 
 
 def with_interval(differences: Floats, form: str) -> str:

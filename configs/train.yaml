@@ -13,7 +13,10 @@ defaults:
 
 model: {} # each chosen model adds a section under its name
 encoder: {} # how gaps are filled: survnets.data.Encoder
-times: null # where survival, AUC and Brier are quoted; by default three round times
+times: null # where survival, AUC, Brier and calibration are given; by default three round times
+baseline: null # the column of an existing score, to compare the models with
+by: null # the column of the report's subgroups
+report: true # false leaves out report.html, and the time that it takes
 seed: 0
 n_jobs: null # worker processes; by default one for each core, up to 8, or one with a GPU
 scheduler: null # the address of a Dask scheduler, to work there instead

@@ -6,17 +6,24 @@ from survnets.cli import terminal
 from survnets.cli.config import plain, write_config
 from survnets.cli.facts import table_facts
 from survnets.cli.launch import Job
-from survnets.cli.results import present
+from survnets.cli.named_columns import named_column
+from survnets.cli.results import prediction_fact, present, report
 from survnets.cli.reuse import ReuseConfig
 from survnets.cli.study_log import StudyLog
 from survnets.cli.tracking import Tracking, tracked
-from survnets.errors import SurvnetsError
+from survnets.errors import SurvnetsError, warn
 from survnets.study.external import evaluate
 from survnets.study.overlap import n_trained_on
 from survnets.study.run import write_results
+from survnets.study.subgroups import subgroups_of
+
+_WHY_ANOTHER_DEFAULT = "the run chose it; add model={} to follow this verdict"
 
 
 class EvaluateConfig(ReuseConfig):
+    baseline: str | None = field()
+    by: str | None = field()
+    report: bool = field()
     tracking: Tracking = field()
 
 
@@ -24,8 +31,23 @@ def run(job: Job) -> None:
     config = EvaluateConfig.build(job.config)
     record = config.open_run()
     models = record.load_models(config.models or record.model_names())
-    source, cells = config.read(record, has_outcome=True)
+    names = {
+        key: getattr(config if key in job.typed_keys else record, key) for key in ("baseline", "by")
+    }
+    source, cells = config.read(record, has_outcome=True, names=list(filter(None, names.values())))
     table = source.table(cells)
+    for key, name in names.items():
+        if key not in job.typed_keys and name is not None and name not in cells:
+            warn(f"The table has no column '{name}', so the run's {key} is left out.")
+            names[key] = None
+    if names["baseline"] == record.baseline and record.baseline is not None:
+        models |= record.load_baseline()
+    baseline, by = (named_column(source, table, *own) for own in names.items())
+    if "by" not in job.typed_keys and by is not None and len(subgroups_of(by).categories) < 2:
+        warn(
+            f"Column '{by.name}' gives fewer than two subgroups here, so the run's by is left out."
+        )
+        by = None
     facts = table_facts(source, table) | {"Trained in": record.folder.name}
     if n_known := n_trained_on(table, record.row_hashes()):
         facts["Warning"] = (
@@ -35,15 +57,26 @@ def run(job: Job) -> None:
     terminal.facts(facts)
 
     comparison = evaluate(
-        models, table.X, table.y, grid=record.grid, times=config.times, causes=record.causes
+        *(models, table.X, table.y, table.groups),
+        grid=record.grid,
+        times=config.times,
+        causes=record.causes,
+        baseline=baseline,
+        by=by,
+        explain=config.report,
     )
     folder, spelt_out = job.new_folder(), plain(config) | {"data": plain(source)}
     write_config(spelt_out, folder)
     write_results(comparison, folder, table)
-    present(comparison, folder, f"External validation on {source.name}", facts)
+    present(comparison, folder)
+    default = prediction_fact(comparison, record.model_names()[0], _WHY_ANOTHER_DEFAULT)
+    terminal.facts(default)
+    if config.report:
+        title, command = f"External validation on {source.name}", job.repeat_command("evaluate")
+        report(comparison, folder, title, source, facts | default, command=command)
 
     data_hash = table.cohort("survnets evaluate").fingerprint()
     with tracked(config.tracking, f"evaluate {source.name}", spelt_out, data_hash) as tracker:
-        StudyLog(tracker, plain(models), ["external"]).finish(comparison, folder)
+        StudyLog(tracker, plain(models), comparison.study).finish(comparison, folder)
     if comparison.failures:
         raise SurvnetsError("\n".join(comparison.failures.values()))

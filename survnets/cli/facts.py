@@ -1,7 +1,4 @@
-"""What is said of the data and the software, before a run and in its report."""
-
-import platform
-from importlib.metadata import version
+"""What is said of the data before a run and in its report."""
 
 import numpy as np
 import pandas as pd
@@ -11,14 +8,8 @@ from survnets.data.redundancy import redundant_columns
 from survnets.data.source import Source, Table
 from survnets.errors import listing
 from survnets.report.tables import describe_outcome
-from survnets.study.leakage import Audit
 
-_PACKAGES = ("survnets", "torch", "pytorch-lightning", "numpy", "scipy", "pandas", "numba")
 _MOST_NAMES = 40
-
-
-def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
 
 
 def table_facts(source: Source, table: Table) -> dict[str, str]:
@@ -61,13 +52,6 @@ def _describe_causes(source: Source, table: Table) -> str:
         parts.append(f"{name}{spelt} ({count:,} rows)")
     rest = distinct_labels(table.cells[source.event][~table.y["event"]])
     return f"competing causes {listing(parts, 40)}" + f"; censored at {listing(rest)}" * bool(rest)
-
-
-def audit_facts(audit: Audit) -> dict[str, str]:
-    kept = [f"{name} ({why})" for name, why in audit.findings.items()]
-    if kept:
-        return {"Leakage": f"kept on request, and may flatter the scores: {listing(kept)}"}
-    return {"Leakage": "no single column restates the outcome"}
 
 
 def describe_gaps(X: pd.DataFrame) -> list[str]:

@@ -32,7 +32,10 @@ COMMANDS = {
           search.space.NAME.SETTING    the values to try, as in [0.1,0.5]
           cv.folds, .repeats, .column  the number of folds, or the column that gives them
           trainer.accelerator          auto, cpu or gpu
-          times                        where to quote survival, AUC and Brier, as in [12,24]
+          times                        where to give survival, scores and calibration: [12,24]
+          baseline                     the column of an existing score, to compare the models with
+          by                           a column of subgroups for the report
+          report                       false leaves the report out, as a sweep may wish
           seed, n_jobs, output         the random seed, worker processes, and the folder to write
         """,
     "evaluate": """\
@@ -45,7 +48,9 @@ COMMANDS = {
           run                  the folder that train wrote
           data.path            the table; its columns are as in training unless named
           model                one model or a list; by default all
-          times, output        where to quote AUC and Brier, and the folder to write
+          baseline, by         columns of an existing score and of subgroups; as in the run
+          times                where to give AUC, Brier and calibration
+          report, output       false leaves the report out; the folder to write
         """,
     "predict": """\
         Write risk, median and survival for new patients.

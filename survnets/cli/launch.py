@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shlex
 import sys
 import warnings
 from collections.abc import Sequence
@@ -28,17 +29,33 @@ from survnets.files import write_text
 
 JOB_OVERRIDES = "overrides.txt"
 
+# They say where and how fast a run is made, and never change its results.
+LOGISTICS = ("output", "resume", "n_jobs", "scheduler", "tracking")
+
 
 @dataclass(frozen=True)
 class Job:
     """What a command gets: its config as plain values, and the keys that the user typed.
 
-    ``sweep`` holds this job's overrides in a multirun.
+    ``sweep`` holds this job's overrides in a multirun, and ``typed`` the arguments otherwise.
     """
 
     config: dict[str, Any]
     typed_keys: list[str]
     sweep: list[str] | None = None
+    typed: Sequence[str] = ()
+
+    def repeat_command(self, command: str) -> str:
+        """Without what cannot change the results, and with files by name alone: it is shared."""
+        words = []
+        for word in self.typed if self.sweep is None else self.sweep:
+            key = key_of(word)
+            if key in ("data.path", "run"):
+                path = self.config["run"] if key == "run" else self.config["data"]["path"]
+                word = f"{key}={Path(str(path)).name}"
+            if not key.startswith((*LOGISTICS, "hydra")):
+                words.append(word)
+        return shlex.join(["survnets", command, *words])
 
     def new_folder(self) -> Path:
         """The output folder, made now. One that holds anything is never written to."""
@@ -78,7 +95,7 @@ def launch(command: str, arguments: Sequence[str]) -> None:
         if is_sweep:
             check_sweep_size(overrides)
         with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
-            task = partial(_run_job, command, [key_of(override) for override in typed], refusals)
+            task = partial(_run_job, command, typed, refusals)
             hydra.main(str(CONFIGS), command, version_base="1.3")(task)()
     except (HydraException, OmegaConfBaseException) as error:
         raise SurvnetsError(f"The options cannot be read: {error}") from None
@@ -92,7 +109,7 @@ def launch(command: str, arguments: Sequence[str]) -> None:
 
 
 def _run_job(
-    command: str, typed_keys: list[str], refusals: list[SurvnetsError], composed: DictConfig
+    command: str, typed: list[str], refusals: list[SurvnetsError], composed: DictConfig
 ) -> None:
     config: Any = OmegaConf.to_container(composed, resolve=True)
     state, sweep = HydraConfig.get(), None
@@ -103,7 +120,8 @@ def _run_job(
     with warnings.catch_warnings():
         warnings.showwarning = terminal.show_warning
         try:
-            import_module(f"survnets.cli.{command}").run(Job(config, typed_keys, sweep))
+            job = Job(config, [key_of(override) for override in typed], sweep, typed)
+            import_module(f"survnets.cli.{command}").run(job)
         except SurvnetsError as error:
             if sweep is None:  # past Hydra, which would put its own line before the message
                 refusals.append(error)

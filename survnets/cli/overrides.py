@@ -17,6 +17,7 @@ from survnets.errors import SurvnetsError, unknown
 _TEXT_KEYS = {
     *("data.path", "data.time", "data.event", "data.event_value", "data.id"),
     *("data.entry", "data.upper", "data.start", "data.end", "data.sheet", "by", "where"),
+    "baseline",
     *("cv.column", "encoder.group_by", "tracking.experiment", "output", "run", "resume"),
 }
 _TEXT_LIST_KEYS = {"data.features", "data.drop", "data.categorical", "data.keep", "data.missing"}

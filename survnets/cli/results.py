@@ -1,25 +1,26 @@
-"""The end of a comparison: its files, its report and its table."""
+"""The end of a comparison: its table, its verdict and its report."""
 
 from collections.abc import Mapping
 from pathlib import Path
-
-import pandas as pd
+from typing import Any
 
 from survnets.cli import terminal
-from survnets.cli.facts import versions
-from survnets.report.html import write_report
+from survnets.data.source import Source
+from survnets.errors import warn
 from survnets.report.tables import MARK, describe_grid, readable_summary
+from survnets.report.verdict import describe_evidence, describe_verdict
 from survnets.study.results import Comparison
 
+# The report has its own words for the others, or they give away a patient's time.
+_REPORTED = ("Outcome", "Landmark", "Redundant", "Left out", "Leakage", "Warning", "Prediction")
 
-def present(comparison: Comparison, folder: Path, title: str, facts: Mapping[str, str]) -> None:
+
+def present(comparison: Comparison, folder: Path) -> None:
     for note in comparison.notes:
         terminal.problem(f"Warning: {note}")
-    summary: pd.DataFrame = comparison.summary()
+    summary = comparison.summary()
     if summary.empty:
         return
-    software = ", ".join(f"{name} {number}" for name, number in versions().items())
-    write_report(comparison, folder, title, {**facts, "Software": software})
     for cause in comparison.causes:
         terminal.say(f"Cause {cause}")
         terminal.table(readable_summary(comparison.summary(cause), marked=comparison.marks))
@@ -31,4 +32,40 @@ def present(comparison: Comparison, folder: Path, title: str, facts: Mapping[str
     spread = f"Mean ± SD over {comparison.n_folds} folds. " if comparison.n_folds > 1 else ""
     terminal.say(f"{spread}Higher C and lower IBS are better.")
     terminal.say(f"Scored at {describe_grid(comparison.grid)}.\n")
-    terminal.say(f"Results  {folder}\nReport   {folder / 'report.html'}")
+    terminal.say("\n".join([describe_verdict(comparison), *describe_evidence(comparison), ""]))
+    terminal.say(f"Results  {folder}")
+
+
+def report(
+    comparison: Comparison,
+    folder: Path,
+    title: str,
+    source: Source,
+    facts: Mapping[str, str],
+    **options: Any,
+) -> None:
+    """The results are on disk by now, and no failure here touches them."""
+    if comparison.summary().empty:
+        return
+    unit = source.unit if source.start is not None else source.time
+    try:
+        from survnets.report.html import write_report
+
+        path = write_report(
+            *(comparison, folder, title),
+            facts={key: facts[key] for key in _REPORTED if key in facts},
+            time_label="Time" if unit.lower() == "time" else f"Time ({unit})",
+            overwrite=True,
+            **options,
+        )
+    except Exception as error:
+        warn(f"The report could not be written; the results are unharmed. {error!r}")
+    else:
+        terminal.say(f"Report   {path}")
+
+
+def prediction_fact(comparison: Comparison, default: str | None, why: str) -> dict[str, str]:
+    """Where ``predict`` would not by itself use the model of the verdict."""
+    if default is None or (best := comparison.recommended()) in (None, default):
+        return {}
+    return {"Prediction": f"survnets predict uses {default} by default, since {why.format(best)}"}

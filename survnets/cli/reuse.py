@@ -1,7 +1,7 @@
 """What ``evaluate`` and ``predict`` share: a run, and a table to be read as that run's was."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import field
 from typing import Any
 
@@ -53,10 +53,12 @@ class ReuseConfig(Settings):
             raise SurvnetsError("Name the folder that train wrote, as in run=outputs/NAME.")
         return Run.open(self.run)
 
-    def read(self, run: Run, *, has_outcome: bool) -> tuple[Source, pd.DataFrame]:
+    def read(
+        self, run: Run, *, has_outcome: bool, names: Iterable[str] = ()
+    ) -> tuple[Source, pd.DataFrame]:
         """The run's way of reading, less the columns that this table lacks, and its cells.
 
-        A model names any column that it needs and does not find.
+        A model names any column that it needs and does not find. ``names`` are read as well.
         """
         inherited = dict(run.source)
         known_codes = set(map(code, inherited.pop("event_labels")))
@@ -66,7 +68,7 @@ class ReuseConfig(Settings):
         else:
             settings = inherited | self.data | dict.fromkeys(["start", "end", "entry", "landmark"])
         source = Source.build(settings)
-        cells = source.read_cells()
+        cells = source.read_cells(names)
 
         # The models need all their features, so a dropped one is there, but empty.
         emptied = [name for name in source.drop if name in inherited["features"]]

@@ -1,7 +1,7 @@
 """A comparison in MLflow: a child run for each model, and under it one for each setting tried."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,9 @@ import pandas as pd
 
 from survnets.cli import terminal
 from survnets.cli.tracking import Measurement, Tracker
-from survnets.study.results import Comparison, metric_keys
+from survnets.study.comparison import BASELINE, Study
+from survnets.study.predictions import metric_keys
+from survnets.study.results import Comparison
 from survnets.study.units import ALL_ROWS, UnitResult
 
 # Never predictions.csv or models/, which hold patients' rows or what was learnt from them.
@@ -21,13 +23,16 @@ _ARTIFACTS = (
     "weights.csv",
     "report.html",
     "figures",
+    "tables",
 )
 _HEADLINE = ("harrell_c", "ibs")
 
 
 class StudyLog:
-    def __init__(self, tracker: Tracker, models: Mapping[str, Any], folds: Sequence[str]) -> None:
-        self.tracker, self.folds = tracker, folds
+    def __init__(self, tracker: Tracker, models: Mapping[str, Any], study: Study) -> None:
+        self.tracker, self.folds = tracker, [split.name for split in study.splits]
+        if study.baseline is not None:
+            models = {**models, BASELINE: {"column": study.baseline.columns[0]}}
         self.runs = {name: tracker.start(name, tracker.root, {"kind": "model"}) for name in models}
         for name, run in self.runs.items():
             tracker.log(run, {"model": name, **models[name]})

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from survnets.cli.config import flat
-from survnets.cli.facts import versions
 from survnets.cli.store import open_experiment, tracking_uri
 from survnets.errors import warn
 from survnets.settings import Settings
+from survnets.study.software import versions
 
 Measurement = tuple[str, float, int]  # key, value, step
 

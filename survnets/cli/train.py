@@ -4,27 +4,33 @@ import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from survnets.cli import terminal
 from survnets.cli.config import flat, read_config, write_config
-from survnets.cli.facts import audit_facts, table_facts, versions
-from survnets.cli.launch import Job
+from survnets.cli.facts import table_facts
+from survnets.cli.launch import LOGISTICS, Job
+from survnets.cli.named_columns import named_column, reserved_columns
 from survnets.cli.progress import with_progress
-from survnets.cli.results import present
+from survnets.cli.results import prediction_fact, present, report
 from survnets.cli.reuse import source_of_later_tables
 from survnets.cli.study_log import StudyLog
 from survnets.cli.tracking import tracked
-from survnets.cli.train_config import LOGISTICS, TrainConfig
+from survnets.cli.train_config import TrainConfig
 from survnets.data.source import Table
 from survnets.errors import SurvnetsError, listing
 from survnets.files import write_csv
 from survnets.models.search import Search
+from survnets.report.tables import describe_audit
 from survnets.study.comparison import Study, unfit_models
 from survnets.study.leakage import audit
 from survnets.study.overlap import row_hashes
 from survnets.study.run import Run, write_results
+from survnets.study.software import versions
 from survnets.study.workers import running
 
 
@@ -35,7 +41,10 @@ def run(job: Job) -> None:
         config.data.example = None
     models = config.models(job.typed_keys)
     column = config.cv.column
-    table = config.data.read(reserved={} if column is None else {column: "folds"})
+    names = {"baseline": config.baseline, "by": config.by}
+    reserved = reserved_columns(config.data, names) | ({} if column is None else {column: "folds"})
+    table = config.data.read(reserved)
+    baseline, by = (named_column(config.data, table, *own) for own in names.items())
     facts = table_facts(config.data, table)
     terminal.facts(facts)
     cohort = table.cohort("survnets train")
@@ -45,10 +54,22 @@ def run(job: Job) -> None:
     leakage.require_clean(config.data.keep, config.data.drop)
 
     cv = config.cv.scheme() or table.column(str(column))
-    study = Study.plan(models, cohort, cv, config.times, config.seed)
+    study = Study.plan(
+        *(models, cohort, cv, config.times, config.seed),
+        baseline=baseline,
+        by=by,
+        explain=config.report,
+    )
     spelt_out, source = config.spelt_out(models), source_of_later_tables(config.data, table)
     data_hash = study.cohort.fingerprint(split.test for split in study.splits if column)
-    record = Run(Path(), source, study.grid, data_hash, versions())
+    if named := [own for own in (baseline, by) if own is not None]:
+        others = replace(cohort, X=pd.DataFrame(dict(enumerate(named))))
+        data_hash = sha256(f"{data_hash}{others.fingerprint()}".encode()).hexdigest()
+    record = Run(
+        *(Path(), source, study.scoring.grid, data_hash, versions(), job.repeat_command("train")),
+        baseline=getattr(baseline, "name", None),
+        by=study.by,
+    )
     if config.resume is None:
         record = replace(record, folder=job.new_folder())
         write_config(spelt_out, record.folder)
@@ -58,8 +79,9 @@ def run(job: Job) -> None:
         record.write()
     else:
         record = _resumed(Run.open(config.resume), record, spelt_out)
-    method = audit_facts(leakage) | {
-        "Models": listing(models, 40) + _describe_unfit(unfit),
+    method = {
+        "Leakage": describe_audit(leakage),
+        "Models": listing(study.models, 40) + _describe_unfit(unfit),
         "Validation": _describe_validation(config, study),
     }
     terminal.facts(method)
@@ -75,14 +97,15 @@ def _train(
     waiting = [unit for unit in units if unit.key not in {result.key for result in done}]
     if done:
         terminal.say(f"{len(done)} of {len(units)} fits are already done.")
-    spelt_out, n_workers = config.spelt_out(study.models), config.n_workers(study.models)
+    models = {name: own for name, own in study.models.items() if name != study.baseline_name}
+    spelt_out, n_workers = config.spelt_out(models), config.n_workers(models)
     name = f"train {config.data.name}"
     with (
         _resume_hint(folder),
-        running(waiting, study.cohort, study.grid, n_workers, config.scheduler) as results,
+        running(waiting, study.cohort, study.scoring, n_workers, config.scheduler) as results,
         tracked(config.tracking, name, spelt_out, record.data_hash, record.id) as tracker,
     ):
-        log = StudyLog(tracker, spelt_out["model"], [split.name for split in study.splits])
+        log = StudyLog(tracker, spelt_out["model"], study)
         try:
             for result in done:
                 log.unit(result)
@@ -98,9 +121,18 @@ def _train(
             comparison = study.gather(done)
             write_results(comparison, folder, table)
             (record := record.with_results(comparison)).write()
-        present(comparison, folder, f"Survival models for {config.data.name}", facts)
+        present(comparison, folder)
+        saved = [name for name in record.ranking if name in models and models[name].can_be_saved]
+        first = next(iter(saved), None)
+        if config.report:
+            report(
+                *(comparison, folder, f"Survival models for {config.data.name}", config.data),
+                {**facts, **prediction_fact(comparison, first, "{} cannot be saved")},
+                command=record.command,
+                folds_from=config.cv.column,
+            )
         log.finish(comparison, folder)
-        if (first := comparison.recommended()) and study.models[first].can_be_saved:
+        if first:
             run = shlex.quote(f"run={folder}")
             terminal.say(f"Predict  survnets predict {run} data.path=FILE  (uses {first})")
         if comparison.failures:

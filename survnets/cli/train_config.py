@@ -21,9 +21,6 @@ from survnets.settings import Jobs, Seed, Settings, Times
 # Every worker holds its own torch, at about half a gigabyte.
 _MOST_DEFAULT_WORKERS = 8
 
-# They say where and how fast a run is made, and never change its results.
-LOGISTICS = ("output", "resume", "n_jobs", "scheduler", "tracking")
-
 
 class CrossValidation(Settings):
     """The ``cv`` section. Keys that are not given take the defaults of KFold or Holdout."""
@@ -55,6 +52,9 @@ class TrainConfig(Settings):
     trainer: Trainer = field()
     tracking: Tracking = field()
     times: Times | None = field()
+    baseline: str | None = field()
+    by: str | None = field()
+    report: bool = field()
     seed: Seed = field()
     n_jobs: Jobs = field()
     scheduler: str | None = field()

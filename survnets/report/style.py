@@ -30,12 +30,29 @@ _STYLE: Any = {
     "svg.hashsalt": "survnets",
     "text.parse_math": False,  # a user's label with $ signs is text
 }
+_ON_THE_PAGE: Any = {
+    "axes.edgecolor": "#566271",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "figure.constrained_layout.use": False,
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "savefig.dpi": 160,
+    "svg.fonttype": "none",  # the browser then sets the text, in any script
+}
 
 
 @contextmanager
 def styled() -> Iterator[None]:
     """As a decorator on a function that draws, or around a block."""
     with matplotlib.rc_context(_STYLE):
+        yield
+
+
+@contextmanager
+def on_the_page() -> Iterator[None]:
+    """For the report's figures, which lay themselves out."""
+    with matplotlib.rc_context(_STYLE | _ON_THE_PAGE):
         yield
 
 
@@ -47,7 +64,11 @@ def model_colours(names: Sequence[str]) -> dict[str, str]:
 
 @styled()
 def write_figure(figure: Figure, stem: Path) -> None:
-    """As SVG and PNG."""
+    save_figure(figure, stem)
+
+
+def save_figure(figure: Figure, stem: Path) -> None:
+    """As SVG and PNG, in the style in force. The same figure gives the same bytes."""
     for suffix in ("svg", "png"):
         with whole(stem.with_name(f"{stem.name}.{suffix}")) as draft:
-            figure.savefig(draft)
+            figure.savefig(draft, metadata={"Date": None})

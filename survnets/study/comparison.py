@@ -5,29 +5,43 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import pandas as pd
+
 from survnets.data.cohort import Cohort
 from survnets.data.folds import KFold, Scheme, Split, given_folds, require_every_cause
-from survnets.errors import SurvnetsError, listing, warn
+from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.metrics import TimeGrid
 from survnets.metrics.censoring import SCORED_FIELDS
 from survnets.models.base import Model
+from survnets.models.cox import CoxPH
+from survnets.models.search import Search
 from survnets.outcome import OPTIONAL_FIELDS, Outcome, has
 from survnets.study.leakage import require_no_leak
 from survnets.study.results import Comparison
+from survnets.study.scoring import Scoring
+from survnets.study.subgroups import require_subgroups
 from survnets.study.units import ALL_ROWS, Unit, UnitResult
 from survnets.study.workers import running
 
+BASELINE = "baseline"
 _FEW_EVENTS = 5
 
 
 @dataclass(frozen=True)
 class Study:
-    """A comparison that is checked and laid out, but not yet run."""
+    """A comparison that is checked and laid out, but not yet run.
+
+    ``scheme`` is None if the folds were given, or nothing is fitted. ``baseline`` holds the one
+    column of the model of that name, and ``by`` names the column of the scoring's subgroups.
+    """
 
     models: Mapping[str, Model]
     cohort: Cohort
     splits: Sequence[Split]
-    grid: TimeGrid
+    scoring: Scoring
+    scheme: Scheme | None = None
+    baseline: pd.DataFrame | None = None
+    by: str | None = None
 
     @classmethod
     def plan(
@@ -37,12 +51,18 @@ class Study:
         cv: Any = 5,
         times: Sequence[float] | None = None,
         seed: int = 0,
+        *,
+        baseline: Any = None,
+        by: Any = None,
+        explain: bool = False,
     ) -> "Study":
         is_named = isinstance(models, Mapping) and len(models) > 0
         if not is_named or not all(isinstance(model, Model) for model in models.values()):
             raise SurvnetsError('Give the models by name, as in {"cox": CoxPH()}.')
         if len(cohort.causes) == 1:
             raise SurvnetsError("y has only one cause. Make it without cause=, or check the codes.")
+        if baseline is not None and BASELINE in models:
+            raise SurvnetsError(f"'{BASELINE}' names the existing score. Rename that model.")
         for model in models.values():
             model.check()
         if unfit := unfit_models(models, cohort.y):
@@ -59,19 +79,83 @@ class Study:
         if few := [f"{n} in fold {name}" for name, n in events.items() if n < _FEW_EVENTS]:
             warn(f"Scores are unreliable with so few events among the test rows: {listing(few)}.")
         grid = TimeGrid.of(cohort.y, [split.test for split in splits], times)
-        return cls(models, cohort, splits, grid)
+        own = scheme if isinstance(scheme, Scheme) else None
+        return cls.of(models, cohort, splits, grid, own, seed, baseline, by, explain)
+
+    @classmethod
+    def of(
+        cls,
+        models: Mapping[str, Model],
+        cohort: Cohort,
+        splits: Sequence[Split],
+        grid: TimeGrid,
+        scheme: Scheme | None,
+        seed: int,
+        baseline: Any,
+        by: Any,
+        explain: bool,
+    ) -> "Study":
+        """With the ``baseline`` and ``by`` of ``compare`` looked up and checked."""
+        baseline, by = _column(cohort, baseline, BASELINE), _column(cohort, by, "by")
+        if baseline is not None:
+            if baseline.nunique() < 2:
+                raise SurvnetsError(
+                    f"The baseline '{baseline.name}' is the same for everyone. Name another column."
+                )
+            models, baseline = {BASELINE: CoxPH()} | dict(models), baseline.to_frame()
+            models[BASELINE] = models.pop(BASELINE)
+        subgroups = None if by is None else require_subgroups(by)
+        scoring = Scoring(grid, sum(len(own.test) for own in splits), subgroups, explain, seed)
+        return cls(models, cohort, splits, scoring, scheme, baseline, getattr(by, "name", None))
+
+    @property
+    def is_external(self) -> bool:
+        return not len(self.splits[0].train)
+
+    @property
+    def baseline_name(self) -> str | None:
+        return None if self.baseline is None else BASELINE
+
+    def names_of(self, kind: type[Model]) -> list[str]:
+        """The models of just that class, searched or not. The baseline is none of them."""
+        return [
+            name
+            for name, model in self.models.items()
+            if type(model.model if isinstance(model, Search) else model) is kind
+            and name != self.baseline_name
+        ]
 
     def units(self, refit: Iterable[str]) -> list[Unit]:
         """Fold by fold, so that every model's pace is known early; then the fits on all rows."""
-        folds = [Unit(*named, split) for split in self.splits for named in self.models.items()]
-        return folds + [Unit(name, self.models[name], None) for name in refit]
+        work: list[tuple[str, Split | None]] = [
+            *((name, split) for split in self.splits for name in self.models),
+            *((name, None) for name in refit),
+        ]
+        return [
+            Unit(name, self.models[name], split, self.baseline if name == BASELINE else None)
+            for name, split in work
+        ]
 
     def gather(self, results: Iterable[UnitResult]) -> Comparison:
         by_key = {result.key: result for result in results}
         folds = [*(split.name for split in self.splits), ALL_ROWS]
         keys = [(name, fold) for name in self.models for fold in folds]
         ordered = [by_key[key] for key in keys if key in by_key]
-        return Comparison(ordered, self.grid, len(self.splits), self.cohort.causes)
+        return Comparison(ordered, self)
+
+
+def _column(cohort: Cohort, given: Any, key: str) -> pd.Series | None:
+    """A column of the features by its name, or any values, one for each row."""
+    if given is None:
+        return None
+    if isinstance(given, str):
+        if given not in cohort.X:
+            raise unknown(f"column for {key} called", given, cohort.X.columns)
+        return cohort.X[given]
+    column = pd.Series(given).infer_objects()
+    if len(column) != len(cohort):
+        raise SurvnetsError(f"{key} has {len(column)} rows, but y has {len(cohort)}.")
+    return column.set_axis(cohort.X.index).rename(key if column.name is None else str(column.name))
 
 
 def unfit_models(models: Mapping[str, Model], y: Outcome) -> dict[str, str]:
@@ -94,6 +178,9 @@ def compare(
     times: Sequence[float] | None = None,
     keep: Collection[str] = (),
     causes: Sequence[str] = (),
+    baseline: Any = None,
+    by: Any = None,
+    explain: bool = False,
     refit: bool = True,
     random_state: int = 0,
     n_jobs: int = 1,
@@ -106,12 +193,18 @@ def compare(
     at the address ``scheduler``. A model that fails is left out with a warning. A column that all
     but restates the outcome is refused, unless it is named in ``keep``. ``causes`` names any
     competing causes, which are otherwise called 1, 2 and so on.
+
+    ``baseline`` is an existing score, which joins as a Cox model of that column alone, and ``by``
+    gives the report's subgroups. Each is a column of ``X`` by name, or a value for each row.
+    ``explain`` also measures importance, partial dependence and mean curves in each fold.
     """
     cohort = Cohort.of(X, y, groups, user="compare", supports=SCORED_FIELDS, causes=causes)
-    study = Study.plan(models, cohort, cv, times, random_state)
+    study = Study.plan(
+        models, cohort, cv, times, random_state, baseline=baseline, by=by, explain=explain
+    )
     require_no_leak(study.cohort.X, study.cohort.y, keep)
-    units = study.units(refit=models if refit else ())
-    with running(units, study.cohort, study.grid, n_jobs, scheduler) as results:
+    units = study.units(refit=study.models if refit else ())
+    with running(units, study.cohort, study.scoring, n_jobs, scheduler) as results:
         comparison = study.gather(results)
     if comparison.summary().empty:
         raise SurvnetsError("\n".join(comparison.failures.values()))

@@ -5,16 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from survnets.data.cohort import Cohort
+from survnets.data.folds import Split
 from survnets.errors import SurvnetsError, warn
 from survnets.metrics import TimeGrid
 from survnets.metrics.censoring import SCORED_FIELDS
 from survnets.models.base import Model
 from survnets.outcome import Outcome, as_outcome, causes_of, entries, has
-from survnets.study.predictions import scored_tables
+from survnets.study.comparison import Study
 from survnets.study.results import Comparison
-from survnets.study.units import UnitResult
+from survnets.study.units import Unit, UnitResult
 
 _UNIT_RATIO = 5  # below that of weeks to days
 
@@ -23,19 +25,26 @@ def evaluate(
     models: Mapping[str, Model],
     X: Any,
     y: Outcome,
+    groups: Any = None,
     *,
     grid: TimeGrid | None = None,
     times: Sequence[float] | None = None,
     causes: Sequence[str] = (),
+    baseline: Any = None,
+    by: Any = None,
+    explain: bool = False,
+    random_state: int = 0,
 ) -> Comparison:
     """Score on ``grid``, such as a run's, as far as these rows are followed; by default their own.
 
     The results have the one fold ``external``. See their ``notes``, ``marks`` and ``failures``.
+    The later options are those of ``compare``. Unless a fitted model is given under the name
+    ``baseline``, the baseline's curves are fitted on these very rows, which favours it a little.
     """
     n_causes = max((getattr(model, "n_causes_", 1) for model in models.values()), default=1)
     names = causes or [str(number) for number in range(1, n_causes + 1) if n_causes > 1]
     _require_same_causes(as_outcome(y, "evaluate", SCORED_FIELDS), n_causes, names)
-    cohort = Cohort.of(X, y, user="evaluate", supports=SCORED_FIELDS, causes=names)
+    cohort = Cohort.of(X, y, groups, user="evaluate", supports=SCORED_FIELDS, causes=names)
     own = TimeGrid.of(cohort.y, quoted=times)
     if grid is not None and not 1 / _UNIT_RATIO < own.horizon / grid.horizon < _UNIT_RATIO:
         warn(
@@ -53,17 +62,26 @@ def evaluate(
     if grid is not None and min(grid.start, *grid.quoted) <= entries(cohort.y).min():
         warn(f"Nobody here has entered by {grid.start:g}, so scoring starts at {own.start:g}.")
         grid = None
-    grid = grid or own
-    results = []
-    for name, model in models.items():
-        results.append(result := UnitResult(name, "external"))
-        with result.recording():
-            result.tables = scored_tables(model, cohort, grid, cohort.y)
-            result.tables["predictions"].insert(0, "row", np.arange(len(cohort)) + 1)
-    comparison = Comparison(results, grid, 1, cohort.causes)
+    split = Split("external", np.arange(0), np.arange(len(cohort)))
+    study = Study.of(
+        models, cohort, [split], grid or own, None, random_state, baseline, by, explain
+    )
+    comparison = study.gather(_scored(unit, study, unit.name in models) for unit in study.units(()))
     if comparison.failures and comparison.table("checks").empty:  # Kaplan-Meier alone is no result
-        raise SurvnetsError("\n".join(dict.fromkeys(own.error for own in results if own.error)))
+        raise SurvnetsError(
+            "\n".join(dict.fromkeys(own.error for own in comparison.results if own.error))
+        )
     return comparison
+
+
+def _scored(unit: Unit, study: Study, is_fitted: bool) -> UnitResult:
+    result, is_baseline = UnitResult(*unit.key), unit.features is not None
+    cohort = replace(study.cohort, X=unit.features) if is_baseline else study.cohort
+    with result.recording():
+        model = unit.model if is_fitted else clone(unit.model).fit(cohort.X, cohort.y)
+        rows = np.arange(len(cohort))
+        result.tables = study.scoring.tables(model, cohort, rows, cohort.y, is_baseline)
+    return result
 
 
 def _require_same_causes(y: Outcome, n_causes: int, names: Sequence[str]) -> None:

@@ -46,14 +46,14 @@ def prediction_table(
 
 
 def scored_tables(
-    model: Model, test: Cohort, grid: TimeGrid, reference: Outcome
+    model: Model, curves: Curves, test: Cohort, grid: TimeGrid, reference: Outcome
 ) -> dict[str, pd.DataFrame]:
     """``metrics``, Brier and AUC ``over_time``, and ``predictions``, for held-out rows.
 
     A model with features also gets ``checks``: its C and IBS, the IBS of the Kaplan-Meier curve of
     ``reference`` on these rows, and whether it tells the rows apart at all.
     """
-    y, curves, times = test.y, model.predict_curves(test.X), grid.times
+    y, times = test.y, grid.times
     causes, names = scored_causes(y, curves), dict(enumerate(test.causes, start=1))
     metrics = score_table(y, curves, grid)
     over_time = [
@@ -80,6 +80,18 @@ def scored_tables(
         checks["is_constant"] = len(y) > 1 and np.ptp(risk) < _SAME_RISK
         tables["checks"] = pd.DataFrame([checks])
     return tables
+
+
+def metric_key(metric: str, time: float | None, cause: str | int | None) -> str:
+    """One name for a metric, time and cause, as in ``auc_24_cause_death``."""
+    return (
+        metric + (f"_{time:.12g}" if pd.notna(time) else "") + f"_cause_{cause}" * pd.notna(cause)
+    )
+
+
+def metric_keys(metrics: pd.DataFrame) -> pd.Series:
+    keys = [metric_key(*own) for own in metrics[["metric", "time", "cause"]].to_numpy()]
+    return pd.Series(keys, index=metrics.index, dtype=object)
 
 
 def _observed(y: Outcome, causes: dict[int, str]) -> pd.DataFrame:

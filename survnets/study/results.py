@@ -1,17 +1,22 @@
 """The results of a comparison, gathered from its units of work."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from survnets.errors import unknown
 from survnets.metrics import SCORES, TimeGrid
 from survnets.models.base import Model
-from survnets.outcome import Floats
+from survnets.models.kaplan_meier import KaplanMeier
+from survnets.study.intervals import MeanScores
+from survnets.study.predictions import metric_keys
 from survnets.study.units import ALL_ROWS, UnitResult
+
+if TYPE_CHECKING:
+    from survnets.study.comparison import Study
 
 BLEND = "blend"
 METRIC_COLUMNS = ["model", "fold", "metric", "cause", "time", "value"]
@@ -22,9 +27,19 @@ class Comparison:
     """``results`` are in the order of the models and then the folds, of which each has n_folds."""
 
     results: Sequence[UnitResult]
-    grid: TimeGrid
-    n_folds: int
-    causes: Sequence[str] = ()
+    study: "Study"
+
+    @property
+    def grid(self) -> TimeGrid:
+        return self.study.scoring.grid
+
+    @property
+    def n_folds(self) -> int:
+        return len(self.study.splits)
+
+    @property
+    def causes(self) -> Sequence[str]:
+        return self.study.cohort.causes
 
     def table(self, name: str) -> pd.DataFrame:
         """One of the units' tables for all of them, under ``model`` and ``fold``."""
@@ -70,7 +85,7 @@ class Comparison:
         """Each distinct warning, once."""
         return list(dict.fromkeys(note for result in self.results for note in result.notes))
 
-    @property
+    @cached_property
     def marks(self) -> dict[str, str]:
         """What speaks against using a model, for those of ``summary()`` that need the warning."""
         summary, marks = self.summary(), {}
@@ -99,6 +114,13 @@ class Comparison:
         AUC and Brier carry their time, as in ``auc_24``. With competing risks ``ibs`` is the mean
         over the causes, beside ``ibs_cause_NAME``; or name one ``cause`` for its metrics alone.
         """
+        return (self._summary if cause is None else self._summarised(cause)).copy()
+
+    @cached_property
+    def _summary(self) -> pd.DataFrame:
+        return self._summarised(None)
+
+    def _summarised(self, cause: str | None) -> pd.DataFrame:
         metrics = self.metrics
         metrics = metrics[metrics.groupby("model")["fold"].transform("nunique") == self.n_folds]
         if cause is not None:
@@ -117,44 +139,70 @@ class Comparison:
         """The names of the models that finished every fold, best first."""
         return list(SCORES[metric].loss(self.summary()[metric]).sort_values().index)
 
-    def recommended(self) -> str | None:
+    def intervals(self) -> pd.DataFrame:
+        """``model, metric, cause, time, value, lower, upper``: the summary's means, at 95%.
+
+        Patients are resampled, and the variance is multiplied by ``refit_inflation``.
+        """
+        return _by_model({name: own.intervals() for name, own in self._mean_scores.items()})
+
+    def differences(self, against: str) -> pd.DataFrame:
+        """As ``intervals``, each other model less that one on the same patients, and ``is_clear``.
+
+        For one metric, the intervals of all ``contenders`` hold together at 95%, so the best of
+        them may be picked out afterwards. A difference is clear if its interval excludes 0.
+        """
+        if against not in self._mean_scores:
+            raise unknown("scored model", against, self._mean_scores)
+        if against not in self._differences:
+            others = dict(self._mean_scores)
+            options = (others.pop(against), self.n_comparisons(against))
+            tables = {name: own.differences(*options) for name, own in others.items()}
+            self._differences[against] = _by_model(tables)
+        return self._differences[against].copy()
+
+    def n_comparisons(self, against: str) -> int:
+        return max(len(set(self.contenders) - {against}), 1)
+
+    @property
+    def contenders(self) -> list[str]:
+        """The scored models, less Kaplan-Meier and any baseline, which are there to be beaten."""
+        yardsticks = (self.study.baseline_name, *self.study.names_of(KaplanMeier))
+        return [name for name in self.summary().index if name not in yardsticks]
+
+    def recommended(self, among: Collection[str] | None = None) -> str | None:
         """The blend, unless it is marked or another model clearly beats it; else the lowest IBS.
 
-        A marked model comes last. Clearly means that
-        the 95% interval of their paired difference in IBS excludes 0.
+        Kaplan-Meier comes after the unmarked models with features, and before the marked. A
+        baseline is never chosen. ``among`` narrows the choice, as to the models that were saved.
         """
-        marks = self.marks
-        ranking = [name for name in self.ranking() if name not in marks] or self.ranking()
-        if BLEND not in ranking or BLEND in marks:
-            return next(iter(ranking), None)
-        ibs = self.metrics.query("metric == 'ibs' and cause.isna()").pivot_table(
-            "value", "fold", "model"
-        )
-        rows = self.table("predictions").query("model == @BLEND")["row"]
-        share = len(rows) / self.n_folds / rows.nunique()
-        for name in ranking[: ranking.index(BLEND)]:
-            if paired_interval((ibs[BLEND] - ibs[name]).to_numpy(), share)[0] > 0:
-                return name
-        return BLEND
+        marks, contenders = self.marks, self.contenders
+        names = [name for name in self.ranking() if among is None or name in among]
+        names = [name for name in names if name != self.study.baseline_name]
+        sound = [name for name in names if name not in marks and name in contenders]
+        if BLEND not in sound:
+            return next(iter(sound or sorted(names, key=marks.__contains__)), None)
+        better = self.differences(BLEND).query("metric == 'ibs' and cause.isna() and value < 0")
+        is_beaten = (better["is_clear"] & better["model"].isin(sound)).any()
+        return sound[0] if is_beaten else BLEND
+
+    def folds_of(self, name: str) -> list[UnitResult]:
+        """A model's finished units, in the order of the splits."""
+        return [own for own in self.results if own.name == name and "metrics" in own.tables]
+
+    @cached_property
+    def _differences(self) -> dict[str, pd.DataFrame]:
+        return {}
+
+    @cached_property
+    def _mean_scores(self) -> dict[str, MeanScores]:
+        splits, groups = self.study.splits, self.study.cohort.groups
+        names = self.summary().index
+        return {name: MeanScores.of(self.folds_of(name), splits, groups) for name in names}
 
 
-def paired_interval(differences: Floats, test_share: float) -> tuple[float, float]:
-    """The 95% interval of a mean difference over folds that each test that share of the rows.
-
-    The folds share training rows, for which Nadeau and Bengio's factor widens it.
-    """
-    n_folds = len(differences)
-    if n_folds < 2:
-        return -np.inf, np.inf
-    error = differences.std(ddof=1) * np.sqrt(1 / n_folds + test_share / (1 - test_share))
-    margin = stdtrit(n_folds - 1, 0.975) * error
-    return float(differences.mean() - margin), float(differences.mean() + margin)
-
-
-def metric_keys(metrics: pd.DataFrame) -> pd.Series:
-    """One name for each metric, time and cause."""
-    keys = [
-        metric + f"_{time:.12g}" * pd.notna(time) + f"_cause_{cause}" * pd.notna(cause)
-        for metric, time, cause in metrics[["metric", "time", "cause"]].to_numpy()
-    ]
-    return pd.Series(keys, index=metrics.index, dtype=object)
+def _by_model(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    if not tables:
+        columns = ["model", "metric", "cause", "time", "value", "lower", "upper", "is_clear"]
+        return pd.DataFrame(columns=columns)
+    return pd.concat(tables, names=["model"]).reset_index(level="model").reset_index(drop=True)

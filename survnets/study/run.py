@@ -18,6 +18,7 @@ from survnets.files import remove_drafts, whole, write_csv, write_json
 from survnets.metrics import TimeGrid
 from survnets.models.base import Model
 from survnets.models.saving import load_model
+from survnets.study.comparison import BASELINE
 from survnets.study.results import Comparison
 from survnets.study.units import UnitResult
 
@@ -29,8 +30,9 @@ _RECORD, _ROW_HASHES, _UNITS, _MODELS = "run.json", "row_hashes.npy", "units", "
 class Run:
     """``source`` tells how to read a table like the training one.
 
-    ``ranking`` starts with the recommended model, and goes on by IBS. All but ``folder`` is
-    stored in ``run.json``.
+    ``ranking`` starts with the recommended one of the models that can be saved, and goes on by
+    IBS. ``command`` repeats the run, and ``baseline`` and ``by`` are its columns of those names.
+    All but ``folder`` is stored in ``run.json``.
     """
 
     folder: Path
@@ -38,6 +40,9 @@ class Run:
     grid: TimeGrid
     data_hash: str
     versions: dict[str, str]
+    command: str = ""
+    baseline: str | None = None
+    by: str | None = None
     ranking: list[str] = field(default_factory=list)
     marks: dict[str, str] = field(default_factory=dict)
     is_finished: bool = False
@@ -72,7 +77,8 @@ class Run:
         write_json({"format": FORMAT, **stored}, self.folder / _RECORD)
 
     def with_results(self, comparison: Comparison) -> Self:
-        first = comparison.recommended()
+        models = comparison.study.models
+        first = comparison.recommended([name for name in models if models[name].can_be_saved])
         ranking = sorted(comparison.ranking(), key=lambda name: name != first)
         return replace(self, ranking=ranking, marks=comparison.marks)
 
@@ -109,9 +115,15 @@ class Run:
                 raise unknown("saved model", name, self.model_names())
         return {name: load_model(self.folder / _MODELS / name) for name in names}
 
+    def load_baseline(self) -> dict[str, Model]:
+        """By its name, if it was saved. It lies apart from the models that ``predict`` uses."""
+        path = self.folder / BASELINE
+        return {BASELINE: load_model(path)} if path.exists() else {}
+
     def keep(self, result: UnitResult) -> None:
         """Store a finished unit, and save its model if it has one."""
-        path = self.folder / _MODELS / result.name
+        is_baseline = self.baseline is not None and result.name == BASELINE
+        path = self.folder / BASELINE if is_baseline else self.folder / _MODELS / result.name
         if result.model is not None and not path.exists():
             result.model.save(path)
         with whole(self.folder / _UNITS / secrets.token_hex(6)) as draft:

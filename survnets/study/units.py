@@ -4,7 +4,7 @@ import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 
 import pandas as pd
@@ -14,9 +14,8 @@ from threadpoolctl import threadpool_limits
 from survnets.data.cohort import Cohort
 from survnets.data.folds import Split
 from survnets.errors import SurvnetsError
-from survnets.metrics import TimeGrid
 from survnets.models.base import Model
-from survnets.study.predictions import scored_tables
+from survnets.study.scoring import Scoring
 
 ALL_ROWS = "final"
 
@@ -56,18 +55,22 @@ class UnitResult:
 
 @dataclass(frozen=True)
 class Unit:
+    """``features`` stand in for the cohort's, as a baseline's one column does."""
+
     name: str
     model: Model
     split: Split | None
+    features: pd.DataFrame | None = None
 
     @property
     def key(self) -> tuple[str, str]:
         return self.name, ALL_ROWS if self.split is None else self.split.name
 
-    def run(self, cohort: Cohort, grid: TimeGrid, fits: list[Model]) -> UnitResult:
+    def run(self, cohort: Cohort, scoring: Scoring, fits: list[Model]) -> UnitResult:
         """``fits`` holds what is already fitted on these rows, and gains this model's parts."""
         result, split = UnitResult(*self.key), self.split
         rows = slice(None) if split is None else split.train
+        cohort = cohort if self.features is None else replace(cohort, X=self.features)
         X, y = cohort.X, cohort.y
         # One thread, so that sums, and so results, do not depend on how the cores are shared out.
         with result.recording(), threadpool_limits(1):
@@ -81,9 +84,8 @@ class Unit:
             if split is None:
                 result.model = model
             else:
-                test = split.test
-                result.tables = scored_tables(model, cohort.take(test), grid, y[rows])
-                result.tables["predictions"].insert(0, "row", test + 1)
+                is_baseline = self.features is not None
+                result.tables = scoring.tables(model, cohort, split.test, y[rows], is_baseline)
             result.tables |= model.training_tables()
         return result
 
@@ -98,11 +100,12 @@ def bundles(units: Sequence[Unit]) -> list[list[Unit]]:
                 for key, other in list(waiting.items())
                 if other.split is unit.split
                 and not other.model.parts
+                and other.features is None
                 and any(part.has_settings_of(other.model) for part in parts)
             ]
     return [found.get(key, [unit]) for key, unit in waiting.items()]
 
 
-def run_bundle(bundle: Sequence[Unit], cohort: Cohort, grid: TimeGrid) -> list[UnitResult]:
+def run_bundle(bundle: Sequence[Unit], cohort: Cohort, scoring: Scoring) -> list[UnitResult]:
     fits: list[Model] = []
-    return [unit.run(cohort, grid, fits) for unit in bundle]
+    return [unit.run(cohort, scoring, fits) for unit in bundle]

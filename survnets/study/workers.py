@@ -16,13 +16,17 @@ from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError
-from survnets.metrics import TimeGrid
+from survnets.study.scoring import Scoring
 from survnets.study.units import Unit, UnitResult, bundles, run_bundle
 
 
 @contextmanager
 def running(
-    units: Sequence[Unit], cohort: Cohort, grid: TimeGrid, n_jobs: int, scheduler: str | None = None
+    units: Sequence[Unit],
+    cohort: Cohort,
+    scoring: Scoring,
+    n_jobs: int,
+    scheduler: str | None = None,
 ) -> Iterator[Iterator[UnitResult]]:
     """Start the units, and give their results as they finish. Leaving the block ends the rest."""
     with ExitStack() as stack:
@@ -36,7 +40,7 @@ def running(
             stack.enter_context(parallel_config(backend="dask"))
             n_jobs = -1
         pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, pre_dispatch="all")
-        results = pool(delayed(run_bundle)(bundle, cohort, grid) for bundle in bundles(units))
+        results = pool(delayed(run_bundle)(bundle, cohort, scoring) for bundle in bundles(units))
         try:
             yield chain.from_iterable(results)
         finally:

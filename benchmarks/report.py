@@ -1,0 +1,263 @@
+"""Whether the report's intervals, verdict, calibration and importance hold, and what it costs."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from benchmarks.common import print_table
+from survnets import compare, metrics, simulate, study
+from survnets.curves import Curves
+from survnets.data import Holdout, KFold
+from survnets.data.encoding import Encoding
+from survnets.data.simulation import Simulation
+from survnets.metrics.scores import scored_causes
+from survnets.models import CoxPH, RandomSurvivalForest
+from survnets.models.base import Model
+from survnets.outcome import Ints
+
+COMPETING = {"n_causes": 2, "late_entry": 0.5}
+N_NOISE = 6
+
+
+class OnSomeColumns:
+    columns: Sequence[str]
+
+    def _encoding_of(self, X: pd.DataFrame) -> Encoding:
+        return super()._encoding_of(X[list(self.columns)])
+
+
+class CoxOn(OnSomeColumns, CoxPH):
+    columns: Sequence[str] = ()
+
+
+class ForestOn(OnSomeColumns, RandomSurvivalForest):
+    columns: Sequence[str] = ()
+
+
+def equal_models(n_models: int, kind: type[Model] = CoxOn, **settings: Any) -> dict[str, Model]:
+    """Each has the true features and noise columns of its own, so they differ by chance alone."""
+    noise = 5 + np.arange(n_models * N_NOISE).reshape(n_models, -1)
+    return {
+        f"model {number}": kind(columns=[f"x{i}" for i in (*range(5), *own)], **settings)
+        for number, own in enumerate(noise)
+    }
+
+
+def take(pool: Simulation, rows: Ints | slice) -> Simulation:
+    return Simulation(pool.X.iloc[rows], pool.y[rows], pool.curves[rows])
+
+
+def covered(table: pd.DataFrame, truth: np.ndarray) -> pd.Series:
+    """By metric; an interval that cannot be given counts as a miss."""
+    return ((table["lower"] <= truth) & (truth <= table["upper"])).groupby(table["metric"]).mean()
+
+
+def external_coverage(n_samples: int, n_rows: int, copies: int = 1, **options: Any) -> pd.Series:
+    """Of two fitted models' scores in a population, and of their differences."""
+    pool, rng = simulate(60_000, 11, **options), np.random.default_rng(0)
+    train, found = take(pool, slice(300)), []
+    models = {"all": CoxPH(), "some": CoxOn(columns=["x0", "x2", "x3"])}
+    models = {name: model.fit(train.X, train.y) for name, model in models.items()}
+    grid = metrics.TimeGrid.of(pool.y)
+    truth = {
+        name: metrics.score_table(pool.y, model.predict_curves(pool.X), grid)["value"].to_numpy()
+        for name, model in models.items()
+    }
+    for _ in range(n_samples):
+        patients = np.repeat(np.arange(n_rows), copies)
+        sample = take(pool, rng.integers(len(pool.y), size=n_rows)[patients])
+        result = study.evaluate(models, sample.X, sample.y, patients, grid=grid)
+        if result.grid == grid:
+            scores = covered(result.intervals().query("model == 'all'"), truth["all"])
+            gaps = covered(result.differences("some"), truth["all"] - truth["some"])
+            found.append(pd.concat([scores, gaps[["harrell_c", "ibs"]].add_suffix(" difference")]))
+    return pd.DataFrame(found).mean()
+
+
+@dataclass(frozen=True)
+class CrossValidated:
+    n_rows: int = 300
+    cv: Any = 5
+    n_models: int = 2
+    forests: bool = False
+    competing: bool = False
+
+    def shares(self, n_samples: int) -> pd.Series:
+        """Coverage of the refitted model's scores in the population, and false differences."""
+        options = COMPETING if self.competing else {}
+        pool = simulate(40_000, 5 + N_NOISE * self.n_models, **options)
+        rng, population, found = np.random.default_rng(0), take(pool, slice(6000)), []
+        models = equal_models(self.n_models)
+        if self.forests:
+            models = equal_models(self.n_models, ForestOn, n_estimators=50)
+        for seed in range(n_samples):
+            sample = take(pool, rng.integers(6000, len(pool.y), size=self.n_rows))
+            cv = self.cv
+            if isinstance(cv, tuple):
+                cv = rng.choice(len(cv), self.n_rows, p=cv)
+            result = compare(models, sample.X, sample.y, cv=cv, refit=False, random_state=seed)
+            refitted = models["model 0"].fit(sample.X, sample.y)
+            found.append(self._judged(result, refitted.predict_curves(population.X), population))
+        return pd.DataFrame(found).mean()
+
+    def _judged(
+        self, result: study.Comparison, curves: Curves, pool: Simulation
+    ) -> dict[str, float]:
+        cause, found = scored_causes(pool.y, curves)[0], {}
+        own = result.intervals().query("model == 'model 0'" + " and cause == '1'" * bool(cause))
+        for name in ("harrell_c", "ibs"):
+            truth = metrics.SCORES[name].of_cause(pool.y, curves, result.grid.times, cause=cause)
+            found[f"{name} covered"] = covered(own, truth)[name]
+        pairs = [
+            replace(result, results=[unit for unit in result.results if unit.name in pair])
+            .differences(pair[0])
+            .query("cause.isna()")
+            for pair in combinations(result.contenders, 2)
+        ]
+        gaps = pd.concat(pairs).set_index("metric")
+        plain = (gaps["upper"] - gaps["value"]) / np.sqrt(
+            study.refit_inflation(result.study.splits)
+        )
+        for name in ("harrell_c", "ibs"):
+            found[f"{name} differs"] = gaps["is_clear"][[name]].mean()
+        found["ibs differs, not widened"] = (gaps["value"].abs() > plain)[["ibs"]].mean()
+        best = result.differences("model 0").query("metric == 'ibs' and cause.isna() and value < 0")
+        found["best beats the first"] = best["is_clear"].any()
+        return found
+
+
+@dataclass(frozen=True)
+class Distorted(Curves):
+    """Each cumulative hazard raised to ``power`` and multiplied by ``factor``."""
+
+    curves: Curves
+    power: float = 1.0
+    factor: float = 1.0
+
+    @property
+    def knots(self) -> np.ndarray:
+        return self.curves.knots
+
+    def _survival(self, times: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.exp(-self.factor * (-np.log(self.curves._survival(times))) ** self.power)
+
+    def _take(self, rows: Ints) -> "Distorted":
+        return replace(self, curves=self.curves._take(rows))
+
+    def __len__(self) -> int:
+        return len(self.curves)
+
+
+def calibration_findings(n_samples: int, n_rows: int = 500) -> pd.DataFrame:
+    """The share of samples in which each check finds fault, at time 20."""
+    found = []
+    for seed in range(n_samples):
+        plain, late = (simulate(n_rows, 5, random_state=seed, **own) for own in ({}, COMPETING))
+        cases = {
+            "true": (plain.y, plain.curves, None),
+            "true, with causes and entry": (late.y, late.curves, 1),
+            "hazard x 1.5": (plain.y, Distorted(plain.curves, factor=1.5), None),
+            "log hazard x 1.6": (plain.y, Distorted(plain.curves, power=1.6), None),
+        }
+        for name, (y, curves, cause) in cases.items():
+            own = metrics.calibration(y, curves, 20, cause=cause)
+            found.append(
+                {
+                    "curves": name,
+                    "mean slope": own.slope.value,
+                    "mean O/E": own.ratio.value,
+                    "mean ICI": own.ici,
+                    "ICI by chance": own.chance_ici,
+                    "slope is off": own.slope.excludes(1),
+                    "O/E is off": own.ratio.excludes(1),
+                    "D-calibration fails": metrics.d_calibration(y, curves).p_value < 0.05,
+                }
+            )
+    return pd.DataFrame(found).groupby("curves", sort=False).mean()
+
+
+def importance_findings(n_samples: int, n_features: int, n_rows: int = 600) -> pd.DataFrame:
+    """x0 to x2 act on the hazard directly, x3 through its square; x5 and later are noise."""
+    models = {"cox": CoxPH(alpha=n_features / 10), "rsf": RandomSurvivalForest(n_estimators=100)}
+    found = []
+    for seed in range(n_samples):
+        data = simulate(n_rows, n_features, random_state=seed)
+        result = compare(models, data.X, data.y, explain=True, refit=False, random_state=seed)
+        for name, own in study.mean_importance(result).groupby("model"):
+            own = own.set_index("column").reindex(data.X.columns, fill_value=0)
+            noise = own.iloc[5:]
+            above = own["importance"][:4] > noise["importance"].max()
+            found.append(
+                {"model": f"{name}, {n_features} columns"}
+                | above.add_suffix(" above all noise").to_dict()
+                | {"noise called important": (noise["lower"] > 0).mean()}
+            )
+    return pd.DataFrame(found).groupby("model").mean()
+
+
+def report_cost(n_rounds: int) -> pd.DataFrame:
+    """``survnets train`` with and without its report, in turn; the quickest of each."""
+    times = []
+    for report in ["false", "true"] * n_rounds:
+        with tempfile.TemporaryDirectory() as folder:
+            before, start = os.times(), perf_counter()
+            command = [sys.executable, "-m", "survnets", "train", "n_jobs=1", f"report={report}"]
+            subprocess.run(command, cwd=folder, check=True, capture_output=True)
+            times.append((report, sum(os.times()[2:4]) - sum(before[2:4]), perf_counter() - start))
+    table = pd.DataFrame(times, columns=["report", "CPU, s", "clock, s"]).groupby("report").min()
+    table.loc["share added"] = table.loc["true"] / table.loc["false"] - 1
+    return table
+
+
+def coverage_table(n: int) -> pd.DataFrame:
+    cases = {
+        "300 rows": external_coverage(2 * n, 300),
+        "100 rows": external_coverage(2 * n, 100),
+        "150 patients, 3 rows each": external_coverage(2 * n, 150, copies=3),
+        "400 rows, 2 causes, late entry": external_coverage(2 * n, 400, **COMPETING),
+    }
+    return pd.DataFrame(cases).T.rename_axis("evaluate")
+
+
+def cross_validation_table(n: int) -> pd.DataFrame:
+    cases = {
+        "5 folds, 4 Cox models": CrossValidated(n_models=4),
+        "5 folds, 60 rows": CrossValidated(n_rows=60),
+        "5 folds, forests": CrossValidated(forests=True),
+        "5 folds, 2 causes, late entry": CrossValidated(n_rows=400, competing=True),
+        "5 folds, 3 repeats": CrossValidated(cv=KFold(repeats=3)),
+        "3 unequal centres": CrossValidated(cv=(0.5, 0.3, 0.2)),
+        "holdout, 600 rows": CrossValidated(n_rows=600, cv=Holdout()),
+    }
+    return pd.DataFrame({name: own.shares(n) for name, own in cases.items()}).T.rename_axis("train")
+
+
+PARTS = {
+    "evaluate": coverage_table,
+    "train": cross_validation_table,
+    "calibration": lambda n: calibration_findings(2 * n),
+    "importance": lambda n: pd.concat([importance_findings(n // 10, own) for own in (20, 200)]),
+    "cost": lambda _: report_cost(2),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--samples", type=int, default=200)
+    arguments = parser.parse_args()
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+        for part in arguments.parts:
+            print_table(PARTS[part](arguments.samples).round(3).reset_index())

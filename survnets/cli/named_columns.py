@@ -1,0 +1,31 @@
+"""The columns that ``baseline`` and ``by`` name, which may or may not be features too."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from survnets.data.columns import typed
+from survnets.data.source import Source, Table
+from survnets.data.spelling import matches
+from survnets.errors import SurvnetsError, unknown
+
+
+def reserved_columns(source: Source, names: Mapping[str, str | None]) -> dict[str, str]:
+    """Those that are no features, and so would not otherwise be read, each with its key."""
+    given = {name: key for key, name in names.items() if name is not None}
+    if source.features is None:
+        return {}
+    return {name: key for name, key in given.items() if not matches([name], source.features)}
+
+
+def named_column(source: Source, table: Table, key: str, name: str | None) -> pd.Series | None:
+    if name is None:
+        return None
+    if (found := matches([name], table.cells.columns).get(name)) is None:
+        raise unknown(f"column for {key} called", name, table.cells.columns)
+    if found in table.X:
+        return table.X[found]
+    if found in (roles := source.outcome_roles(table.cells) | {source.id: "identifier"}):
+        raise SurvnetsError(f"Column '{found}' is the {roles[found]}. Name another as {key}.")
+    column = typed(table.cells[found], categorical=found in source.categorical)
+    return column.set_axis(table.cells.index)

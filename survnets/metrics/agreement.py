@@ -1,0 +1,157 @@
+"""Calibration at one time: whether events are as frequent as predicted."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import expit, logit
+
+from survnets.curves import Curves
+from survnets.metrics.horizon import at_horizon
+from survnets.metrics.uncertainty import EstimatedCensoring, Interval, Patients, critical_value
+from survnets.outcome import Bools, Floats, Outcome
+
+_SURE = 1e-4  # how near to 0 or 1 a probability may come on the scale of log odds
+_FEWEST_FOR_A_LINE, _FEWEST_FOR_A_SPLINE, _EVENTS_IN_A_BIN = 5, 20, 15
+_CURVE_COLUMNS = ["predicted", "observed", "lower", "upper"]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """``ratio`` is observed over expected, and ``ici`` the curve's mean gap from the ideal.
+
+    ``chance_ici`` is the ICI that noise alone would give. ``curve`` and ``bins`` have the columns
+    ``predicted, observed, lower, upper``. What too few events cannot tell is NaN, or empty.
+    """
+
+    observed: float
+    expected: float
+    ratio: Interval
+    slope: Interval
+    ici: float
+    chance_ici: float
+    curve: pd.DataFrame
+    bins: pd.DataFrame
+
+    def summary(self) -> pd.DataFrame:
+        row = {"observed": self.observed, "expected": self.expected}
+        for name, interval in (("ratio", self.ratio), ("slope", self.slope)):
+            row |= dict(zip([name, f"{name}_lower", f"{name}_upper"], interval, strict=True))
+        return pd.DataFrame([row | {"ici": self.ici, "chance_ici": self.chance_ici}])
+
+
+def calibration(
+    y: Outcome,
+    prediction: Curves | ArrayLike,
+    time: float,
+    *,
+    cause: int | None = None,
+    groups: Any = None,
+    inflation: float = 1.0,
+) -> Calibration:
+    """Of curves, or of probabilities of the event by ``time`` (given entry), with 95% intervals.
+
+    The slope is that of a logistic regression on the predicted log odds, with the Brier score's
+    weights. The curve is the same on a restricted cubic spline with knots at the 10th, 50th and
+    90th percentiles; it is the line where fewer than 20 rows have the event, or are spared it.
+    ``groups`` and ``inflation`` are those of ``Patients``.
+    """
+    y, risk, happened = at_horizon(y, prediction, time, cause, "calibration")
+    rows = _Rows(EstimatedCensoring(y), time, happened, Patients(len(y), groups, inflation))
+    is_in = rows.censoring.entry < time
+    observed, moved = rows.censoring.mean(1.0 * happened, time)
+    expected, ratio = float(risk[is_in].mean()) if is_in.any() else np.nan, Interval()
+    if observed > 0 and expected > 0:
+        moved = moved / observed - is_in * (risk / expected - 1) / is_in.sum()
+        logarithm = Interval.around(np.log(observed / expected), rows.patients.margin(moved))
+        ratio = Interval(*np.exp(logarithm).tolist())
+
+    odds = _log_odds(risk)
+    n_rarer = min(happened.sum(), (~happened & (rows.censoring.weights(time) > 0)).sum())
+    line = rows.fit(odds, ()) if n_rarer >= _FEWEST_FOR_A_LINE else None
+    if line is None:
+        empty = pd.DataFrame(columns=_CURVE_COLUMNS, dtype=float)
+        return Calibration(observed, expected, ratio, Interval(), np.nan, np.nan, empty, empty)
+    knots = np.percentile(odds[is_in], [10, 50, 90])
+    can_bend = n_rarer >= _FEWEST_FOR_A_SPLINE and np.diff(knots).min() > 1e-6
+    smooth = (rows.fit(odds, knots) if can_bend else None) or line
+    t = critical_value(rows.patients.count)
+    fitted, errors = smooth.at(odds[is_in])
+    low, high = np.percentile(risk[is_in], [2.5, 97.5]).tolist()
+    shown = np.linspace(low, high, 40)
+    middle, error = smooth.at(_log_odds(shown))
+    curve = (shown, *expit([middle, middle - t * error, middle + t * error]))
+    return Calibration(
+        observed,
+        expected,
+        ratio,
+        slope=Interval.around(line.coefficients[1], t * np.sqrt(line.covariance[1, 1])),
+        ici=float(np.abs(expit(fitted) - risk[is_in]).mean()),
+        chance_ici=float(
+            np.mean(errors * expit(fitted) * expit(-fitted)) * np.sqrt(2 / np.pi / inflation)
+        ),
+        curve=pd.DataFrame(dict(zip(_CURVE_COLUMNS, curve, strict=True))),
+        bins=rows.bins(risk, is_in, int(np.clip(n_rarer // _EVENTS_IN_A_BIN, 1, 10))),
+    )
+
+
+def _log_odds(risk: Floats) -> Floats:
+    return logit(np.clip(risk, _SURE, 1 - _SURE))
+
+
+def _basis(odds: Floats, knots: Any) -> Floats:
+    """(terms, rows). Three knots add one term, which is linear beyond the outer two."""
+    terms = [np.ones(len(odds)), odds]
+    if len(knots):
+        first, second, third = np.maximum(odds - knots[:, None], 0) ** 3
+        share = (knots[2] - knots[0]) / (knots[2] - knots[1])
+        terms.append((first - share * second + (share - 1) * third) / np.ptp(knots) ** 2)
+    return np.array(terms)
+
+
+@dataclass(frozen=True)
+class _Regression:
+    knots: Any
+    coefficients: Floats
+    covariance: Floats
+
+    def at(self, odds: Floats) -> tuple[Floats, Floats]:
+        """The observed log odds, and their standard errors."""
+        x = _basis(odds, self.knots)
+        return self.coefficients @ x, np.sqrt(np.abs((x * (self.covariance @ x)).sum(axis=0)))
+
+
+@dataclass(frozen=True)
+class _Rows:
+    censoring: EstimatedCensoring
+    time: float
+    happened: Bools
+    patients: Patients
+
+    def fit(self, odds: Floats, knots: Any) -> _Regression | None:
+        """By Newton's method. None where the predictions are all alike, or part the rows wholly."""
+        x, weights = _basis(odds, knots), self.censoring.weights(self.time)
+        coefficients = np.zeros(len(x))
+        for _ in range(25):
+            fitted = expit(coefficients @ x)
+            information = (x * weights * fitted * (1 - fitted)) @ x.T
+            if not np.linalg.cond(information) < 1e12:
+                return None
+            steps = np.linalg.inv(information) @ x * weights * (self.happened - fitted)
+            coefficients = coefficients + steps.sum(axis=1)
+            if np.abs(steps.sum(axis=1)).max() < 1e-8:
+                influences = np.array([self.censoring.influence(own, self.time) for own in steps])
+                return _Regression(knots, coefficients, self.patients.covariance(influences))
+        return None
+
+    def bins(self, risk: Floats, is_in: Bools, n_bins: int) -> pd.DataFrame:
+        """Equally many rows in each, as far as ties allow."""
+        edges = np.quantile(risk[is_in], np.arange(1, n_bins) / n_bins)
+        bins, table = np.where(is_in, np.searchsorted(edges, risk), -1), []
+        for among in bins == np.unique(bins[is_in])[:, None]:
+            observed, moved = self.censoring.mean(1.0 * self.happened, self.time, among)
+            interval = Interval.of_share(observed, self.patients.margin(moved))
+            table.append((among.sum(), risk[among].mean(), *interval))
+        return pd.DataFrame(table, columns=["rows", *_CURVE_COLUMNS])

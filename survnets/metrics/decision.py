@@ -1,0 +1,36 @@
+"""Net benefit, for decision curves (Vickers and Elkin 2006)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from survnets.curves import Curves
+from survnets.errors import SurvnetsError
+from survnets.metrics.censoring import Censoring
+from survnets.metrics.horizon import at_horizon
+from survnets.outcome import Floats, Outcome
+
+
+def net_benefit(
+    y: Outcome,
+    prediction: Curves | ArrayLike,
+    time: float,
+    thresholds: ArrayLike,
+    *,
+    cause: int | None = None,
+) -> Floats:
+    """(thresholds,): of acting on the rows whose probability of the event by ``time`` reaches each.
+
+    It is the share of true positives, less that of false ones times the threshold's odds, with the
+    Brier score's weights. Probabilities of 1 give the benefit of acting on everyone.
+    """
+    thresholds = np.atleast_1d(np.asarray(thresholds, dtype=float))
+    if not ((thresholds >= 0) & (thresholds < 1)).all():
+        raise SurvnetsError("Thresholds are probabilities: give values from 0 to below 1.")
+    y, risk, happened = at_horizon(y, prediction, time, cause, "net_benefit")
+    order, weights = np.argsort(-risk), Censoring(y).weights(time) / len(y)
+    n_positive = np.searchsorted(-risk[order], -thresholds, side="right")
+    true, false = (
+        np.append(0, np.cumsum((weights * side)[order]))[n_positive]
+        for side in (happened, ~happened)
+    )
+    return true - false * thresholds / (1 - thresholds)

@@ -1,0 +1,193 @@
+"""The methods as a paper would give them, written from the comparison's own settings."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from survnets.data.encoding import Encoder
+from survnets.errors import listing
+from survnets.models.base import Model
+from survnets.models.search import Search
+from survnets.outcome import has
+from survnets.report.checklist import remaining_items
+from survnets.report.page import Blocks, Data, Subject, Table, Text
+from survnets.report.tables import describe_design, moment
+from survnets.settings import Settings
+from survnets.study.comparison import Study
+from survnets.study.intervals import refit_inflation
+from survnets.study.software import versions
+
+_KINDS = {
+    "Blend": "a weighted blend",
+    "CoxPH": "Cox regression",
+    "DeepHit": "the DeepHit network",
+    "DeepSurv": "the DeepSurv network",
+    "FineGray": "Fine-Gray regression",
+    "HazardNet": "a piecewise-constant hazard network",
+    "KaplanMeier": "the curve of all patients, without features",
+    "Parametric": "parametric regression",
+    "ParametricNet": "a parametric network",
+    "RandomSurvivalForest": "a random survival forest",
+}
+_LOGISTICS = ("n_jobs", "encoder", "members", "space")
+
+
+def blocks(subject: Subject) -> Blocks:
+    study = subject.comparison.study
+    yield Text(" ".join([*_data(study), *_models(study)]))
+    yield Text(" ".join(_scoring(subject)))
+    software = ", ".join(f"{name} {number}" for name, number in versions().items())
+    yield Text(f"The software was {software}. The random seed was {study.scoring.seed}.")
+    if subject.command:
+        yield Text("This repeats the run, in the folder that holds the files it names:")
+        yield Text(subject.command, "code")
+    settings = pd.DataFrame(
+        [(name, _settings(model)) for name, model in _with_members(study.models)],
+        columns=["Model", "Settings"],
+    )
+    yield Data("settings", settings.rename(columns=str.lower))
+    yield Table("Every model's settings", settings, n_text=2, is_folded=True)
+    yield Text("What remains for the author", "heading")
+    items = pd.DataFrame(remaining_items(study), columns=["Items", "To be written"])
+    yield Data("tripod_ai", items.set_axis(["items", "to_be_written"], axis=1))
+    caption = (
+        "Items of TRIPOD+AI (Collins et al., BMJ 2024) that no software can supply. This report "
+        "gives material for the rest."
+    )
+    yield Table(caption, items, n_text=2)
+
+
+def _data(study: Study) -> Iterator[str]:
+    cohort = study.cohort
+    y, n_groups = cohort.y, cohort.groups.max() + 1
+    yield (
+        f"We analysed {len(y):,} rows with {y['event'].sum():,} events and {cohort.X.shape[1]:,} "
+        f"candidate predictors, using {describe_design(study)}."
+    )
+    if cohort.causes:
+        yield f"The causes {_joined(list(cohort.causes))} were treated as competing risks."
+    if has(y, "entry"):
+        yield "Patients were at risk from their entry, and predictions were scored given entry."
+    if (marked := study.splits[0].validation) is not None:
+        yield (
+            f"There were {(~marked).sum():,} training, {marked.sum():,} validation and "
+            f"{len(study.splits[0].test):,} test rows."
+        )
+    if study.scheme is not None:
+        yield "Splits were stratified by event and time."
+    if n_groups < len(y):
+        yield f"The rows of each of the {n_groups:,} patients or groups were kept together."
+
+
+def _models(study: Study) -> Iterator[str]:
+    models = {name: own for name, own in study.models.items() if name != study.baseline_name}
+    yield f"The models were {_joined([f'{name} ({_kind(own)})' for name, own in models.items()])}."
+    if study.is_external:
+        yield "They were applied as saved, with their own preprocessing, and were not updated."
+    else:
+        plain = [own.model if isinstance(own, Search) else own for _, own in _with_members(models)]
+        encoders = [own.encoder or Encoder() for own in plain if hasattr(own, "encoder")]
+        if gaps := list(dict.fromkeys(map(_filling, encoders))):
+            yield (
+                "Numbers were standardised and categories coded as indicators. A missing value "
+                f"took {'; or, by model, '.join(gaps)}."
+            )
+        for name, search in models.items():
+            if isinstance(search, Search):
+                size = "" if search.strategy == "grid" else f" of {search.n_trials} trials"
+                yield f"{name} was tuned by {search.strategy} search{size}, on {search.metric}."
+        yield "All preprocessing, stopping and tuning used only the training rows of each split."
+    if study.baseline is not None:
+        column, is_fitted = (
+            study.baseline.columns[0],
+            hasattr(study.models["baseline"], "follow_up_"),
+        )
+        where = "in each split" if not study.is_external else "on the development data"
+        if study.is_external and not is_fitted:
+            where = "on these same patients, which favours it a little"
+        yield f"The baseline was a Cox model of {column} alone, fitted {where}."
+
+
+def _scoring(subject: Subject) -> Iterator[str]:
+    study, grid = subject.comparison.study, subject.comparison.grid
+    yield (
+        "We measured discrimination by Harrell's, Uno's and Antolini's C and by the "
+        "cumulative/dynamic AUC, and error by the Brier score, integrated from time "
+        f"{grid.start:,.6g} to {grid.horizon:,.6g}."
+        + " Each score is the mean over the folds."
+        * (len(study.splits) > 1)
+    )
+    yield (
+        "Censoring was handled by inverse probability weights from the Kaplan-Meier curve of "
+        "censoring, which assumes that censoring does not depend on the predictors."
+    )
+    inflation = refit_inflation(study.splits)
+    yield "The 95% intervals came from the infinitesimal jackknife over patients."
+    if inflation > 1:
+        yield (
+            f"Variances were multiplied by {inflation:.2f} to allow for refitting (Nadeau and "
+            "Bengio 2003)."
+        )
+    yield (
+        "Differences between models were paired, and their intervals adjusted by Bonferroni's rule "
+        "for the number of models compared."
+    )
+    n_rounds = study.scoring.n_tested // len(next(iter(subject.held_out.values())).rows)
+    yield (
+        f"Calibration and net benefit at time {_joined(list(map(moment, grid.quoted)))} were "
+        f"assessed on the held-out predictions{' of the first repeat' * (n_rounds > 1)}. The "
+        "calibration slope and curve came from weighted logistic regression on the predicted log "
+        "odds, the curve with a restricted cubic spline. Whole curves were tested by D-calibration "
+        "(Haider et al. 2020)."
+    )
+    if not subject.why_unexplained("importance"):
+        yield "Importance was the rise in the Brier score on permuting a held-out column."
+
+
+def _kind(model: Model) -> str:
+    model = model.model if isinstance(model, Search) else model
+    kind = _KINDS.get(type(model).__name__, type(model).__name__)
+    if kind == _KINDS["CoxPH"] and vars(model)["alpha"]:
+        kind = "ridge Cox regression"
+    return kind + f" of {_joined(list(model.parts))}" * bool(model.parts)
+
+
+def _filling(encoder: Encoder) -> str:
+    category = "the commonest level" if encoder.categories == "mode" else "the nearest row's value"
+    within = f" within its group of {encoder.group_by}" * bool(encoder.group_by)
+    return f"the {encoder.numbers}{within} for a number, and {category} for a category"
+
+
+def _with_members(models: Any, prefix: str = "") -> Iterator[tuple[str, Model]]:
+    for name, model in models.items():
+        yield prefix + name, model
+        yield from _with_members(model.parts, f"{prefix}{name}: ")
+
+
+def _settings(model: Settings) -> str:
+    own = {
+        key: value for key, value in model.get_params(deep=False).items() if key not in _LOGISTICS
+    }
+    if isinstance(model, Search):
+        space = model.shipped_space() if model.space is None else model.space
+        fixed = {
+            key: value
+            for key, value in model.model.get_params(deep=False).items()
+            if key not in (*space, *_LOGISTICS)
+        }
+        return f"{_spelt(fixed)}; searched over {_spelt(space)}"
+    return _spelt(own) or "none"
+
+
+def _spelt(settings: Any) -> str:
+    return ", ".join(f"{key}={_value(value)}" for key, value in settings.items())
+
+
+def _value(value: Any) -> str:
+    return json.dumps(value, default=repr, ensure_ascii=False).replace('"', "")
+
+
+def _joined(words: list[str]) -> str:
+    return f"{listing(words[:-1], 40)} and {words[-1]}" if len(words) > 1 else "".join(words)

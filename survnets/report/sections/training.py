@@ -1,0 +1,106 @@
+"""Learning curves, a blend's weights, and what each search tried and chose."""
+
+import json
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from survnets.metrics import SCORES
+from survnets.report.page import Blocks, Data, Picture, Subject, Table, Text
+from survnets.report.panels import panels, short
+from survnets.report.style import GREY
+from survnets.study.units import ALL_ROWS
+
+_MOST_FOLDS_DRAWN, _MOST_LEVELS = 10, 5
+
+
+def blocks(subject: Subject) -> Blocks:
+    if subject.comparison.study.is_external:
+        yield Text(
+            "The models were used as saved. Their run's report shows their training.", "note"
+        )
+        return
+    history, weights, trials = (
+        table[table["model"].isin(list(subject.colours))]
+        for table in map(subject.comparison.table, ("history", "weights", "trials"))
+    )
+    if len(history):
+        yield _learning_curves(subject, history[history["fold"] != ALL_ROWS])
+    for name, own in weights.groupby("model", sort=False):
+        cells = own.pivot_table("weight", "fold", "member", sort=False).map("{:.2f}".format)
+        yield Table(f"The weight of each member of {name}.", _by_fit(cells))
+    if trials.empty:
+        yield Text("No search was asked for, so every fold had the settings of section 9.", "note")
+        return
+    yield Data(
+        "chosen_settings", trials[trials["chosen"].astype(bool)].drop(columns=["chosen", "error"])
+    )
+    for position, (name, own) in enumerate(trials.groupby("model", sort=False), start=1):
+        settings = pd.DataFrame([json.loads(text) for text in own["setting"]], own.index)
+        chosen, label = own["chosen"].astype(bool), SCORES[own["metric"].iloc[0]].label
+        cells = settings[chosen].map(_text).set_axis(own["fold"][chosen])
+        cells[f"Inner {label}"] = [f"{score:.4f}" for score in own["score"][chosen]]
+        yield Table(
+            f"The settings that {name} chose, from its training rows alone.", _by_fit(cells)
+        )
+        varied = [key for key in settings if settings[key].map(_text).nunique() > 1]
+        if varied:
+            colour = subject.colours[name]
+            figure, all_axes = panels(len(varied), 1.6)
+            for axes, key in zip(all_axes, varied, strict=True):
+                _draw_trials(axes, settings[key], own["score"], chosen, colour)
+            all_axes[0].set_title(f"Inner {label}")
+            caption = (
+                f"The inner score of {name} against each searched setting: a dot for each trial in "
+                "each fit, in colour if it was chosen."
+            )
+            yield Picture(f"search_{position}", figure, caption)
+
+
+def _by_fit(cells: pd.DataFrame) -> pd.DataFrame:
+    fits = ["all rows" if fold == ALL_ROWS else f"fold {fold}" for fold in cells.index]
+    return cells.set_axis(pd.Index(fits, name="Fitted for")).reset_index()
+
+
+def _text(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value).replace(" ", "")
+
+
+def _learning_curves(subject: Subject, history: pd.DataFrame) -> Picture:
+    models = history.groupby("model", sort=False)
+    figure, all_axes = panels(len(models), 1.8, across=2 if len(models) == 4 else 3)
+    for axes, (name, own) in zip(all_axes, models, strict=True):
+        for _, fold in list(own.groupby("fold", sort=False))[:_MOST_FOLDS_DRAWN]:
+            axes.plot(fold["epoch"], fold["training_loss"], color=GREY, linewidth=0.6)
+            axes.plot(fold["epoch"], fold["validation_loss"], color=subject.colours[name], lw=1.1)
+        axes.set(title=short(name), xlabel="Epoch")
+        axes.locator_params("x", integer=True)
+    all_axes[0].set_ylabel("Loss")
+    caption = (
+        "Learning curves, a pair for each fold: grey on the training batches, and in colour on "
+        "rows held out within the training rows. Each network keeps its weights from the lowest "
+        "point of the coloured line."
+    )
+    return Picture("learning", figure, caption)
+
+
+def _draw_trials(
+    axes: Axes, values: pd.Series, scores: pd.Series, chosen: pd.Series, colour: str
+) -> None:
+    texts = values.map(_text)
+    is_number = pd.api.types.is_numeric_dtype(values)
+    if is_number and texts.nunique() > _MOST_LEVELS:
+        x = values.astype(float)
+        if x.min() > 0 and x.max() > 20 * x.min():
+            ticks = np.geomspace(x.min(), x.max(), 3)
+            axes.set_xticks(np.log(ticks), [f"{float(f'{tick:.2g}'):g}" for tick in ticks])
+            x = np.log(x)
+    else:
+        levels = list(texts[values.sort_values().index if is_number else texts.index].unique())
+        x = texts.map(levels.index)
+        axes.set_xticks(range(len(levels)), [short(level, 14) for level in levels], fontsize=8)
+        axes.set_xlim(-0.5, len(levels) - 0.5)
+    axes.scatter(x[~chosen], scores[~chosen], s=8, color=GREY, alpha=0.45, linewidths=0)
+    axes.scatter(x[chosen], scores[chosen], s=18, color=colour)
+    axes.set_xlabel(short(values.name))

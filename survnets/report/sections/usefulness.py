@@ -1,0 +1,113 @@
+"""Decision curves, and what became of the patients in each risk group."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+
+from survnets.metrics import net_benefit
+from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Table, Text
+from survnets.report.panels import in_percent, panels
+from survnets.report.style import COLOURS, GREY
+from survnets.report.tables import moment, with_interval
+
+_EVERYONE, _NO_ONE = "act on everyone", "act on no one"
+_GROUP_COLOURS = [COLOURS[0], COLOURS[4], COLOURS[1]]
+
+
+def blocks(subject: Subject) -> Blocks:
+    yield Text(
+        "Suppose that you act, by treating or by watching more closely, when a patient's risk "
+        "reaches a threshold. Net benefit counts the patients rightly acted on, less those "
+        "needlessly acted on at the price that the threshold implies. A model is useful at your "
+        "threshold if its curve lies above those of acting on everyone and on no one."
+    )
+    benefits, groups = [], []
+    for cause in subject.causes:
+        benefits.append(_benefits(subject, cause))
+        yield _decision_curves(subject, cause, benefits[-1])
+        name = subject.focus(cause)
+        if not subject.is_constant(name):
+            grid = subject.comparison.grid
+            times = np.union1d(np.linspace(0, grid.horizon, 121), [*_marks(subject), *grid.quoted])
+            if len(table := subject.held_out[name].risk_groups(times.tolist(), cause.number)):
+                groups.append(table.assign(model=name, cause=cause.name))
+                yield from _risk_groups(subject, cause, name, table)
+    yield Data("net_benefit", pd.concat(benefits))
+    if groups:
+        yield Data("risk_groups", pd.concat(groups))
+
+
+def _benefits(subject: Subject, cause: Cause) -> pd.DataFrame:
+    held_out, tables = {name: subject.held_out[name] for name in subject.models(cause)}, []
+    focus = held_out[subject.focus(cause)]
+    for time in subject.comparison.grid.quoted:
+        highest = np.clip(1.25 * np.quantile(focus.risk(time, cause.number), 0.95), 0.02, 0.9)
+        thresholds = np.linspace(0, np.ceil(100 * highest) / 100, 51)
+        curves = {
+            name: own.net_benefit(time, thresholds, cause.number) for name, own in held_out.items()
+        }
+        ones = np.ones(len(focus.y))
+        curves[_EVERYONE] = net_benefit(focus.y, ones, time, thresholds, cause=cause.number)
+        table = pd.DataFrame(curves, pd.Index(thresholds, name="threshold"))
+        table = table.melt(var_name="model", value_name="net_benefit", ignore_index=False)
+        tables.append(table.reset_index().assign(cause=cause.name, time=time))
+    return pd.concat(tables)[["model", "cause", "time", "threshold", "net_benefit"]]
+
+
+def _decision_curves(subject: Subject, cause: Cause, table: pd.DataFrame) -> Picture:
+    focus, by_time = subject.focus(cause), table.groupby("time")
+    styles: dict[str, dict] = {
+        name: {"color": subject.colours[name], "linewidth": 2 if name == focus else 0.9}
+        for name in subject.models(cause)
+    }
+    styles[_EVERYONE] = {"color": GREY, "linestyle": "--", "linewidth": 1.2}
+    styles[_NO_ONE] = {"color": GREY, "linestyle": ":", "linewidth": 1.2}
+    figure, all_axes = panels(len(by_time), 2.0, legend=styles)
+    for axes, (time, curves) in zip(all_axes, by_time, strict=True):
+        for name, own in curves.groupby("model", sort=False):
+            axes.plot(own["threshold"], 100 * own["net_benefit"], **styles[name])
+        axes.axhline(0, **styles[_NO_ONE])
+        top = max(1, 105 * curves["net_benefit"].max())
+        axes.set(xlim=(0, curves["threshold"].max()), ylim=(-0.15 * top, top))
+        axes.set(title=f"By time {moment(time)}", xlabel="Threshold")
+        in_percent(axes.xaxis)
+    all_axes[0].set_ylabel("Net benefit per 100 patients")
+    return Picture(cause.file("decision_curves"), figure, f"Decision curves for {cause.event}.")
+
+
+def _marks(subject: Subject) -> list[float]:
+    horizon = subject.comparison.grid.horizon
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, horizon)
+    return [float(tick) for tick in ticks if tick <= horizon]
+
+
+def _risk_groups(subject: Subject, cause: Cause, name: str, table: pd.DataFrame) -> Blocks:
+    groups, marks = dict(iter(table.groupby("group", sort=False))), _marks(subject)
+    colours = dict(zip(groups, _GROUP_COLOURS[:: 1 + (len(groups) < 3)], strict=False))
+    legend = {f"{group} risk": colour for group, colour in colours.items()}
+    figure, (axes,) = panels(1, 2.4, legend=legend)
+    for group, own in groups.items():
+        middle, low, high = (subject.shown(own[end]) for end in ("incidence", "lower", "upper"))
+        axes.step(own["time"], middle, where="post", color=colours[group])
+        axes.fill_between(
+            own["time"], low, high, step="post", color=colours[group], alpha=0.14, lw=0
+        )
+    subject.label_curves(axes)
+    axes.set_xticks(marks)
+    method = "Kaplan-Meier" if cause.name is None else "Aalen-Johansen"
+    caption = (
+        f"What happened to the patients, grouped by the risk that {name} gave them while they "
+        f"were held out: {method} curves with 95% bands, as far as five remain at risk."
+    )
+    yield Picture(cause.file("risk_groups"), figure, cause.titled(caption))
+
+    rows = []
+    for group, own in groups.items():
+        own = own.set_index("time")
+        row = {"Risk group": group, "Rows": f"{own['rows'].iloc[0]:,}"}
+        for time in subject.comparison.grid.quoted:
+            ends = own.loc[time, ["incidence", "lower", "upper"]].astype(float)
+            row[f"By {moment(time)}"] = with_interval(ends, ".0%")
+        at_risk = " / ".join(f"{count:,}" for count in own.loc[marks, "at_risk"])
+        rows.append(row | {f"At risk at {' / '.join(map(moment, marks))}": at_risk})
+    yield Table(f"The share of each group that had {cause.event}.", pd.DataFrame(rows))

@@ -1,0 +1,88 @@
+"""The cohort in numbers, none of which is one patient's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.stats import mannwhitneyu
+
+from survnets.curves import StepCurves
+from survnets.data.cohort import Cohort
+from survnets.data.columns import is_categorical, labels
+from survnets.data.folds import Split
+from survnets.outcome import Floats, Ints, Outcome, censoring_product_limit
+from survnets.study.subgroups import OTHER, common_levels, has_levels, rounded_quantiles
+
+_MOST_COMPARED_COLUMNS = 200
+
+
+def follow_up_quartiles(y: Outcome) -> Floats:
+    """By reverse Kaplan-Meier: the three times; infinite where the curve does not reach one."""
+    curve = StepCurves(*censoring_product_limit(y))
+    return np.concatenate([curve.quantile(share) for share in (0.25, 0.5, 0.75)])
+
+
+def n_parameters(X: pd.DataFrame) -> int:
+    """The coefficients of a Cox model: one for a number, and one less than its levels for text."""
+    counts = ((column.nunique() - 1, is_categorical(column)) for _, column in X.items())
+    return sum(max(count if is_text else min(count, 1), 0) for count, is_text in counts)
+
+
+def characteristics(X: pd.DataFrame) -> pd.DataFrame:
+    """``column, level, rows, missing, q1, median, q3``: by measurement or common level."""
+    table: list[dict[str, object]] = []
+    for name, column in X.items():
+        shared = {"column": name, "missing": int(column.isna().sum())}
+        if has_levels(column):
+            counts = common_levels(column)
+            if (rest := column.count() - sum(counts.values())) or not counts:
+                counts[OTHER] = rest
+            table += [shared | {"level": level, "rows": n} for level, n in counts.items()]
+        else:
+            q1, median, q3 = rounded_quantiles(column, [0.25, 0.5, 0.75])
+            table.append(shared | {"rows": column.count(), "q1": q1, "median": median, "q3": q3})
+    return pd.DataFrame(table, columns=["column", "level", "rows", "missing", "q1", "median", "q3"])
+
+
+def balance(cohort: Cohort, splits: Sequence[Split]) -> pd.DataFrame:
+    """Each fold's test rows, or each part of a holdout, against all other rows.
+
+    ``time_p`` is from a Mann-Whitney test of the observed times. ``column`` is the feature, among
+    the first 200, with the largest standardised ``difference`` in its mean or in a common level.
+    """
+    parts: dict[str, Ints] = {split.name: split.test for split in splits}
+    if (marked := splits[0].validation) is not None:
+        parts = {
+            "training": splits[0].train[~marked],
+            "validation": splits[0].train[marked],
+        } | parts
+    names, x = _indicators(cohort.X.iloc[:, :_MOST_COMPARED_COLUMNS])
+    time, is_known, table = cohort.y["time"], ~np.isnan(x), []
+    x = np.nan_to_num(x, copy=False)
+    totals, n_known = x.sum(axis=1), is_known.sum(axis=1)
+    for name, rows in parts.items():
+        own, n_own = x[:, rows].sum(axis=1), is_known[:, rows].sum(axis=1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            gaps = np.nan_to_num(np.abs(own / n_own - (totals - own) / (n_known - n_own)), posinf=0)
+        p_value = mannwhitneyu(time[rows], np.delete(time, rows), method="asymptotic").pvalue
+        largest = (names[gaps.argmax()], gaps.max()) if names else (None, np.nan)
+        table.append((name, len(rows), cohort.y["event"][rows].sum(), p_value, *largest))
+    return pd.DataFrame(table, columns=["part", "rows", "events", "time_p", "column", "difference"])
+
+
+def _indicators(X: pd.DataFrame) -> tuple[list[str], Floats]:
+    """(features, rows) in standard units, each with the name of its column."""
+    names, features = [], []
+    for name, column in X.items():
+        own = [column]
+        if is_categorical(column):
+            text = labels(column)
+            own = [
+                (text == level).astype(float).mask(text.isna()) for level in common_levels(column)
+            ]
+        for feature in own:
+            if feature.nunique() > 1:
+                names.append(str(name))
+                standard = (feature - feature.mean()) / feature.std()
+                features.append(standard.to_numpy(np.float32, na_value=np.nan))
+    return names, np.reshape(features, (len(names), len(X)))

@@ -1,0 +1,73 @@
+"""Importance, partial dependence and mean curves, gathered from the folds of a comparison.
+
+In each table ``cause`` is the cause's number, or 0 without competing risks.
+"""
+
+import numpy as np
+import pandas as pd
+
+from survnets.errors import SurvnetsError
+from survnets.metrics.uncertainty import critical_value
+from survnets.study.intervals import refit_inflation
+from survnets.study.results import Comparison
+from survnets.study.scoring import EVERYONE
+from survnets.study.subgroups import FEWEST_SHOWN
+
+ALL_PATIENTS = "(all)"
+
+
+def mean_importance(comparison: Comparison) -> pd.DataFrame:
+    """``model, cause, column, importance, lower, upper, sd``: the mean over folds, largest first.
+
+    ``sd`` is over the folds. A column that a fold did not shuffle counts as 0 there.
+    """
+    folds, study = _explained(comparison, "importance"), comparison.study
+    tested = np.concatenate([split.test for split in study.splits])
+    n_patients = len(np.unique(study.cohort.groups[tested]))
+    # Repeats test the same patients again, so their errors do not average out.
+    factor = refit_inflation(study.splits) * len(tested) / len(np.unique(tested))
+    wide = folds.set_index(["model", "cause", "column", "fold"]).unstack("fold", fill_value=0)
+    mean, errors = wide["importance"].mean(axis=1), np.square(wide["se"].to_numpy())
+    margin = critical_value(n_patients) * np.sqrt(factor * errors.sum(axis=1)) / errors.shape[1]
+    table = pd.DataFrame({"importance": mean, "lower": mean - margin, "upper": mean + margin})
+    table["sd"] = wide["importance"].std(axis=1)
+    return table.sort_values("importance", ascending=False, kind="stable").reset_index()
+
+
+def mean_dependence(comparison: Comparison) -> pd.DataFrame:
+    """``model, cause, column, value, risk``: the mean over the folds, at the middle quoted time."""
+    keys = ["model", "cause", "column", "value"]
+    return (
+        _explained(comparison, "dependence").groupby(keys, sort=False)["risk"].mean().reset_index()
+    )
+
+
+def mean_curves(comparison: Comparison) -> pd.DataFrame:
+    """``model, cause, subgroup, time, rows, incidence, sd``, over the held-out predicted curves."""
+    study, keys = comparison.study, ["model", "cause", "subgroup", "time"]
+    sums = _explained(comparison, "moments").groupby(keys, sort=False)[["rows", "sum", "squares"]]
+    table = sums.sum().reset_index()
+    tested = np.concatenate([split.test for split in study.splits])
+    rows, mean = table["rows"] * len(np.unique(tested)) / len(tested), table["sum"] / table["rows"]
+    variance = (table["squares"] / table["rows"] - mean**2).clip(0) * rows / (rows - 1)
+    names = dict(enumerate(getattr(study.scoring.subgroups, "categories", ())))
+    table["subgroup"] = table["subgroup"].astype(int).map(names | {EVERYONE: ALL_PATIENTS})
+    table = table[keys].assign(rows=rows.round().astype(int), incidence=mean, sd=np.sqrt(variance))
+    return table[table["rows"] >= FEWEST_SHOWN].reset_index(drop=True)
+
+
+def curve_spreads(comparison: Comparison) -> pd.DataFrame:
+    """``model, cause, subgroup, rows, spread``: the curves' SD, averaged up to the horizon."""
+    curves = mean_curves(comparison).groupby(["model", "cause", "subgroup", "rows"], sort=False)
+    spreads = curves["sd"].agg(lambda sd: np.trapezoid(sd) / (len(sd) - 1))
+    return spreads.rename("spread").reset_index()
+
+
+def _explained(comparison: Comparison, name: str) -> pd.DataFrame:
+    if not comparison.study.scoring.explain:
+        raise SurvnetsError("This is measured while the folds are fitted. Pass explain=True.")
+    table = comparison.table(name)
+    table = table[table["model"].isin(comparison.summary().index)]
+    if table.empty:
+        raise SurvnetsError("No model of this comparison has features to explain.")
+    return table

@@ -1,0 +1,143 @@
+"""Calibration, usefulness and subgroups, from the held-out predictions of all folds together.
+
+Of repeated cross-validation they take the first round, so that each row counts once. A cause is
+given by its number, and is None without competing risks.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from survnets.errors import SurvnetsError, unknown
+from survnets.metrics import (
+    Calibration,
+    DCalibration,
+    Interval,
+    calibration,
+    harrell_c,
+    net_benefit,
+)
+from survnets.metrics.censoring import cases_of
+from survnets.metrics.influence import harrell_influence
+from survnets.metrics.uncertainty import EstimatedCensoring, Patients
+from survnets.outcome import Floats, Ints, Outcome, one_cause
+from survnets.stats.incidence_curve import cumulative_incidence
+from survnets.stats.survival_curve import kaplan_meier
+from survnets.study.intervals import refit_inflation
+from survnets.study.results import Comparison
+from survnets.study.scoring import risk_column
+from survnets.study.subgroups import FEWEST_SHOWN
+
+_RISK_GROUPS = {2: ("lower half", "higher half"), 3: ("lowest", "middle", "highest")}
+_FEWEST_EVENTS = _FEWEST_AT_RISK = 5
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One model's ``forecasts`` for the ``rows`` of the cohort, whose outcomes are ``y``."""
+
+    rows: Ints
+    y: Outcome
+    groups: Ints
+    forecasts: pd.DataFrame
+    inflation: float
+
+    @classmethod
+    def of(cls, comparison: Comparison, model: str) -> Self:
+        if model not in (scored := comparison.summary().index):
+            raise unknown("scored model", model, scored)
+        splits, cohort = comparison.study.splits, comparison.study.cohort
+        tested = np.concatenate([split.test for split in splits])
+        rows, first = np.unique(tested, return_index=True)
+        tables = [fold.tables["forecasts"] for fold in comparison.folds_of(model)]
+        forecasts = pd.concat(tables, ignore_index=True).iloc[first]
+        return cls(rows, cohort.y[rows], cohort.groups[rows], forecasts, refit_inflation(splits))
+
+    def knows(self, cause: int | None) -> bool:
+        return risk_column(cause) in self.forecasts
+
+    def risk(self, time: float | None = None, cause: int | None = None) -> Floats:
+        """(rows,): the probability of the event by a quoted time; without one, what C ranks by."""
+        if risk_column(cause, time) not in self.forecasts:
+            raise SurvnetsError(
+                f"There are no predictions for time={time} and cause={cause}. Choose one of the "
+                "comparison's times and, with competing risks, the number of a predicted cause."
+            )
+        return self.forecasts[risk_column(cause, time)].to_numpy()
+
+    def calibration(self, time: float, cause: int | None = None) -> Calibration:
+        risk, inflation = self.risk(time, cause), self.inflation
+        return calibration(self.y, risk, time, cause=cause, groups=self.groups, inflation=inflation)
+
+    def d_calibration(self) -> DCalibration | None:
+        """None for a model of only one of the competing causes."""
+        if "low" not in self.forecasts:
+            return None
+        low, high = self.forecasts[["low", "high"]].to_numpy().T
+        return DCalibration.of(low, high, self.groups)
+
+    def net_benefit(self, time: float, thresholds: Floats, cause: int | None = None) -> Floats:
+        return net_benefit(self.y, self.risk(time, cause), time, thresholds, cause=cause)
+
+    def risk_groups(self, times: Sequence[float], cause: int | None = None) -> pd.DataFrame:
+        """``group, rows, time, at_risk, incidence, lower, upper``, by thirds of the predicted risk.
+
+        Fewer than 90 rows are halved. The incidence is Aalen and Johansen's, which without
+        competing risks is one minus Kaplan-Meier. It is NaN where fewer than five are at risk.
+        """
+        risk, names = self.risk(cause=cause), _RISK_GROUPS[2 + (len(self.y) >= 90)]
+        codes = np.searchsorted(np.quantile(risk, np.arange(1, len(names)) / len(names)), risk)
+        tables = []
+        for code, name in enumerate(names):
+            if len(y := self.y[codes == code]) < FEWEST_SHOWN:
+                continue
+            at_risk = kaplan_meier(one_cause(y, None)).at_risk(times)
+            table = pd.DataFrame({"group": name, "rows": len(y), "time": times, "at_risk": at_risk})
+            values = np.zeros((len(table), 3))
+            if cases_of(y, cause).any():
+                own = cumulative_incidence(y).table(times)
+                values = own[own["cause"] == (cause or 1)][
+                    ["incidence", "lower", "upper"]
+                ].to_numpy()
+            values[at_risk < _FEWEST_AT_RISK] = np.nan
+            table[["incidence", "lower", "upper"]] = values
+            tables.append(table)
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+    def subgroup_scores(
+        self, subgroups: pd.Categorical, time: float, cause: int | None = None
+    ) -> pd.DataFrame:
+        """Harrell's C, and the Brier score and observed over expected at ``time``, with intervals.
+
+        ``subgroups`` has an entry for each row of the cohort. Scores need five events.
+        """
+        table = []
+        for code, name in enumerate(subgroups.categories):
+            among = np.flatnonzero(subgroups.codes[self.rows] == code)
+            if len(among) < FEWEST_SHOWN:
+                continue
+            n_events = int(cases_of(self.y[among], cause).sum())
+            scores = self._scores(among, time, cause) if n_events >= _FEWEST_EVENTS else {}
+            row = {"subgroup": name, "rows": len(among), "events": n_events}
+            for key in ("harrell_c", "brier", "ratio"):
+                columns = [key, f"{key}_lower", f"{key}_upper"]
+                row |= dict(zip(columns, scores.get(key, Interval()), strict=True))
+            table.append(row)
+        return pd.DataFrame(table)
+
+    def _scores(self, among: Ints, time: float, cause: int | None) -> dict[str, Interval]:
+        y, groups, risk = self.y[among], self.groups[among], self.risk(cause=cause)[among]
+        patients = Patients(len(y), groups, self.inflation)
+        margin = patients.margin(harrell_influence(y, risk, cause=cause))
+        scores = {"harrell_c": Interval.of_share(harrell_c(y, risk, cause=cause), margin)}
+        if time < y["time"].max():
+            risk = self.risk(time, cause)[among]
+            errors = np.square(risk - (cases_of(y, cause) & (y["time"] <= time)))
+            brier, influence = EstimatedCensoring(y).mean(errors, time)
+            scores["brier"] = Interval.of_share(brier, patients.margin(influence))
+            own = calibration(y, risk, time, cause=cause, groups=groups, inflation=self.inflation)
+            scores["ratio"] = own.ratio
+        return scores

@@ -1,0 +1,174 @@
+"""Why a model predicts as it does: by changing one original column at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from survnets.curves import Curves
+from survnets.data.cohort import as_table
+from survnets.data.columns import is_categorical, labels
+from survnets.errors import SurvnetsError, unknown
+from survnets.metrics import TimeGrid
+from survnets.metrics.censoring import Censoring, cases_of, scored_outcome
+from survnets.metrics.uncertainty import Patients
+from survnets.models.base import Model
+from survnets.outcome import Floats, Outcome, has
+from survnets.study.subgroups import FEWEST_SHOWN, common_levels, has_levels, rounded_quantiles
+
+Change = tuple[str, Any]  # a column, and its new cells or the one value for all of them
+
+_CELLS_AT_A_TIME, _ROWS_AT_A_TIME, _SCREENED_ROWS = 2**22, 2**13, 1000
+_SHARES = np.linspace(0.1, 0.9, 7)
+
+
+def permutation_importance(
+    model: Model,
+    X: Any,
+    y: Outcome,
+    times: ArrayLike | None = None,
+    *,
+    columns: Iterable[str] | None = None,
+    groups: Any = None,
+    n_repeats: int = 5,
+    max_rows: int = 5000,
+    random_state: int = 0,
+) -> pd.DataFrame:
+    """``column, cause, importance, se``: the rise in the Brier score when a column is shuffled.
+
+    The score is averaged over ``times``, by default ten of ``TimeGrid.of(y)``. Give rows that the
+    model has not seen; of more than ``max_rows`` a sample is used. ``se`` is over patients, and
+    ``cause`` is 0 without competing risks.
+    """
+    X, rng = _table(model, X), np.random.default_rng(random_state)
+    everyone, columns = scored_outcome(y, X, "permutation_importance"), _known(columns, X)
+    if min(n_repeats, max_rows - 1) < 1:
+        raise SurvnetsError("Importance needs n_repeats of 1 or more, and max_rows of 2 or more.")
+    times = np.atleast_1d(TimeGrid.of(everyone).times[5::10] if times is None else times)
+    rows = rng.permutation(len(X))[:max_rows]
+    X, y, codes = X.iloc[rows], everyone[rows], Patients(len(X), groups).codes[rows]
+    censoring = Censoring(y, everyone)
+    weights = np.nan_to_num(np.array([censoring.weights(at) for at in times]).T) / len(times)
+
+    # The rows are in random order, so a shift shuffles them and leaves none in its place.
+    shifts = 1 + rng.permutation(max(len(X) - 1, 1))[:n_repeats]
+    orders = [np.roll(np.arange(len(X)), shift) for shift in shifts]
+    cells = {name: _cells(X[name]) for name in columns}
+    changes = [(name, cells[name][order]) for name in columns for order in orders]
+    losses = []
+    for curves in _changed_curves(model, X, [(columns[0], cells[columns[0]]), *changes]):
+        causes = [own if has(y, "cause") else None for own in curves.causes]
+        happened = [cases_of(y, own)[:, None] & (y["time"][:, None] <= times) for own in causes]
+        if has(y, "entry"):
+            curves = curves.given(np.resize(y["entry"], len(curves)))
+        risks = curves.incidence(times).reshape(-1, len(X), len(causes), len(times))
+        errors = np.square(risks - np.stack(happened, axis=1))
+        losses.append(np.einsum("krct,rt->kcr", errors, weights))
+    plain, *shuffled = np.concatenate(losses)
+    rises = np.reshape(shuffled, (len(columns), len(orders), *plain.shape)).mean(axis=1) - plain
+    patients = Patients(len(X), codes)
+    table = [
+        (name, cause or 0, own.mean(), patients.error((own - own.mean()) / len(own)))
+        for name, by_cause in zip(columns, rises, strict=True)
+        for cause, own in zip(causes, by_cause, strict=True)
+    ]
+    return pd.DataFrame(table, columns=["column", "cause", "importance", "se"])
+
+
+def partial_dependence(
+    model: Model,
+    X: Any,
+    time: float,
+    *,
+    columns: Iterable[str] | None = None,
+    values_from: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """``column, value, cause, risk``: the mean probability of the event, were all rows at a value.
+
+    The values, as text, are the column's common levels or seven quantiles from 10% to 90%, in
+    ``values_from``, by default in ``X``. ``cause`` is 0 without competing risks.
+    """
+    X = _table(model, X)
+    source = X if values_from is None else values_from
+    points = [(name, value) for name in _known(columns, X) for value in _values(source[name])]
+    table: list[tuple[str, str, int, float]] = []
+    waiting = iter(points)
+    for curves in _changed_curves(model, X, points):
+        causes = curves.causes if model.n_causes_ > 1 else [0]
+        for risks in curves.incidence(time).reshape(-1, len(X), len(causes)).mean(axis=1):
+            name, value = next(waiting)
+            text = value if isinstance(value, str) else f"{value:.12g}"
+            table += [(name, text, *own) for own in zip(causes, risks, strict=True)]
+    return pd.DataFrame(table, columns=["column", "value", "cause", "risk"])
+
+
+def influential_columns(model: Model, X: Any, most: int, random_state: int = 0) -> list[str]:
+    """Of more than ``most`` columns, those whose quarters or levels best tell the predictions.
+
+    It reads no outcome, so the same rows can then measure their importance.
+    """
+    X = _table(model, X)
+    if X.shape[1] <= most:
+        return list(X.columns)
+    X = X.iloc[np.random.default_rng(random_state).permutation(len(X))[:_SCREENED_ROWS]]
+    risks = model.predict_curves(X).incidence(model.risk_times_[::7]).mean(axis=2).T
+    risks = (risks - risks.mean(axis=1, keepdims=True)) / (risks.std(axis=1, keepdims=True) + 1e-12)
+
+    def evidence(column: pd.Series) -> float:
+        """The sum of squares between its bins, as a normal deviate."""
+        if is_categorical(column):
+            bins = pd.factorize(column)[0] + 1
+        else:
+            values = column.to_numpy(float, na_value=np.inf)
+            quartiles = np.sort(values)[len(values) * np.arange(1, 4) // 4]
+            bins = sum(np.searchsorted(quartiles, values, side) for side in ("left", "right"))
+        counts = np.bincount(bins)
+        between = max((np.bincount(bins, own) ** 2 / np.maximum(counts, 1)).sum() for own in risks)
+        freedom = np.count_nonzero(counts) - 1
+        return (between - freedom) / np.sqrt(2 * freedom) if freedom else -np.inf
+
+    scores: Floats = np.array([evidence(column) for _, column in X.items()])
+    return list(X.columns[np.argsort(-scores, kind="stable")[:most]])
+
+
+def _table(model: Model, X: Any) -> pd.DataFrame:
+    return as_table(model._table(X))
+
+
+def _known(columns: Iterable[str] | None, X: pd.DataFrame) -> list[str]:
+    names = list(X.columns if columns is None else columns)
+    for name in names:
+        if name not in X:
+            raise unknown("column", name, X.columns)
+    if not names:
+        raise SurvnetsError("There is no column to change. Name at least one.")
+    return names
+
+
+def _values(column: pd.Series) -> Sequence[Any]:
+    if has_levels(column):
+        levels = list(common_levels(column))
+        return levels if is_categorical(column) else [float(level) for level in levels]
+    is_enough = column.count() >= 3 * FEWEST_SHOWN
+    return np.unique(rounded_quantiles(column, _SHARES)).tolist() if is_enough else []
+
+
+def _changed_curves(model: Model, X: pd.DataFrame, changes: Sequence[Change]) -> Iterator[Curves]:
+    """The curves of a copy of ``X`` for each change, many copies to a prediction."""
+    n_copies = max(1, min(_CELLS_AT_A_TIME // X.shape[1], _ROWS_AT_A_TIME) // len(X))
+    for start in range(0, len(changes), n_copies):
+        batch = changes[start : start + n_copies]
+        stacked = X.iloc[np.tile(np.arange(len(X)), len(batch))].reset_index(drop=True)
+        cells = {name: _cells(stacked[name]) for name in dict(batch)}
+        for copy, (name, new) in enumerate(batch):
+            cells[name][copy * len(X) : (copy + 1) * len(X)] = new
+        stacked = pd.concat([stacked.drop(columns=list(cells)), pd.DataFrame(cells)], axis=1)
+        yield model.predict_curves(stacked)
+
+
+def _cells(column: pd.Series) -> np.ndarray:
+    if is_categorical(column):
+        return labels(column).to_numpy(copy=True)
+    return column.to_numpy(float, na_value=np.nan, copy=True)

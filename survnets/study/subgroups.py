@@ -1,0 +1,66 @@
+"""Labels and values that may be shown: none stands for fewer than ten rows."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survnets.data.columns import is_categorical, labels, numbers
+from survnets.data.spelling import in_order
+from survnets.errors import SurvnetsError
+from survnets.outcome import Floats
+
+FEWEST_SHOWN = 10
+OTHER, MISSING = "(other)", "(missing)"
+_MOST_CODES, _MOST_SUBGROUPS = 6, 8
+
+
+def has_levels(column: pd.Series) -> bool:
+    """Text, or so few numbers that they are grades or codes."""
+    return is_categorical(column) or column.nunique() <= _MOST_CODES
+
+
+def common_levels(column: pd.Series, most: int = _MOST_SUBGROUPS) -> dict[str, int]:
+    """The most frequent labels that may be shown, in their usual order, with their counts."""
+    counts = Counter(labels(column).dropna())
+    order = in_order(counts) if is_categorical(column) else sorted(counts, key=float)
+    common = [level for level in order if counts[level] >= FEWEST_SHOWN]
+    kept = sorted(common, key=counts.__getitem__, reverse=True)[:most]
+    return {level: counts[level] for level in common if level in kept}
+
+
+def rounded_quantiles(column: pd.Series, shares: Any) -> Floats:
+    """To about a hundredth of the column's spread. NaN if too few rows are filled in."""
+    values = numbers(column)
+    values = values[~np.isnan(values)]
+    if len(values) < FEWEST_SHOWN:
+        return np.full(len(shares), np.nan)
+    spread = np.ptp(np.quantile(values, [0.25, 0.75])) or values.std() or 1
+    return np.round(np.atleast_1d(np.quantile(values, shares)), 1 - int(np.floor(np.log10(spread))))
+
+
+def subgroups_of(column: pd.Series, most: int = _MOST_SUBGROUPS) -> pd.Categorical:
+    """Each row's level, or third of a measurement. Rare levels are joined, or else get no group."""
+    if has_levels(column):
+        names, own = list(common_levels(column, most)), labels(column)
+        own = own.where(own.isin(names) | own.isna(), OTHER)
+    else:
+        cuts = np.unique(rounded_quantiles(column, [1 / 3, 2 / 3]))
+        names = [f"up to {cuts[0]:g}", f"above {cuts[0]:g}, up to {cuts[-1]:g}"][: len(cuts)]
+        names.append(f"above {cuts[-1]:g}")
+        thirds = pd.Series(np.array(names, object)[np.searchsorted(cuts, numbers(column))])
+        own = thirds.mask(np.isnan(numbers(column)))
+    counts = (own := own.fillna(MISSING)).value_counts()
+    shown = [name for name in [*names, OTHER, MISSING] if counts.get(name, 0) >= FEWEST_SHOWN]
+    return pd.Categorical(own.where(own.isin(shown)), list(dict.fromkeys(shown)))
+
+
+def require_subgroups(column: pd.Series) -> pd.Categorical:
+    subgroups = subgroups_of(column)
+    if len(subgroups.categories) < 2:
+        raise SurvnetsError(
+            f"Column '{column.name}' does not give two groups of {FEWEST_SHOWN} or more rows. "
+            "Name another as by, or leave by out."
+        )
+    return subgroups
