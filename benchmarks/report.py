@@ -64,9 +64,11 @@ def covered(table: pd.DataFrame, truth: np.ndarray) -> pd.Series:
     return ((table["lower"] <= truth) & (truth <= table["upper"])).groupby(table["metric"]).mean()
 
 
-def external_coverage(n_samples: int, n_rows: int, copies: int = 1, **options: Any) -> pd.Series:
+def external_coverage(
+    n_samples: int, n_rows: int, copies: int = 1, n_pool: int = 60_000, **options: Any
+) -> pd.Series:
     """Of two fitted models' scores in a population, and of their differences."""
-    pool, rng = simulate(60_000, 11, **options), np.random.default_rng(0)
+    pool, rng = simulate(n_pool, 11, **options), np.random.default_rng(0)
     train, found = take(pool, slice(300)), []
     models = {"all": CoxPH(), "some": CoxOn(columns=["x0", "x2", "x3"])}
     models = {name: model.fit(train.X, train.y) for name, model in models.items()}
@@ -203,7 +205,7 @@ def importance_findings(n_samples: int, n_features: int, n_rows: int = 600) -> p
             found.append(
                 {"model": f"{name}, {n_features} columns"}
                 | above.add_suffix(" above all noise").to_dict()
-                | {"noise called important": (noise["lower"] > 0).mean()}
+                | {"any noise called clear": noise["is_clear"].astype(bool).any()}
             )
     return pd.DataFrame(found).groupby("model").mean()
 

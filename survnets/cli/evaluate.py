@@ -6,16 +6,15 @@ from survnets.cli import terminal
 from survnets.cli.config import plain, write_config
 from survnets.cli.facts import table_facts
 from survnets.cli.launch import Job
-from survnets.cli.named_columns import named_column
+from survnets.cli.named_columns import inherited_column, named_column
 from survnets.cli.results import prediction_fact, present, report
 from survnets.cli.reuse import ReuseConfig
 from survnets.cli.study_log import StudyLog
 from survnets.cli.tracking import Tracking, tracked
-from survnets.errors import SurvnetsError, warn
+from survnets.errors import SurvnetsError
 from survnets.study.external import evaluate
 from survnets.study.overlap import n_trained_on
 from survnets.study.run import write_results
-from survnets.study.subgroups import subgroups_of
 
 _WHY_ANOTHER_DEFAULT = "the run chose it; add model={} to follow this verdict"
 
@@ -31,23 +30,16 @@ def run(job: Job) -> None:
     config = EvaluateConfig.build(job.config)
     record = config.open_run()
     models = record.load_models(config.models or record.model_names())
-    names = {
-        key: getattr(config if key in job.typed_keys else record, key) for key in ("baseline", "by")
-    }
+    named_by = {key: config if key in job.typed_keys else record for key in ("baseline", "by")}
+    names = {key: getattr(owner, key) for key, owner in named_by.items()}
     source, cells = config.read(record, has_outcome=True, names=list(filter(None, names.values())))
     table = source.table(cells)
-    for key, name in names.items():
-        if key not in job.typed_keys and name is not None and name not in cells:
-            warn(f"The table has no column '{name}', so the run's {key} is left out.")
-            names[key] = None
-    if names["baseline"] == record.baseline and record.baseline is not None:
+    baseline, by = (
+        (named_column if owner is config else inherited_column)(source, table, key, names[key])
+        for key, owner in named_by.items()
+    )
+    if baseline is not None and baseline.name == record.baseline:
         models |= record.load_baseline()
-    baseline, by = (named_column(source, table, *own) for own in names.items())
-    if "by" not in job.typed_keys and by is not None and len(subgroups_of(by).categories) < 2:
-        warn(
-            f"Column '{by.name}' gives fewer than two subgroups here, so the run's by is left out."
-        )
-        by = None
     facts = table_facts(source, table) | {"Trained in": record.folder.name}
     if n_known := n_trained_on(table, record.row_hashes()):
         facts["Warning"] = (

@@ -7,15 +7,16 @@ import pandas as pd
 from survnets.data.columns import typed
 from survnets.data.source import Source, Table
 from survnets.data.spelling import matches
-from survnets.errors import SurvnetsError, unknown
+from survnets.errors import SurvnetsError, unknown, warn
+from survnets.study.subgroups import subgroups_of
 
 
 def reserved_columns(source: Source, names: Mapping[str, str | None]) -> dict[str, str]:
-    """Those that are no features, and so would not otherwise be read, each with its key."""
-    given = {name: key for key, name in names.items() if name is not None}
+    """Those that are no features, and so would not otherwise be read, each with its use."""
+    given = {name: f"used as {key}" for key, name in names.items() if name is not None}
     if source.features is None:
         return {}
-    return {name: key for name, key in given.items() if not matches([name], source.features)}
+    return {name: use for name, use in given.items() if not matches([name], source.features)}
 
 
 def named_column(source: Source, table: Table, key: str, name: str | None) -> pd.Series | None:
@@ -29,3 +30,17 @@ def named_column(source: Source, table: Table, key: str, name: str | None) -> pd
         raise SurvnetsError(f"Column '{found}' is the {roles[found]}. Name another as {key}.")
     column = typed(table.cells[found], categorical=found in source.categorical)
     return column.set_axis(table.cells.index)
+
+
+def inherited_column(source: Source, table: Table, key: str, name: str | None) -> pd.Series | None:
+    """The run's, in a later table. That is still scored if the column is absent or of no use."""
+    if name is None:
+        return None
+    column = named_column(source, table, key, name) if name in table.cells else None
+    if (
+        column is not None
+        and pd.Series(subgroups_of(column) if key == "by" else column).nunique() > 1
+    ):
+        return column
+    warn(f"Column '{name}' is absent here, or hardly varies, so the run's {key} is left out.")
+    return None

@@ -66,6 +66,7 @@ def report(
 
 def prediction_fact(comparison: Comparison, default: str | None, why: str) -> dict[str, str]:
     """Where ``predict`` would not by itself use the model of the verdict."""
-    if default is None or (best := comparison.recommended()) in (None, default):
+    best = comparison.recommended()
+    if default not in comparison.summary().index or best == default or best in comparison.marks:
         return {}
     return {"Prediction": f"survnets predict uses {default} by default, since {why.format(best)}"}

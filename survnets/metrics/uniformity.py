@@ -62,6 +62,7 @@ def survival_spans(y: Outcome, curves: Curves) -> tuple[Floats, Floats]:
     """
     y = scored_outcome(y, curves, "d_calibration")
     curves = curves.given(y["entry"]) if has(y, "entry") else curves
-    after = curves.survival_at_own(y["time"])
-    before = np.where(y["time"] > 0, curves.survival_at_own(np.nextafter(y["time"], 0)), 1)
+    time = np.ascontiguousarray(y["time"])
+    after = curves.survival_at_own(time)
+    before = np.where(time > 0, curves.survival_at_own(np.nextafter(time, 0)), 1)
     return np.where(y["event"], after, 0), np.where(y["event"], before, after)

@@ -129,6 +129,14 @@ class Subject:
     def intervals(self) -> pd.DataFrame:
         return self.comparison.intervals()
 
+    @cached_property
+    def small_folds(self) -> dict[str, str]:
+        """Other names for the given folds of few rows, whose own could point to a patient."""
+        study = self.comparison.study
+        is_given = study.scheme is None and not study.is_external
+        small = [own.name for own in study.splits if is_given and len(own.test) < FEWEST_SHOWN]
+        return {name: f"(small {number})" for number, name in enumerate(small, start=1)}
+
     @property
     def main_time(self) -> float:
         return self.comparison.study.scoring.main_time

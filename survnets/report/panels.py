@@ -49,9 +49,7 @@ def panels(
         x, y = left + column * (width + gap), (down - 1 - row) * step + _BELOW
         axes = figure.add_axes((x / _WIDTH, y / total, width / _WIDTH, height / total))
         for axis, length in ((axes.xaxis, width), (axes.yaxis, height * 1.2)):
-            axis.set_major_locator(
-                MaxNLocator(int(np.clip(length * 2.8, 4, 7)), steps=[1, 2, 5, 10])
-            )
+            axis.set_major_locator(MaxNLocator(int(np.clip(length * 3, 5, 7)), steps=[1, 2, 5, 10]))
         axes.xaxis.set_label_coords(0.5, -0.28 / height)
         axes.yaxis.set_label_coords(-0.5 / width, 0.5)
         if len(rows):

@@ -17,6 +17,7 @@ COLOURS = [
     *("#000000", "#882255", "#999933", "#332288"),
 ]
 GREY = "#8a8a8a"
+_FOR_MANY_MODELS = ["#44AA99", "#AA4499", "#8C510A", "#117733", "#EE3377", "#6699CC", "#C2A5CF"]
 
 _STYLE: Any = {
     "axes.prop_cycle": f"cycler(color={COLOURS})",
@@ -58,7 +59,7 @@ def on_the_page() -> Iterator[None]:
 
 def model_colours(names: Sequence[str]) -> dict[str, str]:
     """Grey for Kaplan-Meier, which is the reference."""
-    colours = cycle(COLOURS)
+    colours = cycle([*COLOURS, *_FOR_MANY_MODELS])
     return {name: GREY if name == "km" else next(colours) for name in names}
 
 

@@ -78,6 +78,10 @@ def number(value: float, form: str = ".3f") -> str:
     return f"{value:{form}}" if pd.notna(value) else "n/a"
 
 
+def p_value(value: float) -> str:
+    return "<0.001" if value < 0.001 else number(value)
+
+
 def with_interval(values: Iterable[float], form: str = ".3f") -> str:
     """A cell of two lines, from a value and the two ends of its interval."""
     value, lower, upper = (number(own, form) for own in values)

@@ -28,18 +28,20 @@ def describe_verdict(comparison: Comparison) -> str:
         if comparison.contenders:
             return f"No model with features can be recommended. Use {best}, which has none."
         return "Only Kaplan-Meier was scored, which gives everyone the same curve."
-    sentences = [f"On these patients, use {best}." if study.is_external else f"Use {best}."]
+    rivals, advice = _rivals(comparison, best), f"use {best}"
+    scores = comparison.intervals()
+    if (causes := scores["cause"][scores["model"] == best]).notna().all():
+        advice += f" for cause {causes.iloc[0]}, the one that it predicts"
+    if (gap := rivals.pop(_NO_FEATURES, None)) is not None and not _is_win(gap):
+        advice += f", but with care: it is not detectably better than {_NO_FEATURES}"
+    sentences = [f"On these patients, {advice}." if study.is_external else f"U{advice[1:]}."]
     sentences.append(_against_cox(comparison, best))
-    for rival, gap in _rivals(comparison, best).items():
-        if rival == _NO_FEATURES and gap is not None and not _is_win(gap):
-            sentences.append(f"Take care: it is not detectably better than {rival}.")
-        elif rival not in (_NO_FEATURES, "Cox"):
-            sentences.append(f"{_standing(gap, rival)}.")
+    sentences += [f"{_standing(gap, rival)}." for rival, gap in rivals.items() if rival != "Cox"]
     return " ".join(sentences)
 
 
 def describe_evidence(comparison: Comparison) -> list[str]:
-    """The differences on which the verdict rests, as one sentence, or none."""
+    """The differences on which the verdict rests, in a sentence or two."""
     best, parts = comparison.recommended(), []
     if best is None or best not in comparison.contenders:
         return []
@@ -49,7 +51,20 @@ def describe_evidence(comparison: Comparison) -> list[str]:
             ends = in_words(gap[["value", "lower", "upper"]], "+.4f")
             parts.append(f"from {rival.partition(', which')[0]} by {ends}{cause}")
     opening = f"In prediction error (IBS, with its 95% interval; below 0 is better), {best} differs"
-    return [f"{opening} {'; '.join(parts)}."] if parts else []
+    sentences = [f"{opening} {'; '.join(parts)}."] if parts else []
+    sound = _sound(comparison)
+    if best in sound and (ahead := sound[: sound.index(best)]):
+        sentences.append(
+            f"The error of {listing(ahead)} is lower, but not detectably. The blend is then "
+            "preferred, since the lowest of several errors is partly luck."
+        )
+    return sentences
+
+
+def _sound(comparison: Comparison) -> list[str]:
+    """The unmarked models with features, best first."""
+    names = set(comparison.contenders) - set(comparison.marks)
+    return [name for name in comparison.ranking() if name in names]
 
 
 def _rivals(comparison: Comparison, best: str) -> dict[str, pd.Series | None]:
@@ -71,13 +86,20 @@ def _against_cox(comparison: Comparison, best: str) -> str:
     if cox is None:
         why = "failed" if comparison.study.names_of(CoxPH) else "was not among the models"
         return f"Cox {why}, so it is not known whether {best} beats it."
-    if cox != best:
-        gap = _gap(comparison, best, cox)
-        is_as_good = gap is not None and not gap["is_clear"] and cox not in comparison.marks
-        return _standing(gap, "Cox") + ", which is a fair choice too" * is_as_good + "."
     gaps = {name: _gap(comparison, name, cox) for name in comparison.contenders if name != cox}
+    if cox != best:
+        gap, standing = gaps[best], _standing(gaps[best], "Cox")
+        if gap is None or gap["is_clear"] or cox in comparison.marks:
+            return f"{standing}."
+        winners = [name for name in _sound(comparison) if _is_win(gaps.get(name))]
+        if winners:
+            return f"{standing}, although Cox is beaten by {listing(winners)}."
+        return f"{standing}, which is a fair choice too."
     if not gaps:
         return "No other model with features was scored."
+    # A model of one cause has no mean over the causes, and so may win there and not be chosen.
+    if winners := [name for name in _sound(comparison) if _is_win(gaps.get(name))]:
+        return f"For the one cause that it predicts, {listing(winners)} beats Cox."
     level = [name for name, gap in gaps.items() if gap is not None and not gap["is_clear"]]
     if level:
         return f"No model beats Cox, and there is no detectable difference from {listing(level)}."
@@ -91,8 +113,8 @@ def _gap(comparison: Comparison, name: str, against: str) -> pd.Series | None:
     return None if gaps.empty else gaps.iloc[0]
 
 
-def _is_win(gap: pd.Series) -> bool:
-    return bool(gap["is_clear"] and gap["value"] < 0)
+def _is_win(gap: pd.Series | None) -> bool:
+    return gap is not None and bool(gap["is_clear"] and gap["value"] < 0)
 
 
 def _standing(gap: pd.Series | None, rival: str) -> str:

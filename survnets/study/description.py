@@ -11,7 +11,13 @@ from survnets.data.cohort import Cohort
 from survnets.data.columns import is_categorical, labels
 from survnets.data.folds import Split
 from survnets.outcome import Floats, Ints, Outcome, censoring_product_limit
-from survnets.study.subgroups import OTHER, common_levels, has_levels, rounded_quantiles
+from survnets.study.subgroups import (
+    FEWEST_SHOWN,
+    OTHER,
+    common_levels,
+    has_levels,
+    rounded_quantiles,
+)
 
 _MOST_COMPARED_COLUMNS = 200
 
@@ -49,6 +55,7 @@ def balance(cohort: Cohort, splits: Sequence[Split]) -> pd.DataFrame:
 
     ``time_p`` is from a Mann-Whitney test of the observed times. ``column`` is the feature, among
     the first 200, with the largest standardised ``difference`` in its mean or in a common level.
+    Both need ten rows.
     """
     parts: dict[str, Ints] = {split.name: split.test for split in splits}
     if (marked := splits[0].validation) is not None:
@@ -64,9 +71,13 @@ def balance(cohort: Cohort, splits: Sequence[Split]) -> pd.DataFrame:
         own, n_own = x[:, rows].sum(axis=1), is_known[:, rows].sum(axis=1)
         with np.errstate(divide="ignore", invalid="ignore"):
             gaps = np.nan_to_num(np.abs(own / n_own - (totals - own) / (n_known - n_own)), posinf=0)
-        p_value = mannwhitneyu(time[rows], np.delete(time, rows), method="asymptotic").pvalue
-        largest = (names[gaps.argmax()], gaps.max()) if names else (None, np.nan)
-        table.append((name, len(rows), cohort.y["event"][rows].sum(), p_value, *largest))
+        row = {"part": name, "rows": len(rows), "events": cohort.y["event"][rows].sum()}
+        if min(len(rows), len(time) - len(rows)) >= FEWEST_SHOWN:
+            test = mannwhitneyu(time[rows], np.delete(time, rows), method="asymptotic")
+            row["time_p"] = test.pvalue
+            if names:
+                row |= {"column": names[gaps.argmax()], "difference": gaps.max()}
+        table.append(row)
     return pd.DataFrame(table, columns=["part", "rows", "events", "time_p", "column", "difference"])
 
 

@@ -17,9 +17,10 @@ ALL_PATIENTS = "(all)"
 
 
 def mean_importance(comparison: Comparison) -> pd.DataFrame:
-    """``model, cause, column, importance, lower, upper, sd``: the mean over folds, largest first.
+    """``model, cause, column, importance, lower, upper, sd, is_clear``, largest first.
 
-    ``sd`` is over the folds. A column that a fold did not shuffle counts as 0 there.
+    It is the mean over the folds, and ``sd`` is over them too. A column that a fold did not shuffle
+    counts as 0 there. ``is_clear`` marks one above 0 after allowing for the number of columns.
     """
     folds, study = _explained(comparison, "importance"), comparison.study
     tested = np.concatenate([split.test for split in study.splits])
@@ -28,9 +29,11 @@ def mean_importance(comparison: Comparison) -> pd.DataFrame:
     factor = refit_inflation(study.splits) * len(tested) / len(np.unique(tested))
     wide = folds.set_index(["model", "cause", "column", "fold"]).unstack("fold", fill_value=0)
     mean, errors = wide["importance"].mean(axis=1), np.square(wide["se"].to_numpy())
-    margin = critical_value(n_patients) * np.sqrt(factor * errors.sum(axis=1)) / errors.shape[1]
+    error = np.sqrt(factor * errors.sum(axis=1)) / errors.shape[1]
+    margin = critical_value(n_patients) * error
     table = pd.DataFrame({"importance": mean, "lower": mean - margin, "upper": mean + margin})
     table["sd"] = wide["importance"].std(axis=1)
+    table["is_clear"] = mean > critical_value(n_patients, study.cohort.X.shape[1]) * error
     return table.sort_values("importance", ascending=False, kind="stable").reset_index()
 
 
@@ -68,6 +71,6 @@ def _explained(comparison: Comparison, name: str) -> pd.DataFrame:
         raise SurvnetsError("This is measured while the folds are fitted. Pass explain=True.")
     table = comparison.table(name)
     table = table[table["model"].isin(comparison.summary().index)]
-    if table.empty:
+    if "cause" not in table:
         raise SurvnetsError("No model of this comparison has features to explain.")
     return table

@@ -31,7 +31,7 @@ from survnets.study.results import Comparison
 from survnets.study.scoring import risk_column
 from survnets.study.subgroups import FEWEST_SHOWN
 
-_RISK_GROUPS = {2: ("lower half", "higher half"), 3: ("lowest", "middle", "highest")}
+_RISK_GROUPS = {2: ("lower", "higher"), 3: ("lowest", "middle", "highest")}
 _FEWEST_EVENTS = _FEWEST_AT_RISK = 5
 
 

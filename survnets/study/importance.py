@@ -20,7 +20,7 @@ from survnets.study.subgroups import FEWEST_SHOWN, common_levels, has_levels, ro
 
 Change = tuple[str, Any]  # a column, and its new cells or the one value for all of them
 
-_CELLS_AT_A_TIME, _ROWS_AT_A_TIME, _SCREENED_ROWS = 2**22, 2**13, 1000
+_CELLS_AT_A_TIME, _ROWS_AT_A_TIME, _SCREENED_ROWS = 2**22, 2**12, 1000
 _SHARES = np.linspace(0.1, 0.9, 7)
 
 
@@ -101,7 +101,8 @@ def partial_dependence(
             name, value = next(waiting)
             text = value if isinstance(value, str) else f"{value:.12g}"
             table += [(name, text, *own) for own in zip(causes, risks, strict=True)]
-    return pd.DataFrame(table, columns=["column", "value", "cause", "risk"])
+    types = {"column": object, "value": object, "cause": int, "risk": float}
+    return pd.DataFrame(table, columns=list(types)).astype(types)
 
 
 def influential_columns(model: Model, X: Any, most: int, random_state: int = 0) -> list[str]:

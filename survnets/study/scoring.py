@@ -25,6 +25,7 @@ from survnets.study.importance import (
     permutation_importance,
 )
 from survnets.study.predictions import metric_key, scored_tables
+from survnets.study.remembered import RememberedCurves
 from survnets.study.subgroups import FEWEST_SHOWN
 
 EVERYONE = -1
@@ -58,7 +59,7 @@ class Scoring:
     ) -> dict[str, pd.DataFrame]:
         """Those of ``scored_tables``, and those from which intervals and the report are made."""
         test = cohort.take(rows)
-        curves = model.predict_curves(test.X)
+        curves = RememberedCurves(model.predict_curves(test.X))
         tables = scored_tables(model, curves, test, self.grid, reference)
         tables["predictions"].insert(0, "row", rows + 1)
         with _dispensable("Intervals and calibration"):
@@ -121,13 +122,14 @@ class Scoring:
     def _explanations(self, model: Model, cohort: Cohort, test: Cohort) -> dict[str, pd.DataFrame]:
         X, rng = cohort.X, np.random.default_rng(self.seed)
         columns = influential_columns(model, X, MOST_PERMUTED_COLUMNS, self.seed)
-        n_rows = self._share(permuted_rows(X.shape[1]), len(test))
+        most = permuted_rows(X.shape[1])
+        n_repeats = round(min(_PERMUTED_ROWS_WANTED, most) / self.n_tested)
         importance = permutation_importance(
             *(model, test.X, test.y, self.grid.times[5::10]),
             columns=columns,
             groups=test.groups,
-            n_repeats=int(np.clip(round(_PERMUTED_ROWS_WANTED / self.n_tested), 1, 10)),
-            max_rows=max(n_rows, 2 * FEWEST_SHOWN),
+            n_repeats=int(np.clip(n_repeats, 1, 10)),
+            max_rows=max(self._share(most, len(test)), 2 * FEWEST_SHOWN),
             random_state=self.seed,
         )
         leading = importance.groupby("column", sort=False)["importance"].max()

@@ -56,7 +56,9 @@ def test_text_stays_text(survnets, mlflow_runs):
     page = Path("run/report.html").read_text()
     assert name in printed
     assert not re.search("<[bi]>", page)
-    assert "&lt;i&gt;rare" in page
+    assert "&lt;b&gt;" in page
+    assert "<i>rare" in printed
+    assert "&lt;i&gt;rare" not in page
     assert pd.read_csv("run/predictions.csv")["id"][0] == "'=1+0"
     assert "'=cmd()" in pd.read_csv("run/leakage.csv")["column"].tolist()
     assert name in [run.data.params.get("data.time") for run in mlflow_runs[1]()]

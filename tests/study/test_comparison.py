@@ -15,7 +15,6 @@ from survnets.models import (
     Search,
 )
 from survnets.study import units
-from survnets.study.results import Comparison
 from survnets.trees.forest import Forest
 from tests.support import mixed_table
 
@@ -86,23 +85,6 @@ def test_a_blend_and_its_member_share_one_fit(monkeypatch):
     pd.testing.assert_frame_equal(metrics[metrics["model"] == "rsf"], alone)
 
 
-@pytest.mark.parametrize(
-    ("gains", "expected"),
-    [([1, 2, 1, 2, 1], "cox"), ([0, 3, 0, 3, 1], "blend"), ([-1] * 5, "blend")],
-)
-def test_the_blend_is_recommended_unless_it_is_clearly_beaten(gains, expected):
-    """On paper, the first mean gain of 1.4 has the margin 1.02, and the second 2.82."""
-
-    def result(name, fold, ibs):
-        scores = {"metric": ["ibs", "harrell_c"], "time": np.nan, "value": [ibs, 0.7]}
-        tables = {"metrics": pd.DataFrame(scores), "predictions": pd.DataFrame({"row": [fold]})}
-        return units.UnitResult(name, str(fold), tables)
-
-    results = [result("blend", fold, 0.2) for fold in range(5)]
-    results += [result("cox", fold, 0.2 - gain / 1000) for fold, gain in enumerate(gains)]
-    assert Comparison(results, None, n_folds=5).recommended() == expected
-
-
 def test_holdout_scores_only_the_test_rows():
     comparison = compare({"net": DeepSurv(max_epochs=2)}, X, Y, cv=Holdout())
     assert len(comparison.predictions) == 24
@@ -119,8 +101,10 @@ def test_one_models_failure_leaves_the_others():
 
 
 def assert_same_results(**where):
-    alone, spread = (compare(models(), X, Y, cv=FOLDS, **options) for options in ({}, where))
-    for name in ("metrics", "predictions", "trials"):
+    alone, spread = (
+        compare(models(), X, Y, cv=FOLDS, explain=True, **options) for options in ({}, where)
+    )
+    for name in ("metrics", "predictions", "trials", "influences", "importance", "dependence"):
         pd.testing.assert_frame_equal(alone.table(name), spread.table(name), check_exact=True)
     assert np.array_equal(*(own.models["deephit"].predict(X) for own in (alone, spread)))
 

@@ -11,7 +11,8 @@ from survnets.metrics import Calibration
 from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Table, Text
 from survnets.report.panels import in_percent, panels
 from survnets.report.style import GREY
-from survnets.report.tables import interval_column, moment, number
+from survnets.report.tables import interval_column, moment, number, p_value
+from survnets.study.subgroups import FEWEST_SHOWN
 
 _SLOPE = ["slope", "slope_lower", "slope_upper", "ici", "chance_ici"]
 
@@ -109,13 +110,13 @@ def _picture(
     all_axes[0].set_ylabel("Observed")
     caption = (
         f"Observed against predicted risk of {cause.event}; the dashed line is ideal. For {focus}, "
-        "the band is the 95% interval, and each dot is a group of patients of like risk."
+        "the band is the 95% interval, and any dot is a group of patients of like risk."
     )
     return Picture(cause.file("calibration"), figure, caption)
 
 
 def _draw_uncertainty(axes: Axes, own: Calibration, colour: str) -> None:
-    curve, bins = own.curve, own.bins
+    curve, bins = own.curve, own.bins[(own.bins["rows"] >= FEWEST_SHOWN) & (len(own.bins) > 1)]
     axes.fill_between(
         curve["predicted"], curve["lower"], curve["upper"], color=colour, alpha=0.16, lw=0
     )
@@ -142,6 +143,6 @@ def _d_calibration(subject: Subject) -> Blocks:
         yield Data("d_calibration", table)
         shares = table.filter(like="tenth_").map(lambda share: f"{100 * share:.1f}")
         shares.columns = [f"to {tenth / 10:.1f}" for tenth in range(1, 11)]
-        p_values = [f"{own:.3f}" if own >= 0.001 else "<0.001" for own in table["p_value"]]
+        p_values = table["p_value"].map(p_value)
         cells = pd.concat([table["model"].rename("Model"), shares], axis=1).assign(p=p_values)
         yield Table("D-calibration: the percentage of patients in each tenth of survival.", cells)

@@ -6,7 +6,7 @@ import pandas as pd
 from survnets.errors import listing
 from survnets.outcome import events_of, has
 from survnets.report.page import Blocks, Data, Facts, Points, Subject, Table, Text
-from survnets.report.tables import describe_audit, number
+from survnets.report.tables import describe_audit, number, p_value
 from survnets.study.description import balance, characteristics, follow_up_quartiles, n_parameters
 from survnets.study.leakage import audit
 from survnets.study.subgroups import FEWEST_SHOWN, OTHER
@@ -34,7 +34,8 @@ def blocks(subject: Subject) -> Blocks:
         caption = f"The features.{part}" + rare * bool((shown["level"] == OTHER).any())
         yield Table(caption, _characteristics(shown, len(X)), n_text=2)
     if not study.is_external:
-        yield Data("balance", table := balance(study.cohort, study.splits))
+        table = balance(study.cohort, study.splits).replace({"part": subject.small_folds})
+        yield Data("balance", table)
         yield _balance(table)
     if notes := list(dict.fromkeys(map(subject.discreet, subject.comparison.notes))):
         yield Text("Warnings from the fits", "heading")
@@ -56,6 +57,11 @@ def _facts(subject: Subject) -> dict[str, str]:
         "Follow-up": _follow_up(follow_up_quartiles(y)),
         "Missing values": "none",
     }
+    if study.cohort.causes:
+        causes = enumerate(study.cohort.causes, start=1)
+        facts["Events"] += (
+            f". By cause: {listing(f'{name} {events_of(y, k).sum():,}' for k, name in causes)}"
+        )
     if n_gaps.any():
         gaps = listing((f"{name} ({count:,})" for name, count in n_gaps.items() if count), 40)
         facts["Missing values"] = f"in {X.isna().any(axis=1).sum():,} rows, which are kept: {gaps}"
@@ -74,6 +80,8 @@ def _follow_up(quartiles: np.ndarray) -> str:
     low, median, high = (
         f"{float(f'{own:.3g}'):,g}" if np.isfinite(own) else "not reached" for own in quartiles
     )
+    if not np.isfinite(quartiles[1]):
+        return "too few rows are censored for reverse Kaplan-Meier to reach its median"
     return f"median {median} (quartiles {low} and {high}), by reverse Kaplan-Meier"
 
 
@@ -99,9 +107,7 @@ def _balance(table: pd.DataFrame) -> Table:
         "Its gap, in SDs": [number(own, ".2f") for own in table["difference"]],
         "Rows": table["rows"].map("{:,}".format),
         "Events": [f"{own.events:,} ({own.events / own.rows:.0%})" for own in table.itertuples()],
-        "Times differ, p": [
-            number(own, ".2f") if own >= 0.01 else "<0.01" for own in table["time_p"]
-        ],
+        "Times differ, p": [p_value(own) for own in table["time_p"]],
     }
     caption = (
         "Balance: each split's rows against all others. The p-value is from a Mann-Whitney test of "

@@ -61,13 +61,15 @@ def _curves(subject: Subject, cause: Cause, means: pd.DataFrame, spreads: pd.Dat
         all_axes[1].set_title(f"By {short(by)}")
     for axes in all_axes:
         subject.label_curves(axes)
+    for axes in all_axes[1:]:
+        axes.set(ylabel="", ylim=all_axes[0].get_ylim())
     caption = f"Curves that {name} predicted for held-out patients." + (
         " On the right, each group's mean, in a band of one standard deviation." * bool(groups)
     )
     yield Picture(cause.file("curves"), figure, cause.titled(caption))
 
     cells = spreads.assign(
-        group=[f"{own.subgroup}, {own.rows:,} rows" for own in spreads.itertuples()]
+        group=[f"{own.subgroup}\n{own.rows:,} rows" for own in spreads.itertuples()]
     )
     cells = cells.pivot_table("spread", "model", "group", sort=False).map("{:.1%}".format)
     caption = (
@@ -87,34 +89,27 @@ def _performance(subject: Subject, kind: str, column: str, subgroups: pd.Categor
         )
     time, tables = subject.main_time, []
     for cause in subject.causes:
-        focus = subject.focus(cause)
-        for name in subject.models(cause):
-            table = subject.held_out[name].subgroup_scores(subgroups, time, cause.number)
-            if len(table):
-                tables.append(table.assign(model=name, cause=cause.name, time=time))
-        table = (
-            pd.concat(own for own in tables if own["cause"].iloc[0] == cause.name)
-            if tables
-            else None
-        )
-        if table is None:
+        focus, held_out = subject.focus(cause), subject.held_out
+        by_model = {
+            name: held_out[name].subgroup_scores(subgroups, time, cause.number)
+            for name in subject.models(cause)
+        }
+        if by_model[focus].empty:
             yield Text("No group has ten held-out rows.", "note")
             return
+        table = pd.concat(by_model, names=["model"]).droplevel(-1).reset_index()
+        tables.append(table.assign(cause=cause.name, time=time))
         caption = f"Scores of {focus} by {column}, with 95% intervals. They need five events."
-        is_focus = table["model"] == focus
-        yield Table(
-            cause.titled(caption), _cells(table[is_focus], column, time).drop(columns="Model")
-        )
-        if not is_focus.all():
-            cells = _cells(table[~is_focus], column, time)
+        yield Table(cause.titled(caption), _cells(by_model[focus], column, time))
+        if len(others := table[table["model"] != focus]):
+            cells = _cells(others, column, time)
+            cells.insert(0, "Model", list(others["model"]))
             yield Table(cause.titled(f"The other models by {column}"), cells, 2, is_folded=True)
-    table = pd.concat(tables).set_index(["model", "cause", "time"]).reset_index()
-    yield Data(kind, table)
+    yield Data(kind, pd.concat(tables).set_index(["model", "cause", "time"]).reset_index())
 
 
 def _cells(table: pd.DataFrame, column: str, time: float) -> pd.DataFrame:
     cells = {
-        "Model": list(table["model"]),
         f"Group of {column}": list(table["subgroup"]),
         "Rows": [f"{count:,}" for count in table["rows"]],
         "Events": [f"{count:,}" for count in table["events"]],

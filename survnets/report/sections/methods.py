@@ -1,20 +1,22 @@
 """The methods as a paper would give them, written from the comparison's own settings."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
 from survnets.data.encoding import Encoder
 from survnets.errors import listing
+from survnets.metrics import SCORES
 from survnets.models.base import Model
+from survnets.models.cox import CoxPH
 from survnets.models.search import Search
+from survnets.models.space import Space
 from survnets.outcome import has
 from survnets.report.checklist import remaining_items
 from survnets.report.page import Blocks, Data, Subject, Table, Text
 from survnets.report.tables import describe_design, moment
-from survnets.settings import Settings
 from survnets.study.comparison import Study
 from survnets.study.intervals import refit_inflation
 from survnets.study.software import versions
@@ -29,14 +31,20 @@ _KINDS = {
     "KaplanMeier": "the curve of all patients, without features",
     "Parametric": "parametric regression",
     "ParametricNet": "a parametric network",
+    "PycoxDeepHit": "pycox's DeepHit",
+    "PycoxDeepSurv": "pycox's DeepSurv",
     "RandomSurvivalForest": "a random survival forest",
+    "SksurvBoosting": "scikit-survival's gradient boosting",
+    "SksurvCoxnet": "scikit-survival's elastic-net Cox",
+    "SksurvForest": "scikit-survival's random survival forest",
 }
-_LOGISTICS = ("n_jobs", "encoder", "members", "space")
+_ELSEWHERE = ("n_jobs", "encoder", "members")  # told of in other places, or of no effect
 
 
 def blocks(subject: Subject) -> Blocks:
     study = subject.comparison.study
-    yield Text(" ".join([*_data(study), *_models(study)]))
+    landmark = [f"All {subject.facts['Landmark']}."] if "Landmark" in subject.facts else []
+    yield Text(" ".join([*_data(study), *landmark, *_models(study)]))
     yield Text(" ".join(_scoring(subject)))
     software = ", ".join(f"{name} {number}" for name, number in versions().items())
     yield Text(f"The software was {software}. The random seed was {study.scoring.seed}.")
@@ -94,10 +102,13 @@ def _models(study: Study) -> Iterator[str]:
                 "Numbers were standardised and categories coded as indicators. A missing value "
                 f"took {'; or, by model, '.join(gaps)}."
             )
+        tuned: dict[str, list[str]] = {}
         for name, search in models.items():
             if isinstance(search, Search):
                 size = "" if search.strategy == "grid" else f" of {search.n_trials} trials"
-                yield f"{name} was tuned by {search.strategy} search{size}, on {search.metric}."
+                how = f"{search.strategy} search{size}, for the best {SCORES[search.metric].label}"
+                tuned.setdefault(how, []).append(name)
+        yield from (f"We tuned {_joined(names)} by {how}." for how, names in tuned.items())
         yield "All preprocessing, stopping and tuning used only the training rows of each split."
     if study.baseline is not None:
         column, is_fitted = (
@@ -147,10 +158,11 @@ def _scoring(subject: Subject) -> Iterator[str]:
 
 
 def _kind(model: Model) -> str:
+    searched = _space(model) if isinstance(model, Search) else {}
     model = model.model if isinstance(model, Search) else model
     kind = _KINDS.get(type(model).__name__, type(model).__name__)
-    if kind == _KINDS["CoxPH"] and vars(model)["alpha"]:
-        kind = "ridge Cox regression"
+    if isinstance(model, CoxPH) and (model.alpha or "alpha" in searched):
+        kind += " with a ridge penalty"
     return kind + f" of {_joined(list(model.parts))}" * bool(model.parts)
 
 
@@ -160,29 +172,30 @@ def _filling(encoder: Encoder) -> str:
     return f"the {encoder.numbers}{within} for a number, and {category} for a category"
 
 
-def _with_members(models: Any, prefix: str = "") -> Iterator[tuple[str, Model]]:
+def _with_members(models: Mapping[str, Model], prefix: str = "") -> Iterator[tuple[str, Model]]:
     for name, model in models.items():
         yield prefix + name, model
         yield from _with_members(model.parts, f"{prefix}{name}: ")
 
 
-def _settings(model: Settings) -> str:
-    own = {
-        key: value for key, value in model.get_params(deep=False).items() if key not in _LOGISTICS
+def _space(search: Search) -> Space:
+    return search.shipped_space() if search.space is None else search.space
+
+
+def _settings(model: Model) -> str:
+    if not isinstance(model, Search):
+        return _spelt(model.get_params(deep=False)) or "none"
+    space = _space(model)
+    fixed = {
+        key: own for key, own in model.model.get_params(deep=False).items() if key not in space
     }
-    if isinstance(model, Search):
-        space = model.shipped_space() if model.space is None else model.space
-        fixed = {
-            key: value
-            for key, value in model.model.get_params(deep=False).items()
-            if key not in (*space, *_LOGISTICS)
-        }
-        return f"{_spelt(fixed)}; searched over {_spelt(space)}"
-    return _spelt(own) or "none"
+    return f"{_spelt(fixed)}; searched over {_spelt(space)}"
 
 
-def _spelt(settings: Any) -> str:
-    return ", ".join(f"{key}={_value(value)}" for key, value in settings.items())
+def _spelt(settings: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{key}={_value(own)}" for key, own in settings.items() if key not in _ELSEWHERE
+    )
 
 
 def _value(value: Any) -> str:

@@ -21,8 +21,9 @@ def blocks(subject: Subject) -> Blocks:
         yield Text(f"{subject.facts['Warning']}.", "warning")
     for line in comparison.mark_lines():
         yield Text(f"{MARK} {line}", "warning")
-    for failure in comparison.failures.values():
-        yield Text(f"{failure.partition(': ')[0]}. The run's output gives the reason.", "warning")
+    for name in comparison.failures:  # an error may quote cells and paths
+        what = "on all rows, so it was not saved" if name in subject.colours else "and is left out"
+        yield Text(f"{name} failed {what}. The run's output gives the reason.", "warning")
     yield Points(
         [
             *describe_evidence(comparison),
@@ -34,9 +35,9 @@ def blocks(subject: Subject) -> Blocks:
     intervals = subject.intervals
     yield Data("scores", intervals)
     caption = (
-        "Scores on patients that the model had not seen, with 95% intervals. C is the chance of "
-        "ranking two patients rightly: 0.5 is a coin toss. The integrated Brier score (IBS) is the "
-        "error of the predicted probabilities: lower is better."
+        "Scores on patients that the model had not seen, with 95% intervals. The integrated Brier "
+        "score (IBS) is the error of the predicted probabilities: lower is better. C is the chance "
+        "of ranking two patients rightly: 0.5 is a coin toss."
     )
     if (baseline := comparison.study.baseline) is not None:
         caption += f" The baseline knows only {baseline.columns[0]}."
@@ -55,11 +56,12 @@ def score_cells(subject: Subject, rows: pd.DataFrame, form: str = ".3f") -> pd.D
     cells: dict[str, dict[str, str]] = {}
     for row in rows.to_dict("records"):
         name = row["model"] + f" {MARK}" * (row["model"] in subject.comparison.marks)
-        own = form.replace("3", "4") if row["metric"] in ("ibs", "brier") else form
+        own = form.replace("3", "4") if row["metric"] == "ibs" else form
         text = "★ " * row.get("is_clear", False) + with_interval([row[end] for end in ENDS], own)
         label = metric_label(metric_key(row["metric"], row["time"], None))
         cells.setdefault(name, {"Model": name})[label] = text
-    return pd.DataFrame(cells.values()).fillna("n/a")
+    table = pd.DataFrame(cells.values()).fillna("n/a")
+    return table[sorted(table, key=lambda label: label not in ("Model", "IBS"))]
 
 
 def _parts(subject: Subject) -> list[tuple[Cause, str]]:

@@ -46,8 +46,9 @@ def _by_fold(subject: Subject, cause: Cause) -> Picture:
         draw_intervals(axes, positions, means[means["metric"] == metric][ENDS], colours)
         if has_folds:
             own = folds[(folds["metric"] == metric) & folds["model"].isin(names)]
+            own = own[~own["fold"].isin(subject.small_folds)]
             rows, colours = own["model"].map(names.index) + 0.2, own["model"].map(subject.colours)
-            axes.scatter(own["value"], rows, s=30, marker="|", color=colours, linewidths=1)
+            axes.scatter(own["value"], rows, s=30, marker="|", color=list(colours), linewidths=1)
         better = "higher" if SCORES[metric].higher_is_better else "lower"
         axes.set_title(f"{SCORES[metric].label} ({better} is better)")
     caption = "Each score with its 95% interval" + ", above a tick for each fold" * has_folds

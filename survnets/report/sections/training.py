@@ -12,7 +12,7 @@ from survnets.report.panels import panels, short
 from survnets.report.style import GREY
 from survnets.study.units import ALL_ROWS
 
-_MOST_FOLDS_DRAWN, _MOST_LEVELS = 10, 5
+_MOST_FOLDS_DRAWN, _MOST_LETTERS = 10, 15
 
 
 def blocks(subject: Subject) -> Blocks:
@@ -22,7 +22,7 @@ def blocks(subject: Subject) -> Blocks:
         )
         return
     history, weights, trials = (
-        table[table["model"].isin(list(subject.colours))]
+        table[table["model"].isin(list(subject.colours))].replace({"fold": subject.small_folds})
         for table in map(subject.comparison.table, ("history", "weights", "trials"))
     )
     if len(history):
@@ -90,7 +90,7 @@ def _draw_trials(
 ) -> None:
     texts = values.map(_text)
     is_number = pd.api.types.is_numeric_dtype(values)
-    if is_number and texts.nunique() > _MOST_LEVELS:
+    if is_number and texts.nunique() * texts.str.len().max() > _MOST_LETTERS:
         x = values.astype(float)
         if x.min() > 0 and x.max() > 20 * x.min():
             ticks = np.geomspace(x.min(), x.max(), 3)

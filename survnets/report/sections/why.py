@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survnets.errors import listing
 from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Text
 from survnets.report.panels import draw_intervals, in_percent, mark_zero, panels, short
 from survnets.report.tables import moment
@@ -43,6 +44,11 @@ def blocks(subject: Subject) -> Blocks:
             focus = subject.focus(cause)
             ranked = own[own["model"] == focus] if focus in set(own["model"]) else own
             columns = list(ranked["column"].unique()[:_MOST_SHOWN])
+            clear = ranked["column"][ranked["is_clear"]].unique()
+            found = f"detectably relies on {listing(clear, _MOST_SHOWN)}."
+            found = found if len(clear) else "relies detectably on no single column."
+            if focus in set(own["model"]):
+                yield Text(cause.titled(f"Allowing for the number of columns, {focus} {found}"))
             yield _importance(subject, cause, own, columns)
             yield from _dependence(subject, cause, cause.rows(dependence), columns)
 

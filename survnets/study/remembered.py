@@ -1,0 +1,41 @@
+"""Curves that are evaluated once, however many scores read them at the same times."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from survnets.curves.base import DerivedCurves
+from survnets.outcome import Floats, Ints
+
+_MOST_CELLS = 2**24
+
+
+@dataclass(frozen=True)
+class RememberedCurves(DerivedCurves):
+    values: dict[tuple[str, bytes], Floats] = field(default_factory=dict)
+
+    @property
+    def causes(self) -> Sequence[int]:
+        return self.curves.causes
+
+    def quantile(self, share: float) -> Floats:
+        return self.curves.quantile(share)
+
+    def _survival(self, times: Floats) -> Floats:
+        return self._recalled(self.curves._survival, times)
+
+    def _incidence(self, times: Floats) -> Floats:
+        return self._recalled(self.curves._incidence, times)
+
+    def _recalled(self, evaluate: Callable[[Floats], Floats], times: Floats) -> Floats:
+        key = (f"{evaluate.__name__}{times.shape}", times.tobytes())
+        if key in self.values:
+            return self.values[key]
+        found = evaluate(times)
+        if found.size + sum(own.size for own in self.values.values()) <= _MOST_CELLS:
+            found.flags.writeable = False
+            self.values[key] = found
+        return found
+
+    def _take(self, rows: Ints) -> Self:
+        return type(self)(self.curves._take(rows))

@@ -1,0 +1,99 @@
+from pathlib import Path
+from unittest.mock import Mock
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from survnets import load_model
+from survnets.cli import train
+from survnets.report import html
+from survnets.report.sections import calibration
+from survnets.study import scoring
+from survnets.study.run import Run
+from tests.support import HARD_INPUTS
+
+STAGE, ARM = "ISS (stage, 2005)", "1e3"
+TRAIN = ["train", "model=cox", "cv.folds=2", "times=10", "n_jobs=1"]
+QUIET = [*TRAIN, "data.path=a.csv", "tracking=none", "output=run"]
+
+
+@pytest.fixture(autouse=True)
+def table(tmp_path):
+    table = pd.read_csv(HARD_INPUTS / "plain.csv")
+    table[STAGE] = pd.qcut(table["age"], 3, ["I", "II", "III"])
+    table[ARM] = np.where(table["treated"], "new", "old")
+    table.assign(patient=[f"P-{row}" for row in table.index]).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    return table
+
+
+def test_baseline_and_by_outlive_a_stop_and_reach_evaluate(survnets, monkeypatch, mlflow_runs):
+    options = [f"data.path={Path('a.csv').absolute()}", "data.features=[age,marker]"]
+    options += ["data.id=patient", f"baseline={STAGE}", f"by={ARM}"]
+    printed = survnets(*TRAIN, *options, "output=whole")
+    assert "Warning" not in printed
+    assert f"the existing score {STAGE}" in printed
+    assert f"(uses {Run.open('whole').model_names()[0]})" in printed
+    assert load_model("whole/models/cox").feature_names_in_ == ["age", "marker"]
+    assert load_model("whole/baseline").feature_names_in_ == [STAGE]
+    assert list(Path("mlruns").rglob("tables/subgroups.csv"))
+    page = Path("whole/report.html").read_text()
+    assert "data.path=a.csv" in page
+    assert str(Path.cwd()) not in page
+    assert "P-1" not in page
+
+    with monkeypatch.context() as patched:
+        patched.setattr(train, "report", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(SystemExit):
+            survnets(*TRAIN, *options, "tracking=none", "output=run")
+    assert "6 of 6 fits are already done" in survnets("train", "resume=run")
+    assert Path("run/report.html").read_text() == page
+
+    evaluate = ["evaluate", "run=run", "tracking=none"]
+    survnets(*evaluate, "data.path=a.csv", "output=e")
+    assert set(pd.read_csv("e/tables/subgroups.csv")["subgroup"]) == {"new", "old"}
+    assert "fitted on the development data" in Path("e/report.html").read_text()
+    pd.read_csv("a.csv").drop(columns=[STAGE, ARM]).to_csv("b.csv", index=False)
+    assert "run's baseline is left out" in survnets(*evaluate, "data.path=b.csv", "report=false")
+    printed = survnets(*evaluate, "data.path=b.csv", "baseline=treated", "report=false")
+    assert "the existing score treated" in printed
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("baseline=agee", "Did you mean 'age'"),
+        ("baseline=time", "is the time"),
+        ("by=patient", "does not give two groups"),
+    ],
+)
+def test_a_wrong_column_is_refused_before_anything_is_written(survnets, override, message):
+    with pytest.raises(SystemExit, match=message):
+        survnets(*QUIET, override)
+    assert not Path("run").exists()
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "words"),
+    [
+        (html, "Subject", "The report could not be written"),
+        (calibration, "_d_calibration", "section 'Calibration' is incomplete"),
+        (scoring, "permutation_importance", "Importance and mean curves could not"),
+    ],
+)
+def test_a_failure_in_the_report_loses_nothing(survnets, monkeypatch, owner, name, words):
+    monkeypatch.setattr(html, "SECTIONS", html.SECTIONS[3:4])
+    monkeypatch.setattr(owner, name, Mock(side_effect=MemoryError))
+    assert words in survnets(*QUIET)
+    assert Run.open("run").is_finished
+    assert pd.read_csv("run/summary.csv")["model"].tolist() == Run.open("run").model_names()
+
+
+def test_predict_takes_the_best_saved_model_and_the_report_says_so(survnets, monkeypatch):
+    monkeypatch.setattr(html, "SECTIONS", html.SECTIONS[:1])
+    printed = survnets("train", *QUIET[2:], "model=[km,sksurv_coxnet]")
+    assert "Use sksurv_coxnet" in printed
+    assert "(uses km)" in printed
+    assert "predict uses km by default" in Path("run/report.html").read_text()
