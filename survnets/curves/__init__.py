@@ -5,6 +5,7 @@ from survnets.curves.causes import SingleCauseCurves, competing
 from survnets.curves.forms import (
     AveragedCurves,
     HazardCurves,
+    OddsCurves,
     ProportionalCurves,
     StepCurves,
     TabulatedCurves,
@@ -15,6 +16,7 @@ __all__ = [
     "AveragedCurves",
     "Curves",
     "HazardCurves",
+    "OddsCurves",
     "ProportionalCurves",
     "SingleCauseCurves",
     "StepCurves",

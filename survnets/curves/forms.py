@@ -93,6 +93,13 @@ class ProportionalCurves(Curves):
         return len(self.log_risk)
 
 
+class OddsCurves(ProportionalCurves):
+    """The baseline and the risk are those of the odds of an event, in place of its hazard."""
+
+    def _cumulative_hazard(self, times: Floats) -> Floats:
+        return np.log1p(super()._cumulative_hazard(times))
+
+
 @dataclass(frozen=True)
 class TabulatedCurves(Curves):
     """``incidences`` (rows, causes, cuts) at ``cuts`` from 0, joined by lines or held as steps."""

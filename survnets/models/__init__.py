@@ -15,6 +15,7 @@ __getattr__, __all__ = lazy_exports(
     NeuralModel="neural",
     Parametric="parametric",
     ParametricNet="parametric_net",
+    ProportionalOdds="odds",
     PycoxDeepHit="pycox_adapters",
     PycoxDeepSurv="pycox_adapters",
     RandomSurvivalForest="forest",

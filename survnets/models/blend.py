@@ -42,6 +42,7 @@ class Blend(Model):
             "hazard_net": models.HazardNet(),
             "rsf": models.RandomSurvivalForest(),
             "cox": models.Search(models.CoxPH(), penalties, strategy="grid"),
+            "odds": models.ProportionalOdds(),
         }
 
     @property

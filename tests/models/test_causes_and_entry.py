@@ -12,6 +12,7 @@ QUICK |= {"dropout": 0.0, "weight_decay": 0.3, "max_epochs": 25, "patience": 4}
 
 COMPETING = {
     "cox": models.CoxPH(),
+    "odds": models.ProportionalOdds(),
     "rsf": models.RandomSurvivalForest(n_estimators=60),
     "deepsurv": models.DeepSurv(**QUICK),
     "deephit": models.DeepHit(**QUICK, alpha=0.9),

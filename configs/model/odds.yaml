@@ -1,0 +1,2 @@
+odds:
+  _target_: survnets.models.ProportionalOdds
