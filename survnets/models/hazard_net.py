@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 from pydantic import PositiveFloat, PositiveInt
 
 from survnets.models.neural import EmbeddingPieces, NeuralModel
@@ -17,9 +19,11 @@ class HazardNet(NeuralModel):
     n_bins: PositiveInt = 16
     n_time_terms: PositiveInt = 3
     time_damping: PositiveFloat = 0.6
+    hidden_layer_sizes: Sequence[PositiveInt] = (64,)
     embedding_pieces: EmbeddingPieces = "auto"
     linear_skip: bool = True
-    n_seeds: PositiveInt = 2
+    learning_rate: PositiveFloat = 0.004
+    inner_folds: PositiveInt = 10
 
     outcome_fields = ("entry", "cause")
 
