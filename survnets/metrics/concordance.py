@@ -40,24 +40,8 @@ def uno_c(
     """
     risk = checked_risk(risk)
     y = scored_outcome(y, risk, "uno_c")
-    censoring, is_case = Censoring(y, censoring_from), cases_of(y, cause)
-    own = censoring.event_weights
-    cases, displaced = (
-        np.flatnonzero(side & (y["time"] <= horizon)) for side in (is_case, y["event"] & ~is_case)
-    )
-    if not np.isfinite(own[np.append(cases, displaced)]).all():
-        censoring.weights(horizon)  # it refuses a time beyond follow-up
-    time, everyone = y["time"][cases], np.arange(len(y))
-    totals = weigh_pairs(
-        Moments.of(cases, time, False, own[cases] / censoring.at(time, just_before=True)),
-        Moments.spans(everyone, y, y["time"], ~y["event"], censoring.at_entry),
-        risk,
-    )
-    if len(displaced):
-        never = Moments.of(displaced, np.full(len(displaced), np.inf), True, own[displaced])
-        since = Moments.of(displaced, y["time"][displaced], False, -own[displaced])
-        totals += weigh_pairs(Moments.of(cases, time, False, own[cases]), never + since, risk)
-    return _ratio(*totals)
+    sides = Moments.weighted(y, cases_of(y, cause), horizon, Censoring(y, censoring_from))
+    return _ratio(*np.sum([weigh_pairs(*own, risk) for own in sides], axis=0))
 
 
 def antolini_c(
@@ -109,6 +93,24 @@ class Moments(NamedTuple):
         until = np.where(y["event"] & ~is_case, np.inf, y["time"])
         cases = cls.of(rows[is_case], until[is_case], False, ones[is_case])
         return cases, cls.spans(rows, y, until, ~is_case, ones)
+
+    @classmethod
+    def weighted(
+        cls, y: Outcome, is_case: Bools, horizon: float, censoring: Censoring
+    ) -> list[tuple[Self, Self]]:
+        """Uno's cases with the rivals still followed, and with those that met another cause."""
+        own, is_early = censoring.event_weights, y["time"] <= horizon
+        if not np.isfinite(own[is_early]).all():
+            censoring.weights(horizon)  # it refuses a time beyond follow-up
+        cases, gone = (np.flatnonzero(side & is_early) for side in (is_case, y["event"] & ~is_case))
+        time = y["time"][cases]
+        followed = cls.spans(np.arange(len(y)), y, y["time"], ~y["event"], censoring.at_entry)
+        sides = [(cls.of(cases, time, False, own[cases] / censoring.at(time, True)), followed)]
+        if len(gone):
+            never = cls.of(gone, np.full(len(gone), np.inf), True, own[gone])
+            since = cls.of(gone, y["time"][gone], False, -own[gone])
+            sides.append((cls.of(cases, time, False, own[cases]), never + since))
+        return sides
 
     @classmethod
     def _sorted(cls, rows: Ints, keys: Ints, weights: Floats) -> Self:
