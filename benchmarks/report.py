@@ -1,15 +1,16 @@
 """Whether the report's intervals, verdict, calibration and importance hold, and what it costs."""
 
 import argparse
-import os
-import subprocess
-import sys
-import tempfile
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir, redirect_stdout
 from dataclasses import dataclass, replace
 from itertools import combinations
-from time import perf_counter
+from multiprocessing import get_context
+from tempfile import TemporaryDirectory
+from time import process_time
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from survnets.metrics.scores import scored_causes
 from survnets.models import CoxPH, RandomSurvivalForest
 from survnets.models.base import Model
 from survnets.outcome import Ints
+from survnets.study.scoring import Scoring
 
 COMPETING = {"n_causes": 2, "late_entry": 0.5}
 N_NOISE = 6
@@ -210,18 +212,37 @@ def importance_findings(n_samples: int, n_features: int, n_rows: int = 600) -> p
     return pd.DataFrame(found).groupby("model").mean()
 
 
-def report_cost(n_rounds: int) -> pd.DataFrame:
-    """``survnets train`` with and without its report, in turn; the quickest of each."""
-    times = []
-    for report in ["false", "true"] * n_rounds:
-        with tempfile.TemporaryDirectory() as folder:
-            before, start = os.times(), perf_counter()
-            command = [sys.executable, "-m", "survnets", "train", "n_jobs=1", f"report={report}"]
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
-            times.append((report, sum(os.times()[2:4]) - sum(before[2:4]), perf_counter() - start))
-    table = pd.DataFrame(times, columns=["report", "CPU, s", "clock, s"]).groupby("report").min()
-    table.loc["share added"] = table.loc["true"] / table.loc["false"] - 1
-    return table
+def timed_default_run(folder: str) -> dict[str, float]:
+    """The CPU seconds of ``survnets train`` in one process, and of the report's parts within it."""
+    from survnets.cli import main, train
+
+    seconds: dict[str, float] = defaultdict(float)
+
+    def clock(owner: Any, name: str, part: str) -> None:
+        work = getattr(owner, name)
+
+        def timed(*arguments: Any, **options: Any) -> Any:
+            start, result = process_time(), work(*arguments, **options)
+            seconds[part] += process_time() - start
+            return result
+
+        setattr(owner, name, timed)
+
+    for name in ("_influences", "_forecasts", "_curve_tables", "_explanations"):
+        clock(Scoring, name, "report, in the folds")
+    for name in ("present", "report"):
+        clock(train, name, "report, at the end")
+    with chdir(folder), redirect_stdout(None):
+        main.main(["train", "n_jobs=1", "output=run"])
+    return {"the rest": process_time() - sum(seconds.values()), **seconds}
+
+
+def report_cost() -> pd.DataFrame:
+    """In a new process, so that the imports count."""
+    with TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        seconds = pd.Series(pool.submit(timed_default_run, folder).result(), name="CPU, s")
+    seconds["share added"] = seconds.sum() / seconds["the rest"] - 1
+    return seconds.rename_axis("default run").to_frame()
 
 
 def coverage_table(n: int) -> pd.DataFrame:
@@ -252,7 +273,7 @@ PARTS = {
     "train": cross_validation_table,
     "calibration": lambda n: calibration_findings(2 * n),
     "importance": lambda n: pd.concat([importance_findings(n // 10, own) for own in (20, 200)]),
-    "cost": lambda _: report_cost(2),
+    "cost": lambda _: report_cost(),
 }
 
 if __name__ == "__main__":

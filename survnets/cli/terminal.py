@@ -40,7 +40,8 @@ def facts(items: Mapping[str, str]) -> None:
     grid.add_column(overflow="fold")
     for name, fact in items.items():
         grid.add_row(name, fact)
-    console().print(grid)
+    if items:
+        console().print(grid)
 
 
 def table(frame: pd.DataFrame) -> None:

@@ -29,7 +29,7 @@ from survnets.report.tables import describe_audit
 from survnets.study.comparison import Study, unfit_models
 from survnets.study.leakage import audit
 from survnets.study.overlap import row_hashes
-from survnets.study.run import Run, write_results
+from survnets.study.run import Run, saved_models, write_results
 from survnets.study.software import versions
 from survnets.study.workers import running
 
@@ -122,12 +122,12 @@ def _train(
             write_results(comparison, folder, table)
             (record := record.with_results(comparison)).write()
         present(comparison, folder)
-        saved = [name for name in record.ranking if name in models and models[name].can_be_saved]
-        first = next(iter(saved), None)
+        first = comparison.recommended(saved_models(comparison))
+        terminal.facts(default := prediction_fact(comparison, first, "{} is not saved"))
         if config.report:
             report(
                 *(comparison, folder, f"Survival models for {config.data.name}", config.data),
-                {**facts, **prediction_fact(comparison, first, "{} cannot be saved")},
+                {**facts, **default},
                 command=record.command,
                 folds_from=config.cv.column,
             )

@@ -65,7 +65,7 @@ def permutation_importance(
             curves = curves.given(np.resize(y["entry"], len(curves)))
         risks = curves.incidence(times).reshape(-1, len(X), len(causes), len(times))
         errors = np.square(risks - np.stack(happened, axis=1))
-        losses.append(np.einsum("krct,rt->kcr", errors, weights))
+        losses.append((errors * weights[:, None]).sum(axis=3).swapaxes(1, 2))
     plain, *shuffled = np.concatenate(losses)
     rises = np.reshape(shuffled, (len(columns), len(orders), *plain.shape)).mean(axis=1) - plain
     patients = Patients(len(X), codes)

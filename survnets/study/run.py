@@ -77,8 +77,7 @@ class Run:
         write_json({"format": FORMAT, **stored}, self.folder / _RECORD)
 
     def with_results(self, comparison: Comparison) -> Self:
-        models = comparison.study.models
-        first = comparison.recommended([name for name in models if models[name].can_be_saved])
+        first = comparison.recommended(saved_models(comparison))
         ranking = sorted(comparison.ranking(), key=lambda name: name != first)
         return replace(self, ranking=ranking, marks=comparison.marks)
 
@@ -140,6 +139,12 @@ class Run:
                 names = about.pop("tables")
                 tables = {name: pd.read_parquet(unit / f"{name}.parquet") for name in names}
                 yield UnitResult(**about, tables=tables)
+
+
+def saved_models(comparison: Comparison) -> list[str]:
+    """Those that a run saves: not other libraries' models, nor any that failed."""
+    models = comparison.study.models.items()
+    return [name for name, own in models if own.can_be_saved and name not in comparison.failures]
 
 
 def write_results(comparison: Comparison, folder: Path, table: Table) -> None:

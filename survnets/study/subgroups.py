@@ -31,13 +31,13 @@ def common_levels(column: pd.Series, most: int = _MOST_SUBGROUPS) -> dict[str, i
 
 
 def rounded_quantiles(column: pd.Series, shares: Any) -> Floats:
-    """To about a hundredth of the column's spread. NaN if too few rows are filled in."""
+    """To a hundredth of the column's spread, or finer. NaN if too few rows are filled in."""
     values = numbers(column)
     values = values[~np.isnan(values)]
     if len(values) < FEWEST_SHOWN:
         return np.full(len(shares), np.nan)
     spread = np.ptp(np.quantile(values, [0.25, 0.75])) or values.std() or 1
-    return np.round(np.atleast_1d(np.quantile(values, shares)), 1 - int(np.floor(np.log10(spread))))
+    return np.round(np.atleast_1d(np.quantile(values, shares)), 2 - int(np.floor(np.log10(spread))))
 
 
 def subgroups_of(column: pd.Series, most: int = _MOST_SUBGROUPS) -> pd.Categorical:

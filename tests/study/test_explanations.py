@@ -83,7 +83,7 @@ def test_subgroups_name_no_rare_level():
     column = pd.Series(["a"] * 12 + ["b"] * 10 + ["c"] * 9 + ["d"] + [None] * 3)
     assert study.subgroups_of(column).value_counts().to_dict() == {"a": 12, "b": 10, "(other)": 10}
     thirds = study.subgroups_of(pd.Series(np.arange(1.0, 91)))
-    assert list(thirds.categories) == ["up to 31", "above 31, up to 60", "above 60"]
+    assert list(thirds.categories) == ["up to 30.7", "above 30.7, up to 60.3", "above 60.3"]
 
 
 def test_the_cohorts_description():

@@ -113,6 +113,7 @@ def only(result, **names):
         ({"blend": "weak", "km": "km"}, "blend", "Cox was not among the models"),
         ({"bad": "noise", "km": "km"}, "km", "No model with features can be recommended"),
         ({"bad": "noise", "baseline": "baseline"}, "bad", "No model can be recommended"),
+        ({"blend": "weak"}, "blend", "Use blend."),
         ({"km": "km"}, "km", "Only Kaplan-Meier"),
     ],
 )

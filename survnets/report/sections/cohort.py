@@ -78,7 +78,7 @@ def _facts(subject: Subject) -> dict[str, str]:
 
 def _follow_up(quartiles: np.ndarray) -> str:
     low, median, high = (
-        f"{float(f'{own:.3g}'):,g}" if np.isfinite(own) else "not reached" for own in quartiles
+        f"{float(f'{own:.4g}'):,g}" if np.isfinite(own) else "not reached" for own in quartiles
     )
     if not np.isfinite(quartiles[1]):
         return "too few rows are censored for reverse Kaplan-Meier to reach its median"
