@@ -31,12 +31,14 @@ def score_influences(
     def brier(at: float, survival: Floats) -> Floats:
         return censoring.mean(np.square(survival - (event_time > at)), at)[1]
 
+    uno_sides = Moments.weighted(y, is_case, grid.horizon, censoring)
+    uno_pairs = [_pairs_of_rows(*sides, risk) for sides in uno_sides]
     given_entry, shares = forecast(y, curves, cause), np.ones(len(times)) / (len(times) - 1)
     shares[[0, -1]] /= 2
     steps = zip(shares, times, given_entry.survival_columns(times), strict=True)
     influences: dict[tuple[str, float | None], Floats] = {
         ("harrell_c", None): _of_ratio(_pairs_of_rows(cases, rivals, risk)),
-        ("uno_c", None): _of_ratio(_uno_pairs(y, is_case, risk, grid.horizon, censoring)),
+        ("uno_c", None): _of_ratio(np.sum(uno_pairs, axis=0)),
         ("antolini_c", None): _of_ratio(timed_pairs),
         ("ibs", None): sum((share * brier(at, own) for share, at, own in steps), np.zeros(len(y))),
     }
@@ -51,23 +53,6 @@ def score_influences(
 def harrell_influence(y: Outcome, risk: Floats, *, cause: int | None = None) -> Floats:
     """(rows,): its sum of squares is the variance that R's ``concordance`` gives."""
     return _of_ratio(_pairs_of_rows(*Moments.unweighted(y, cases_of(y, cause)), risk))
-
-
-def _uno_pairs(
-    y: Outcome, is_case: Bools, risk: Floats, horizon: float, censoring: EstimatedCensoring
-) -> Floats:
-    """The pairs of ``uno_c``, with its weights."""
-    own, is_early = censoring.event_weights, y["time"] <= horizon
-    cases, displaced = (np.flatnonzero(own & is_early) for own in (is_case, y["event"] & ~is_case))
-    time = y["time"][cases]
-    pairs = _pairs_of_rows(
-        Moments.of(cases, time, False, own[cases] / censoring.at(time, just_before=True)),
-        Moments.spans(np.arange(len(y)), y, y["time"], ~y["event"], censoring.at_entry),
-        risk,
-    )
-    never = Moments.of(displaced, np.full(len(displaced), np.inf), True, own[displaced])
-    since = Moments.of(displaced, y["time"][displaced], False, -own[displaced])
-    return pairs + _pairs_of_rows(Moments.of(cases, time, False, own[cases]), never + since, risk)
 
 
 def _auc_influence(is_case: Bools, risk: Floats, weights: Floats) -> Floats:

@@ -3,9 +3,9 @@
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
-from survnets.outcome import Bools, Floats, Ints, Outcome
+from survnets.metrics.concordance import Moments, weigh_pairs
+from survnets.outcome import Floats, Ints, Outcome
 from survnets.stats.partial_likelihood import PartialLikelihood
 
 
@@ -63,59 +63,13 @@ class Stratum:
         risk = np.exp(x @ self.coef - self.shift)[:, None]
         return risk * baseline, risk**2 * variance
 
-    def pairs(self) -> tuple[float, float]:
+    def pairs(self) -> Floats:
         """The weight of the concordant pairs, ties as half, and of all comparable pairs."""
-        sets, levels = self.terms.sets, np.unique(self.log_risk, return_inverse=True)[1]
-        by_stop, by_start = np.lexsort((sets.event, -sets.stop)), np.argsort(-sets.start)
-        return _pairs(sets.start, sets.stop, sets.event, levels, self.weights, by_stop, by_start)
+        cases, rivals = (
+            own._replace(weights=own.weights * self.weights[own.rows])
+            for own in Moments.unweighted(self.y, self.y["event"])
+        )
+        return weigh_pairs(cases, rivals, self.log_risk)
 
     def _by_time(self, terms: Floats) -> Floats:
         return np.transpose([self.terms.by_time(column) for column in terms.T])
-
-
-@njit(cache=True, nogil=True)
-def _pairs(
-    start: Ints,
-    stop: Ints,
-    event: Bools,
-    levels: Ints,
-    weights: Floats,
-    by_stop: Ints,
-    by_start: Ints,
-) -> tuple[float, float]:
-    """Walk back in time, with the risk set in a Fenwick tree by level of risk."""
-    n_rows = len(stop)
-    tree, concordant, comparable = np.zeros(n_rows + 1), 0.0, 0.0
-    n_added = n_removed = 0
-    for position, row in enumerate(by_stop):
-        if not event[row]:
-            continue
-        while n_added < position:
-            other = by_stop[n_added]
-            if event[other] and stop[other] == stop[row]:  # tied events are not compared
-                break
-            _add(tree, levels[other], weights[other])
-            n_added += 1
-        while n_removed < n_rows and start[by_start[n_removed]] >= stop[row]:
-            _add(tree, levels[by_start[n_removed]], -weights[by_start[n_removed]])
-            n_removed += 1
-        concordant += weights[row] * (_below(tree, levels[row]) + _below(tree, levels[row] + 1)) / 2
-        comparable += weights[row] * _below(tree, n_rows)
-    return concordant, comparable
-
-
-@njit(cache=True, nogil=True)
-def _add(tree: Floats, level: int, weight: float) -> None:
-    node = level + 1
-    while node < len(tree):
-        tree[node] += weight
-        node += node & -node
-
-
-@njit(cache=True, nogil=True)
-def _below(tree: Floats, level: int) -> float:
-    total = 0.0
-    while level > 0:
-        total += tree[level]
-        level &= level - 1
-    return total
