@@ -21,6 +21,7 @@ OPTIONAL_FIELDS = {
     "upper": "interval censoring",
     "cause": "competing risks",
 }
+SCORED_FIELDS = ("entry", "cause")  # those that the metrics, and so a comparison, can take
 
 
 def make_outcome(
@@ -86,6 +87,11 @@ def has(y: Outcome, field: str) -> bool:
     return field in (y.dtype.names or ())
 
 
+def without(y: Outcome, field: str) -> Outcome:
+    """A copy."""
+    return repack_fields(y[[name for name in y.dtype.names or () if name != field]]).copy()
+
+
 def entries(y: Outcome) -> Floats:
     """(rows,): minus infinity without delayed entry, so that even time 0 comes after it."""
     return y["entry"] if has(y, "entry") else np.full(len(y), -np.inf)
@@ -106,7 +112,7 @@ def events_of(y: Outcome, cause: int) -> Bools:
 
 def one_cause(y: Outcome, cause: int | None) -> Outcome:
     """Without the field ``cause``: other causes count as censored, or with None as events."""
-    own = repack_fields(y[[name for name in y.dtype.names or () if name != "cause"]]).copy()
+    own = without(y, "cause")
     if cause is not None:
         own["event"] = events_of(y, cause)
     return own

@@ -12,7 +12,7 @@ from survnets.distributions.predictors import parameter_keys
 from survnets.distributions.results import Fit
 from survnets.distributions.wrappers import named
 from survnets.errors import SurvnetsError, unknown, warn
-from survnets.outcome import Floats, Outcome
+from survnets.outcome import Floats, Outcome, has
 from survnets.stats.survival_curve import SurvivalCurve, kaplan_meier
 
 _MOST_AVERAGED_ROWS = 1000
@@ -60,7 +60,7 @@ def estimates(fits: Mapping[str, Fit], label: str = "family") -> pd.DataFrame:
 
 def observed_curve(y: Outcome, confidence: float) -> SurvivalCurve | None:
     """Kaplan-Meier, which interval censoring does not allow."""
-    return None if "upper" in (y.dtype.names or ()) else kaplan_meier(y, confidence=confidence)
+    return None if has(y, "upper") else kaplan_meier(y, confidence=confidence)
 
 
 def beside_kaplan_meier(fits: Mapping[str, Fit], observed: SurvivalCurve) -> pd.DataFrame:

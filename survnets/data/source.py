@@ -20,7 +20,7 @@ from survnets.data.follow_up import Unit, read_times, time_between
 from survnets.data.notation import Mark
 from survnets.data.spelling import renaming
 from survnets.errors import SurvnetsError, listing, refuse_rows, unknown, warn
-from survnets.outcome import Floats, Ints, Outcome, make_outcome
+from survnets.outcome import SCORED_FIELDS, Floats, Ints, Outcome, make_outcome
 from survnets.settings import Names, Settings, as_list
 
 _MARKS: dict[str | None, Mark] = {"point": ".", "comma": ","}
@@ -56,7 +56,7 @@ class Table:
 
     def cohort(self, user: str) -> Cohort:
         return Cohort.of(
-            self.X, self.y, self.groups, user=user, supports=("entry", "cause"), causes=self.causes
+            self.X, self.y, self.groups, user=user, supports=SCORED_FIELDS, causes=self.causes
         )
 
     @property

@@ -11,15 +11,14 @@ from torch import Tensor
 from survnets.distributions.base import Distribution, Sketch, Theta
 from survnets.distributions.special import log1mexp
 from survnets.errors import SurvnetsError, warn
-from survnets.outcome import Floats, Outcome
+from survnets.outcome import Floats, Outcome, has
 
 EXACT, BEFORE, BETWEEN, BEYOND = range(4)
 
 
 def upper_bounds(y: Outcome) -> Floats:
     """(rows,): equal to the time for an exact event, and infinite for a censored row."""
-    has_upper = "upper" in (y.dtype.names or ())
-    return y["upper"] if has_upper else np.where(y["event"], y["time"], np.inf)
+    return y["upper"] if has(y, "upper") else np.where(y["event"], y["time"], np.inf)
 
 
 def is_right_censored(y: Outcome) -> bool:
@@ -44,7 +43,7 @@ def without_zeros(y: Outcome) -> tuple[Outcome, int]:
         raise SurvnetsError("Every time is 0, so no distribution can be fitted. Check the column.")
     y, stand_in, count = y.copy(), positive.min() / 2, int(is_zero.sum())
     y["time"][is_zero] = stand_in
-    if "upper" in (y.dtype.names or ()):
+    if has(y, "upper"):
         y["upper"][is_zero & y["event"]] = stand_in
     warn(
         f"Time is 0 in {count} row{'s' * (count > 1)}. A distribution of log time takes that as "
@@ -145,7 +144,7 @@ def _by_kind(y: Outcome, weights: Floats | None) -> list[Floats]:
     kind = np.select([~y["event"], upper == time, time == 0], [BEYOND, EXACT, BEFORE], BETWEEN)
     table = np.stack([time, upper, weights, np.arange(len(y))])
     tables = [table[:, kind == own] for own in range(4)]
-    if "entry" in (y.dtype.names or ()):
+    if has(y, "entry"):
         entries = np.stack([y["entry"], upper, -weights, np.arange(len(y))])
         tables[BEYOND] = np.hstack([tables[BEYOND], entries[:, y["entry"] > 0]])
     return tables

@@ -19,7 +19,7 @@ from survnets.distributions.observations import Observations, without_zeros
 from survnets.distributions.predictors import LinearPredictors
 from survnets.distributions.wrappers import Mixture
 from survnets.errors import SurvnetsError
-from survnets.outcome import Bools, Floats, Outcome, as_outcome
+from survnets.outcome import Bools, Floats, Outcome, as_outcome, without
 
 REDUNDANT, UNDETERMINED, UNIDENTIFIED = "redundant", "no finite estimate", "not identified"
 
@@ -133,7 +133,7 @@ class Fit:
         if not isinstance(self.distribution, Mixture):
             raise SurvnetsError(f"{self.distribution.name} is no mixture, so it has no members.")
         y = self.y if y is None else without_zeros(as_outcome(y, "A fit", ("entry", "upper")))[0]
-        observed = Observations.of([y[[name for name in y.dtype.names or () if name != "entry"]]])
+        observed = Observations.of([without(y, "entry")])
         theta = torch.tensor(self.curves(X).theta)
         if theta.shape[1] not in (1, len(y)):
             raise SurvnetsError(f"X has {theta.shape[1]} rows, but y has {len(y)}.")

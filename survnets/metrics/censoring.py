@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from survnets.curves import Curves, step_values
 from survnets.errors import SurvnetsError
 from survnets.outcome import (
+    SCORED_FIELDS,
     Bools,
     Floats,
     Outcome,
@@ -18,8 +19,6 @@ from survnets.outcome import (
     events_of,
     has,
 )
-
-SCORED_FIELDS = ("entry", "cause")
 
 
 def scored_outcome(y: Outcome, predictions: Sized, metric: str) -> Outcome:
@@ -44,9 +43,13 @@ def curves_of(curves: Curves, cause: int | None) -> Curves:
     return curves if cause is None else curves.of_cause(cause)
 
 
+def given_entry(y: Outcome, curves: Curves) -> Curves:
+    return curves.given(y["entry"]) if has(y, "entry") else curves
+
+
 def forecast(y: Outcome, curves: Curves, cause: int | None) -> Curves:
     """One minus the probability of the event, as it stands when each row enters."""
-    return curves_of(curves.given(y["entry"]) if has(y, "entry") else curves, cause)
+    return curves_of(given_entry(y, curves), cause)
 
 
 def checked_risk(risk: ArrayLike) -> Floats:

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from survnets.curves import Curves
-from survnets.metrics.censoring import scored_outcome
+from survnets.metrics.censoring import given_entry, scored_outcome
 from survnets.metrics.uncertainty import Patients
-from survnets.outcome import Floats, Outcome, has
+from survnets.outcome import Floats, Outcome
 
 _N_BINS = 10
 
@@ -61,7 +61,7 @@ def survival_spans(y: Outcome, curves: Curves) -> tuple[Floats, Floats]:
     For a censored row, it is anywhere below the survival at its time.
     """
     y = scored_outcome(y, curves, "d_calibration")
-    curves = curves.given(y["entry"]) if has(y, "entry") else curves
+    curves = given_entry(y, curves)
     time = np.ascontiguousarray(y["time"])
     after = curves.survival_at_own(time)
     before = np.where(time > 0, curves.survival_at_own(np.nextafter(time, 0)), 1)

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import shortest_path
 from survnets.data.columns import labels, numbers
 from survnets.data.formula import sorted_levels
 from survnets.errors import SurvnetsError, listing, unknown, warn
-from survnets.outcome import Bools, Floats, Ints, as_outcome
+from survnets.outcome import Bools, Floats, Ints, as_outcome, entries
 
 EVENT_FREE = "event-free"
 
@@ -162,7 +162,7 @@ class Histories:
                     f"For {is_early.sum():,} subjects, follow-up for {name} ends before their last "
                     "time. They are taken to stay free of it."
                 )
-        entry = outcomes[0]["entry"] if "entry" in (outcomes[0].dtype.names or ()) else 0 * last
+        entry = np.maximum(entries(outcomes[0]), 0)
         # Each subject's start, its events, and an end that repeats the state before it.
         is_kept = np.column_stack([np.ones(n_rows, bool), flags, np.ones(n_rows, bool)])
         rows, columns = np.nonzero(is_kept)

@@ -11,7 +11,7 @@ from scipy import linalg, special
 from survnets.data.columns import labels
 from survnets.data.formula import Design, sorted_levels
 from survnets.errors import SurvnetsError, listing, warn
-from survnets.outcome import Bools, Floats, Ints, Outcome
+from survnets.outcome import Bools, Floats, Ints, Outcome, has
 
 _SAME_TIME = 1e-10
 
@@ -72,7 +72,7 @@ def inverse(information: Floats) -> Floats:
 
 def with_ties_restored(y: Outcome) -> Outcome:
     """Times that differ by rounding error alone, as sums of an age and days do, made equal."""
-    parts = [name for name in ("time", "entry") if name in (y.dtype.names or ())]
+    parts = [name for name in ("time", "entry") if has(y, name)]
     times = np.unique([y[name] for name in parts])
     distinct = times[np.diff(times, prepend=-1) > _SAME_TIME * times]
     y = y.copy()

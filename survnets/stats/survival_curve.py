@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from survnets.curves import StepCurves, step_values
 from survnets.errors import SurvnetsError, unknown, warn
-from survnets.outcome import Floats, Ints, Outcome, RiskSets, as_outcome
+from survnets.outcome import Floats, Ints, Outcome, RiskSets, as_outcome, has
 from survnets.stats.inference import normal_quantile, two_sided_p, with_ties_restored
 
 Band = Literal["log-log", "log"]
@@ -74,7 +74,7 @@ class SurvivalCurve:
     def at_risk(self, times: ArrayLike) -> Ints:
         """(times,): the rows with entry < time <= exit."""
         left = np.searchsorted(np.sort(self.y["time"]), times)
-        if "entry" in (self.y.dtype.names or ()):
+        if has(self.y, "entry"):
             # Those who enter at 0 are there from the start.
             return np.searchsorted(np.sort(self.y["entry"]), np.maximum(times, 1e-300)) - left
         return len(self.y) - left

@@ -15,7 +15,7 @@ from survnets.data.cohort import Cohort, as_table
 from survnets.data.columns import CategoricalColumn, numbers
 from survnets.data.formula import Design
 from survnets.errors import SurvnetsError, unknown
-from survnets.outcome import Bools, Floats, Ints, Outcome
+from survnets.outcome import Bools, Floats, Ints, Outcome, has
 from survnets.settings import Seed, Settings, Share
 from survnets.stats.inference import complete_cases, group_codes, with_ties_restored
 from survnets.stats.rank_tests import logrank
@@ -159,7 +159,7 @@ def survival_tree(
     """
     settings = TreeSettings.build(options)
     cohort = Cohort.of(X, y, groups, user="A survival tree", supports=("entry",))
-    if settings.criterion == "logrank" and "entry" in (cohort.y.dtype.names or ()):
+    if settings.criterion == "logrank" and has(cohort.y, "entry"):
         raise SurvnetsError("Log-rank splits cannot handle delayed entry. Use criterion=deviance.")
     design = Design.learn(None, cohort.X)
     used = complete_cases(design, cohort.X)

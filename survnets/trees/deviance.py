@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import xlogy
 
-from survnets.outcome import Bools, Floats, Outcome
+from survnets.outcome import Bools, Floats, Outcome, entries
 
 
 def expected_events(y: Outcome) -> Floats:
@@ -14,7 +14,7 @@ def expected_events(y: Outcome) -> Floats:
     times, counts = np.unique(y["time"][y["event"]], return_counts=True)
     origin = -1.0 if times[0] == 0 else 0.0  # an event at time 0 needs a piece to fall in
     edges = np.concatenate([[origin], times[:-1], [y["time"].max()]])
-    entry = y["entry"] if "entry" in (y.dtype.names or ()) else np.full(len(y), origin)
+    entry = np.maximum(entries(y), origin)
     pieces = np.arange(len(edges))
     start, stop = np.interp(entry, edges, pieces), np.interp(y["time"], edges, pieces)
 

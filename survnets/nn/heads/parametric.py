@@ -14,7 +14,7 @@ from survnets.distributions.observations import is_right_censored, upper_bounds,
 from survnets.distributions.search import rough_fit
 from survnets.distributions.special import log1mexp
 from survnets.nn.heads.base import Head
-from survnets.outcome import Floats, Outcome
+from survnets.outcome import Floats, Outcome, entries
 
 # How far a parameter may move on its link's scale. Within this, every term of the loss is finite.
 _FARTHEST = {"location": 12.0, "shape": 3.0}
@@ -39,11 +39,11 @@ class ParametricHead(Head):
         return np.zeros(len(self.centre))
 
     def targets(self, y: Outcome) -> Sequence[np.ndarray]:
-        y, fields = without_zeros(y)[0], y.dtype.names or ()
+        y = without_zeros(y)[0]
         upper = upper_bounds(y)
         own = [y["time"], upper == y["time"]]
         if not is_right_censored(y):
-            own += [np.where(y["event"], upper, 0), y["entry"] if "entry" in fields else 0 * own[0]]
+            own += [np.where(y["event"], upper, 0), np.maximum(entries(y), 0)]
         return own
 
     def loss(
