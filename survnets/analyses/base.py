@@ -14,8 +14,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from pydantic import Field
 
-from survnets.data.cells import typed
-from survnets.data.columns import labels
+from survnets.data.columns import labels, typed
 from survnets.data.formula import named_columns, sorted_levels
 from survnets.data.identifiers import REASONS
 from survnets.data.selection import matching_rows

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from survnets.data import limits, notation
 from survnets.data.cohort import as_table
-from survnets.data.columns import typed as typed
 from survnets.data.formats import read_grid
 from survnets.data.margins import refuse_totals, refuse_units
 from survnets.data.notation import TEXT, Mark
