@@ -105,8 +105,7 @@ class Curves(ABC):
 
     def quantile(self, share: float) -> Floats:
         """(rows,): the first time with survival at most ``1 - share``; infinite if not reached."""
-        if not 0 < share < 1:
-            raise SurvnetsError(f"A quantile needs a share between 0 and 1, not {share}.")
+        require_share(share)
         knots = np.concatenate([[0.0], self.knots])
 
         def reached(times: Floats) -> np.ndarray:
@@ -136,6 +135,11 @@ class Curves(ABC):
         times = (edges[:-1, None] + half_widths * (1 + nodes)).ravel()
         parts = zip((half_widths * weights).ravel(), self.survival_columns(times), strict=True)
         return sum((weight * survival for weight, survival in parts), np.zeros(len(self)))
+
+
+def require_share(share: float) -> None:
+    if not 0 < share < 1:
+        raise SurvnetsError(f"A quantile needs a share between 0 and 1, not {share}.")
 
 
 def checked_times(times: ArrayLike) -> Floats:

@@ -57,6 +57,11 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def held_out_y(self) -> Outcome:
+        """What held-out curves are scored on: the validation rows if marked, else all rows."""
+        return self.y if self.validation is None else self.y[self.validation]
+
     def take(self, rows: Ints) -> "Cohort":
         groups = pd.factorize(self.groups[rows])[0]
         return Cohort(self.X.iloc[rows], self.y[rows], groups, causes=self.causes)

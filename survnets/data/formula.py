@@ -10,7 +10,7 @@ import pandas as pd
 from survnets.data.cohort import as_table
 from survnets.data.columns import is_categorical, labels
 from survnets.data.formula_terms import CATEGORIES, FUNCTIONS, FormulaVariable, Parser
-from survnets.errors import SurvnetsError, listing, unknown
+from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.outcome import Bools, Floats, Ints
 from survnets.records import Record
 
@@ -109,6 +109,17 @@ class Design(Record):
             if name not in X:
                 raise unknown("column", name, X.columns)
         return X[self.columns]
+
+
+def complete_cases(designs: Iterable[Design], X: pd.DataFrame, unit: str = "rows") -> Bools:
+    """The rows that have every value of the ``designs``. A warning counts the others."""
+    gaps = X[list(dict.fromkeys(name for own in designs for name in own.columns))].isna()
+    is_left_out = gaps.any(axis=1).to_numpy(bool)
+    if is_left_out.any():
+        counts = listing(f"{name} {count}" for name, count in gaps.sum().items() if count)
+        share = f"{is_left_out.sum():,} of {len(X):,}"
+        warn(f"{share} {unit} are left out for missing values ({counts}).")
+    return ~is_left_out
 
 
 def named_columns(formula: str | None, columns: Sequence[str]) -> list[str] | None:

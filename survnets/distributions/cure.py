@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, logit
 
 from survnets.distributions.likelihood import Likelihood
 from survnets.distributions.newton import Maxima, maximise
+from survnets.normal import normal_quantile
 from survnets.outcome import Floats
 
 _NEXT_TO_NONE = 0.001
@@ -84,7 +85,7 @@ class CuredFraction:
 
     @property
     def _z(self) -> float:
-        return float(ndtri((1 + self.confidence) / 2))
+        return normal_quantile(self.confidence)
 
     def _deviance_root(self, loglik: Floats) -> Floats:
         """Nearly linear in the fraction on either side of the peak, so it interpolates well."""

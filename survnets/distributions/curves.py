@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from survnets.curves import Curves
+from survnets.curves.base import require_share
 from survnets.distributions.base import Distribution, Theta, log_density_from, log_survival_from
 from survnets.distributions.wrappers import Mixture, named
 from survnets.errors import SurvnetsError
@@ -55,8 +56,7 @@ class ParametricCurves(Curves):
 
     def quantile(self, share: float) -> Floats:
         """(rows,): infinite if never reached, and below 0 where a free threshold puts it there."""
-        if not 0 < share < 1:
-            raise SurvnetsError(f"A quantile needs a share between 0 and 1, not {share}.")
+        require_share(share)
         return self.time_at([-np.log1p(-share)])[:, 0]
 
     def time_at(self, cumulative_hazards: ArrayLike) -> Floats:

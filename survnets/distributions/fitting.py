@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
 from survnets.data.cohort import as_table
-from survnets.data.formula import Design
+from survnets.data.formula import Design, complete_cases
 from survnets.distributions.base import Distribution
 from survnets.distributions.cure import CuredFraction
 from survnets.distributions.em import is_mixed
@@ -24,6 +24,7 @@ from survnets.distributions.search import in_order, search
 from survnets.distributions.threshold import profile
 from survnets.distributions.wrappers import named
 from survnets.errors import SurvnetsError, listing, warn
+from survnets.normal import normal_quantile
 from survnets.outcome import Bools, Floats, as_outcome
 
 OUTCOME_FIELDS = ("entry", "upper")
@@ -53,11 +54,11 @@ def fit(
     A weight counts a row that many times. ``alpha`` is a ridge penalty on standardised slopes.
     """
     distribution, y = named(distribution), as_outcome(y, "A parametric fit", OUTCOME_FIELDS)
-    if not 0 < confidence < 1:
-        raise SurvnetsError(f"confidence is a share between 0 and 1, such as 0.95: {confidence}.")
+    normal_quantile(confidence)  # it refuses what is no share, before the work
     table, counts = _table(X, len(y)), _weights(weights, len(y))
     formulas = formulas_of(distribution, formula, covariates or {})
-    is_used = _complete_rows(formulas, table) & (counts > 0)
+    on_all_rows = [Design.learn(own, table) for own in dict.fromkeys(formulas)]
+    is_used = complete_cases(on_all_rows, table) & (counts > 0)
     table, counts, y = table[is_used], counts[is_used], y[is_used]
     if not y["event"].any():
         raise SurvnetsError("No row has an event, so no distribution can be fitted.")
@@ -128,17 +129,6 @@ def _weights(weights: ArrayLike | None, n_rows: int) -> Floats:
     if counts.shape != (n_rows,) or not (np.isfinite(counts) & (counts >= 0)).all():
         raise SurvnetsError(f"weights must hold a number, 0 or more, for each of {n_rows} rows.")
     return counts
-
-
-def _complete_rows(formulas: Sequence[str | None], table: pd.DataFrame) -> Bools:
-    used = [name for own in dict.fromkeys(formulas) for name in Design.learn(own, table).columns]
-    gaps = table[list(dict.fromkeys(used))].isna()
-    is_complete = ~gaps.any(axis=1).to_numpy(bool)
-    if not is_complete.all():
-        counts = listing(f"{name} {count}" for name, count in gaps.sum().items() if count)
-        share = f"{(~is_complete).sum():,} of {len(table):,}"
-        warn(f"{share} rows are left out for missing values ({counts}).")
-    return is_complete
 
 
 def _likelihood(

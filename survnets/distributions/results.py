@@ -19,6 +19,7 @@ from survnets.distributions.observations import Observations, without_zeros
 from survnets.distributions.predictors import LinearPredictors
 from survnets.distributions.wrappers import Mixture
 from survnets.errors import SurvnetsError
+from survnets.normal import normal_quantile, two_sided_p
 from survnets.outcome import Bools, Floats, Outcome, as_outcome, without
 
 REDUNDANT, UNDETERMINED, UNIDENTIFIED = "redundant", "no finite estimate", "not identified"
@@ -99,7 +100,7 @@ class Fit:
         names = pd.Index(self.predictors.names, name="term")
         table = pd.DataFrame(numbers, names, ["estimate", "se", "lower", "upper"])
         if is_slope.any():
-            table["p_value"] = np.where(is_slope, 2 * special.ndtr(-np.abs(coef / se)), np.nan)
+            table["p_value"] = np.where(is_slope, two_sided_p(coef / se), np.nan)
             table[["ratio", "ratio_lower", "ratio_upper"]] = ratios
         return table.assign(note=self.flaws)
 
@@ -143,7 +144,7 @@ class Fit:
 
     @property
     def _z(self) -> float:
-        return float(special.ndtri((1 + self.confidence) / 2))
+        return normal_quantile(self.confidence)
 
     def _natural(self, is_intercept: Bools) -> Floats:
         """(parameters, 4): value, standard error and limits."""

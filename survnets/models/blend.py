@@ -84,8 +84,7 @@ class Blend(Model):
         curves = [member._fit_held_out(cohort) for member in self.members_.values()]
         for member in self.members_.values():
             member._finished(cohort)
-        y = cohort.y if cohort.validation is None else cohort.y[cohort.validation]
-        weights = blend_weights(y, curves, self.shrinkage)
+        weights = blend_weights(cohort.held_out_y, curves, self.shrinkage)
         self.weights_ = dict(zip(self.members_, weights.tolist(), strict=True))
         return AveragedCurves(curves, weights)
 

@@ -10,7 +10,7 @@ from survnets.data.cohort import Cohort
 from survnets.data.columns import NumericColumn
 from survnets.errors import listing, warn
 from survnets.models.base import Attempt, EncodedModel, out_of_fold
-from survnets.models.space import Range, Space
+from survnets.models.space import RIDGE_SPACE
 from survnets.outcome import Floats, Outcome, causes_of, one_cause
 from survnets.stats.partial_likelihood import (
     CoxFit,
@@ -38,8 +38,7 @@ class CoxPH(EncodedModel):
 
     title: ClassVar[str] = "Cox"
     outcome_fields: ClassVar[tuple[str, ...]] = ("entry", "cause")
-    search_grid: ClassVar[Space] = {"alpha": Range(0.1, 1000, log=True, points=9)}
-    search_space: ClassVar[Space] = search_grid
+    search_grid = search_space = RIDGE_SPACE
 
     @property
     def coef_(self) -> pd.Series | pd.DataFrame:

@@ -1,7 +1,5 @@
 """A linear model that errs in other ways than Cox's, and so adds to it in a blend."""
 
-from typing import ClassVar
-
 import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat
@@ -11,7 +9,7 @@ from scipy.special import expit, ndtri
 from survnets.curves import Curves, OddsCurves, competing
 from survnets.data.cohort import Cohort
 from survnets.models.base import EncodedModel, out_of_fold
-from survnets.models.space import Range, Space
+from survnets.models.space import RIDGE_SPACE
 from survnets.nn.embedding import Embedding
 from survnets.outcome import Bools, Floats, causes_of, events_of
 from survnets.settings import Seed
@@ -32,8 +30,7 @@ class ProportionalOdds(EncodedModel):
     random_state: Seed = 0
 
     outcome_fields = ("cause",)
-    search_grid: ClassVar[Space] = {"alpha": Range(0.1, 1000, log=True, points=9)}
-    search_space: ClassVar[Space] = search_grid
+    search_grid = search_space = RIDGE_SPACE
 
     def _fit(self, cohort: Cohort) -> None:
         self._learn(cohort)

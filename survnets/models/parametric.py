@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from survnets.distributions.fitting import OUTCOME_FIELDS, fit
 from survnets.distributions.observations import first_event
 from survnets.distributions.wrappers import named
 from survnets.models.base import EncodedModel
-from survnets.models.space import Range, Space
+from survnets.models.space import RIDGE_SPACE
 from survnets.outcome import Outcome
 from survnets.settings import Seed
 
@@ -43,8 +43,7 @@ class Parametric(EncodedModel):
     random_state: Seed = 0
 
     outcome_fields = OUTCOME_FIELDS
-    search_grid: ClassVar[Space] = {"alpha": Range(0.1, 1000, log=True, points=9)}
-    search_space: ClassVar[Space] = search_grid
+    search_grid = search_space = RIDGE_SPACE
 
     @property
     def coef_(self) -> pd.Series:

@@ -96,7 +96,7 @@ class Search(Model):
         self._fit_held_out(cohort)
 
     def _fit_held_out(self, cohort: Cohort) -> Curves:
-        y = cohort.y if cohort.validation is None else cohort.y[cohort.validation]
+        y = cohort.held_out_y
         times, score = TimeGrid.of(y).times, SCORES[self.metric]
         self.trials_: list[dict[str, Any]] = []
         best: tuple[tuple[float, int], Model, Curves] | None = None

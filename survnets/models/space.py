@@ -36,3 +36,5 @@ class Range(Settings):
 
 
 Space = Mapping[str, Range | Sequence[Any]]
+
+RIDGE_SPACE: Space = {"alpha": Range(0.1, 1000, log=True, points=9)}

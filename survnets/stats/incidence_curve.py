@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from survnets.curves import step_values
 from survnets.errors import SurvnetsError, unknown
+from survnets.normal import normal_quantile
 from survnets.outcome import (
     Bools,
     Floats,
@@ -21,7 +22,7 @@ from survnets.outcome import (
     events_of,
     one_cause,
 )
-from survnets.stats.inference import normal_quantile, with_ties_restored
+from survnets.stats.inference import with_ties_restored
 from survnets.stats.survival_curve import Band, SurvivalCurve, kaplan_meier, limits
 
 Variance = Literal["jackknife", "aalen"]

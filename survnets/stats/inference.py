@@ -9,22 +9,12 @@ import pandas as pd
 from scipy import linalg, special
 
 from survnets.data.columns import labels
-from survnets.data.formula import Design, sorted_levels
-from survnets.errors import SurvnetsError, listing, warn
-from survnets.outcome import Bools, Floats, Ints, Outcome, has
+from survnets.data.formula import sorted_levels
+from survnets.errors import SurvnetsError, listing
+from survnets.normal import normal_quantile, two_sided_p
+from survnets.outcome import Floats, Ints, Outcome, has
 
 _SAME_TIME = 1e-10
-
-
-def normal_quantile(confidence: float) -> float:
-    """The half-width of a two-sided interval, in standard errors."""
-    if not 0 < confidence < 1:
-        raise SurvnetsError(f"confidence is a share between 0 and 1, such as 0.95: {confidence}.")
-    return float(special.ndtri((1 + confidence) / 2))
-
-
-def two_sided_p(z: Any) -> Any:
-    return 2 * special.ndtr(-np.abs(z))
 
 
 def ratio_columns(name: str, log_ratio: Floats, se: Floats, confidence: float) -> dict[str, Floats]:
@@ -93,19 +83,6 @@ def group_codes(groups: Any, n_rows: int, name: str = "groups") -> tuple[Ints, l
         raise SurvnetsError(f"{name} is missing in row {rows}. Fill it in, or remove those rows.")
     levels = sorted_levels(text.unique())
     return pd.Index(levels).get_indexer(text), levels
-
-
-def complete_cases(design: Design, X: pd.DataFrame, unit: str = "rows") -> Bools:
-    """The rows that have every value of ``design``. A warning counts the others."""
-    complete = design.complete_rows(X)
-    if not complete.all():
-        gaps = X[design.columns].isna().sum()
-        counts = listing(f"{name} {count}" for name, count in gaps[gaps > 0].items())
-        warn(
-            f"{(~complete).sum():,} of {len(X):,} {unit} are left out for missing values "
-            f"({counts})."
-        )
-    return complete
 
 
 def holm(p_values: Sequence[float]) -> Floats:

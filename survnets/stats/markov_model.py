@@ -12,11 +12,12 @@ from scipy.special import expit, logit
 
 from survnets.data.cohort import as_table
 from survnets.data.columns import is_categorical
-from survnets.data.formula import Design
+from survnets.data.formula import Design, complete_cases
 from survnets.errors import SurvnetsError, listing, unknown, warn
+from survnets.normal import normal_quantile
 from survnets.outcome import Bools, Floats
 from survnets.stats.histories import Graph, Histories, Intervals
-from survnets.stats.inference import complete_cases, normal_quantile, ratio_columns
+from survnets.stats.inference import ratio_columns
 from survnets.stats.markov_likelihood import ExactLikelihood, exponentials, fit_intensities
 from survnets.stats.partial_likelihood import independent_columns
 
@@ -215,7 +216,7 @@ def markov(
         raise SurvnetsError(f"X has {len(X)} rows, but the histories had {histories.n_rows}.")
     X = X.reset_index(drop=True).iloc[intervals.row]
     design = Design.learn(formula, X)
-    complete = complete_cases(design, X, "intervals between records")
+    complete = complete_cases([design], X, "intervals between records")
     intervals = Intervals(*(part[complete] for part in vars(intervals).values()))
     if (intervals.source == intervals.target).all():
         raise SurvnetsError("No subject is seen to change state, so there is nothing to fit.")

@@ -9,17 +9,11 @@ import numpy as np
 import pandas as pd
 
 from survnets.data.cohort import Cohort
-from survnets.data.formula import Design
+from survnets.data.formula import Design, complete_cases
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.outcome import Bools, Floats, Ints, Outcome
 from survnets.stats.cox_residuals import Stratum
-from survnets.stats.inference import (
-    ChiSquare,
-    complete_cases,
-    inverse,
-    ratio_columns,
-    with_ties_restored,
-)
+from survnets.stats.inference import ChiSquare, inverse, ratio_columns, with_ties_restored
 from survnets.stats.partial_likelihood import (
     CoxFit,
     Likelihood,
@@ -66,7 +60,7 @@ class Regression:
         """The fit to the rows that have a weight, and every value that ``formula`` needs."""
         used = weights > 0
         design = Design.learn(formula, cohort.X[used], strata=True)
-        used[used] = complete_cases(design, cohort.X[used])
+        used[used] = complete_cases([design], cohort.X[used])
         X, y, weights = cohort.X[used], with_ties_restored(cohort.y[used]), weights[used]
         if not (n_events := int(likelihood(y, ties, weights).sets.event.sum())):
             raise SurvnetsError("No complete row has an event. Leave out the emptiest columns.")

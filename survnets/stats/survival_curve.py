@@ -10,9 +10,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survnets.curves import StepCurves, step_values
+from survnets.curves.base import require_share
 from survnets.errors import SurvnetsError, unknown, warn
+from survnets.normal import normal_quantile, two_sided_p
 from survnets.outcome import Floats, Ints, Outcome, RiskSets, as_outcome, has
-from survnets.stats.inference import normal_quantile, two_sided_p, with_ties_restored
+from survnets.stats.inference import with_ties_restored
 
 Band = Literal["log-log", "log"]
 
@@ -110,8 +112,7 @@ class SurvivalCurve:
 
         Where a curve rests exactly on that level, this is the middle of the rest, as in R.
         """
-        if not 0 < share < 1:
-            raise SurvnetsError(f"A quantile needs a share between 0 and 1, not {share}.")
+        require_share(share)
 
         def crossing(values: Floats) -> float:
             reached = self.times[values < 1 - share + _ROUNDING]

@@ -13,11 +13,11 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from survnets.data.cohort import Cohort, as_table
 from survnets.data.columns import CategoricalColumn, numbers
-from survnets.data.formula import Design
+from survnets.data.formula import Design, complete_cases
 from survnets.errors import SurvnetsError, unknown
 from survnets.outcome import Bools, Floats, Ints, Outcome, has
 from survnets.settings import Seed, Settings, Share
-from survnets.stats.inference import complete_cases, group_codes, with_ties_restored
+from survnets.stats.inference import group_codes, with_ties_restored
 from survnets.stats.rank_tests import logrank
 from survnets.stats.survival_curve import SurvivalCurve, kaplan_meier
 from survnets.trees.deviance import expected_events
@@ -162,7 +162,7 @@ def survival_tree(
     if settings.criterion == "logrank" and has(cohort.y, "entry"):
         raise SurvnetsError("Log-rank splits cannot handle delayed entry. Use criterion=deviance.")
     design = Design.learn(None, cohort.X)
-    used = complete_cases(design, cohort.X)
+    used = complete_cases([design], cohort.X)
     y = with_ties_restored(cohort.y[used])
     if not design.variables or not y["event"].any():
         raise SurvnetsError("A tree needs a feature, and an event among the complete rows.")
