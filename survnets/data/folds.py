@@ -104,6 +104,7 @@ def given_folds(cohort: Cohort, labels: Any) -> list[Split]:
 def inner_folds(cohort: Cohort, n_folds: int, seed: int) -> Bools:
     """(folds, rows): the rows that each fold holds out. A single fold holds out none."""
     if cohort.validation is not None:
+        require_every_cause(cohort, [~cohort.validation])
         return cohort.validation[None, :]
     if n_folds == 1:
         return np.zeros((1, len(cohort)), bool)

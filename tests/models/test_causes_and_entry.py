@@ -122,3 +122,10 @@ def test_conditional_curves_on_paper():
     curves = StepCurves(times, np.array([0.5, 0.1]), 2, incidences).given([0, 1])
     assert curves.survival([1, 2]) == pytest.approx(np.array([[0.5, 0.1], [1, 0.2]]))
     assert curves.incidence([2])[..., 0] == pytest.approx(np.array([[0.3, 0.6], [0.2, 0.6]]))
+
+
+def test_a_cause_that_only_the_validation_rows_have_is_refused():
+    data = simulate(200, 5, n_causes=2)
+    validation = (data.y["cause"] == 2) | (np.arange(200) % 5 == 0)
+    with pytest.raises(SurvnetsError, match="Cause 2 has too few events"):
+        COMPETING["search"].fit(data.X, data.y, validation=validation)
