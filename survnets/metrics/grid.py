@@ -31,13 +31,13 @@ class TimeGrid:
         """From the 5th to the 90th percentile of the times, but within every test set's follow-up.
 
         Someone in each test set is followed beyond the horizon, so no censoring weight is infinite,
-        and someone has entered before the start.
+        and the start is after the ``opening_of`` each.
         """
         time, quoted = y["time"], as_list(quoted)
         tested = [y[rows] for rows in test_sets] or [y]
         end = min(own["time"].max() for own in tested)
         start, horizon = np.percentile(time, [5, 90])
-        opening = max(entries(own).min() for own in tested)
+        opening = max(map(opening_of, tested))
         if horizon >= end:
             horizon = time[time < end].max(initial=0)
         if horizon <= max(opening, 0):
@@ -55,6 +55,17 @@ class TimeGrid:
                 f"{end:g}, where the follow-up of the scored rows ends."
             )
         return cls(float(start), float(horizon), tuple(sorted({float(at) for at in quoted})))
+
+
+def opening_of(y: Outcome) -> float:
+    """The entry after which some row's state is always known; minus infinity without entry.
+
+    That is the first entry, unless all who had entered were censored before the next came.
+    """
+    order = np.argsort(entries(y))
+    entry, known_until = entries(y)[order], np.where(y["event"], np.inf, y["time"])[order]
+    earlier_until = np.append(-np.inf, np.maximum.accumulate(known_until)[:-1])
+    return float(entry[earlier_until <= entry][-1])
 
 
 def _round_times(start: float, horizon: float) -> list[float]:

@@ -11,9 +11,9 @@ from survnets.data.cohort import Cohort
 from survnets.data.folds import Split
 from survnets.errors import SurvnetsError, warn
 from survnets.metrics import TimeGrid
-from survnets.metrics.censoring import SCORED_FIELDS
+from survnets.metrics.grid import opening_of
 from survnets.models.base import Model
-from survnets.outcome import Outcome, as_outcome, causes_of, entries, has
+from survnets.outcome import SCORED_FIELDS, Outcome, as_outcome, causes_of, has
 from survnets.study.comparison import Study
 from survnets.study.results import Comparison
 from survnets.study.units import Unit, UnitResult
@@ -59,8 +59,8 @@ def evaluate(
         grid = None
     elif grid is not None and (times is not None or max(grid.quoted) >= cohort.y["time"].max()):
         grid = replace(grid, quoted=own.quoted)
-    if grid is not None and min(grid.start, *grid.quoted) <= entries(cohort.y).min():
-        warn(f"Nobody here has entered by {grid.start:g}, so scoring starts at {own.start:g}.")
+    if grid is not None and min(grid.start, *grid.quoted) <= opening_of(cohort.y):
+        warn(f"Too few here have entered by {grid.start:g}, so scoring starts at {own.start:g}.")
         grid = None
     split = Split("external", np.arange(0), np.arange(len(cohort)))
     study = Study.of(

@@ -119,3 +119,15 @@ def test_a_cause_must_be_named():
         metrics.brier_score(one_cause(data.y, 1), data.curves, 10)
     with pytest.raises(SurvnetsError, match="no cause 3"):
         metrics.brier_score(data.y, data.curves, 10, cause=3)
+
+
+def test_the_grid_starts_after_a_stretch_in_which_nobody_is_known():
+    # The first two to enter are censored by time 3, and the next enters at 6.
+    time, entry = [2, 3, 8, 9, 10, 12], [0, 1, 6, 6, 7, 7]
+    y = make_outcome(time, [0, 0, 1, 0, 1, 0], entry=entry)
+    grid = metrics.TimeGrid.of(y)
+    assert grid.start == pytest.approx(6.05)  # a hundredth of the way to the horizon of 11
+    assert np.isfinite(metrics.integrated_brier_score(y, StepCurves.of(y, 6), grid.times))
+    # An event stays known, so it leaves no such stretch.
+    y = make_outcome(time, [1, 0, 1, 0, 1, 0], entry=entry)
+    assert metrics.TimeGrid.of(y).start == pytest.approx(2.25)  # the 5th percentile
