@@ -31,39 +31,26 @@ def read_events(column: pd.Series, values: Sequence[str] | None, in_file: Sequen
 
     The coding is judged by all labels ``in_file``, since ``column`` may be a few rows of it.
     """
-    name, text = str(column.name), labels(column).set_axis(column.index).rename(column.name)
-    refuse_rows(text.isna(), f"The event in column '{name}' is missing")
-    vague = [
-        label
-        for label in in_file
-        if label.lower() in UNKNOWN or (label in DASHES and len(in_file) > 2)
-    ]
-    if (is_vague := text.isin(vague)).any():
-        raise SurvnetsError(
-            f"The event in column '{name}' is not known: {named_cells(text[is_vague])}. "
-            "Correct or remove those rows."
-        )
+    text, clear = _known_labels(column, in_file, values or ())
     if values is None:
-        _require_plain(text, [label for label in in_file if label not in vague])
-    require_held(name, values or (), in_file, "event_value")
-    codes = {_YES} if values is None else set(map(code, values))
-    return np.asarray(text.isin([label for label in in_file if code(label) in codes]))
+        _require_plain(text, clear)
+    require_held(str(column.name), values or (), in_file, "event_value")
+    return _holds(text, ["1"] if values is None else values, in_file)
 
 
 def read_causes(
     column: pd.Series, causes: Mapping[str, Sequence[str]], in_file: Sequence[str]
 ) -> Ints:
     """(rows,): the number, from 1, of the cause whose values hold each row's; else 0."""
-    codes = [code(value) for values in causes.values() for value in values]
-    if len(causes) < 2 or len(set(codes)) < len(codes):
+    named = [value for values in causes.values() for value in values]
+    if len(causes) < 2 or len(set(map(code, named))) < len(named):
         raise SurvnetsError(
             "data.causes needs two or more causes, each with codes of its own. A single kind of "
             "event is data.event_value."
         )
-    numbers = np.zeros(len(column), int)
+    text, numbers = _known_labels(column, in_file, named)[0], np.zeros(len(column), int)
     for number, values in enumerate(causes.values(), start=1):
-        held = [value for value in values if code(value) in map(code, in_file)]
-        numbers[read_events(column, held, in_file)] = number
+        numbers[_holds(text, values, in_file)] = number
     return numbers
 
 
@@ -74,6 +61,32 @@ def require_held(column: str, values: Sequence[str], in_file: Sequence[str], key
                 f"Column '{column}' never holds the event value '{value}'. "
                 f"Choose data.{key} from: {listing(in_file)}."
             )
+
+
+def _known_labels(
+    column: pd.Series, in_file: Sequence[str], named: Sequence[str]
+) -> tuple[pd.Series, list[str]]:
+    """Each row's label, and those of the file that are clear. A ``named`` one always is."""
+    text, codes = labels(column).set_axis(column.index).rename(column.name), set(map(code, named))
+    refuse_rows(text.isna(), f"The event in column '{column.name}' is missing")
+    vague = [
+        label
+        for label in in_file
+        if (label.lower() in UNKNOWN or (label in DASHES and len(in_file) > 2))
+        and code(label) not in codes
+    ]
+    if (is_vague := text.isin(vague)).any():
+        raise SurvnetsError(
+            f"The event in column '{column.name}' is not known: {named_cells(text[is_vague])}. "
+            "Correct or remove those rows. If that marks an event of unknown cause, add it to "
+            "data.event_value or data.causes."
+        )
+    return text, [label for label in in_file if label not in vague]
+
+
+def _holds(text: pd.Series, values: Sequence[str], in_file: Sequence[str]) -> Bools:
+    codes = set(map(code, values))
+    return np.asarray(text.isin([label for label in in_file if code(label) in codes]))
 
 
 def _require_plain(text: pd.Series, found: Sequence[str]) -> None:

@@ -118,3 +118,12 @@ def test_a_landmark_keeps_those_at_risk_and_counts_from_there(read):
 def test_an_interval_is_open_where_its_upper_bound_is_empty_or_infinite(read):
     y = read("low,high\n1,3\n2,\n4,Inf\n", time="low", upper="high").y
     assert y.tolist() == [(True, 1, 3), (False, 2, np.inf), (False, 4, np.inf)]
+
+
+def test_unknown_is_an_event_where_the_user_says_so(read):
+    text = table(["alive", "cancer", "unknown", "stroke"])
+    causes = {"cancer": "cancer", "other": ["stroke", "unknown"]}
+    assert read(text, causes=causes).y["cause"].tolist() == [0, 1, 2, 2]
+    assert read(text, event_value=["cancer", "unknown"]).y["event"].tolist() == [0, 1, 1, 0]
+    with pytest.raises(SurvnetsError, match="not known: 'unknown' in row 3"):
+        read(text, causes=["cancer", "stroke"])
