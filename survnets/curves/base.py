@@ -143,7 +143,7 @@ def require_share(share: float) -> None:
 
 
 def checked_times(times: ArrayLike) -> Floats:
-    values = np.atleast_1d(np.asarray(times, dtype=float))
+    values = np.array(times, dtype=float, ndmin=1)  # a copy: torch takes no view of y
     if values.ndim != 1 or not (values >= 0).all():
         raise SurvnetsError("Times must be a number or a flat list of numbers, each 0 or more.")
     return values
