@@ -114,7 +114,12 @@ def _require_like_outcome(source: Source, cells: pd.DataFrame, causes: list[str]
             "if all were followed from time 0, add data.entry=null."
         )
     names = list(source.cause_values)
-    is_reordered = isinstance(source.causes, Mapping) and names != causes
+    # Another table may use the same numbers otherwise, but a word keeps its meaning.
+    moved = [name for name, due in zip(names, causes, strict=False) if name != due]
+    is_reordered = any(
+        isinstance(source.causes, Mapping) or (name in causes and not name.isdigit())
+        for name in moved
+    )
     if len(names) != len(causes) or is_reordered:
         raise SurvnetsError(
             f"The run's competing causes are, in order: {listing(causes) or 'none'}. Give the same "

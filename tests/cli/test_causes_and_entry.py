@@ -65,6 +65,13 @@ def test_another_coding_must_be_declared(survnets, run):
     assert pd.read_csv("codes/metrics.csv").equals(pd.read_csv("words/metrics.csv"))
 
 
+def test_the_runs_own_words_in_another_order_are_refused(survnets, run):
+    write("new.csv", n_causes=2, random_state=1)
+    options = ["data.path=new.csv", "data.causes=[death,relapse]", "report=false", "tracking=none"]
+    with pytest.raises(SystemExit, match="in order: relapse, death"):
+        survnets("evaluate", f"run={run}", *options)
+
+
 def test_a_table_without_one_cause_can_still_be_scored(survnets, run):
     write("all.csv", n_causes=2).query("event != 'death'").to_csv("some.csv", index=False)
     survnets("evaluate", f"run={run}", "data.path=some.csv", "tracking=none", "output=e")
