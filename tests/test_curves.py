@@ -3,7 +3,13 @@ import pytest
 from scipy import stats
 
 from survnets import SurvnetsError
-from survnets.curves import AveragedCurves, ProportionalCurves, StepCurves, TabulatedCurves
+from survnets.curves import (
+    AveragedCurves,
+    ProportionalCurves,
+    StepCurves,
+    TabulatedCurves,
+    competing,
+)
 from survnets.data.simulation import WeibullCurves
 
 STEP = StepCurves(np.array([1.0, 3, 4]), np.array([0.8, 0.5, 0.3]), n_rows=2)
@@ -50,3 +56,13 @@ def test_smooth_curves_agree_with_scipy():
 def test_bad_times_are_refused(times):
     with pytest.raises(SurvnetsError, match="Times must be"):
         STEP.survival(times)
+
+
+@pytest.mark.parametrize("since", [0, 3, 40, 300])
+def test_causes_keep_their_shares_however_little_survival_is_left(since):
+    # Hazards of 0.9 and 0.1 a day divide any five days' fall, 1 - exp(-5), as 9 to 1.
+    days = np.arange(1.0, 401)
+    both = competing([ProportionalCurves(days, np.log(days * k), np.zeros(1)) for k in (0.9, 0.1)])
+    for curves in (both, AveragedCurves([both, both], np.ones(2))):
+        found = curves.given(since).incidence(since + 5)[0, :, 0]
+        assert found == pytest.approx(np.array([0.9, 0.1]) * -np.expm1(-5))

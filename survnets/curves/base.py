@@ -46,6 +46,10 @@ class Curves(ABC):
     def _incidence(self, times: Floats) -> Floats:
         return 1 - self._survival(times)[:, None, :]
 
+    def _shifted_incidence(self, times: Floats) -> Floats:
+        """Less any constant for each row and cause that keeps its late gains from rounding away."""
+        return self._incidence(times)
+
     @abstractmethod
     def _take(self, rows: Ints) -> Self: ...
 
@@ -221,9 +225,11 @@ class _ConditionalCurves(DerivedCurves):
         return np.where(times > self.since[:, None], survival, 1)
 
     def _incidence(self, times: Floats) -> Floats:
-        gained = self.curves._incidence(times) - self.curves._incidence(self.since[:, None])
+        if len(self.causes) == 1:
+            return super()._incidence(times)
+        shifted = self.curves._shifted_incidence
         # As shares of the fall in survival, which stays precise where little survival is left.
-        gained = np.maximum(gained, _TINY)
+        gained = np.maximum(shifted(times) - shifted(self.since[:, None]), _TINY)
         return gained / gained.sum(axis=1, keepdims=True) * (1 - self._survival(times))[:, None]
 
     def _take(self, rows: Ints) -> Self:

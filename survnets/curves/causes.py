@@ -35,13 +35,23 @@ class CompetingCurves(CombinedCurves):
         return np.asarray(prod(member._survival(times) for member in self.members))
 
     def _incidence(self, times: Floats) -> Floats:
+        incidence = self._in_blocks(times, from_end=False)
+        return np.maximum(incidence, 0, out=incidence)
+
+    def _shifted_incidence(self, times: Floats) -> Floats:
+        """Less its last value."""
+        return self._in_blocks(times, from_end=True)
+
+    def _in_blocks(self, times: Floats, from_end: bool) -> Floats:
         incidence = np.empty((len(self), len(self.members), times.shape[1]))
         for start in range(0, len(self), _ROWS_AT_A_TIME):
             rows = slice(start, start + _ROWS_AT_A_TIME)
-            incidence[rows] = self[rows]._divided(times if len(times) == 1 else times[rows])
+            incidence[rows] = self[rows]._divided(
+                times if len(times) == 1 else times[rows], from_end
+            )
         return incidence
 
-    def _divided(self, times: Floats) -> Floats:
+    def _divided(self, times: Floats, from_end: bool) -> Floats:
         picks = np.linspace(0, len(self.knots) - 1, _MOST_CELLS).round().astype(int)
         ends = self.knots[np.unique(picks)]
         cumulative = np.stack([member.cumulative_hazard(ends) for member in self.members], axis=1)
@@ -49,13 +59,17 @@ class CompetingCurves(CombinedCurves):
         hazard = np.diff(cumulative, prepend=0)
         share = hazard / np.maximum(hazard.sum(axis=1, keepdims=True), 1e-300)
         survival = np.exp(-cumulative.sum(axis=1, keepdims=True))
-        at_end = np.cumsum(-np.diff(survival, prepend=1) * share, axis=2)
+        if from_end:
+            falls = np.append(np.diff(survival) * share[..., 1:], 0 * share[..., :1], axis=2)
+            at_end = np.cumsum(falls[..., ::-1], axis=2)[..., ::-1]
+        else:
+            at_end = np.cumsum(-np.diff(survival, prepend=1) * share, axis=2)
 
         cell = np.minimum(np.searchsorted(ends, times), len(ends) - 1)[:, None, :]
         at_end, share, survival = (
             np.take_along_axis(own, cell, axis=2) for own in (at_end, share, survival)
         )
-        return np.maximum(at_end - (self._survival(times)[:, None] - survival) * share, 0)
+        return at_end - (self._survival(times)[:, None] - survival) * share
 
     def _take(self, rows: Ints) -> Self:
         return type(self)([member._take(rows) for member in self.members])

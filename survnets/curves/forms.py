@@ -193,6 +193,9 @@ class AveragedCurves(CombinedCurves):
     def _incidence(self, times: Floats) -> Floats:
         return self._mean(lambda member, at: member._incidence(at), times, len(self.causes))
 
+    def _shifted_incidence(self, times: Floats) -> Floats:
+        return self._mean(lambda member, at: member._shifted_incidence(at), times, len(self.causes))
+
     def _mean(
         self, evaluate: Callable[[Curves, Floats], Floats], times: Floats, n_causes: int
     ) -> Floats:

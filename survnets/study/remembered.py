@@ -27,6 +27,9 @@ class RememberedCurves(DerivedCurves):
     def _incidence(self, times: Floats) -> Floats:
         return self._recalled(self.curves._incidence, times)
 
+    def _shifted_incidence(self, times: Floats) -> Floats:
+        return self._recalled(self.curves._shifted_incidence, times)
+
     def _recalled(self, evaluate: Callable[[Floats], Floats], times: Floats) -> Floats:
         key = (f"{evaluate.__name__}{times.shape}", times.tobytes())
         if key in self.values:
