@@ -1,13 +1,13 @@
 """What is said of the data before a run and in its report."""
 
 import numpy as np
-import pandas as pd
 
 from survnets.data.columns import distinct_labels, is_categorical
 from survnets.data.redundancy import redundant_columns
-from survnets.data.source import Source, Table
+from survnets.data.source import Source
+from survnets.data.table import Table
 from survnets.errors import listing
-from survnets.report.tables import describe_outcome
+from survnets.report.tables import describe_gaps, describe_outcome
 
 _MOST_NAMES = 40
 
@@ -52,7 +52,3 @@ def _describe_causes(source: Source, table: Table) -> str:
         parts.append(f"{name}{spelt} ({count:,} rows)")
     rest = distinct_labels(table.cells[source.event][~table.y["event"]])
     return f"competing causes {listing(parts, 40)}" + f"; censored at {listing(rest)}" * bool(rest)
-
-
-def describe_gaps(X: pd.DataFrame) -> list[str]:
-    return [f"{name} ({count:,})" for name, count in X.isna().sum().items() if count]

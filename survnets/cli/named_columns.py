@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import pandas as pd
 
 from survnets.data.columns import typed
-from survnets.data.source import Source, Table
+from survnets.data.source import Source
 from survnets.data.spelling import matches
+from survnets.data.table import Table
 from survnets.errors import SurvnetsError, unknown, warn
 from survnets.study.subgroups import subgroups_of
 

@@ -3,11 +3,11 @@
 import pandas as pd
 
 from survnets.cli import terminal
-from survnets.cli.facts import describe_gaps
 from survnets.cli.launch import Job
 from survnets.cli.reuse import ReuseConfig
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.files import write_csv
+from survnets.report.tables import describe_gaps
 from survnets.study.predictions import prediction_table
 from survnets.study.run import as_in_file
 

@@ -11,8 +11,9 @@ import pandas as pd
 from survnets.cli.config import plain
 from survnets.data.columns import distinct_labels, is_categorical, numbers
 from survnets.data.events import code
-from survnets.data.source import Source, Table
+from survnets.data.source import Source
 from survnets.data.spelling import gist, matches
+from survnets.data.table import Table
 from survnets.errors import SurvnetsError, listing, named_cells, warn
 from survnets.settings import Names, Settings, Times
 from survnets.study.run import Run

@@ -21,7 +21,7 @@ from survnets.cli.reuse import source_of_later_tables
 from survnets.cli.study_log import StudyLog
 from survnets.cli.tracking import tracked
 from survnets.cli.train_config import TrainConfig
-from survnets.data.source import Table
+from survnets.data.table import Table
 from survnets.errors import SurvnetsError, listing
 from survnets.files import write_csv
 from survnets.models.search import Search

@@ -36,13 +36,16 @@ def time_dependent_auc(
     event_time = np.where(cases_of(y, cause), y["time"], np.inf)
     return np.array(
         [
-            _auc(event_time <= at, risk, censoring.weights(at)) if at < y["time"].max() else np.nan
+            weighted_auc(event_time <= at, risk, censoring.weights(at))
+            if at < y["time"].max()
+            else np.nan
             for at, risk in zip(times, risks, strict=True)
         ]
     )
 
 
-def _auc(is_case: Bools, risk: Floats, weights: Floats) -> float:
+def weighted_auc(is_case: Bools, risk: Floats, weights: Floats) -> float:
+    """The chance that a case outranks a control, ties as half; NaN where a side is empty."""
     order = np.argsort(risk)
     risk, weights, is_case = risk[order], weights[order], is_case[order]
     levels = np.flatnonzero(np.append(True, risk[1:] != risk[:-1]))

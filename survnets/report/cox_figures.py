@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from survnets.normal import normal_quantile
 from survnets.outcome import Floats
 from survnets.report.style import COLOURS, GREY, styled
 from survnets.report.survival_figures import p_text
-from survnets.stats.inference import normal_quantile
 from survnets.stats.proportional_hazards import ProportionalHazards
 
 _WIDEST_RATIO = 100

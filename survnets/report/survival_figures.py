@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from survnets.outcome import Floats
+from survnets.outcome import Floats, entries
 from survnets.report.style import COLOURS, styled
 from survnets.stats.survival_curve import SurvivalCurve
 
@@ -95,7 +95,7 @@ def time_axis(
 
 
 def _start(curve: SurvivalCurve) -> float:
-    return float(curve.y["entry"].min()) if "entry" in (curve.y.dtype.names or ()) else 0.0
+    return max(float(entries(curve.y).min()), 0.0)
 
 
 def span(curve: SurvivalCurve) -> Floats:

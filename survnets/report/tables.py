@@ -47,6 +47,10 @@ def describe_outcome(y: Outcome) -> str:
     )
 
 
+def describe_gaps(X: pd.DataFrame) -> list[str]:
+    return [f"{name} ({count:,})" for name, count in X.isna().sum().items() if count]
+
+
 def describe_audit(audit: "Audit") -> str:
     if kept := [f"{name} ({why})" for name, why in audit.findings.items()]:
         return f"kept on request, and may flatter the scores: {listing(kept)}"

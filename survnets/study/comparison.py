@@ -11,11 +11,10 @@ from survnets.data.cohort import Cohort
 from survnets.data.folds import KFold, Scheme, Split, given_folds, require_every_cause
 from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.metrics import TimeGrid
-from survnets.metrics.censoring import SCORED_FIELDS
 from survnets.models.base import Model
 from survnets.models.cox import CoxPH
 from survnets.models.search import Search
-from survnets.outcome import OPTIONAL_FIELDS, Outcome, has
+from survnets.outcome import OPTIONAL_FIELDS, SCORED_FIELDS, Outcome, has
 from survnets.study.leakage import require_no_leak
 from survnets.study.results import Comparison
 from survnets.study.scoring import Scoring

@@ -56,9 +56,6 @@ class HeldOut:
         forecasts = pd.concat(tables, ignore_index=True).iloc[first]
         return cls(rows, cohort.y[rows], cohort.groups[rows], forecasts, refit_inflation(splits))
 
-    def knows(self, cause: int | None) -> bool:
-        return risk_column(cause) in self.forecasts
-
     def risk(self, time: float | None = None, cause: int | None = None) -> Floats:
         """(rows,): the probability of the event by a quoted time; without one, what C ranks by."""
         if risk_column(cause, time) not in self.forecasts:

@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survnets.curves import Curves
-from survnets.data.cohort import as_table
 from survnets.data.columns import is_categorical, labels
 from survnets.errors import SurvnetsError, unknown
 from survnets.metrics import TimeGrid
 from survnets.metrics.censoring import Censoring, cases_of, scored_outcome
+from survnets.metrics.scores import scored_causes
 from survnets.metrics.uncertainty import Patients
 from survnets.models.base import Model
 from survnets.outcome import Floats, Outcome, has
@@ -42,7 +42,7 @@ def permutation_importance(
     model has not seen; of more than ``max_rows`` a sample is used. ``se`` is over patients, and
     ``cause`` is 0 without competing risks.
     """
-    X, rng = _table(model, X), np.random.default_rng(random_state)
+    X, rng = model._table(X), np.random.default_rng(random_state)
     everyone, columns = scored_outcome(y, X, "permutation_importance"), _known(columns, X)
     if min(n_repeats, max_rows - 1) < 1:
         raise SurvnetsError("Importance needs n_repeats of 1 or more, and max_rows of 2 or more.")
@@ -59,7 +59,7 @@ def permutation_importance(
     changes = [(name, cells[name][order]) for name in columns for order in orders]
     losses = []
     for curves in _changed_curves(model, X, [(columns[0], cells[columns[0]]), *changes]):
-        causes = [own if has(y, "cause") else None for own in curves.causes]
+        causes = scored_causes(y, curves)
         happened = [cases_of(y, own)[:, None] & (y["time"][:, None] <= times) for own in causes]
         if has(y, "entry"):
             curves = curves.given(np.resize(y["entry"], len(curves)))
@@ -90,7 +90,7 @@ def partial_dependence(
     The values, as text, are the column's common levels or seven quantiles from 10% to 90%, in
     ``values_from``, by default in ``X``. ``cause`` is 0 without competing risks.
     """
-    X = _table(model, X)
+    X = model._table(X)
     source = X if values_from is None else values_from
     points = [(name, value) for name in _known(columns, X) for value in _values(source[name])]
     table: list[tuple[str, str, int, float]] = []
@@ -110,7 +110,7 @@ def influential_columns(model: Model, X: Any, most: int, random_state: int = 0) 
 
     It reads no outcome, so the same rows can then measure their importance.
     """
-    X = _table(model, X)
+    X = model._table(X)
     if X.shape[1] <= most:
         return list(X.columns)
     X = X.iloc[np.random.default_rng(random_state).permutation(len(X))[:_SCREENED_ROWS]]
@@ -132,10 +132,6 @@ def influential_columns(model: Model, X: Any, most: int, random_state: int = 0) 
 
     scores: Floats = np.array([evidence(column) for _, column in X.items()])
     return list(X.columns[np.argsort(-scores, kind="stable")[:most]])
-
-
-def _table(model: Model, X: Any) -> pd.DataFrame:
-    return as_table(model._table(X))
 
 
 def _known(columns: Iterable[str] | None, X: pd.DataFrame) -> list[str]:

@@ -12,8 +12,18 @@ from survnets.data.cohort import as_table
 from survnets.data.columns import FEW_LEVELS, is_categorical, labels, numbers
 from survnets.errors import SurvnetsError, unknown
 from survnets.metrics import harrell_c
-from survnets.metrics.censoring import SCORED_FIELDS
-from survnets.outcome import Bools, Floats, Ints, Outcome, as_outcome, causes_of, has, one_cause
+from survnets.metrics.auc import weighted_auc
+from survnets.outcome import (
+    SCORED_FIELDS,
+    Bools,
+    Floats,
+    Ints,
+    Outcome,
+    as_outcome,
+    causes_of,
+    has,
+    one_cause,
+)
 
 _HIGHEST_C, _HIGHEST_AUC = 0.9, 0.95
 _CHANCE, _CHANCE_Z = 1e-4, 3.9  # one probability, also as a normal deviate
@@ -108,8 +118,10 @@ def _audit_column(column: pd.Series, y: Outcome, may_be_spared: bool = False) ->
         by_time, by_event = [-mean_time, share / np.maximum(mean_time, 1e-300)], [share]
     else:
         by_time = by_event = [sign * values.to_numpy()[is_filled] for sign in (1, -1)]
-    c = max(harrell_c(own, score) for score in by_time) if n_events else np.nan
-    auc = max(_auc(own["event"], score) for score in by_event)
+    c = auc = np.nan
+    if n_events:
+        c = max(harrell_c(own, score) for score in by_time)
+        auc = max(weighted_auc(own["event"], score, np.ones(len(own))) for score in by_event)
 
     sets = {"where it is empty": ~is_filled, "where it is filled in": is_filled}
     if len(levels) <= FEW_LEVELS:
@@ -135,14 +147,6 @@ def _level_means(codes: Ints, y: Outcome, field: str) -> Floats:
     size = own.max(initial=0) + 2
     total, count = (np.bincount(own, weights, size)[other] for weights in (y[field], None))
     return np.where(count > 0, total / np.maximum(count, 1), y[field].sum() / max(len(y), 1))
-
-
-def _auc(event: Bools, score: Floats) -> float:
-    if event.all() or not event.any():
-        return np.nan
-    cases, controls = np.sort(score[event]), np.sort(score[~event])
-    below = np.searchsorted(controls, cases, "left") + np.searchsorted(controls, cases, "right")
-    return float(below.mean() / (2 * len(controls)))
 
 
 def _is_beyond_chance(index: float, n: float) -> bool:

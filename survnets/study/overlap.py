@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from survnets.data.columns import is_categorical, labels, numbers
-from survnets.data.source import Table
 from survnets.data.spelling import gist
+from survnets.data.table import Table
 
 _NOTABLE_SHARE = 0.05
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from survnets.data.source import Table
+from survnets.data.table import Table
 from survnets.errors import SurvnetsError, unknown
 from survnets.files import remove_drafts, whole, write_csv, write_json
 from survnets.metrics import TimeGrid

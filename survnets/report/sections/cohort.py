@@ -6,7 +6,7 @@ import pandas as pd
 from survnets.errors import listing
 from survnets.outcome import events_of, has
 from survnets.report.page import Blocks, Data, Facts, Points, Subject, Table, Text
-from survnets.report.tables import describe_audit, number, p_value
+from survnets.report.tables import describe_audit, describe_gaps, number, p_value
 from survnets.study.description import balance, characteristics, follow_up_quartiles, n_parameters
 from survnets.study.leakage import audit
 from survnets.study.subgroups import FEWEST_SHOWN, OTHER
@@ -50,7 +50,7 @@ def _facts(subject: Subject) -> dict[str, str]:
     )
     if has(y, "entry"):
         rows += f"; {(y['entry'] > 0).sum():,} entered after time 0"
-    n_events, n_gaps = int(y["event"].sum()), X.isna().sum()
+    n_events = int(y["event"].sum())
     facts = {
         "Rows": rows,
         "Events": f"{n_events:,} ({n_events / len(y):.0%}); {len(y) - n_events:,} are censored",
@@ -62,8 +62,7 @@ def _facts(subject: Subject) -> dict[str, str]:
         facts["Events"] += (
             f". By cause: {listing(f'{name} {events_of(y, k).sum():,}' for k, name in causes)}"
         )
-    if n_gaps.any():
-        gaps = listing((f"{name} ({count:,})" for name, count in n_gaps.items() if count), 40)
+    if gaps := listing(describe_gaps(X), 40):
         facts["Missing values"] = f"in {X.isna().any(axis=1).sum():,} rows, which are kept: {gaps}"
     if (count := n_parameters(X)) and not study.is_external:
         ratios = {own.name: events_of(y, own.number or 1).sum() / count for own in subject.causes}

@@ -31,6 +31,7 @@ _KINDS = {
     "KaplanMeier": "the curve of all patients, without features",
     "Parametric": "parametric regression",
     "ParametricNet": "a parametric network",
+    "ProportionalOdds": "proportional-odds regression with a ridge penalty",
     "PycoxDeepHit": "pycox's DeepHit",
     "PycoxDeepSurv": "pycox's DeepSurv",
     "RandomSurvivalForest": "a random survival forest",

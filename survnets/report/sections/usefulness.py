@@ -2,12 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator
 
 from survnets.metrics import net_benefit
 from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Table, Text
 from survnets.report.panels import in_percent, panels
 from survnets.report.style import COLOURS, GREY
+from survnets.report.survival_figures import round_times
 from survnets.report.tables import moment, with_interval
 
 _EVERYONE, _NO_ONE = "act on everyone", "act on no one"
@@ -76,9 +76,7 @@ def _decision_curves(subject: Subject, cause: Cause, table: pd.DataFrame) -> Pic
 
 
 def _marks(subject: Subject) -> list[float]:
-    horizon = subject.comparison.grid.horizon
-    ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, horizon)
-    return [float(tick) for tick in ticks if tick <= horizon]
+    return round_times(subject.comparison.grid.horizon, 6).tolist()
 
 
 def _risk_groups(subject: Subject, cause: Cause, name: str, table: pd.DataFrame) -> Blocks:
