@@ -47,6 +47,7 @@ def run(job: Job) -> None:
             "on, so the scores are too good; the run's own scores are those of held-out rows"
         )
     terminal.facts(facts)
+    terminal.say("\nScoring ...")
 
     comparison = evaluate(
         *(models, table.X, table.y, table.groups),
@@ -68,7 +69,8 @@ def run(job: Job) -> None:
         report(comparison, folder, title, source, facts | default, command=command)
 
     data_hash = table.cohort("survnets evaluate").fingerprint()
-    with tracked(config.tracking, f"evaluate {source.name}", spelt_out, data_hash) as tracker:
+    name = f"evaluate {source.name}: {folder.name}"
+    with tracked(config.tracking, name, spelt_out, data_hash) as tracker:
         StudyLog(tracker, plain(models), comparison.study).finish(comparison, folder)
     if comparison.failures:
         raise SurvnetsError("\n".join(comparison.failures.values()))

@@ -49,6 +49,6 @@ def _describe_causes(source: Source, table: Table) -> str:
     counts, parts = np.bincount(table.y["cause"], minlength=len(table.causes) + 1), []
     for (name, values), count in zip(source.cause_values.items(), counts[1:], strict=True):
         spelt = "" if list(values) == [name] else f" = {' or '.join(values)}"
-        parts.append(f"{name}{spelt} ({count:,} rows)")
+        parts.append(f"{name}{spelt} ({count:,} row{'s' * int(count != 1)})")
     rest = distinct_labels(table.cells[source.event][~table.y["event"]])
     return f"competing causes {listing(parts, 40)}" + f"; censored at {listing(rest)}" * bool(rest)

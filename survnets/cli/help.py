@@ -21,6 +21,8 @@ COMMANDS = {
         Keys:
           data.path, .time, .event     the table and its outcome columns
           data.event_value             the code that means the event, unless that is 1, true or yes
+          data.causes                  events that compete: [relapse,death] or {relapse:1,death:2}
+          data.entry                   the column of entry times, if patients enrolled late
           data.start, .end, .unit      two columns of dates, in place of data.time
           data.features, .drop, .id    the columns to use, to leave out, and that names the patient
           data.categorical             columns of numbers that are codes
@@ -36,6 +38,7 @@ COMMANDS = {
           baseline                     the column of an existing score, to compare the models with
           by                           a column of subgroups for the report
           report                       false leaves the report out, as a sweep may wish
+          tracking.experiment          the MLflow experiment
           seed, n_jobs, output         the random seed, worker processes, and the folder to write
         """,
     "evaluate": """\
@@ -61,6 +64,7 @@ COMMANDS = {
         Keys:
           run                  the folder that train wrote
           data.path, .id       the table, which needs no outcome, and the column that names a row
+          data.entry           a column of times up to which the rows are known to be free of events
           model                one model or a list; by default blend, unless it was clearly beaten
           times, output        where to give survival, and the folder to write
         """,

@@ -84,6 +84,8 @@ def translate(command: str, override: str, flags: Collection[str]) -> str:
     if (key in _TEXT_LIST_KEYS or is_several_codes) and value != "null":
         lists = re.split(r"(?<=\]),(?=\[)", value) if is_sweep else [value]
         value = ",".join(f"[{_quoted_items(_unbracketed(own))}]" for own in lists)
+    elif key == "data.causes" and value != "null":  # Hydra takes no accent in a dict's key
+        value = _quoted(value)
     elif key in _TEXT_KEYS and value != "null":
         value = _quoted_items(value) if is_sweep else _quoted(value)
     elif key.endswith("times") and re.fullmatch(r"[\d.]+(,[\d.]+)+", value) and not is_sweep:

@@ -1,11 +1,13 @@
 """``survnets predict``."""
 
+import numpy as np
 import pandas as pd
 
 from survnets.cli import terminal
 from survnets.cli.launch import Job
 from survnets.cli.reuse import ReuseConfig
-from survnets.errors import SurvnetsError, listing, warn
+from survnets.data.follow_up import read_times
+from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.files import write_csv
 from survnets.report.tables import describe_gaps
 from survnets.study.predictions import prediction_table
@@ -18,14 +20,21 @@ def run(job: Job) -> None:
     config = ReuseConfig.build(job.config)
     record = config.open_run()
     models = record.load_models(config.models or record.model_names()[:1])
-    source, cells = config.read(record, has_outcome=False)
+    entry = config.data.get("entry", record.source["entry"])
+    source, cells = config.read(record, has_outcome=False, names=filter(None, [entry]))
     X, _ = source.read_features(cells, roles={})
+    since, landmark = None, record.source["landmark"]
+    if entry in cells:
+        since = np.maximum(read_times(cells[entry], "entry", source.unit) - (landmark or 0), 0)
+    elif config.data.get("entry") is not None:
+        raise unknown("column", entry, cells.columns)
     times = config.times or record.grid.quoted
     _tell_of_gaps(X)
 
     tables = []
     for name, model in models.items():
         curves = model.predict_curves(X)
+        curves = curves if since is None else curves.given(since)
         table = prediction_table(curves, record.grid, times, model.follow_up_, record.causes)
         tables.append(pd.DataFrame({"model": name, "row": table.index + 1}).join(table))
         if name in record.marks:
@@ -42,10 +51,18 @@ def run(job: Job) -> None:
     shown = predictions.head(_ROWS_SHOWN).drop(columns="beyond_follow_up")
     if record.causes:
         shown = shown.filter(regex="^(model|row|id|incidence_.*)$")
+        shown.columns = shown.columns.str.replace(r"incidence_(.*)_", r"\1 by ", regex=True)
     else:
         shown["median"] = shown["median"].map("{:.5g}".format).replace("nan", "not reached")
     terminal.table(shown)
-    if landmark := record.source.get("landmark"):
+    if since is not None:
+        terminal.say(f"Each row is taken to be free of events up to its entry, in '{entry}'.")
+    elif entry is not None:
+        terminal.say(
+            "Curves count from time 0. For patients known to be free of events until later, name "
+            "the column of those times as data.entry."
+        )
+    if landmark:
         terminal.say(
             f"Times count from the landmark of {landmark:g}, for those still at risk then."
         )

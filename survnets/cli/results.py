@@ -47,6 +47,7 @@ def report(
     """The results are on disk by now, and no failure here touches them."""
     if comparison.summary().empty:
         return
+    terminal.say("         writing the report ...")
     unit = source.unit if source.start is not None else source.time
     try:
         from survnets.report.html import write_report
@@ -54,7 +55,11 @@ def report(
         path = write_report(
             *(comparison, folder, title),
             facts={key: facts[key] for key in _REPORTED if key in facts},
-            time_label="Time" if unit.lower() == "time" else f"Time ({unit})",
+            time_label="Time"
+            if unit.lower() == "time"
+            else unit
+            if "(" in unit
+            else f"Time ({unit})",
             overwrite=True,
             **options,
         )

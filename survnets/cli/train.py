@@ -99,7 +99,7 @@ def _train(
         terminal.say(f"{len(done)} of {len(units)} fits are already done.")
     models = {name: own for name, own in study.models.items() if name != study.baseline_name}
     spelt_out, n_workers = config.spelt_out(models), config.n_workers(models)
-    name = f"train {config.data.name}"
+    name = f"train {config.data.name}: {folder.name}"
     with (
         _resume_hint(folder),
         running(waiting, study.cohort, study.scoring, n_workers, config.scheduler) as results,

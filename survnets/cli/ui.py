@@ -39,12 +39,11 @@ def run(job: Job) -> None:
     terminal.say("Starting MLflow ...")
     with tempfile.TemporaryFile("w+") as log, _server(uri, config.port, log) as server:
         try:
+            page = _runs_page(uri)
             while server.poll() is None and not _is_listening(config.port):
                 time.sleep(0.2)
             if server.poll() is None:
-                address = (
-                    f"http://{_HOST}:{config.port}/#/experiments?workflowType=machine_learning"
-                )
+                address = f"http://{_HOST}:{config.port}/#/{page}?workflowType=machine_learning"
                 terminal.say(f"MLflow is at {address} (Ctrl-C stops it).")
                 if config.browser:
                     webbrowser.open(address)
@@ -53,6 +52,14 @@ def run(job: Job) -> None:
                 raise SurvnetsError("MLflow's server stopped:\n" + "".join(log.readlines()[-10:]))
         finally:
             server.terminate()
+
+
+def _runs_page(uri: str) -> str:
+    """Of the newest experiment. From the list of them, MLflow leads to its pages for traces."""
+    from mlflow import MlflowClient
+
+    newest = MlflowClient(uri).search_experiments(max_results=1, order_by=["creation_time DESC"])
+    return f"experiments/{newest[0].experiment_id}/runs" if newest else "experiments"
 
 
 def _server(uri: str, port: int, log: IO[str]) -> subprocess.Popen[bytes]:

@@ -60,6 +60,8 @@ def require_held(column: str, values: Sequence[str], in_file: Sequence[str], key
             raise SurvnetsError(
                 f"Column '{column}' never holds the event value '{value}'. "
                 f"Choose data.{key} from: {listing(in_file)}."
+                + " Codes can be given names, as in {relapse:1,death:2}."
+                * (key == "causes")
             )
 
 

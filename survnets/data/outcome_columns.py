@@ -5,13 +5,14 @@ from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
+import yaml
 from pydantic import BeforeValidator, Field, PositiveFloat
 
 from survnets.data.columns import distinct_labels, labels
 from survnets.data.dates import DateOrder, read_dates, shown_order
 from survnets.data.events import read_causes, read_events, require_held
 from survnets.data.follow_up import Unit, read_times, time_between
-from survnets.errors import SurvnetsError, refuse_rows, unknown
+from survnets.errors import SurvnetsError, refuse_rows, unknown, warn
 from survnets.outcome import Floats, Outcome, make_outcome
 from survnets.settings import Settings, as_list
 
@@ -20,6 +21,16 @@ _EVENT_LABELS, N_ROWS = "event labels", "rows"  # in cells.attrs, which a row fi
 
 def _as_label(value: Any) -> Any:
     return str(value) if isinstance(value, bool) else value
+
+
+def _as_mapping(value: Any) -> Any:
+    """From ``{relapse:1,death:[2,3]}`` as typed. Every name and code stays text."""
+    if not (isinstance(value, str) and value.startswith("{")):
+        return value
+    try:
+        return yaml.load(value.replace(":", ": "), yaml.BaseLoader)
+    except yaml.YAMLError:
+        raise ValueError("write it as {relapse:1,death:[2,3]}") from None
 
 
 Label = Annotated[str, BeforeValidator(_as_label)]
@@ -32,7 +43,7 @@ class OutcomeColumns(Settings):
     time: str = "time"
     event: str = "event"
     event_value: Labels | None = None
-    causes: Labels | Mapping[Label, Labels] | None = None
+    causes: Annotated[Labels | Mapping[Label, Labels] | None, BeforeValidator(_as_mapping)] = None
     start: str | None = None
     end: str | None = None
     date_order: DateOrder | None = None
@@ -82,6 +93,11 @@ class OutcomeColumns(Settings):
         if self.entry is not None:
             entry = read_times(cells[self.entry], "entry", self.unit)
             is_late = pd.Series(entry >= time, cells.index)
+            if len(is_late) > 1 and is_late.all():
+                raise SurvnetsError(
+                    f"No entry in column '{self.entry}' is before its time. Are data.entry and "
+                    "data.time swapped? Both must count from the same origin."
+                )
             refuse_rows(is_late, f"The entry in column '{self.entry}' is not before the time")
             entry = np.maximum(entry - origin, 0)
         if self.upper is not None:
@@ -96,6 +112,12 @@ class OutcomeColumns(Settings):
                     "data.causes goes with neither data.event_value nor data.upper. Remove those."
                 )
             cause = read_causes(cells[self.event], self.cause_values, self.event_labels(cells))
+            if not cause.any():
+                self.require_all_causes(cells)
+            if cause.all() and ["0"] in self.cause_values.values():
+                warn(
+                    "0 is among data.causes, so no row is censored. If 0 means that, leave it out."
+                )
             return make_outcome(time - origin, cause > 0, entry=entry, cause=cause)
         if upper is not None and not has_event_column:
             event = np.isfinite(upper)

@@ -63,14 +63,15 @@ SCORES = {
 def score_table(y: Outcome, curves: Curves, grid: TimeGrid) -> pd.DataFrame:
     """Columns ``metric, cause, time, value``: all scores; AUC and Brier at the quoted times.
 
-    Curves of several causes also get each score's mean over them, with ``cause`` empty.
+    Curves of several causes also get each score's mean over them, with ``cause`` empty. It
+    is NaN if any cause's is, since a mean of other causes in each fold would mislead.
     """
     causes = scored_causes(y, curves)
     rows: list[tuple[str, int | None, float, float]] = []
     for name, score in SCORES.items():
         values = [score.of_cause(y, curves, grid.times, cause=cause) for cause in causes]
         if len(causes) > 1:
-            rows.append((name, None, np.nan, mean_over_causes(values)))
+            rows.append((name, None, np.nan, float(np.mean(values))))
         rows += [(name, cause, np.nan, own) for cause, own in zip(causes, values, strict=True)]
     for name, metric in (("auc", time_dependent_auc), ("brier", brier_score)):
         for cause in causes:

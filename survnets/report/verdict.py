@@ -37,6 +37,8 @@ def describe_verdict(comparison: Comparison) -> str:
     sentences = [f"On these patients, {advice}." if study.is_external else f"U{advice[1:]}."]
     sentences.append(_against_cox(comparison, best))
     sentences += [f"{_standing(gap, rival)}." for rival, gap in rivals.items() if rival != "Cox"]
+    if comparison.causes and causes.isna().any():
+        sentences.append("This goes by the mean over the causes; one cause alone may differ.")
     return " ".join(sentences)
 
 
@@ -50,7 +52,10 @@ def describe_evidence(comparison: Comparison) -> list[str]:
             cause = f", for cause {gap['cause']}" if pd.notna(gap["cause"]) else ""
             ends = in_words(gap[["value", "lower", "upper"]], "+.4f")
             parts.append(f"from {rival.partition(', which')[0]} by {ends}{cause}")
-    opening = f"In prediction error (IBS, with its 95% interval; below 0 is better), {best} differs"
+    widened = ", widened for the number of models" * (len(comparison.contenders) > 1)
+    opening = (
+        f"In prediction error (IBS; below 0 is better; 95% intervals{widened}), {best} differs"
+    )
     sentences = [f"{opening} {'; '.join(parts)}."] if parts else []
     sound = _sound(comparison)
     if best in sound and (ahead := sound[: sound.index(best)]):

@@ -14,7 +14,7 @@ from survnets.metrics import TimeGrid
 from survnets.models.base import Model
 from survnets.models.cox import CoxPH
 from survnets.models.search import Search
-from survnets.outcome import OPTIONAL_FIELDS, SCORED_FIELDS, Outcome, has
+from survnets.outcome import OPTIONAL_FIELDS, SCORED_FIELDS, Outcome, events_of, has
 from survnets.study.leakage import require_no_leak
 from survnets.study.results import Comparison
 from survnets.study.scoring import Scoring
@@ -74,9 +74,7 @@ class Study:
         if any(split.name == ALL_ROWS for split in splits):
             raise SurvnetsError(f"'{ALL_ROWS}' names the fit on all rows. Rename that fold.")
         require_every_cause(cohort, [split.train for split in splits])
-        events = {split.name: int(cohort.y["event"][split.test].sum()) for split in splits}
-        if few := [f"{n} in fold {name}" for name, n in events.items() if n < _FEW_EVENTS]:
-            warn(f"Scores are unreliable with so few events among the test rows: {listing(few)}.")
+        _warn_of_few_events(cohort, splits)
         grid = TimeGrid.of(cohort.y, [split.test for split in splits], times)
         own = scheme if isinstance(scheme, Scheme) else None
         return cls.of(models, cohort, splits, grid, own, seed, baseline, by, explain)
@@ -141,6 +139,16 @@ class Study:
         keys = [(name, fold) for name in self.models for fold in folds]
         ordered = [by_key[key] for key in keys if key in by_key]
         return Comparison(ordered, self)
+
+
+def _warn_of_few_events(cohort: Cohort, splits: Sequence[Split]) -> None:
+    for cause, which in enumerate([f" of {name}" for name in cohort.causes] or [""], start=1):
+        events = {own.name: events_of(cohort.y[own.test], cause).sum() for own in splits}
+        if few := [f"{n} in fold {name}" for name, n in events.items() if n < _FEW_EVENTS]:
+            warn(
+                f"Scores are unreliable with so few events{which} among the test rows: "
+                f"{listing(few)}." + " A fold without any has no C." * (0 in events.values())
+            )
 
 
 def _column(cohort: Cohort, given: Any, key: str) -> pd.Series | None:

@@ -10,7 +10,7 @@ from survnets.curves import StepCurves
 from survnets.data.cohort import Cohort
 from survnets.data.columns import is_categorical, labels
 from survnets.data.folds import Split
-from survnets.outcome import Floats, Ints, Outcome, censoring_product_limit
+from survnets.outcome import Floats, Ints, Outcome, censoring_product_limit, entries, make_outcome
 from survnets.study.subgroups import (
     FEWEST_SHOWN,
     OTHER,
@@ -23,8 +23,12 @@ _MOST_COMPARED_COLUMNS = 200
 
 
 def follow_up_quartiles(y: Outcome) -> Floats:
-    """By reverse Kaplan-Meier: the three times; infinite where the curve does not reach one."""
-    curve = StepCurves(*censoring_product_limit(y))
+    """By reverse Kaplan-Meier: the three times; infinite where the curve does not reach one.
+
+    Follow-up counts from each row's entry.
+    """
+    followed = make_outcome(y["time"] - np.maximum(entries(y), 0), y["event"])
+    curve = StepCurves(*censoring_product_limit(followed))
     return np.concatenate([curve.quantile(share) for share in (0.25, 0.5, 0.75)])
 
 

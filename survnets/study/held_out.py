@@ -23,7 +23,7 @@ from survnets.metrics import (
 from survnets.metrics.censoring import cases_of
 from survnets.metrics.influence import harrell_influence
 from survnets.metrics.uncertainty import EstimatedCensoring, Patients
-from survnets.outcome import Floats, Ints, Outcome, one_cause
+from survnets.outcome import Floats, Ints, Outcome, entries, one_cause
 from survnets.stats.incidence_curve import cumulative_incidence
 from survnets.stats.survival_curve import kaplan_meier
 from survnets.study.intervals import refit_inflation
@@ -33,6 +33,7 @@ from survnets.study.subgroups import FEWEST_SHOWN
 
 _RISK_GROUPS = {2: ("lower", "higher"), 3: ("lowest", "middle", "highest")}
 _FEWEST_EVENTS = _FEWEST_AT_RISK = 5
+_FEWEST_ENTERED = 20
 
 
 @dataclass(frozen=True)
@@ -84,24 +85,33 @@ class HeldOut:
 
         Fewer than 90 rows are halved. The incidence is Aalen and Johansen's, which without
         competing risks is one minus Kaplan-Meier. It is NaN where fewer than five are at risk.
+
+        With delayed entry it is of those still free of events at the time in the column ``since``:
+        the first of ``times`` by which each group has 20 entered, or half its rows. Before that,
+        one event could take a whole curve with it.
         """
         risk, names = self.risk(cause=cause), _RISK_GROUPS[2 + (len(self.y) >= 90)]
         codes = np.searchsorted(np.quantile(risk, np.arange(1, len(names)) / len(names)), risk)
-        tables = []
-        for code, name in enumerate(names):
-            if len(y := self.y[codes == code]) < FEWEST_SHOWN:
-                continue
+        groups = {name: self.y[codes == code] for code, name in enumerate(names)}
+        groups = {name: y for name, y in groups.items() if len(y) >= FEWEST_SHOWN}
+        entered = [np.sort(entries(y))[min(_FEWEST_ENTERED, len(y) // 2)] for y in groups.values()]
+        opening, tables = max([0, *entered]), []
+        since = min((at for at in times if at >= opening), default=opening) if opening else 0
+        for name, y in groups.items():
             at_risk = kaplan_meier(one_cause(y, None)).at_risk(times)
             table = pd.DataFrame({"group": name, "rows": len(y), "time": times, "at_risk": at_risk})
             values = np.zeros((len(table), 3))
+            if since:
+                y = y[y["time"] > since]
+                y["entry"] = np.maximum(y["entry"], since)
             if cases_of(y, cause).any():
                 own = cumulative_incidence(y).table(times)
                 values = own[own["cause"] == (cause or 1)][
                     ["incidence", "lower", "upper"]
                 ].to_numpy()
-            values[at_risk < _FEWEST_AT_RISK] = np.nan
+            values[(at_risk < _FEWEST_AT_RISK) | (table["time"] < since)] = np.nan
             table[["incidence", "lower", "upper"]] = values
-            tables.append(table)
+            tables.append(table.assign(since=since))
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
     def subgroup_scores(

@@ -93,17 +93,29 @@ class Comparison:
             if name not in summary.index:
                 continue
             c, ibs, km_ibs = checks[["harrell_c", "ibs", "km_ibs"]].mean()
+            km = "Kaplan-Meier"
+            if self.study.is_external and (saved := self._saved_km_ibs(name)) is not None:
+                km_ibs = saved
+            elif self.study.is_external:
+                km = "the Kaplan-Meier curve of these very rows"
             n_constant, faults = checks["is_constant"].sum(), []
             if n_constant:
                 where = f" in {n_constant} of {self.n_folds} folds" * int(n_constant < self.n_folds)
                 faults.append(f"predicts the same for everyone{where}")
             if round(ibs, 4) > round(km_ibs, 4):
-                faults.append(f"scores worse than Kaplan-Meier (IBS {ibs:.4f} > {km_ibs:.4f})")
+                faults.append(f"scores worse than {km} (IBS {ibs:.4f} > {km_ibs:.4f})")
             elif round(c, 3) < 0.5:
                 faults.append(f"scores worse than Kaplan-Meier (C {c:.3f} < 0.5)")
             if faults:
                 marks[name] = " and ".join(faults)
         return marks
+
+    def _saved_km_ibs(self, name: str) -> float | None:
+        """On the causes that the model predicts. A new cohort's own curve is no fair rival."""
+        ibs = self.metrics.query("metric == 'ibs'").fillna({"cause": ""})
+        is_km = ibs["model"].isin(self.study.names_of(KaplanMeier))
+        values = ibs["value"][is_km & ibs["cause"].isin(ibs["cause"][ibs["model"] == name])]
+        return float(values.mean()) if len(values) else None
 
     def mark_lines(self) -> list[str]:
         return [f"{name} {mark}." for name, mark in self.marks.items()]

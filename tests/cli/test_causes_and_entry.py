@@ -113,3 +113,22 @@ def test_late_entry_leaves_out_the_default_models_that_lack_it(survnets):
     assert pd.read_csv("e/summary.csv", index_col=0).loc["cox", "brier_20"] == pytest.approx(
         expected
     )
+
+
+def test_causes_can_have_accents_in_their_names(survnets):
+    write("t.csv", n_causes=2)
+    causes = "data.causes={rechute précoce:relapse,décès:[death]}"
+    survnets("train", "data.path=t.csv", causes, "model=km", "report=false", *QUIET, "output=run")
+    assert set(pd.read_csv("run/metrics.csv")["cause"].dropna()) == {"rechute précoce", "décès"}
+
+
+def test_predict_counts_from_each_rows_entry(survnets):
+    table = write("t.csv", late_entry=0.6)
+    options = ["data.entry=joined", "model=cox", "report=false", *QUIET]
+    survnets("train", "data.path=t.csv", *options, "output=run")
+    survnets("predict", "run=run", "data.path=t.csv", "times=40", "output=given")
+    curves = load_model("run/models/cox").predict_curves(table)
+    expected = curves.survival(40)[:, 0] / curves.survival_at_own(table["joined"])
+    assert pd.read_csv("given/predictions.csv")["survival_40"].to_numpy() == pytest.approx(expected)
+    table.drop(columns="joined").to_csv("new.csv", index=False)
+    assert "count from time 0" in survnets("predict", "run=run", "data.path=new.csv")

@@ -19,7 +19,7 @@ def test_a_run_for_the_command_each_model_and_each_setting(survnets, mlflow_runs
     search = ["search=random", "search.n_trials=3", "trainer.max_epochs=2"]
     survnets("train", "model=[km,deepsurv]", *search, *QUICK)
     client, runs = mlflow_runs
-    by_name = {run.info.run_name: run for run in runs()}
+    by_name = {run.info.run_name.partition(":")[0]: run for run in runs()}
     root, model, trial = (by_name[name] for name in ("train plain", "deepsurv", "deepsurv 2"))
     assert len(by_name) == 6
     assert {run.info.status for run in runs()} == {"FINISHED"}
@@ -70,7 +70,9 @@ def test_the_ui_serves_the_store_on_loopback_and_stops(tmp_path, mlflow_runs):
     command = [*SURVNETS, "ui", f"port={port}", "browser=false"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as ui:
         try:
-            assert any(f"http://127.0.0.1:{port}" in line for line in ui.stdout)
+            assert any(
+                f"http://127.0.0.1:{port}/#/experiments/1/runs" in line for line in ui.stdout
+            )
             address = f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get?experiment_id=1"
             with build_opener(ProxyHandler({})).open(address, timeout=60) as answer:
                 assert b"survnets" in answer.read()

@@ -54,7 +54,7 @@ def _facts(subject: Subject) -> dict[str, str]:
     facts = {
         "Rows": rows,
         "Events": f"{n_events:,} ({n_events / len(y):.0%}); {len(y) - n_events:,} are censored",
-        "Follow-up": _follow_up(follow_up_quartiles(y)),
+        "Follow-up": _follow_up(follow_up_quartiles(y)) + ", from entry" * has(y, "entry"),
         "Missing values": "none",
     }
     if study.cohort.causes:

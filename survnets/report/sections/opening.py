@@ -3,7 +3,7 @@
 import pandas as pd
 
 from survnets.metrics import SCORES
-from survnets.outcome import events_of
+from survnets.outcome import events_of, has
 from survnets.report.page import Blocks, Cause, Data, Picture, Points, Subject, Table, Text
 from survnets.report.panels import draw_intervals, mark_zero, panels
 from survnets.report.tables import MARK, in_words, metric_label, moment, with_interval
@@ -93,8 +93,9 @@ def _performance(subject: Subject, cause: Cause) -> str:
         "too close to the average": own.slope.lower > 1,
     }
     found = " and ".join(fault for fault, is_found in faults.items() if is_found)
+    span = "between their entry and" if has(subject.held_out[name].y, "entry") else "by"
     return (
-        f"{text} It expected {own.expected:.1%} to have had it by time {moment(time)}, and "
+        f"{text} It expected {own.expected:.1%} to have had it {span} time {moment(time)}, and "
         f"{own.observed:.1%} did. "
         + (f"Its risks are {found}." if found else "No miscalibration is detected at that time.")
     )
@@ -111,6 +112,18 @@ def _caveats(subject: Subject) -> list[str]:
                 f"The scores rest on only {count} events{which}, so the intervals are wide, and a "
                 "real difference or miscalibration could be missed."
             )
+    if has(y, "entry"):
+        caveats.append(
+            "Patients entered late. Prediction error, calibration and decision curves are of those "
+            "who had entered, each with their risk from entry on. Predicted curves and partial "
+            "dependence count from time 0, so their risks are higher."
+        )
+    baseline = comparison.study.baseline
+    if baseline is not None and (n_gaps := baseline.isna().to_numpy().sum()):
+        caveats.append(
+            f"{baseline.columns[0]} is empty in {n_gaps:,} rows and was filled in, which weakens "
+            "the baseline."
+        )
     if "Prediction" in subject.facts:
         caveats.append(f"{subject.facts['Prediction']}.")
     if not comparison.study.is_external:
@@ -157,7 +170,5 @@ def _forest(
         mark_zero(axes)
         side = "right" if score.higher_is_better else "left"
         axes.set(title=f"Difference in {score.label}", xlabel=f"Better to the {side}")
-    caption = (
-        f"The same differences from {against}. A line that crosses zero is no clear difference."
-    )
+    caption = f"Differences from {against}. A line that crosses zero is no clear difference."
     return Picture(cause.file("differences"), figure, label + caption)

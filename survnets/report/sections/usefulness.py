@@ -92,12 +92,16 @@ def _risk_groups(subject: Subject, cause: Cause, name: str, table: pd.DataFrame)
         )
     subject.label_curves(axes)
     axes.set_xticks(marks)
+    since = table["since"].iloc[0]
+    axes.set_xlim(left=since)
+    marks = [mark for mark in marks if mark >= since] or marks
+    among = f" Of those free of events at time {since:.3g}, when enough had entered." * bool(since)
     method = "Kaplan-Meier" if cause.name is None else "Aalen-Johansen"
     caption = (
         f"What happened to the patients, grouped by the risk that {name} gave them while they "
         f"were held out: {method} curves with 95% bands, as far as five remain at risk."
     )
-    yield Picture(cause.file("risk_groups"), figure, cause.titled(caption))
+    yield Picture(cause.file("risk_groups"), figure, cause.titled(caption + among))
 
     rows = []
     for group, own in groups.items():
@@ -108,4 +112,4 @@ def _risk_groups(subject: Subject, cause: Cause, name: str, table: pd.DataFrame)
             row[f"By {moment(time)}"] = with_interval(ends, ".0%")
         at_risk = " / ".join(f"{count:,}" for count in own.loc[marks, "at_risk"])
         rows.append(row | {f"At risk at {' / '.join(map(moment, marks))}": at_risk})
-    yield Table(f"The share of each group that had {cause.event}.", pd.DataFrame(rows))
+    yield Table(f"The share of each group that had {cause.event}.{among}", pd.DataFrame(rows))
