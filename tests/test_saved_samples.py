@@ -1,0 +1,95 @@
+"""What a release saved opens in every later one, and predicts what it did then.
+
+`python -m tests.test_saved_samples` writes the samples of a new format. Never change older ones.
+"""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from sksurv.metrics import concordance_index_censored
+
+from survnets import load_model, make_outcome
+from survnets.cli.help import CONFIGS, choices
+from survnets.cli.main import main
+from survnets.cli.model_config import build_models
+from survnets.data import Encoder
+from survnets.models import CoxPH, Range, Search, saving
+from tests.support import FIXTURES, mixed_table
+
+SAVED = FIXTURES / "saved"
+NEWEST = SAVED / f"format-{saving.FORMAT}"
+OURS = [name for name in choices("model") if not name.startswith(("sksurv_", "pycox_"))]
+TINY = {"hidden_layer_sizes": [3], "inner_folds": 2, "max_epochs": 5, "n_estimators": 3}
+TINY |= {"learning_rate": 0.03, "n_bins": 4, "embedding_pieces": 2, "batch_norm": True}
+
+
+def predictions(folder):
+    model, X = load_model(folder), pd.read_csv(folder.parents[1] / "cohort.csv").head(6)
+    return [*model.predict_curves(X).incidence([3, 15, 40]).ravel(), *model.predict(X)]
+
+
+def run_predictions(folder, output):
+    table = f"data.path={folder / 'cohort.csv'}"
+    main(["predict", f"run={folder / 'run'}", table, "model=[km,cox]", f"output={output}"])
+    return pd.read_csv(output / "predictions.csv")
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(SAVED.glob("*/models/*")), ids=lambda path: f"{path.parts[-3]}-{path.name}"
+)
+def test_a_saved_model_predicts_the_same(folder):
+    expected = np.loadtxt(folder.parents[1] / "predicted" / f"{folder.name}.txt")
+    assert predictions(folder) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("format-*")), ids=lambda path: path.name)
+def test_a_saved_run_predicts_and_is_evaluated(folder, tmp_path):
+    expected = pd.read_csv(folder / "predicted" / "predictions.csv")
+    pd.testing.assert_frame_equal(run_predictions(folder, tmp_path / "p"), expected, atol=1e-6)
+    arguments = [f"run={folder / 'run'}", f"data.path={folder / 'cohort.csv'}", "report=false"]
+    main(["evaluate", *arguments, "tracking=none", f"output={tmp_path / 'e'}"])
+    scores, table = (
+        pd.read_csv(own) for own in (tmp_path / "e/summary.csv", folder / "cohort.csv")
+    )
+    risk = expected.query("model == 'cox'")["risk"]
+    c = concordance_index_censored(table["event"] == 1, table["time"], risk)[0]
+    assert scores.set_index("model").loc["cox", "harrell_c"] == pytest.approx(c)
+
+
+def test_every_model_has_a_sample():
+    assert {path.name for path in (NEWEST / "models").iterdir()} >= set(OURS)
+
+
+def write_samples():
+    (NEWEST / "predicted").mkdir(parents=True)
+    X, y = mixed_table(50)
+    X = X.round(2)
+    X.assign(time=y["time"], event=y["event"] * 1).to_csv(NEWEST / "cohort.csv", index=False)
+    causes = make_outcome(y["time"], y["event"], cause=y["event"] * (1 + (X["x4"] > 0)))
+    encoder = Encoder(numbers="mean", categories="hot_deck", group_by="site")
+    models = {"search": Search(CoxPH(encoder=encoder), {"alpha": Range(1, 9)}, n_trials=2)}
+    for name in OURS:
+        section = yaml.safe_load((CONFIGS / "model" / f"{name}.yaml").read_text())
+        models |= build_models(section, TINY, ())
+    for name, model in models.items():
+        outcomes = {name: y}
+        if "cause" in model.outcome_fields:
+            outcomes[f"{name}-causes"] = causes
+        for label, outcome in outcomes.items():
+            model.fit(X, outcome).save(folder := NEWEST / "models" / label)
+            np.savetxt(NEWEST / "predicted" / f"{label}.txt", predictions(folder), "%.9f")
+
+    options = ["model=[km,cox]", "cv.folds=2", "report=false", "tracking=none", "n_jobs=1"]
+    main(["train", f"data.path={NEWEST / 'cohort.csv'}", *options, f"output={NEWEST / 'run'}"])
+    config = NEWEST / "run" / "config.yaml"
+    config.write_text(config.read_text().replace(f"{NEWEST}/", ""))
+    run_predictions(NEWEST, NEWEST / "draft")
+    shutil.move(NEWEST / "draft" / "predictions.csv", NEWEST / "predicted")
+    shutil.rmtree(NEWEST / "draft")
+
+
+if __name__ == "__main__":
+    write_samples()
