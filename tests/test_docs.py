@@ -1,0 +1,154 @@
+"""Every page's commands and code run, in order, on small tables and with brief training."""
+
+import re
+import shlex
+from functools import cache
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from scipy.stats import invweibull
+
+from survnets import distributions, make_outcome, simulate
+from survnets.analyses.distributions import DistributionsAnalysis
+from survnets.cli.main import main
+from survnets.distributions import wrappers
+from survnets.models import NeuralModel, RandomSurvivalForest, Search
+from tests.support import FIXTURES, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BRIEF = {
+    NeuralModel: {"max_epochs": 2, "inner_folds": 2},
+    RandomSurvivalForest: {"n_estimators": 8},
+    Search: {"n_trials": 2},
+    DistributionsAnalysis: {"families": ["weibull", "lognormal"], "n_bootstrap": 3},
+}
+
+
+@cache
+def tables():
+    data, rng = simulate(240, 5, n_causes=2), np.random.default_rng(0)
+    time, cause = data.y["time"], data.y["cause"]
+    X = pd.DataFrame(
+        {
+            "age": (60 + 9 * data.X["x0"]).round(),
+            "sex": np.where(data.X["x1"] > 0, "female", "male"),
+            "arm": rng.choice(["A", "B"], len(time)),
+            "site": rng.choice(["north", "south", "west"], len(time)),
+            "stage": np.digitize(data.X["x2"], [-0.5, 0.5]) + 1,
+        }
+    )
+    cohort = X.assign(os_months=time, dead=data.y["event"] * 1, pfs=rng.random(len(time)))
+    diagnosed = pd.Timestamp("2015-01-01") + pd.to_timedelta(rng.integers(999, size=len(X)), "D")
+    seen = diagnosed + pd.to_timedelta(np.ceil(30 * time), "D")
+    visits = pd.read_csv(FIXTURES / "data" / "cav.csv").head(700)
+    scans = {"first_date": diagnosed, "second_date": seen, "first_major": 10, "first_minor": 8}
+    return {
+        "cohort.csv": cohort[:160],
+        "cohort.xlsx": cohort.drop(columns="dead").assign(status=np.where(cause, "dead", "alive")),
+        "other_hospital.csv": cohort[160:],
+        "other.xlsx": cohort[160:].rename(columns={"os_months": "months", "dead": "died"}),
+        "new.csv": X[:3],
+        "dates.csv": X.assign(diagnosed=diagnosed, last_seen=seen, dead=cohort["dead"]),
+        "lesions.csv": X.assign(time=time, event=cohort["dead"], patient=X.index // 2),
+        "relapses.csv": X.assign(time=time, status=np.array(["alive", "relapse", "death"])[cause]),
+        "codes.csv": X.assign(time=time, code=cause + (cause == 2) * (X.index % 2)),
+        "registry.csv": X.assign(
+            time=time, event=cohort["dead"], enrolled=time * (X.index % 2) / 3
+        ),
+        "events.csv": X.assign(
+            relapse=cause == 1,
+            relapse_time=time,
+            death=(cause == 2) | ((cause == 1) & (X.index % 2 == 0)),
+            death_time=time + 9 * (cause == 1),
+        ),
+        "changes.csv": visits,
+        "visits.csv": visits,
+        "scans.csv": pd.DataFrame(scans).assign(second_major=11 + time / 9, second_minor=9),
+    }
+
+
+@pytest.fixture(autouse=True)
+def apart(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    with patch.dict(wrappers.Family.by_family_name):
+        yield
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    for cls, settings in BRIEF.items():
+
+        def check(self, original=cls.check, settings=settings):
+            vars(self).update(settings)
+            return original(self)
+
+        monkeypatch.setattr(cls, "check", check)
+    monkeypatch.setitem(distributions.rank.__kwdefaults__, "n_bootstrap", 0)
+    blank, save = Figure((0.1, 0.1)), Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda _, *path, **how: save(blank, *path, **how))
+
+
+def commands(block):
+    """Not make and pip, which .ci/run covers, nor ui, which serves until it is stopped."""
+    for line in block.replace("\\\n", " ").splitlines():
+        program, *arguments = shlex.split(line, comments=True) or [None]
+        if program == "survnets" and arguments != ["ui"]:
+            yield arguments
+
+
+def run(command, *arguments):
+    if command == "analyze" and arguments[0].startswith("experiment="):
+        arguments += ("--cfg", "job")  # they need their studies' data, and have tests of their own
+    elif command == "train":
+        folds = [] if any(own.startswith("cv") for own in arguments) else ["cv.folds=2"]
+        arguments += ("n_jobs=1", *folds)
+    main([command, *arguments, *["tracking=none"] * (command != "predict")])
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem
+)
+def test_the_examples_run(page, brief):
+    text, names = page.read_text(), {}
+    for name, table in tables().items():
+        if name in text:
+            (table.to_csv if name.endswith("csv") else table.to_excel)(name, index=False)
+    for language, block in BLOCK.findall(text):
+        if language == "python":
+            exec(compile(block, page.name, "exec"), names)
+        else:
+            for arguments in commands(block):
+                run(*arguments)
+
+
+def test_the_new_head_learns_and_the_new_family_is_scipys():
+    blocks, names = BLOCK.findall((ROOT / "docs" / "extending.md").read_text()), {}
+    for _, block in (blocks[0], blocks[2]):
+        exec(block, names)
+    data = simulate(1000, 5)
+    found = names["LogisticNet"](learning_rate=0.01).fit(data.X, data.y).predict_curves(data.X)
+    truth = data.curves.survival([10, 30])
+    assert (
+        np.abs(found.survival([10, 30]) - truth).mean() < np.abs(truth - truth.mean(0)).mean() / 2
+    )
+
+    time = invweibull.rvs(2, scale=9, size=200, random_state=0)
+    fit = distributions.fit("inverse_weibull", make_outcome(time, time > 0))
+    expected = invweibull.logpdf(time, *invweibull.fit(time, floc=0)).sum()
+    assert fit.loglik == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in titles
+            ]
