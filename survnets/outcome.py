@@ -172,6 +172,12 @@ class RiskSets:
         return bool(self.start.any())
 
 
+def n_at_risk(y: Outcome, times: ArrayLike) -> Ints:
+    """(times,): the rows with entry < time <= exit. An entry at 0 counts from the start."""
+    entered = np.searchsorted(np.sort(entries(y)), np.maximum(times, 1e-300))
+    return entered - np.searchsorted(np.sort(y["time"]), times)
+
+
 def product_limit(y: Outcome, weights: Floats | None = None) -> tuple[Floats, Floats]:
     """The distinct event times, and the Kaplan-Meier survival just after each."""
     sets = RiskSets.of(y)

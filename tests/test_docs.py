@@ -15,7 +15,7 @@ from survnets import distributions, make_outcome, simulate
 from survnets.analyses.distributions import DistributionsAnalysis
 from survnets.cli.main import main
 from survnets.distributions import wrappers
-from survnets.models import NeuralModel, RandomSurvivalForest, Search
+from survnets.models import NeuralModel, RandomSurvivalForest, Search, proposals
 from tests.support import FIXTURES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -88,6 +88,8 @@ def brief(monkeypatch):
 
         monkeypatch.setattr(cls, "check", check)
     monkeypatch.setitem(distributions.rank.__kwdefaults__, "n_bootstrap", 0)
+    grid = proposals.grid
+    monkeypatch.setattr(proposals, "grid", lambda *space: (own[:2] for own in grid(*space)))
     blank, save = Figure((0.1, 0.1)), Figure.savefig
     monkeypatch.setattr(Figure, "savefig", lambda _, *path, **how: save(blank, *path, **how))
 
@@ -100,12 +102,16 @@ def commands(block):
             yield arguments
 
 
-def run(command, *arguments):
+def run(command, *arguments, with_report):
     if command == "analyze" and arguments[0].startswith("experiment="):
         arguments += ("--cfg", "job")  # they need their studies' data, and have tests of their own
     elif command == "train":
         folds = [] if any(own.startswith("cv") for own in arguments) else ["cv.folds=2"]
         arguments += ("n_jobs=1", *folds)
+        if "hydra/launcher=joblib" in arguments:  # its processes would train in full
+            arguments += ("model=km",)
+    if command in ("train", "evaluate") and not with_report:
+        arguments += ("report=false",)
     main([command, *arguments, *["tracking=none"] * (command != "predict")])
 
 
@@ -122,7 +128,7 @@ def test_the_examples_run(page, brief):
             exec(compile(block, page.name, "exec"), names)
         else:
             for arguments in commands(block):
-                run(*arguments)
+                run(*arguments, with_report=page.stem == "report")
 
 
 def test_the_new_head_learns_and_the_new_family_is_scipys():

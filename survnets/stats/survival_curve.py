@@ -13,7 +13,7 @@ from survnets.curves import StepCurves, step_values
 from survnets.curves.base import require_share
 from survnets.errors import SurvnetsError, unknown, warn
 from survnets.normal import normal_quantile, two_sided_p
-from survnets.outcome import Floats, Ints, Outcome, RiskSets, as_outcome, has
+from survnets.outcome import Floats, Ints, Outcome, RiskSets, as_outcome, n_at_risk
 from survnets.stats.inference import with_ties_restored
 
 Band = Literal["log-log", "log"]
@@ -75,11 +75,7 @@ class SurvivalCurve:
 
     def at_risk(self, times: ArrayLike) -> Ints:
         """(times,): the rows with entry < time <= exit."""
-        left = np.searchsorted(np.sort(self.y["time"]), times)
-        if has(self.y, "entry"):
-            # Those who enter at 0 are there from the start.
-            return np.searchsorted(np.sort(self.y["entry"]), np.maximum(times, 1e-300)) - left
-        return len(self.y) - left
+        return n_at_risk(self.y, times)
 
     def table(self, times: ArrayLike | None = None) -> pd.DataFrame:
         """A row for each time, by default each event time. ``events`` counts up to that time."""

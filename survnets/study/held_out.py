@@ -23,9 +23,8 @@ from survnets.metrics import (
 from survnets.metrics.censoring import cases_of
 from survnets.metrics.influence import harrell_influence
 from survnets.metrics.uncertainty import EstimatedCensoring, Patients
-from survnets.outcome import Floats, Ints, Outcome, entries, one_cause
+from survnets.outcome import Floats, Ints, Outcome, entries, n_at_risk
 from survnets.stats.incidence_curve import cumulative_incidence
-from survnets.stats.survival_curve import kaplan_meier
 from survnets.study.intervals import refit_inflation
 from survnets.study.results import Comparison
 from survnets.study.scoring import risk_column
@@ -98,7 +97,7 @@ class HeldOut:
         opening, tables = max([0, *entered]), []
         since = min((at for at in times if at >= opening), default=opening) if opening else 0
         for name, y in groups.items():
-            at_risk = kaplan_meier(one_cause(y, None)).at_risk(times)
+            at_risk = n_at_risk(y, times)
             table = pd.DataFrame({"group": name, "rows": len(y), "time": times, "at_risk": at_risk})
             values = np.zeros((len(table), 3))
             if since:

@@ -6,7 +6,7 @@ from survnets import SurvnetsError, load_model, metrics, read_table, simulate
 from survnets.cli.main import main
 
 WORDS = np.array(["alive", "relapse", "death"])
-QUIET = ["n_jobs=1", "tracking=none"]
+QUIET = ["n_jobs=1", "tracking=none", "report=false"]
 
 
 def write(path, n_rows=300, **options):
@@ -48,7 +48,9 @@ def test_predict_and_evaluate_use_the_runs_causes(survnets, run):
     survnets("predict", f"run={run}", "data.path=new.csv", "times=12", "output=p")
     found = pd.read_csv("p/predictions.csv")["incidence_death_12"]
     assert found.to_numpy() == pytest.approx(curves.incidence(12)[:, 1, 0])
-    survnets("evaluate", f"run={run}", "data.path=new.csv", "tracking=none", "output=e")
+    survnets(
+        "evaluate", f"run={run}", "data.path=new.csv", "tracking=none", "report=false", "output=e"
+    )
     found = pd.read_csv("e/summary.csv", index_col="model").loc["cox", "brier_10_cause_death"]
     assert found == pytest.approx(metrics.brier_score(y, curves, 10, cause=2)[0])
 
@@ -57,7 +59,7 @@ def test_another_coding_must_be_declared(survnets, run):
     table = write("words.csv", n_causes=2, random_state=1)
     table["event"] = table["event"].map({"alive": 0, "death": 1, "relapse": 2})
     table.to_csv("codes.csv", index=False)
-    evaluate = ["evaluate", f"run={run}", "tracking=none", "model=cox"]
+    evaluate = ["evaluate", f"run={run}", "tracking=none", "report=false", "model=cox"]
     with pytest.raises(SystemExit, match="List the codes of relapse, death"):
         survnets(*evaluate, "data.path=codes.csv")
     survnets(*evaluate, "data.path=codes.csv", "data.causes=[2,1]", "output=codes")
@@ -67,14 +69,16 @@ def test_another_coding_must_be_declared(survnets, run):
 
 def test_the_runs_own_words_in_another_order_are_refused(survnets, run):
     write("new.csv", n_causes=2, random_state=1)
-    options = ["data.path=new.csv", "data.causes=[death,relapse]", "report=false", "tracking=none"]
+    options = ["data.path=new.csv", "data.causes=[death,relapse]", "tracking=none", "report=false"]
     with pytest.raises(SystemExit, match="in order: relapse, death"):
         survnets("evaluate", f"run={run}", *options)
 
 
 def test_a_table_without_one_cause_can_still_be_scored(survnets, run):
     write("all.csv", n_causes=2).query("event != 'death'").to_csv("some.csv", index=False)
-    survnets("evaluate", f"run={run}", "data.path=some.csv", "tracking=none", "output=e")
+    survnets(
+        "evaluate", f"run={run}", "data.path=some.csv", "tracking=none", "report=false", "output=e"
+    )
     summary = pd.read_csv("e/summary.csv", index_col="model").loc["cox"]
     assert summary["harrell_c_cause_relapse"] > 0.6
     assert np.isnan(summary["harrell_c_cause_death"])
@@ -107,7 +111,15 @@ def test_late_entry_leaves_out_the_default_models_that_lack_it(survnets):
         survnets(*train, "model=[cox,rsf]")
 
     write("new.csv", late_entry=0.6, random_state=1)
-    survnets("evaluate", "run=run", "data.path=new.csv", "times=20", "tracking=none", "output=e")
+    survnets(
+        "evaluate",
+        "run=run",
+        "data.path=new.csv",
+        "times=20",
+        "tracking=none",
+        "report=false",
+        "output=e",
+    )
     X, y = read_table("new.csv", entry="joined")
     expected = metrics.brier_score(y, load_model("run/models/cox").predict_curves(X), 20)[0]
     assert pd.read_csv("e/summary.csv", index_col=0).loc["cox", "brier_20"] == pytest.approx(
@@ -118,13 +130,13 @@ def test_late_entry_leaves_out_the_default_models_that_lack_it(survnets):
 def test_causes_can_have_accents_in_their_names(survnets):
     write("t.csv", n_causes=2)
     causes = "data.causes={rechute précoce:relapse,décès:[death]}"
-    survnets("train", "data.path=t.csv", causes, "model=km", "report=false", *QUIET, "output=run")
+    survnets("train", "data.path=t.csv", causes, "model=km", *QUIET, "output=run")
     assert set(pd.read_csv("run/metrics.csv")["cause"].dropna()) == {"rechute précoce", "décès"}
 
 
 def test_predict_counts_from_each_rows_entry(survnets):
     table = write("t.csv", late_entry=0.6)
-    options = ["data.entry=joined", "model=cox", "report=false", *QUIET]
+    options = ["data.entry=joined", "model=cox", *QUIET]
     survnets("train", "data.path=t.csv", *options, "output=run")
     survnets("predict", "run=run", "data.path=t.csv", "times=40", "output=given")
     curves = load_model("run/models/cox").predict_curves(table)

@@ -27,8 +27,18 @@ def run(tmp_path_factory):
     TABLE.to_csv(folder / "clean.csv", index=False)
     options = ["event=alive", "event_value=0", "landmark=6", "id=patient", "categorical=grade"]
     options = [f"data.{own}" for own in (*options, f"path={folder / 'clean.csv'}")]
-    main(["train", *options, "model=cox", "n_jobs=1", "tracking=none", f"output={folder / 'run'}"])
-    for command, extra in (("predict", []), ("evaluate", ["tracking=none"])):
+    main(
+        [
+            "train",
+            *options,
+            "model=cox",
+            "n_jobs=1",
+            "tracking=none",
+            "report=false",
+            f"output={folder / 'run'}",
+        ]
+    )
+    for command, extra in (("predict", []), ("evaluate", ["tracking=none", "report=false"])):
         main([command, f"run={folder / 'run'}", options[-1], *extra, f"output={folder / command}"])
     return folder / "run"
 
@@ -71,7 +81,13 @@ def test_a_note_below_the_table_gets_no_prediction(survnets, run):
 def evaluated(survnets, run, table, *options):
     table.to_csv("new.csv", **GERMAN)
     printed = survnets(
-        "evaluate", f"run={run}", "data.path=new.csv", "tracking=none", "output=out", *options
+        "evaluate",
+        f"run={run}",
+        "data.path=new.csv",
+        "tracking=none",
+        "report=false",
+        "output=out",
+        *options,
     )
     assert Path("out/metrics.csv").read_text() == (run.parent / "evaluate/metrics.csv").read_text()
     return printed

@@ -14,7 +14,8 @@ from survnets.cli.progress import time_left
 from survnets.study.units import Unit
 from tests.support import HARD_INPUTS, ROOT
 
-SWEEP = ["data.path=plain.csv", "model=[cox,rsf]", "search=random", "search.n_trials=3", "n_jobs=1"]
+SWEEP = ["data.path=plain.csv", "model=[cox,rsf]", "search=random", "search.n_trials=3"]
+SWEEP += ["n_jobs=1", "report=false"]
 RESULTS = ("metrics.csv", "predictions.csv", "trials.csv", "models/rsf/model.json")
 
 
@@ -71,7 +72,7 @@ def test_resume_refuses_another_config_or_other_data(survnets, monkeypatch):
 )
 def test_a_multirun_ends_with_one_table(survnets, launcher):
     fixed = ["data.path=plain.csv", "model=cox", "n_jobs=1", "tracking=none", "output=sweep"]
-    printed = survnets("train", "model.cox.alpha=0,50", "-m", *fixed, *launcher)
+    printed = survnets("train", "model.cox.alpha=0,50", "-m", *fixed, "report=false", *launcher)
     summary = pd.read_csv("sweep/summary.csv")
     assert summary["settings"].tolist() == ["model.cox.alpha=0", "model.cox.alpha=50"]
     assert summary["ibs"][1] == pytest.approx(pd.read_csv("sweep/1/summary.csv")["ibs"][0])
@@ -80,7 +81,7 @@ def test_a_multirun_ends_with_one_table(survnets, launcher):
 
 
 def test_a_failing_job_leaves_the_others_of_a_multirun(survnets):
-    fixed = ["model=km", "n_jobs=1", "tracking=none", "output=sweep"]
+    fixed = ["model=km", "n_jobs=1", "report=false", "tracking=none", "output=sweep"]
     with pytest.raises(SystemExit, match=r"absent\.csv"):
         survnets("train", "-m", "data.path=absent.csv,plain.csv", *fixed)
     assert pd.read_csv("sweep/summary.csv")["job"].tolist() == [1]

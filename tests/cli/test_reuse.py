@@ -10,7 +10,13 @@ from tests.support import HARD_INPUTS, hard_input
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reuse") / "run"
     path = HARD_INPUTS / "event_words.csv"
-    options = ["data.event_value=dead", "model=[km,cox]", "n_jobs=1", "tracking=none"]
+    options = [
+        "data.event_value=dead",
+        "model=[km,cox]",
+        "n_jobs=1",
+        "tracking=none",
+        "report=false",
+    ]
     main(["train", f"data.path={path}", *options, f"output={folder}"])
     return folder
 
@@ -34,7 +40,9 @@ def test_predict_with_a_named_model(survnets, run):
 
 def test_evaluate_reads_the_table_as_in_training(survnets, run):
     path = HARD_INPUTS / "event_words.csv"
-    survnets("evaluate", f"run={run}", f"data.path={path}", "tracking=none", "output=out")
+    survnets(
+        "evaluate", f"run={run}", f"data.path={path}", "tracking=none", "report=false", "output=out"
+    )
     scores = pd.read_csv("out/summary.csv", index_col="model")["harrell_c"]
     assert scores.to_dict() == pytest.approx({"cox": 0.722491, "km": 0.5}, rel=1e-5)
 
@@ -75,7 +83,9 @@ def test_a_column_in_another_unit_is_refused_until_it_is_kept(survnets, run):
 def test_training_patients_in_another_table_are_counted(survnets, run):
     known, new = (pd.read_csv(HARD_INPUTS / f"{name}.csv") for name in ("plain", "time_zero"))
     pd.concat([known[:40], new[:60]]).to_csv("mixed.csv", index=False)
-    printed = survnets("evaluate", f"run={run}", "data.path=mixed.csv", "tracking=none")
+    printed = survnets(
+        "evaluate", f"run={run}", "data.path=mixed.csv", "tracking=none", "report=false"
+    )
     assert "40 of these 100 rows are patients that the models were trained" in printed
 
 
@@ -83,6 +93,14 @@ def test_predict_repeats_a_models_mark(survnets):
     data = simulate(120, 30, random_state=1)
     noise = simulate(120, 30).X.assign(time=data.y["time"], event=data.y["event"])
     noise.to_csv("noise.csv", index=False)
-    survnets("train", "data.path=noise.csv", "model=cox", "n_jobs=1", "tracking=none", "output=run")
+    survnets(
+        "train",
+        "data.path=noise.csv",
+        "model=cox",
+        "n_jobs=1",
+        "tracking=none",
+        "report=false",
+        "output=run",
+    )
     printed = survnets("predict", "run=run", "data.path=noise.csv")
     assert "cox scores worse than Kaplan-Meier" in printed

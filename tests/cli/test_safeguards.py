@@ -114,7 +114,7 @@ def test_a_killed_run_has_its_finished_fits_whole(survnets):
     kept = {result.key: result for result in run.kept()}
     assert not run.is_finished
     assert len(kept) == len(list(Path("run/units").glob("[!.]*")))
-    survnets("train", path, "model=cox", *QUICK[:3], "output=whole")
+    survnets("train", path, "model=cox", *QUICK[:3], "report=false", "output=whole")
     expected = pd.read_csv("whole/predictions.csv").query("fold == 0")
     found = kept["cox", "0"].tables["predictions"]
     assert found["risk"].tolist() == pytest.approx(expected["risk"].tolist(), abs=1e-12)

@@ -47,7 +47,7 @@ def test_a_run_for_the_command_each_model_and_each_setting(survnets, mlflow_runs
 
 def test_results_survive_a_broken_store(survnets):
     Path("mlflow.db").write_text("not a database")
-    assert "tracking failed" in survnets("train", "model=cox", *QUICK)
+    assert "tracking failed" in survnets("train", "model=cox", "report=false", *QUICK)
     assert pd.read_csv("run/summary.csv")["model"].tolist() == ["cox"]
 
 
@@ -55,7 +55,7 @@ def test_runs_started_together_on_a_new_store_all_succeed(tmp_path):
     from mlflow import MlflowClient
 
     uri = f"sqlite:///{tmp_path / 'elsewhere' / 'store.db'}"
-    command = [*SURVNETS, "train", "model=km", *QUICK[:3]]
+    command = [*SURVNETS, "train", "model=km", "report=false", *QUICK[:3]]
     options = {"cwd": tmp_path, "env": os.environ | {"MLFLOW_TRACKING_URI": uri}, "text": True}
     processes = [subprocess.Popen(command, stderr=subprocess.PIPE, **options) for _ in range(3)]
     assert [process.communicate()[1] for process in processes] == [""] * 3

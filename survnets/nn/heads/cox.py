@@ -72,7 +72,7 @@ class CoxHead(Head):
         shape = output.shape[1:]
         time, cause, *entry = (own[:, None].expand(shape).contiguous() for own in targets)
         event = cause == torch.arange(1, shape[1] + 1, device=output.device)[:, None]
-        share = event.sum(-1) / event.sum((-2, -1)).clamp(min=1)[:, None]
+        share = event.sum(-1).double() / event.sum((-2, -1)).clamp(min=1)[:, None]
         return (cox_loss(output, time, event, *entry) * share).sum(-1)
 
     def fitted(self, output: Floats, y: Outcome) -> Self:
