@@ -68,7 +68,7 @@ class Censoring:
         source = y if source is None else as_outcome(source, "The censoring model", SCORED_FIELDS)
         self.times, self.uncensored = censoring_product_limit(source)
         self.time, self.entry, self.is_delayed = y["time"].copy(), entries(y), has(y, "entry")
-        self.at_entry = self.at(self.entry)
+        self.at_entry = self.at(self.entry) if self.is_delayed else np.ones(len(y))
         with np.errstate(divide="ignore", invalid="ignore"):
             inverse = self.at_entry / self.at(self.time, just_before=True)
         self.event_weights = np.where(y["event"], inverse, 0)

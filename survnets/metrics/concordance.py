@@ -40,6 +40,8 @@ def uno_c(
     """
     risk = checked_risk(risk)
     y = scored_outcome(y, risk, "uno_c")
+    order = np.argsort(y["time"])  # so that look-ups stay in the cache
+    y, risk = y.take(order), risk[order]
     sides = Moments.weighted(y, cases_of(y, cause), horizon, Censoring(y, censoring_from))
     return _ratio(*np.sum([weigh_pairs(*own, risk) for own in sides], axis=0))
 
