@@ -1,6 +1,7 @@
 """Running stacks through Lightning, quietly."""
 
 import logging
+import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -48,6 +49,8 @@ def _fit(stack: Stack, max_epochs: int) -> None:
                 devices=1,
                 max_epochs=max_epochs,
                 barebones=True,
+                # Nothing is written there. A reused worker's own folder may be gone.
+                default_root_dir=tempfile.gettempdir(),
                 # Inside a SLURM job, Lightning would take itself for one rank of many.
                 plugins=[LightningEnvironment()],
             ).fit(stack, train_dataloaders=[0])
