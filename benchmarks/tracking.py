@@ -15,7 +15,7 @@ from survnets.cli.tracking import Tracker
 
 
 def logging_share() -> pd.DataFrame:
-    """All time inside MLflow counts, with its import and a new store, though workers run on."""
+    """All time inside MLflow. Opening includes its import, and the workers fit meanwhile."""
     rows, guarded = [], Tracker._guarded
     for search in ("grid", "optuna"):
         spent: list[float] = []
@@ -35,8 +35,9 @@ def logging_share() -> pd.DataFrame:
             patch.object(Tracker, "_guarded", counted),
         ):
             total = timed(lambda arguments=arguments: main(arguments)).seconds
-        share = f"{sum(spent):.1f} s ({sum(spent) / total:.1%})"
+        parts = {"opening a new store": spent[0], "logging": sum(spent[1:])}
         rows.append(
-            {"command": " ".join(arguments), "in all": f"{total:.0f} s", "in MLflow": share}
+            {"command": " ".join(arguments), "in all": f"{total:.0f} s"}
+            | {name: f"{own:.1f} s ({own / total:.1%})" for name, own in parts.items()}
         )
     return pd.DataFrame(rows)
