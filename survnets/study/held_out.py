@@ -107,7 +107,7 @@ class HeldOut:
                 own = cumulative_incidence(y).table(times)
                 values = own[own["cause"] == (cause or 1)][
                     ["incidence", "lower", "upper"]
-                ].to_numpy()
+                ].to_numpy(copy=True)
             values[(at_risk < _FEWEST_AT_RISK) | (table["time"] < since)] = np.nan
             table[["incidence", "lower", "upper"]] = values
             tables.append(table.assign(since=since))
