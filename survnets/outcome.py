@@ -110,6 +110,17 @@ def events_of(y: Outcome, cause: int) -> Bools:
     return cause_codes(y) == cause
 
 
+def event_times(y: Outcome) -> Floats:
+    """The distinct ones, of any cause, in order."""
+    return np.unique(y["time"][y["event"]])
+
+
+def is_coarse(y: Outcome) -> bool:
+    """Whether one time holds a twentieth of the events, and at least five."""
+    counts = np.unique(y["time"][y["event"]], return_counts=True)[1]
+    return bool(counts.max() >= max(counts.sum() / 20, 5))
+
+
 def one_cause(y: Outcome, cause: int | None) -> Outcome:
     """Without the field ``cause``: other causes count as censored, or with None as events."""
     own = without(y, "cause")
@@ -145,7 +156,7 @@ class RiskSets:
 
     @classmethod
     def of(cls, y: Outcome) -> "RiskSets":
-        times = np.unique(y["time"][y["event"]])
+        times = event_times(y)
         stop = np.searchsorted(times, y["time"], side="right")
         start = np.searchsorted(times, y["entry"], side="right") if has(y, "entry") else 0 * stop
         return cls(times, start, stop, y["event"])

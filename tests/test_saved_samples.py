@@ -78,6 +78,8 @@ def write_samples():
         outcomes = {name: y}
         if "cause" in model.outcome_fields:
             outcomes[f"{name}-causes"] = causes
+        if name == "blend":
+            outcomes["blend-coarse"] = make_outcome(y["time"] // 12 * 12, y["event"])
         for label, outcome in outcomes.items():
             model.fit(X, outcome).save(folder := NEWEST / "models" / label)
             np.savetxt(NEWEST / "predicted" / f"{label}.txt", predictions(folder), "%.9f")

@@ -4,6 +4,7 @@ from survnets.curves.base import Curves
 from survnets.curves.causes import SingleCauseCurves, competing
 from survnets.curves.forms import (
     AveragedCurves,
+    CountedCurves,
     HazardCurves,
     OddsCurves,
     ProportionalCurves,
@@ -14,6 +15,7 @@ from survnets.curves.forms import (
 
 __all__ = [
     "AveragedCurves",
+    "CountedCurves",
     "Curves",
     "HazardCurves",
     "OddsCurves",

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from survnets.curves.base import CombinedCurves, Curves, checked_times
+from survnets.curves.base import CombinedCurves, Curves, DerivedCurves, checked_times
 from survnets.errors import SurvnetsError
 from survnets.outcome import Floats, Ints, Outcome, aalen_johansen, product_limit
 
@@ -168,6 +168,34 @@ def _look_up(cuts: Floats, table: Floats, times: Floats, interpolate: bool) -> F
     share = np.interp(times, cuts, np.arange(len(cuts))) - left
     before, after = at(left), at(np.minimum(left + 1, len(cuts) - 1))
     return before + share[:, None, :] * (after - before)
+
+
+@dataclass(frozen=True)
+class CountedCurves(DerivedCurves):
+    """Steps at ``times``: from the k-th on, the value that ``curves`` have at k."""
+
+    times: Floats
+    is_step = True
+
+    @property
+    def knots(self) -> Floats:
+        return self.times
+
+    @property
+    def causes(self) -> Sequence[int]:
+        return self.curves.causes
+
+    def _survival(self, times: Floats) -> Floats:
+        return self.curves._survival(self._counted(times))
+
+    def _incidence(self, times: Floats) -> Floats:
+        return self.curves._incidence(self._counted(times))
+
+    def _shifted_incidence(self, times: Floats) -> Floats:
+        return self.curves._shifted_incidence(self._counted(times))
+
+    def _counted(self, times: Floats) -> Floats:
+        return np.searchsorted(self.times, times, side="right").astype(float)
 
 
 @dataclass(frozen=True)

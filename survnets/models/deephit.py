@@ -1,3 +1,4 @@
+from functools import partial
 from typing import ClassVar
 
 from pydantic import PositiveFloat, PositiveInt
@@ -5,6 +6,7 @@ from pydantic import PositiveFloat, PositiveInt
 from survnets.models.neural import NeuralModel
 from survnets.models.space import Range, Space
 from survnets.nn.heads.base import Head
+from survnets.nn.heads.coarse import stepped_if_coarse
 from survnets.nn.heads.deephit import DeepHitHead, Spacing
 from survnets.outcome import Outcome
 from survnets.settings import Share
@@ -41,4 +43,5 @@ class DeepHit(NeuralModel):
     }
 
     def _head(self, y: Outcome) -> Head:
-        return DeepHitHead.of(y, self.n_bins, self.spacing)
+        make = partial(DeepHitHead.of, n_bins=self.n_bins, spacing=self.spacing)
+        return stepped_if_coarse(make, y) if self.spacing == "quantile" else make(y)

@@ -4,6 +4,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 from survnets.models.neural import EmbeddingPieces, NeuralModel
 from survnets.nn.heads.base import Head
+from survnets.nn.heads.coarse import stepped_if_coarse
 from survnets.nn.heads.hazard import HazardHead
 from survnets.outcome import Outcome
 
@@ -28,4 +29,5 @@ class HazardNet(NeuralModel):
     outcome_fields = ("entry", "cause")
 
     def _head(self, y: Outcome) -> Head:
-        return HazardHead.of(y, self.n_bins, self.n_time_terms, self.time_damping)
+        shape = (self.n_bins, self.n_time_terms, self.time_damping)
+        return stepped_if_coarse(lambda own: HazardHead.of(own, *shape), y)

@@ -4,18 +4,19 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat
 from scipy.optimize import minimize
-from scipy.special import expit, ndtri
+from scipy.special import expit, exprel, ndtri
 
 from survnets.curves import Curves, OddsCurves, competing
 from survnets.data.cohort import Cohort
 from survnets.models.base import EncodedModel, out_of_fold
 from survnets.models.space import RIDGE_SPACE
 from survnets.nn.embedding import Embedding
-from survnets.outcome import Bools, Floats, causes_of, events_of
+from survnets.outcome import Bools, Floats, causes_of, event_times, events_of, is_coarse
 from survnets.settings import Seed
 
 # A trace of a penalty keeps the baseline finite where a fold has no events, or all at one time.
 _BASELINE_RIDGE = 1e-3
+_SINCE_EVER = 1e3  # the gap before the first time, in standard deviations of log time
 
 
 class ProportionalOdds(EncodedModel):
@@ -41,9 +42,9 @@ class ProportionalOdds(EncodedModel):
         return out_of_fold([self._matrix_curves(x, coef) for coef in fits], held_out)
 
     def _learn(self, cohort: Cohort) -> Floats:
-        x = self._learn_encoding(cohort)
-        self.embedding_ = Embedding.of(x, 1, cohort.y["event"].sum())
-        self.times_ = np.unique(cohort.y["time"])
+        x, y = self._learn_encoding(cohort), cohort.y
+        self.embedding_ = Embedding.of(x, 1, y["event"].sum())
+        self.times_ = event_times(y) if is_coarse(y) else np.unique(y["time"])
         # A time of 0 counts as half the next one.
         log_times = np.log(
             np.maximum(self.times_, min(self.times_[self.times_ > 0], default=1) / 2)
@@ -61,10 +62,12 @@ class ProportionalOdds(EncodedModel):
 
     def _coefficients(self, x: Floats, cohort: Cohort, rows: Bools) -> Floats:
         """(causes, 2 + features)."""
+        rows = rows & (cohort.y["time"] >= self.times_[0])
         x, y, alpha = x[rows], cohort.y[rows], self.alpha or 3 + x.shape[1] / 4
-        log_time = self.log_times_[np.searchsorted(self.times_, y["time"])]
-        causes = causes_of(cohort.y)
-        return np.array([fit_odds(x, log_time, events_of(y, own), alpha) for own in causes])
+        position = np.searchsorted(self.times_, y["time"], side="right") - 1
+        gaps = np.append(_SINCE_EVER, np.diff(self.log_times_)) * is_coarse(cohort.y)
+        log_time, gap, causes = self.log_times_[position], gaps[position], causes_of(cohort.y)
+        return np.array([fit_odds(x, log_time, gap, events_of(y, own), alpha) for own in causes])
 
     def _curves(self, X: pd.DataFrame) -> Curves:
         return self._matrix_curves(self._normal_scores(self.encoding_.transform(X)), self.weights_)
@@ -78,17 +81,24 @@ class ProportionalOdds(EncodedModel):
         )
 
 
-def fit_odds(x: Floats, log_time: Floats, event: Bools, alpha: float) -> Floats:
-    """A log-logistic fit, as the coefficients of 1, ``log_time`` and ``x`` in the log odds."""
-    design, n_events = np.column_stack([np.ones(len(x)), log_time, x]), event.sum()
+def fit_odds(x: Floats, log_time: Floats, gap: Floats, event: Bools, alpha: float) -> Floats:
+    """A log-logistic fit, as the coefficients of 1, ``log_time`` and ``x`` in the log odds.
+
+    An event lies within ``gap`` before its log time; 0 gives the density.
+    """
+    design, gap = np.column_stack([np.ones(len(x)), log_time, x]), gap[event]
     ridge = np.append([_BASELINE_RIDGE] * 2, np.full(x.shape[1], alpha))
 
     def loss(coef: Floats) -> tuple[float, Floats]:
         log_odds = design @ coef
-        loglik = event @ log_odds - (1 + event) @ np.logaddexp(0, log_odds)
-        gradient = (event - (1 + event) * expit(log_odds)) @ design
-        loglik += n_events * np.log(coef[1])
-        gradient[1] += n_events / coef[1]
+        rise = coef[1] * gap
+        before = log_odds[event] - rise
+        of_events = log_odds[event] - np.logaddexp(0, before) + np.log(coef[1] * exprel(-rise))
+        loglik = of_events.sum() - np.logaddexp(0, log_odds).sum()
+        scores = -expit(log_odds)
+        scores[event] += expit(-before)
+        gradient = scores @ design
+        gradient[1] += np.sum(gap * expit(before) + 1 / (coef[1] * exprel(rise)))
         return ridge @ coef**2 / 2 - loglik, ridge * coef - gradient
 
     start, bounds = np.zeros(len(ridge)), [(-np.inf, np.inf)] * len(ridge)

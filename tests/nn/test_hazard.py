@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from survnets import make_outcome, simulate
-from survnets.models import HazardNet
+from survnets.models import DeepHit, HazardNet
 from survnets.nn.embedding import Embedding
 from survnets.nn.heads.hazard import HazardHead
 from survnets.nn.network import Network
@@ -32,6 +32,29 @@ def test_times_in_whole_years_give_kaplan_meiers_curve():
     times, expected = product_limit(y)
     found = HazardNet(n_seeds=1, max_epochs=10).fit(x, y).predict_curves(x).survival(times)
     assert found.mean(axis=0) == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("model", [HazardNet, DeepHit])
+def test_curves_of_coarse_times_step_at_them_and_can_fall_at_zero(model):
+    """Completed years, of which each is the last for half of those who begin it."""
+    rng = np.random.default_rng(0)
+    years, x = rng.geometric(0.5, 4000) - 1, rng.normal(size=(4000, 2))
+    y = make_outcome(np.minimum(years, 3), years <= 3)
+    curves = model(max_epochs=5).fit(x, y).predict_curves(x)
+    found = curves.survival([0, 0.9, 1, 2.5]).mean(axis=0)
+    assert found == pytest.approx([0.5, 0.5, 0.25, 0.125], abs=0.02)
+
+
+def test_coarse_times_with_late_entry_and_causes():
+    """Each year takes a quarter by cause 1 and a quarter by cause 2; half enter after the first."""
+    rng = np.random.default_rng(0)
+    years, entry = rng.geometric(0.5, 8000), rng.choice([0, 1.5], 8000)
+    years, entry = years[years > entry], entry[years > entry]
+    cause = rng.integers(1, 3, len(years)) * (years <= 4)
+    y = make_outcome(np.minimum(years, 4), cause > 0, entry=entry, cause=cause)
+    x = rng.normal(size=(len(y), 2))
+    found = HazardNet(max_epochs=5).fit(x, y).predict_curves(x).incidence([0.5, 1, 2.5])
+    assert found.mean(axis=0) == pytest.approx(np.array([[0, 0.25, 0.375]] * 2), abs=0.02)
 
 
 def test_effects_that_change_over_time_are_recovered():
