@@ -1,7 +1,8 @@
 """The one exception and the one warning that survnets addresses to its user."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
@@ -17,6 +18,23 @@ class SurvnetsWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, SurvnetsWarning, stacklevel=3)
+
+
+@contextmanager
+def noting(notes: list[str], prefix: str = "") -> Iterator[None]:
+    """Turn the block's warnings into notes, which are saved with the results."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", SurvnetsWarning)
+        show = warnings.showwarning
+
+        def note(message: Any, category: type[Warning], *rest: Any, **options: Any) -> None:
+            if not issubclass(category, SurvnetsWarning):
+                show(message, category, *rest, **options)
+            elif f"{prefix}{message}" not in notes:
+                notes.append(f"{prefix}{message}")
+
+        warnings.showwarning = note
+        yield
 
 
 def listing(items: Iterable[Any], most: int = 8) -> str:

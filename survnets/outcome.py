@@ -46,7 +46,11 @@ def make_outcome(
         raise SurvnetsError(f"The parts of the outcome need one value for each row: {lengths}.")
 
     times, happened = columns["time"], columns["event"] == 1
-    _require(happened | (columns["event"] == 0), "event must be 1 (event) or 0 (censored)")
+    if len(odd := np.setdiff1d(columns["event"], [0, 1])):
+        raise SurvnetsError(
+            f"event must be 1 (event) or 0 (censored), but holds {listing(f'{v:g}' for v in odd)}. "
+            "Recode it, as in status == 2; competing events go in cause."
+        )
     _require(np.isfinite(times) & (times >= 0), "time must be a finite number, 0 or more")
     if entry is not None:
         starts = columns["entry"]
@@ -130,6 +134,10 @@ def one_cause(y: Outcome, cause: int | None) -> Outcome:
 
 
 def _numbers(name: str, values: ArrayLike) -> Floats:
+    if getattr(getattr(values, "dtype", None), "kind", "f") in "mM":
+        raise SurvnetsError(
+            f"{name} holds dates or durations. Give numbers, as from (end - start).dt.days."
+        )
     try:
         numbers = np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
@@ -195,10 +203,14 @@ def product_limit(y: Outcome, weights: Floats | None = None) -> tuple[Floats, Fl
     return sets.times, np.cumprod(1 - sets.events(weights) / sets.at_risk(weights))
 
 
-def aalen_johansen(y: Outcome) -> tuple[Floats, Floats]:
-    """The distinct event times, and each cause's incidence (causes, times) just after each."""
+def aalen_johansen(y: Outcome, n_causes: int = 1) -> tuple[Floats, Floats]:
+    """The distinct event times, and each cause's incidence (causes, times) just after each.
+
+    ``n_causes`` adds any later ones that ``y`` lacks.
+    """
     sets, (times, survival) = RiskSets.of(y), product_limit(y)
-    events = np.array([sets.events(1.0 * events_of(y, cause)) for cause in causes_of(y)])
+    causes = range(1, max(n_causes, len(causes_of(y))) + 1)
+    events = np.array([sets.events(1.0 * events_of(y, cause)) for cause in causes])
     return times, np.cumsum(np.append(1, survival[:-1]) * events / sets.at_risk(), axis=1)
 
 

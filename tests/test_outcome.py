@@ -35,7 +35,7 @@ def test_a_row_is_at_risk_only_after_its_entry():
     [
         ([1, -2], [1, 0], {}, "time must be .* row 2"),
         ([np.nan, 2], [1, 0], {}, "time must be .* row 1"),
-        ([1, 2], [1, 2], {}, "event must be .* row 2"),
+        ([1, 2], [1, 2], {}, "event must be .* holds 2"),
         ([1, 2], ["dead", "alive"], {}, "event must hold numbers"),
         ([1, 2], [1], {}, "event has 1, time has 2"),
         ([1, 2], [1, 0], {"entry": [0, 2]}, "entry must be .* row 2"),

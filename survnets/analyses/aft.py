@@ -6,17 +6,20 @@ from typing import Any
 import pandas as pd
 
 from survnets.analyses import parametric
-from survnets.analyses.base import Analysis, Confidence, Findings, Sample
+from survnets.analyses.base import Analysis, Confidence
+from survnets.analyses.findings import Findings
+from survnets.analyses.sample import Sample
 from survnets.data.columns import numbers
 from survnets.distributions.fitting import fit
 from survnets.distributions.ranking import quiet_fit
 from survnets.distributions.results import Fit, likelihood_ratio
-from survnets.report.distribution_figures import averaged_figure, time_grid, time_ratio_figure
+from survnets.report.cox_figures import forest_figure
+from survnets.report.distribution_figures import averaged_figure, time_grid
 from survnets.settings import Names
 
 # Pairs in which the first is the second with one parameter fixed, inside its range.
 _NESTED = [
-    *((inner, outer) for inner in ["exponential"] for outer in ("weibull", "gamma", "gompertz")),
+    *(("exponential", outer) for outer in ("weibull", "gamma", "gompertz")),
     ("rayleigh", "weibull"),
     *((inner, "gengamma") for inner in ("weibull", "lognormal", "gamma")),
     ("loglogistic", "genloglogistic"),
@@ -75,7 +78,7 @@ class AftAnalysis(Analysis):
             tables["p_values"] = _p_values(fits)
         if len(slopes := _location_slopes(best)):
             heading = f"{title}: {name}" if title else name
-            figures["time_ratios"] = time_ratio_figure(slopes, self.confidence, heading)
+            figures["time_ratios"] = forest_figure(slopes, "time_ratio", self.confidence, heading)
         if len(tests := self._tests(fits)):
             tables["likelihood_ratio_tests"] = tests
         notes = [
@@ -117,4 +120,6 @@ def _p_values(fits: Mapping[str, Fit]) -> pd.DataFrame:
 def _location_slopes(result: Fit) -> pd.DataFrame:
     owners = pd.Index(result.predictors.owners)
     is_location = owners.isin(result.distribution.positions("location"))
-    return result.summary()[is_location & owners.duplicated()]
+    slopes = result.summary()[is_location & owners.duplicated()].drop(columns=["lower", "upper"])
+    names = {"ratio": "time_ratio", "ratio_lower": "lower", "ratio_upper": "upper"}
+    return slopes.rename(columns=names)

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survnets.analyses.base import Analysis, Confidence, Findings, Sample
+from survnets.analyses.base import Analysis, Confidence
+from survnets.analyses.findings import Findings
+from survnets.analyses.sample import Sample
 from survnets.data.columns import numbers
 from survnets.errors import SurvnetsError
 from survnets.report.cox_figures import forest_figure, residual_figure
@@ -29,6 +31,8 @@ class CoxAnalysis(Analysis):
     time_scale: TimeScale = "km"
     aft_families: Names = ()
     confidence: Confidence = 0.95
+
+    needs_independent_rows = False
 
     def column_names(self) -> list[str | None]:
         return [self.weights]
@@ -55,7 +59,7 @@ class CoxAnalysis(Analysis):
             tables["term_tests"] = fit.term_tests().reset_index()
         captions, title = fit.design.captions, sample.heading
         ratios = fit.summary().rename(index=captions)
-        figures = {"hazard_ratios": forest_figure(ratios, self.confidence, title)}
+        figures = {"hazard_ratios": forest_figure(ratios, fit.ratio_name, self.confidence, title)}
         if fit.estimated.any():
             test = fit.proportional_hazards(self.time_scale)
             tables["proportional_hazards"] = test.summary().reset_index()

@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 
 from survnets.analyses import parametric
-from survnets.analyses.base import Analysis, Confidence, Findings, Sample, noting
+from survnets.analyses.base import Analysis, Confidence
+from survnets.analyses.findings import Findings
+from survnets.analyses.sample import Sample
 from survnets.distributions.cure import CuredFraction
 from survnets.distributions.fitting import fit
 from survnets.distributions.predictors import NO_COVARIATES
 from survnets.distributions.results import Fit
 from survnets.distributions.wrappers import Cure
-from survnets.errors import listing, warn
+from survnets.errors import listing, noting, warn
 from survnets.report.distribution_figures import averaged_figure, profile_figure, time_grid
 from survnets.settings import Names
 

@@ -8,7 +8,9 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from survnets.analyses import parametric
-from survnets.analyses.base import Analysis, Confidence, Findings, Sample
+from survnets.analyses.base import Analysis, Confidence
+from survnets.analyses.findings import Findings
+from survnets.analyses.sample import Sample
 from survnets.distributions.descriptive import describe
 from survnets.distributions.goodness import TESTS
 from survnets.distributions.observations import is_right_censored, upper_bounds

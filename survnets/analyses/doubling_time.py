@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 from pydantic import NonNegativeInt
 
-from survnets.analyses.base import Analysis, Findings, Sample
+from survnets.analyses.base import Analysis
+from survnets.analyses.findings import Findings
+from survnets.analyses.sample import Sample
 from survnets.data.dates import read_dates, shown_order
+from survnets.data.follow_up import DAYS
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.outcome import make_outcome
 from survnets.report.growth_figures import assumptions_figure, best_fits_figure
@@ -42,6 +45,8 @@ class DoublingTimeAnalysis(Analysis):
     families: Names | None = None
     n_bootstrap: NonNegativeInt = 0
 
+    needs_independent_rows = False
+
     def column_names(self) -> list[str | None]:
         return [getattr(self, key) for key in self._column_keys()]
 
@@ -56,7 +61,7 @@ class DoublingTimeAnalysis(Analysis):
     def _findings(self, sample: Sample, scans: list[pd.Series]) -> Findings:
         result = doubling_times(*(own.loc[sample.cells.index] for own in scans))
         times, rankings = result.times, self._rankings(result)
-        unit = "days" if self.interval is None else f"in the unit of {self.interval}"
+        unit = sample.source.unit if self.interval is None else f"in the unit of {self.interval}"
         figures = {"assumptions": assumptions_figure(times, unit, sample.heading)}
         if rankings:
             firsts = {key: next(iter(own.fits.items())) for key, own in rankings.items()}
@@ -87,7 +92,7 @@ class DoublingTimeAnalysis(Analysis):
         cells = [sample.as_given(name) for name in (self.first_date, self.second_date)]
         order = sample.source.date_order or shown_order(*cells)
         first, second = (read_dates(column, order) for column in cells)
-        return [(second - first) / pd.Timedelta(days=1), *diameters]
+        return [(second - first) / pd.Timedelta(days=1) / DAYS[sample.source.unit], *diameters]
 
     def _rankings(self, result: DoublingTimes) -> Rankings:
         if self.families is not None and not self.families:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from survnets.analyses.base import Sample
+from survnets.analyses.sample import Sample
 from survnets.errors import SurvnetsError
 from survnets.outcome import Outcome
 from survnets.report.survival_figures import round_times
@@ -24,17 +24,6 @@ def count_groups(sample: Sample) -> int:
 def default_times(sample: Sample) -> list[float]:
     start = sample.y["entry"].min() if sample.source.entry else 0
     return list(round_times(sample.y["time"].max() or 1, 6, start)[1:])
-
-
-def repeated_ids(sample: Sample) -> list[str]:
-    """A note, if some patients have several rows."""
-    ids = sample.source.read_ids(sample.cells)
-    if ids is None or sample.source.entry is not None or not ids.dropna().duplicated().any():
-        return []
-    return [
-        f"Some values of {ids.name} repeat, but the curves' intervals and the tests between them "
-        "take rows as independent. Only a regression allows for that."
-    ]
 
 
 def rows_to_compare(sample: Sample, strata: Names, notes: list[str]) -> tuple[Outcome, Any, Any]:

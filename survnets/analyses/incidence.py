@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survnets.analyses.base import Analysis, Confidence, Findings, Sample, file_name, noting
-from survnets.analyses.grouped import count_groups, default_times, repeated_ids, rows_to_compare
-from survnets.errors import SurvnetsError, listing, warn
+from survnets.analyses.base import Analysis, Confidence
+from survnets.analyses.findings import Findings
+from survnets.analyses.grouped import count_groups, default_times, rows_to_compare
+from survnets.analyses.sample import Sample, file_name
+from survnets.errors import SurvnetsError, listing, noting, warn
 from survnets.outcome import events_of, one_cause
 from survnets.report.cox_figures import forest_figure
 from survnets.report.incidence_figures import cause_title, incidence_figure
@@ -74,7 +76,6 @@ class IncidenceAnalysis(Analysis):
         if len(censored):
             counts = listing((f"'{label}' {n:,}" for label, n in censored.items()), 30)
             notes.append(f"Rows counted as censored, being none of data.causes: {counts}.")
-        notes += repeated_ids(sample)
 
         remarks = {}
         if sample.source.entry is not None:
@@ -135,7 +136,9 @@ class IncidenceAnalysis(Analysis):
                 ).reset_index()
             for cause, fit in own.items():
                 summary = fit.summary().rename(index=fit.design.captions)
-                figure = forest_figure(summary, self.confidence, cause_title(cause), ratio)
+                figure = forest_figure(
+                    summary, fit.ratio_name, self.confidence, cause_title(cause), ratio
+                )
                 figures[file_name(name, cause, causes)] = figure
                 if fit.baseline_levels:
                     warn(f"Baseline levels: {', '.join(fit.baseline_levels)}.")

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat
 
-from survnets.analyses.base import Analysis, Confidence, Findings, Sample, noting
-from survnets.analyses.grouped import count_groups, default_times, repeated_ids, rows_to_compare
+from survnets.analyses.base import Analysis, Confidence
+from survnets.analyses.findings import Findings
+from survnets.analyses.grouped import count_groups, default_times, rows_to_compare
+from survnets.analyses.sample import Sample
 from survnets.data.columns import is_categorical
-from survnets.errors import SurvnetsError
+from survnets.errors import SurvnetsError, noting
 from survnets.report.survival_figures import hazard_figure, p_text, survival_figure
 from survnets.settings import Names, Times
 from survnets.stats.rank_tests import logrank, pairwise_logrank, wilcoxon
@@ -53,7 +55,6 @@ class KaplanMeierAnalysis(Analysis):
             notes.append("inf means not reached: that curve does not fall to one half.")
         if tables["survival"]["survival"].isna().any():
             notes.append("Survival is left empty after the end of a group's follow-up.")
-        notes += repeated_ids(sample)
         remark = ""
         if len(curves) > 1:
             tables |= self._tests(sample, notes)

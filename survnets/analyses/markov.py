@@ -4,16 +4,19 @@ from typing import Any
 
 import pandas as pd
 
-from survnets.analyses.base import Analysis, Confidence, Findings, Sample, noting
+from survnets.analyses.base import Analysis, Confidence
+from survnets.analyses.findings import Findings
+from survnets.analyses.sample import Sample
 from survnets.data.dates import holds_dates, read_dates
 from survnets.data.follow_up import time_between
 from survnets.data.source import Source
-from survnets.errors import SurvnetsError, listing
+from survnets.errors import SurvnetsError, listing, noting
 from survnets.report.markov_figures import occupancy_figure, state_survival_figure
 from survnets.report.survival_figures import round_times
 from survnets.settings import Names, Times
-from survnets.stats.histories import EVENT_FREE, Graph, Histories
+from survnets.stats.histories import EVENT_FREE, Histories
 from survnets.stats.markov_model import MarkovModel, markov
+from survnets.stats.state_graph import Graph
 
 
 class MarkovAnalysis(Analysis):
@@ -34,6 +37,8 @@ class MarkovAnalysis(Analysis):
     at: dict[str, Any] | None = None
     times: Times | None = None
     confidence: Confidence = 0.95
+
+    needs_independent_rows = False
 
     def column_names(self) -> list[str | None]:
         return [self.state, *(self.events or {}), *(self.events or {}).values()]

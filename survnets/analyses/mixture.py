@@ -5,7 +5,9 @@ import pandas as pd
 from pydantic import PositiveInt
 
 from survnets.analyses import parametric
-from survnets.analyses.base import Analysis, Confidence, Findings, Sample
+from survnets.analyses.base import Analysis, Confidence
+from survnets.analyses.findings import Findings
+from survnets.analyses.sample import Sample
 from survnets.distributions.fitting import fit
 from survnets.distributions.results import Fit
 from survnets.distributions.wrappers import Mixture, named

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survnets.analyses.base import Sample
+from survnets.analyses.sample import Sample
 from survnets.distributions.fitting import NoMaximumError
 from survnets.distributions.predictors import parameter_keys
 from survnets.distributions.results import Fit

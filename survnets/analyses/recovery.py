@@ -5,7 +5,9 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
-from survnets.analyses.base import Analysis, Findings, Sample
+from survnets.analyses.base import Analysis
+from survnets.analyses.findings import Findings
+from survnets.analyses.sample import Sample
 from survnets.distributions.recovery import recover
 from survnets.distributions.wrappers import named
 from survnets.errors import SurvnetsError

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from survnets.analyses.base import Analysis, Findings, Sample
+from survnets.analyses.base import Analysis
+from survnets.analyses.findings import Findings
+from survnets.analyses.sample import Sample
 from survnets.errors import warn
 from survnets.report.survival_figures import survival_figure
 from survnets.report.tree_figures import pruning_figure, tree_figure
@@ -22,6 +24,8 @@ class TreeAnalysis(Analysis, TreeSettings):
     """Neighbouring leaves are joined until their log-rank p-value is at most ``group_p_value``."""
 
     group_p_value: Share = 0.05
+
+    needs_independent_rows = False
 
     def run(self, sample: Sample) -> Findings:
         return sample.findings(self._findings)

@@ -9,7 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from survnets.analyses.base import Analysis, Findings, Sample
+from survnets.analyses.base import Analysis
+from survnets.analyses.findings import Findings
+from survnets.analyses.sample import Sample
 from survnets.cli import terminal
 from survnets.cli.config import build_section, plain, write_config
 from survnets.cli.launch import Job
@@ -79,7 +81,7 @@ def run(job: Job) -> None:
         terminal.console().print(f"{name}{_about(analysis, sample)}", style="bold")
         digest.update(sample.cells.to_csv().encode())
         try:
-            findings = analysis.run(sample)
+            findings = analysis.findings(sample)
         except SurvnetsError as error:
             failures.append(f"{name}: {error}" if len(analyses) > 1 else str(error))
             continue

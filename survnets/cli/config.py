@@ -55,7 +55,7 @@ def plain(value: Any) -> Any:
     match value:
         case Model():
             cls = type(value)
-            is_public = cls.__name__ in survnets.models.__all__
+            is_public = cls.__name__ in dir(survnets.models)
             target = f"{'survnets.models' if is_public else cls.__module__}.{cls.__name__}"
             return {"_target_": target, **plain(value.get_params(deep=False))}
         case Settings():

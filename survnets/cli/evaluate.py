@@ -6,14 +6,14 @@ from survnets.cli import terminal
 from survnets.cli.config import plain, write_config
 from survnets.cli.facts import table_facts
 from survnets.cli.launch import Job
+from survnets.cli.likeness import doubts_about
 from survnets.cli.named_columns import inherited_column, named_column
 from survnets.cli.results import prediction_fact, present, report
 from survnets.cli.reuse import ReuseConfig
 from survnets.cli.study_log import StudyLog
 from survnets.cli.tracking import Tracking, tracked
-from survnets.errors import SurvnetsError
+from survnets.errors import SurvnetsError, noting, warn
 from survnets.study.external import evaluate
-from survnets.study.overlap import n_trained_on
 from survnets.study.run import write_results
 
 _WHY_ANOTHER_DEFAULT = "the run chose it; add model={} to follow this verdict"
@@ -41,23 +41,23 @@ def run(job: Job) -> None:
     if baseline is not None and baseline.name == record.baseline:
         models |= record.load_baseline()
     facts = table_facts(source, table) | {"Trained in": record.folder.name}
-    if n_known := n_trained_on(table, record.row_hashes()):
-        facts["Warning"] = (
-            f"{n_known:,} of these {len(table.y):,} rows are patients that the models were trained "
-            "on, so the scores are too good; the run's own scores are those of held-out rows"
-        )
     terminal.facts(facts)
     terminal.say("\nScoring ...")
 
-    comparison = evaluate(
-        *(models, table.X, table.y, table.groups),
-        grid=record.grid,
-        times=config.times,
-        causes=record.causes,
-        baseline=baseline,
-        by=by,
-        explain=config.report,
-    )
+    doubts = list(doubts_about(table, record))
+    with noting(doubts):
+        comparison = evaluate(
+            *(models, table.X, table.y, table.groups),
+            grid=record.grid,
+            times=config.times,
+            causes=record.causes,
+            baseline=baseline,
+            by=by,
+            explain=config.report,
+        )
+    for doubt in doubts:
+        warn(doubt)
+    facts["Warning"] = " ".join(doubts)
     folder, spelt_out = job.new_folder(), plain(config) | {"data": plain(source)}
     write_config(spelt_out, folder)
     write_results(comparison, folder, table)

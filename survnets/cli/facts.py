@@ -31,6 +31,8 @@ def table_facts(source: Source, table: Table) -> dict[str, str]:
     event = source.event if values is None else f"{source.event} = {' or '.join(values)}"
     if table.causes:
         event = f"{source.event}: {_describe_causes(source, table)}"
+    if values is not None or table.causes:
+        event += _describe_censored(source, table)
     if source.entry is not None:
         time += f", entry from {source.entry}"
     facts = {
@@ -50,5 +52,9 @@ def _describe_causes(source: Source, table: Table) -> str:
     for (name, values), count in zip(source.cause_values.items(), counts[1:], strict=True):
         spelt = "" if list(values) == [name] else f" = {' or '.join(values)}"
         parts.append(f"{name}{spelt} ({count:,} row{'s' * int(count != 1)})")
+    return f"competing causes {listing(parts, 40)}"
+
+
+def _describe_censored(source: Source, table: Table) -> str:
     rest = distinct_labels(table.cells[source.event][~table.y["event"]])
-    return f"competing causes {listing(parts, 40)}" + f"; censored at {listing(rest)}" * bool(rest)
+    return f"; censored at {listing(rest)}" if rest else ""

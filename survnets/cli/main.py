@@ -38,6 +38,8 @@ def _dispatch(command: str = "--help", *arguments: str) -> None:
     elif _HELP & set(arguments):
         print(command_help(command))
     else:
+        if sys.stdout.isatty():  # imports take seconds; the first line of output covers this
+            print("Starting ...", end="\r", flush=True)
         from survnets.cli.launch import launch
 
         launch(command, arguments)

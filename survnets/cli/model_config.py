@@ -32,7 +32,7 @@ def build_models(
             name = key.removeprefix("search.").split(".")[1]
             if name not in models:
                 raise SurvnetsError(
-                    f"{key} is for no model of this run. {unknown('such model as', name, models)} "
+                    f"{key} is for no model of this run. {unknown('chosen model', name, models)} "
                     "A model's keys carry its name, as in model.deephit.alpha=0.3."
                 )
     return models
@@ -76,10 +76,8 @@ def with_searches(
     A setting that a model's section gives is not searched. The search's ``space`` amends the
     shipped one, and null takes a setting, or a whole model, out.
     """
-    options, spaces = (
-        {key: search[key] for key in search if key != "space"},
-        search.get("space", {}),
-    )
+    options = dict(search)
+    spaces = options.pop("space", {})
     if not isinstance(spaces, dict) or not all(
         isinstance(own, dict | None) for own in spaces.values()
     ):

@@ -31,6 +31,10 @@ _FLAGS_WITH_VALUE = {
     "-cn",
     "--config-name",
 }
+_OTHER_KEYS = {
+    "data": " A file of your own is data.path=FILE.",
+    "cv": " The number of folds is cv.folds=N.",
+}
 _MOST_JOBS = 10_000
 _ITEM = re.compile(r"""\s*('[^']*'|"[^"]*"|[^,]+)\s*(?:,|$)""")
 
@@ -69,14 +73,15 @@ def translate(command: str, override: str, flags: Collection[str]) -> str:
     if key == "model" and "models" in primary:  # here no group, which Hydra would take it for
         key = "models"
     if (section := key.partition(".")[0]) not in (known := [*groups, *primary]):
-        raise unknown("key", section, known)
+        raise unknown("key", section, ["model" if own == "models" else own for own in known])
 
     is_sweep = "-m" in flags or "--multirun" in flags
     if key in groups:
         if not any(flag.startswith(("-cd", "--config-dir")) for flag in flags):
             for option in re.findall(r"[^\s,\[\]]+", value):
                 if option not in choices(key, command) and "(" not in value:
-                    raise unknown(key, option, choices(key, command))
+                    problem = unknown(key, option, choices(key, command))
+                    raise SurvnetsError(f"{problem}{_OTHER_KEYS.get(key, '')}")
         return f"{key}={value}"
     is_several_codes = (key == "data.event_value" and value != _unbracketed(value)) or (
         key == "data.causes" and not value.startswith("{")

@@ -29,7 +29,8 @@ def present(comparison: Comparison, folder: Path) -> None:
     terminal.table(readable_summary(summary, marked=comparison.marks))
     for line in comparison.mark_lines():
         terminal.say(f"{MARK} {line}")
-    spread = f"Mean ± SD over {comparison.n_folds} folds. " if comparison.n_folds > 1 else ""
+    mean = "Mean, weighted by rows," if comparison.study.fold_weights.nunique() > 1 else "Mean"
+    spread = f"{mean} ± SD over {comparison.n_folds} folds. " if comparison.n_folds > 1 else ""
     terminal.say(f"{spread}Higher C and lower IBS are better.")
     terminal.say(f"Scored at {describe_grid(comparison.grid)}.\n")
     terminal.say("\n".join([describe_verdict(comparison), *describe_evidence(comparison), ""]))
@@ -48,18 +49,13 @@ def report(
     if comparison.summary().empty:
         return
     terminal.say("         writing the report ...")
-    unit = source.unit if source.start is not None else source.time
     try:
         from survnets.report.html import write_report
 
         path = write_report(
             *(comparison, folder, title),
             facts={key: facts[key] for key in _REPORTED if key in facts},
-            time_label="Time"
-            if unit.lower() == "time"
-            else unit
-            if "(" in unit
-            else f"Time ({unit})",
+            time_label=_time_label(source),
             overwrite=True,
             **options,
         )
@@ -67,6 +63,13 @@ def report(
         warn(f"The report could not be written; the results are unharmed. {error!r}")
     else:
         terminal.say(f"Report   {path}")
+
+
+def _time_label(source: Source) -> str:
+    unit = source.time if source.start is None else source.unit
+    if unit.lower() == "time":
+        return "Time"
+    return unit if "(" in unit else f"Time ({unit})"
 
 
 def prediction_fact(comparison: Comparison, default: str | None, why: str) -> dict[str, str]:

@@ -46,8 +46,10 @@ class StudyLog:
             measurements += [(f"fold_{key}", value, step) for key, value in scores]
         if (history := result.tables.get("history")) is not None:
             fit = ALL_ROWS if result.fold == ALL_ROWS else f"fold_{result.fold}"
-            for name, losses in history.set_index("epoch").items():
-                measurements += [(f"{name}.{fit}", loss, epoch) for epoch, loss in losses.items()]
+            for row in history.to_dict("records"):
+                where = f"{row.pop('member')}.{fit}" if "member" in row else fit
+                epoch = row.pop("epoch")
+                measurements += [(f"{name}.{where}", loss, epoch) for name, loss in row.items()]
         if measurements:
             self.tracker.log(self.runs[result.name], metrics=measurements)
 

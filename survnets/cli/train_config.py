@@ -13,7 +13,8 @@ from survnets.cli.tracking import Tracking
 from survnets.data.encoding import Encoder
 from survnets.data.folds import Holdout, KFold, Scheme
 from survnets.data.source import Source
-from survnets.errors import SurvnetsError
+from survnets.data.spelling import matches
+from survnets.errors import SurvnetsError, unknown
 from survnets.models.base import Model
 from survnets.models.search import Search
 from survnets.settings import Jobs, Seed, Settings, Times
@@ -64,12 +65,22 @@ class TrainConfig(Settings):
     def models(self, typed_keys: Collection[str]) -> dict[str, Model]:
         trainer = {key: value for key, value in plain(self.trainer).items() if value is not None}
         shared = {"random_state": self.seed, "encoder": self.encoder, **trainer}
-        models = build_models(self.model, shared, typed_keys)
+        sections = {name: self._with_cause_number(own) for name, own in self.model.items()}
+        models = build_models(sections, shared, typed_keys)
         if self.search.get("strategy") is not None:
             models = with_searches(models, self.model, {"random_state": self.seed, **self.search})
         elif any(key.startswith("search.") for key in typed_keys):
             raise SurvnetsError("Keys of search need search=grid, random or optuna.")
         return with_members(models, self.model, shared)
+
+    def _with_cause_number(self, section: Any) -> Any:
+        """A model knows causes by number alone."""
+        if not isinstance(section, dict) or not isinstance(name := section.get("cause"), str):
+            return section
+        causes = list(self.data.cause_values)
+        if (found := matches([name], causes).get(name)) is None:
+            raise unknown("cause in data.causes called", name, causes)
+        return section | {"cause": causes.index(found) + 1}
 
     def spelt_out(self, models: Mapping[str, Model]) -> dict[str, Any]:
         """With every default and search space in it, so that it builds the same models again."""

@@ -56,6 +56,10 @@ class Curves(ABC):
     @abstractmethod
     def __len__(self) -> int: ...
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """For notebooks, which would otherwise show every array inside."""
+        printer.text(f"<Curves of {len(self):,} rows: see survival(times), median(), rmst(time)>")
+
     def __getitem__(self, rows: Any) -> Self:
         """The curves of some rows, chosen by position, slice or mask."""
         return self._take(np.atleast_1d(np.arange(len(self))[rows]))

@@ -32,10 +32,10 @@ class StepCurves(Curves):
     is_step = True
 
     @classmethod
-    def of(cls, y: Outcome, n_rows: int = 1) -> Self:
-        """The estimate of Kaplan and Meier, or with causes that of Aalen and Johansen."""
+    def of(cls, y: Outcome, n_rows: int = 1, n_causes: int = 1) -> Self:
+        """Kaplan-Meier, or with causes Aalen-Johansen, for at least ``n_causes``."""
         times, survival = product_limit(y)
-        return cls(times, survival, n_rows, aalen_johansen(y)[1])
+        return cls(times, survival, n_rows, aalen_johansen(y, n_causes)[1])
 
     @property
     def knots(self) -> Floats:

@@ -1,20 +1,24 @@
 """Which rows had the event, from a column in any coding."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from survnets.data.columns import labels
 from survnets.data.spelling import DASHES, UNKNOWN, gist, words
-from survnets.errors import SurvnetsError, listing, named_cells, refuse_rows
+from survnets.errors import SurvnetsError, listing, named_cells, refuse_rows, warn
 from survnets.outcome import Bools, Ints
 
 _YES, _NO = gist("1"), gist("0")
 _PLAIN = {"true": _YES, "yes": _YES, "false": _NO, "no": _NO}
 _OPPOSITE_WORDS = {"cnsr", "alive", "living", "survived", "survives", "survivor", "free", "lost"}
 _OPPOSITE_PARTS = ("censor", "zensiert", "isalive", "noevent", "eventfree", "notdead")
+_DEAD = {"dead", "death", "died", "deceased", "expired"}
+_FEW_ROWS, _RARE_SHARE = 2, 0.02
 _SEVERAL = (
     " Several go in a list, as in 'data.event_value=[1,2]'. For events that compete, such as"
     " relapse and death, list them as in 'data.causes=[1,2]' instead."
@@ -34,7 +38,9 @@ def read_events(column: pd.Series, values: Sequence[str] | None, in_file: Sequen
     text, clear = _known_labels(column, in_file, values or ())
     if values is None:
         _require_plain(text, clear)
-    require_held(str(column.name), values or (), in_file, "event_value")
+    else:
+        require_held(str(column.name), values, in_file, "event_value")
+        _look_for_strays(text, values, "event_value")
     return _holds(text, ["1"] if values is None else values, in_file)
 
 
@@ -49,6 +55,7 @@ def read_causes(
             "event is data.event_value."
         )
     text, numbers = _known_labels(column, in_file, named)[0], np.zeros(len(column), int)
+    _look_for_strays(text, named, "causes")
     for number, values in enumerate(causes.values(), start=1):
         numbers[_holds(text, values, in_file)] = number
     return numbers
@@ -84,6 +91,40 @@ def _known_labels(
             "data.event_value or data.causes."
         )
     return text, [label for label in in_file if label not in vague]
+
+
+def _look_for_strays(text: pd.Series, named: Sequence[str], key: str) -> None:
+    """Among the labels that would count as censored: an event's, misspelt, and any rare one."""
+    counts, codes = text.value_counts(), set(map(code, named))
+    counts = counts[[code(label) not in codes for label in counts.index]]
+    unusual = counts.iloc[1:]  # the commonest is the label of censoring
+    rare = unusual[unusual <= max(_FEW_ROWS, _RARE_SHARE * len(text))]
+    for label, value in product(counts.index, named):
+        own, due = _bare(label), _bare(value)
+        if own == due or {own, due} <= _DEAD or (label in rare and _is_slip(own, due)):
+            raise SurvnetsError(
+                f"Column '{text.name}' has {named_cells(text[text == label])}, which looks like "
+                f"the event '{value}' but would count as censored. Correct it, or add it to "
+                f"data.{key}. If it does mean censored, give it the label of the other such rows."
+            )
+    if len(few := rare[rare <= min(_FEW_ROWS, _RARE_SHARE * len(text))]):
+        cells = named_cells(text[text.isin(few.index)])
+        warn(f"Column '{text.name}' has rare values, which count as censored: {cells}.")
+
+
+def _bare(label: str) -> str:
+    """Without a closing mark, as in ``dead?``."""
+    return code(label.rstrip(".,;:?!*") or label)
+
+
+def _is_slip(typed: str, word: str) -> bool:
+    """Whether one letter is added, lost or changed, or two are swapped."""
+    if len(word) < 4 or re.search(r"\d", typed + word):
+        return False
+    shortened = (
+        {own, *(own[:at] + own[at + 1 :] for at in range(len(own)))} for own in (typed, word)
+    )
+    return bool(set.intersection(*shortened))
 
 
 def _holds(text: pd.Series, values: Sequence[str], in_file: Sequence[str]) -> Bools:

@@ -80,7 +80,10 @@ class Holdout(Scheme):
 def given_folds(cohort: Cohort, labels: Any) -> list[Split]:
     """One split for each distinct label, whose rows are the test rows."""
     if np.shape(labels) != (len(cohort),):
-        raise SurvnetsError("cv must be a number of folds, a scheme, or one fold label a row.")
+        raise SurvnetsError(
+            "cv must be a number of folds, one fold label for each row, or a KFold or Holdout "
+            "from survnets.data."
+        )
     folds, names = pd.factorize(pd.Series(np.asarray(labels)), sort=True)
     if (folds < 0).any():
         rows = listing(np.flatnonzero(folds < 0) + 1)

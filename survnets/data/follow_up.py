@@ -7,12 +7,12 @@ import pandas as pd
 
 from survnets.data.columns import numbers
 from survnets.data.dates import holds_dates
-from survnets.errors import SurvnetsError, named_cells, refuse_rows
+from survnets.errors import SurvnetsError, listing, named_cells, refuse_rows
 from survnets.outcome import Floats
 
 Unit = Literal["days", "weeks", "months", "years"]
 
-_DAYS = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
+DAYS = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
 
 
 def read_times(column: pd.Series, part: str, unit: Unit, *, may_be_empty: bool = False) -> Floats:
@@ -23,7 +23,7 @@ def read_times(column: pd.Series, part: str, unit: Unit, *, may_be_empty: bool =
             "between two dates, name their columns as data.start and data.end."
         )
     if column.dtype.kind == "m":
-        column = column / pd.Timedelta(days=_DAYS[unit])
+        column = column / pd.Timedelta(days=DAYS[unit])
     times = pd.Series(numbers(column), column.index)
     if not may_be_empty:
         if len(vague := column[times.isna()].dropna()):
@@ -38,9 +38,15 @@ def read_times(column: pd.Series, part: str, unit: Unit, *, may_be_empty: bool =
 
 def time_between(first: pd.Series, last: pd.Series, unit: Unit) -> Floats:
     """From two columns of timestamps."""
-    for dates in (first, last):
-        refuse_rows(dates.isna(), f"The date in column '{dates.name}' is missing")
+    refuse_rows(first.isna(), f"The date in column '{first.name}' is missing")
+    if last.isna().any():
+        rows = listing(last.index[last.isna()] + 1)
+        raise SurvnetsError(
+            f"The date in column '{last.name}' is missing in row {rows}. "
+            "Every row needs the end of its follow-up: without an event, the date of last contact. "
+            "Fill those in, since leaving such rows out would understate survival."
+        )
     if any((dates == dates.dt.normalize()).all() for dates in (first, last)):
         first, last = first.dt.normalize(), last.dt.normalize()  # only one has times of day
     refuse_rows(last < first, f"The date in '{last.name}' is before that in '{first.name}'")
-    return np.asarray((last - first) / pd.Timedelta(days=1)) / _DAYS[unit]
+    return np.asarray((last - first) / pd.Timedelta(days=1)) / DAYS[unit]

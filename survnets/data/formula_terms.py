@@ -109,6 +109,8 @@ class Parser:
         unreadable = SurvnetsError(
             f"Cannot read the formula '{formula}'. Give the predictors only, as in: {_EXAMPLE}"
         )
+        if re.match(r"Surv\s*\(", text):
+            raise unreadable
         plain = re.sub(piece, self._token, text)
         if re.search(r"[^\w\s+*:/^()-]|-\s*1", plain):
             raise unreadable

@@ -1,7 +1,7 @@
 """Columns that say nothing about a patient, above all those that name a row or a patient."""
 
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import pandas as pd
 
@@ -10,8 +10,8 @@ from survnets.data.columns import FEW_LEVELS, holds_quantities, is_whole, labels
 from survnets.data.dates import holds_dates, holds_serial_dates
 from survnets.data.notation import TEXT
 from survnets.data.spelling import words
-from survnets.errors import SurvnetsError, listing
-from survnets.outcome import Ints
+from survnets.errors import SurvnetsError, listing, row_name
+from survnets.outcome import Ints, Outcome
 
 _PATIENT = {"patient", "pat", "pt", "subject", "subj", "participant", "person", "case", "record"}
 _NUMBER = {"id", "no", "nr", "num", "number", "code", "name", "key", "identifier"}
@@ -22,10 +22,11 @@ _PATIENT_NAMES = {
 }
 _ROW_NAMES = {"index", "row", "rowname", "rownames", "rownumber", "no", "nr", "unnamed", "obs"}
 _CODE = r"(?:[A-Za-z]{1,8}[-_ /]?\d+|0\d+|\d+[-_]\d+)(?:[-_/]\d+)*"
-_MANY = 20
+_MANY, _CHANCE = 20, 1e-12
 
 REASONS = ("identifier", "row number", "free text or names", "dates", "empty", "no name")
 IDENTIFIER, ROW_NUMBER, FREE_TEXT, DATES, EMPTY, NO_NAME = REASONS
+NAMING = (IDENTIFIER, ROW_NUMBER, FREE_TEXT)
 
 
 def why_no_feature(column: pd.Series) -> str | None:
@@ -38,26 +39,60 @@ def why_no_feature(column: pd.Series) -> str | None:
 
 
 def refuse_repeated_patients(
-    cells: pd.DataFrame, left_out: Mapping[str, str], keep: Collection[str]
+    cells: pd.DataFrame, y: Outcome, left_out: Mapping[str, str], keep: Collection[str]
 ) -> None:
     """Also in a column that is dropped, since that leaves the patient in several folds."""
-    named = [
-        name
-        for name in cells
-        if _names_patients(name) and name not in keep and _kind_of_identifier(cells[name])
-    ]
-    for name in named or [name for name, why in left_out.items() if why == IDENTIFIER]:
-        ids = cells[name].dropna()
-        patients = pd.Series(patient_numbers(ids), ids.index)
+    suspects = [name for name, why in left_out.items() if why == IDENTIFIER]
+    if found := repeated_patient(cells.drop(columns=list(keep)), y, suspects):
+        name, problem = found
+        may_drop = name in suspects and not _names_patients(name)
+        raise SurvnetsError(
+            f"{problem} Add {shlex.quote(f'data.id={name}')} to keep each patient's rows together. "
+            f"If the column names no patient, put it in {'data.drop or ' * may_drop}data.keep."
+        )
+
+
+def repeated_patient(
+    table: pd.DataFrame, y: Outcome, suspects: Sequence[str] = ()
+) -> tuple[str, str] | None:
+    """A column that shows one patient in several rows, and the evidence in words.
+
+    ``suspects`` are identifiers of some kind, which count unless another is named for patients.
+    """
+    named = [name for name in table if _names_patients(name) and _kind_of_identifier(table[name])]
+    kinds = dict.fromkeys(named or suspects, "is an identifier")
+    for name in table:
+        if name not in kinds and _has_one_outcome_each(table[name], y):
+            kinds[name] = "seems to name patients, since rows of one value share their outcome"
+    for name, kind in kinds.items():
+        ids = table[name].dropna()
+        patients = pd.Series(patient_numbers(ids))
         if len(again := patients[patients.duplicated()]):
-            rows = patients.index[patients == again.iloc[0]]
-            raise SurvnetsError(
-                f"Column '{name}' is an identifier, and repeats: '{labels(ids[rows])[0]}' is in "
-                f"row {listing(rows + 1)}. A patient among both the training and the test rows "
-                f"would flatter the scores. Add {shlex.quote(f'data.id={name}')} to keep each "
-                "patient's rows together. If the column names no patient, put it in "
-                f"{'data.keep' if named else 'data.drop or data.keep'}."
+            same = ids[(patients == again.iloc[0]).to_numpy()]
+            return name, (
+                f"Column '{name}' {kind}, and repeats: '{labels(same)[0]}' is in row "
+                f"{listing(map(row_name, same.index))}. A patient among both the training and the "
+                "test rows would flatter the scores."
             )
+    return None
+
+
+def _has_one_outcome_each(column: pd.Series, y: Outcome) -> bool:
+    """Whether rows of one code share their event's time, and not because the code measures it."""
+    if column.dtype.kind in "bmM" or (column.dtype.kind == "f" and not is_whole(column.dropna())):
+        return False
+    codes, values = pd.factorize(column)
+    if len(values) <= FEW_LEVELS or holds_dates(column):
+        return False
+    rows = pd.DataFrame({"code": codes, "time": y["time"]})[y["event"] & (codes >= 0)]
+    times = rows[rows["code"].duplicated(keep=False)].groupby("code")["time"].agg(["min", "max"])
+    is_alike = times["min"] == times["max"]
+    if not is_alike.mean() >= 0.9:
+        return False
+    by_chance = rows["time"].value_counts(normalize=True).max() ** is_alike.sum()
+    number = labels(pd.Series(values[times.index])).str.extract(r"(\d+)")[0].astype(float)
+    trend = times.assign(max=number.to_numpy()).corr("spearman").iloc[0, 1]
+    return bool(by_chance < _CHANCE and not abs(trend) > 0.8)
 
 
 def _names_patients(name: str) -> bool:

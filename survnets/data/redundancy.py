@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 
 from survnets.data.columns import is_categorical, numbers
+from survnets.outcome import Bools, Floats
+
+_REDUNDANT = 1e-10
 
 
 def redundant_columns(X: pd.DataFrame) -> dict[str, str]:
@@ -25,3 +28,14 @@ def redundant_columns(X: pd.DataFrame) -> dict[str, str]:
         if (first := first_with.setdefault(key, name)) != name:
             found[name] = f"repeats {first}"
     return found
+
+
+def independent_columns(information: Floats) -> Bools:
+    """Which columns add to those before them, by a Cholesky factor that skips the rest."""
+    factor = np.zeros_like(information)
+    smallest = _REDUNDANT * information.diagonal().max(initial=0)
+    for column in range(len(factor)):
+        rest = information[column:, column] - factor[column:, :column] @ factor[column, :column]
+        if rest[0] > smallest:
+            factor[column:, column] = rest / np.sqrt(rest[0])
+    return factor.diagonal() > 0

@@ -33,6 +33,8 @@ def matching_rows(cells: pd.DataFrame, conditions: str) -> Bools:
         )
     matches = np.ones(len(cells), bool)
     for name, sign, value in _CONDITION.findall(conditions):
+        if re.search(r"\sor\s.*[=<>]", value) and _unquoted(value) == value:
+            raise SurvnetsError("A filter joins conditions by 'and' only. For 'or', add a column.")
         column = cells[_among(cells.columns, _unquoted(name), "column")]
         matches &= _meets(typed(column), sign, value).to_numpy()
     if not matches.any():

@@ -83,10 +83,7 @@ def simulate(
     latent = np.array([truth.sample(rng) for truth in truths])
     time = latent.min(axis=0)
 
-    leaves = np.full(n_rows, np.inf)
-    if censoring:
-        log_rate = brentq(lambda at: -np.expm1(-np.exp(at) * time).mean() - censoring, -60, 60)
-        leaves = rng.standard_exponential(n_rows) / np.exp(log_rate)
+    leaves = censoring_times(time, censoring, rng)
     time, event = np.minimum(time, leaves), time <= leaves
     entry = (rng.random(n_rows) < late_entry) * rng.uniform(0, _TIME_SCALE, n_rows)
     seen = entry < time
@@ -98,6 +95,15 @@ def simulate(
     )
     X = pd.DataFrame(x.T if seen.all() else x.T[seen]).add_prefix("x")
     return Simulation(X, y, competing(truths)[seen])
+
+
+def censoring_times(times: Floats, share: float, rng: np.random.Generator) -> Floats:
+    """Exponential, at the rate that hides that ``share`` of the finite ``times`` on average."""
+    if not share:
+        return np.full_like(times, np.inf)
+    finite = times[np.isfinite(times)]
+    log_rate = brentq(lambda at: -np.expm1(-np.exp(at) * finite).mean() - share, -200, 200)
+    return rng.standard_exponential(times.shape) / np.exp(log_rate)
 
 
 def _truth(x: Floats, factor: float, nonlinear: bool, proportional: bool) -> WeibullCurves:

@@ -1,6 +1,7 @@
 """Where the patients come from, and the part that each column plays."""
 
 from collections.abc import Iterable, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -48,7 +49,7 @@ class Source(OutcomeColumns):
         table = self.table(self.read_cells(reserved or ()), reserved)
         self.require_all_causes(table.cells)
         if self.id is None:
-            identifiers.refuse_repeated_patients(table.cells, table.left_out, self.keep)
+            identifiers.refuse_repeated_patients(table.cells, table.y, table.left_out, self.keep)
         else:
             refuse_rows(table.cells[self.id].isna(), f"The identifier '{self.id}' is missing")
         return table
@@ -127,7 +128,7 @@ class Source(OutcomeColumns):
 
 def read_table(path: str | Path, **options: Any) -> tuple[pd.DataFrame, Outcome]:
     """The features and the outcome in a file. The options are those of ``Source``."""
-    table = Source.build({"path": str(path), **options}).read()
+    table = Source.build({"path": _file_name(path), **options}).read()
     if table.unasked:
         named = listing((f"{name} ({table.left_out[name]})" for name in table.unasked), 40)
         warn(f"These columns are left out, unless they are named in keep: {named}.")
@@ -141,7 +142,16 @@ def read_table(path: str | Path, **options: Any) -> tuple[pd.DataFrame, Outcome]
 
 def read_features(path: str | Path, **options: Any) -> pd.DataFrame:
     """Every column of a file that needs no outcome, for a fitted model to choose from by name."""
-    return Source.build({"path": str(path), **options, "landmark": None}).read_cells()
+    return Source.build({"path": _file_name(path), **options, "landmark": None}).read_cells()
+
+
+def _file_name(path: Any) -> str:
+    if not isinstance(path, str | PathLike):
+        raise SurvnetsError(
+            "Give the name of a file. A DataFrame needs no reading: its features are X, and "
+            "make_outcome(time, event) gives y."
+        )
+    return str(path)
 
 
 def load_example(name: str = "gbsg2") -> tuple[pd.DataFrame, Outcome]:

@@ -32,10 +32,8 @@ class _Expected(Likelihood):
 
     def total(self, theta: Theta, fits: Tensor) -> Tensor:
         assert isinstance(self.distribution, Mixture)
-        observed, joint = (
-            self.observed(fits),
-            log_joint(self.distribution, self.observed(fits), theta),
-        )
+        observed = self.observed(fits)
+        joint = log_joint(self.distribution, observed, theta)
         terms = (self.memberships[:, fits] * joint).sum(0)
         if (observed.weight < 0).any():  # reaching one's entry is not split by component
             terms = torch.where(observed.weight < 0, joint.logsumexp(0), terms)

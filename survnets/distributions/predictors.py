@@ -10,6 +10,7 @@ from scipy.linalg import solve_triangular
 
 from survnets.data.cohort import as_table
 from survnets.data.formula import Design
+from survnets.data.redundancy import independent_columns
 from survnets.distributions.base import Distribution, Parameter
 from survnets.distributions.curves import ParametricCurves
 from survnets.errors import SurvnetsError, listing, unknown
@@ -66,15 +67,10 @@ class Basis(NamedTuple):
         mean, sd = matrix.mean(0), matrix.std(0)
         scale = np.where(sd > 1e-14 * np.abs(mean), sd, np.inf)
         scores = (matrix - mean) / scale / np.sqrt(len(matrix))
-        kept: list[int] = []
         gram = scores.T @ scores
-        for column in range(len(gram)):
-            shared = gram[kept, column]
-            explained = shared @ np.linalg.solve(gram[np.ix_(kept, kept)], shared)
-            if gram[column, column] - explained > 1e-10:
-                kept.append(column)
+        kept = np.flatnonzero(independent_columns(gram))
         whiten = np.zeros((len(gram), len(kept)))
-        if kept:
+        if len(kept):
             factor = np.linalg.cholesky(gram[np.ix_(kept, kept)])
             whiten[kept] = solve_triangular(factor, np.eye(len(kept)), lower=True).T
         slopes = whiten / scale[:, None]

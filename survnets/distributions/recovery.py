@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import torch
-from scipy.optimize import brentq
 
+from survnets.data.simulation import censoring_times
 from survnets.distributions.base import Distribution, Theta
 from survnets.distributions.curves import given
 from survnets.distributions.likelihood import likelihood_of
 from survnets.distributions.observations import Observations
 from survnets.distributions.search import in_order, search
 from survnets.errors import SurvnetsError
-from survnets.outcome import Bools, Floats, make_outcome
+from survnets.outcome import Bools, make_outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ def recover(
         raise SurvnetsError("These parameters give times of 0 or less. Raise the threshold.")
     if np.isinf(times).any() and not censoring:
         raise SurvnetsError("Some rows never have the event, so set censoring above 0.")
-    leaves = _censoring_times(times, censoring, rng)
+    leaves = censoring_times(times, censoring, rng)
     samples = [make_outcome(np.minimum(t, c), t <= c) for t, c in zip(times, leaves, strict=True)]
     if not all(y["event"].any() for y in samples):
         raise SurvnetsError("A sample has no event. Raise n_rows, or lower censoring.")
@@ -86,11 +86,3 @@ def _is_swapped(distribution: Distribution, theta: Theta) -> Bools:
     medians = [own.time_at(log_2, part) for _, own, part in distribution.pieces(theta)]
     order = torch.cat(medians, 1).argsort(1)
     return (order[1:] != order[0]).any(1).numpy()
-
-
-def _censoring_times(times: Floats, share: float, rng: np.random.Generator) -> Floats:
-    if not share:
-        return np.full_like(times, np.inf)
-    finite = times[np.isfinite(times)]
-    log_rate = brentq(lambda at: -np.expm1(-np.exp(at) * finite).mean() - share, -200, 200)
-    return rng.standard_exponential(times.shape) / np.exp(log_rate)

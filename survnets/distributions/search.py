@@ -123,10 +123,8 @@ def _finalists(
     found = _climb(rough, coef, tolerance=_ROUGH, max_steps=40)
     loglik, order = _admitted(rough, found).view(n_samples, -1).sort(dim=1, descending=True)
     is_repeat = loglik.diff(dim=1, prepend=loglik[:, :1] + 1).abs() < 10 * _ROUGH
-    is_wanted, has_settled = (
-        ~is_repeat & loglik.isfinite(),
-        found.converged.view_as(order).gather(1, order),
-    )
+    is_wanted = ~is_repeat & loglik.isfinite()
+    has_settled = found.converged.view_as(order).gather(1, order)
     if not is_thinned:
         highest = torch.where(has_settled, loglik, -torch.inf).amax(1, keepdim=True)
         is_wanted &= loglik > highest - _RIDGE_HANDICAP - 1

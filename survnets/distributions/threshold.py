@@ -33,10 +33,8 @@ def interior_maxima(likelihood: Likelihood) -> Maxima:
     Of several maxima, the one whose mean is nearest the sample's. If censoring or covariates hide
     that mean, the highest.
     """
-    observations, (position,) = (
-        likelihood.observations,
-        likelihood.distribution.positions("threshold"),
-    )
+    observations = likelihood.observations
+    (position,) = likelihood.distribution.positions("threshold")
     grid = profile(
         likelihood, observations.first_event()[:, None] - likelihood.time_unit * _GAPS, 1e-5
     )

@@ -38,18 +38,25 @@ def cases_of(y: Outcome, cause: int | None) -> Bools:
 
 
 def curves_of(curves: Curves, cause: int | None) -> Curves:
+    _require_curves(curves)
     if cause is None and len(curves.causes) > 1:
         raise SurvnetsError("The curves have several causes, so name one, as in cause=1.")
     return curves if cause is None else curves.of_cause(cause)
 
 
 def given_entry(y: Outcome, curves: Curves) -> Curves:
+    _require_curves(curves)
     return curves.given(y["entry"]) if has(y, "entry") else curves
 
 
 def forecast(y: Outcome, curves: Curves, cause: int | None) -> Curves:
     """One minus the probability of the event, as it stands when each row enters."""
     return curves_of(given_entry(y, curves), cause)
+
+
+def _require_curves(curves: object) -> None:
+    if not isinstance(curves, Curves):
+        raise SurvnetsError("This metric takes the curves themselves: model.predict_curves(X).")
 
 
 def checked_risk(risk: ArrayLike) -> Floats:

@@ -54,6 +54,11 @@ class TimeGrid:
                 f"Scores cannot be given at times={list(quoted)}. Choose times from 0 to below "
                 f"{end:g}, where the follow-up of the scored rows ends."
             )
+        elif max(quoted) < (first := time[y["event"]].min(initial=end)):
+            raise SurvnetsError(
+                f"Nothing has happened by times={list(quoted)}: the first event is at {first:g}. "
+                "Give times in the unit of the follow-up."
+            )
         return cls(float(start), float(horizon), tuple(sorted({float(at) for at in quoted})))
 
 

@@ -1,27 +1,5 @@
 """The estimators. Each is imported on first use, so only a network loads torch."""
 
-from survnets.lazy import lazy_exports
+import lazy_loader
 
-__getattr__, __all__ = lazy_exports(
-    __name__,
-    Blend="blend",
-    CoxPH="cox",
-    DeepHit="deephit",
-    DeepSurv="deepsurv",
-    FineGray="fine_gray",
-    HazardNet="hazard_net",
-    KaplanMeier="kaplan_meier",
-    Model="base",
-    NeuralModel="neural",
-    Parametric="parametric",
-    ParametricNet="parametric_net",
-    ProportionalOdds="odds",
-    PycoxDeepHit="pycox_adapters",
-    PycoxDeepSurv="pycox_adapters",
-    RandomSurvivalForest="forest",
-    Range="space",
-    Search="search",
-    SksurvBoosting="sksurv_adapters",
-    SksurvCoxnet="sksurv_adapters",
-    SksurvForest="sksurv_adapters",
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -88,6 +88,10 @@ class Model(Settings, ABC):
         save_model(self, Path(path))
 
     @property
+    def n_features_in_(self) -> int:
+        return len(self.feature_names_in_)
+
+    @property
     def can_be_saved(self) -> bool:
         return True
 

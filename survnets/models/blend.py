@@ -74,7 +74,13 @@ class Blend(Model):
         return self
 
     def training_tables(self) -> dict[str, pd.DataFrame]:
-        return {"weights": pd.DataFrame(self.weights_.items(), columns=["member", "weight"])}
+        tables = {"weights": pd.DataFrame(self.weights_.items(), columns=["member", "weight"])}
+        histories = [
+            history.assign(member=name)
+            for name, member in self.members_.items()
+            if (history := member.training_tables().get("history")) is not None
+        ]
+        return tables | ({"history": pd.concat(histories, ignore_index=True)} if histories else {})
 
     def _fit(self, cohort: Cohort) -> None:
         self._fit_held_out(cohort)

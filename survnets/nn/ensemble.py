@@ -31,9 +31,8 @@ class Ensemble(Record):
         outputs = np.empty((len(self.heads), self.network.d_out, len(x)))
         for start in range(0, len(x), _ROWS_AT_A_TIME):
             rows = slice(start, start + _ROWS_AT_A_TIME)
-            outputs[..., rows] = self.network(weights, moments, torch.tensor(x[rows].T).double())[
-                0
-            ].numpy()
+            inputs = torch.tensor(x[rows].T).double()
+            outputs[..., rows] = self.network(weights, moments, inputs)[0].numpy()
         outputs += self.heads[0].start()[:, None]
         return outputs
 

@@ -1,5 +1,5 @@
 """Figures and the HTML report."""
 
-from survnets.lazy import lazy_exports
+import lazy_loader
 
-__getattr__, __all__ = lazy_exports(__name__, describe_verdict="verdict", write_report="html")
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

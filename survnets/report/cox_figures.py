@@ -21,10 +21,11 @@ _MOST_PANELS, _MOST_POINTS = 24, 2000
 
 @styled()
 def forest_figure(
-    summary: pd.DataFrame, confidence: float, title: str = "", ratio: str = "Hazard ratio"
+    summary: pd.DataFrame, column: str, confidence: float, title: str = "", label: str = ""
 ) -> Figure:
-    """Hazard ratios on a log axis. An arrow marks an interval that runs off the axis."""
-    summary = summary.rename(columns=lambda name: name.removeprefix("subdistribution_"))
+    """The ratios in ``column`` on a log axis. An arrow marks an interval that runs off it."""
+    kind = " ".join(column.split("_")[-2:]).capitalize()
+    summary = summary.rename(columns={column: "ratio"})
     names = [fill(name, 40) for name in summary.index]
     row_height = 0.4 if any("\n" in name for name in names) else 0.27
     figure = Figure((6 + 0.065 * min(max(map(len, names)), 40), 1.1 + row_height * len(names)))
@@ -40,13 +41,13 @@ def forest_figure(
             continue
         axes.plot(np.clip([own.lower, own.upper], low, high), [row, row], color=COLOURS[0], lw=1.2)
         for x, marker, is_drawn in (
-            (own.hazard_ratio, "s", low <= own.hazard_ratio <= high),
+            (own.ratio, "s", low <= own.ratio <= high),
             (low, "<", own.lower < low),
             (high, ">", own.upper > high),
         ):
             if is_drawn:
                 axes.plot(x, row, marker, color=COLOURS[0], markersize=4.5)
-        words.text(0, row, _interval_text(own.hazard_ratio, own.lower, own.upper), va="center")
+        words.text(0, row, _interval_text(own.ratio, own.lower, own.upper), va="center")
         p_value = p_text(own.p_value).removeprefix("p = ").removeprefix("p ")
         words.text(1, row, p_value, va="center", ha="right")
 
@@ -57,9 +58,9 @@ def forest_figure(
     axes.set_yticks(range(len(names)), names)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    axes.set(xlabel=ratio, title=title)
+    axes.set(xlabel=label or kind, title=title)
     words.axis("off")
-    words.set_title(f"Hazard ratio ({100 * confidence:g}% CI)", loc="left", fontsize=9)
+    words.set_title(f"{kind} ({100 * confidence:g}% CI)", loc="left", fontsize=9)
     words.set_title("p", loc="right", fontsize=9)
     return figure
 

@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from survnets.distributions.observations import upper_bounds
 from survnets.distributions.results import Fit
 from survnets.outcome import Floats, Outcome
-from survnets.report.cox_figures import forest_figure
 from survnets.report.style import COLOURS, GREY, styled
 from survnets.stats.survival_curve import SurvivalCurve
 
@@ -111,19 +110,6 @@ def averaged_figure(
     _survival_axes(axes, time_label, grid)
     axes.set_title(title)
     figure.legend(loc="outside right center")
-    return figure
-
-
-@styled()
-def time_ratio_figure(slopes: pd.DataFrame, confidence: float, title: str) -> Figure:
-    """The forest plot of a Cox model, for rows of a fit's summary."""
-    names = {"ratio": "hazard_ratio", "ratio_lower": "lower", "ratio_upper": "upper"}
-    figure = forest_figure(
-        slopes.drop(columns=["lower", "upper"]).rename(columns=names), confidence, title
-    )
-    ratios, words = figure.axes
-    ratios.set_xlabel("Time ratio")
-    words.set_title(f"Time ratio ({100 * confidence:g}% CI)", loc="left", fontsize=9)
     return figure
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 
 from survnets.files import whole
 
@@ -19,12 +20,18 @@ COLOURS = [
 GREY = "#8a8a8a"
 _FOR_MANY_MODELS = ["#44AA99", "#AA4499", "#8C510A", "#117733", "#EE3377", "#6699CC", "#C2A5CF"]
 
+# For Chinese, Japanese and Korean labels, which matplotlib's own font lacks.
+_CJK_FONTS = (
+    *("Noto Sans CJK JP", "WenQuanYi Micro Hei", "Arial Unicode MS"),
+    *("Microsoft YaHei", "Malgun Gothic"),
+)
 _STYLE: Any = {
     "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,
     "figure.constrained_layout.use": True,
+    "font.family": ["sans-serif", *sorted(set(_CJK_FONTS) & set(get_font_names()))],
     "font.size": 9,
     "legend.frameon": False,
     "savefig.dpi": 200,

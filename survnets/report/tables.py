@@ -109,4 +109,4 @@ def interval_column(table: pd.DataFrame, name: str, form: str = ".3f") -> list[s
 
 
 def moment(time: float) -> str:
-    return f"{time:,.6g}"
+    return f"{time:.6g}"

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import PlaceHolderLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
+from survnets.report.panels import short
 from survnets.report.style import COLOURS, GREY, styled
 from survnets.report.survival_figures import round_times
 from survnets.stats.tree_fit import SurvivalTree
@@ -50,7 +51,8 @@ def tree_figure(
             above = level + _LEVEL_HEIGHT
             corners = ([x[number // 2], x[number], x[number]], [above, above, y])
             canvas.plot(*corners, color=GREY, linewidth=0.9)
-            rule = fill(node["rule"].replace(" >= ", " ≥ "), 20, max_lines=3, placeholder=" …")
+            rule = " ".join(short(word, 22) for word in node["rule"].replace(" >= ", " ≥ ").split())
+            rule = fill(rule, 22, max_lines=3, placeholder=" …")
             backing = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
             place = (x[number], level + _LEVEL_HEIGHT / 2)
             canvas.text(*place, rule, ha="center", va="center", fontsize=_SMALL, bbox=backing)

@@ -1,7 +1,6 @@
-"""The states that subjects were seen in, and the graph of the transitions between them."""
+"""The states that subjects were seen in."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -9,70 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import shortest_path
 
 from survnets.data.columns import labels, numbers
-from survnets.data.formula import sorted_levels
 from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.outcome import Bools, Floats, Ints, as_outcome, entries
+from survnets.stats.state_graph import Graph
 
 EVENT_FREE = "event-free"
-
-
-@dataclass(frozen=True, eq=False)
-class Graph:
-    """Transition k leads from the state at ``sources[k]`` to that at ``targets[k]``."""
-
-    states: list[str]
-    sources: Ints
-    targets: Ints
-
-    @staticmethod
-    def of(transitions: str | Sequence[str]) -> "Graph":
-        """From ``"well <-> ill, well -> dead, ill -> dead"``, or a list of such parts."""
-        parts = transitions.strip("[]").split(",") if isinstance(transitions, str) else transitions
-        pairs = []
-        for part in parts:
-            words = [word.strip(" '\"") for word in re.split("(<->|->)", part)]
-            if len(words) < 3 or not all(words) or len(set(words[::2])) < len(words[::2]):
-                raise SurvnetsError(
-                    f"Cannot read the transition '{part}'. Write it as in: well -> ill, or for "
-                    "both ways: well <-> ill."
-                )
-            for source, arrow, target in zip(words[::2], words[1::2], words[2::2], strict=False):
-                pairs += [(source, target), *[(target, source)] * (arrow == "<->")]
-        return Graph.of_pairs(pairs)
-
-    @staticmethod
-    def of_pairs(pairs: Sequence[tuple[str, str]]) -> "Graph":
-        """Numbered states are sorted; named ones keep their order, with the absorbing last."""
-        if not pairs:
-            raise SurvnetsError("There is no transition between states, so nothing to fit.")
-        states = list(dict.fromkeys([*(pair[0] for pair in pairs), *(pair[1] for pair in pairs)]))
-        states = sorted_levels(states) if all(map(str.isdigit, states)) else states
-        edges = np.unique([[states.index(state) for state in pair] for pair in pairs], axis=0)
-        return Graph(states, edges[:, 0], edges[:, 1])
-
-    @property
-    def names(self) -> list[str]:
-        pairs = zip(self.sources, self.targets, strict=True)
-        return [f"{self.states[source]} -> {self.states[target]}" for source, target in pairs]
-
-    @property
-    def is_absorbing(self) -> Bools:
-        return np.bincount(self.sources, minlength=len(self.states)) == 0
-
-    @property
-    def distances(self) -> Floats:
-        """(states, states): the fewest transitions from one to another; infinite without a way."""
-        return shortest_path(np.maximum(self.generator(np.ones(len(self.sources))), 0))
-
-    def generator(self, rates: Floats) -> Floats:
-        """(..., states, states), with rows that sum to 0, from ``rates`` (..., transitions)."""
-        n_states = len(self.states)
-        matrix = np.zeros((*rates.shape[:-1], n_states, n_states))
-        matrix[..., self.sources, self.targets] = rates
-        return matrix - matrix.sum(axis=-1, keepdims=True) * np.eye(n_states)
 
 
 @dataclass(frozen=True)

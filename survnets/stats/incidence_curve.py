@@ -95,8 +95,7 @@ def cumulative_incidence(
     if variance not in get_args(Variance):
         raise unknown("variance", variance, get_args(Variance))
     names, event_free = cause_names(y, causes), kaplan_meier(one_cause(y, None), band=band)
-    sets, values = RiskSets.of(y), np.zeros((len(names), len(event_free.times)))
-    values[: len(causes_of(y))] = aalen_johansen(y)[1]
+    sets, values = RiskSets.of(y), aalen_johansen(y, len(names))[1]
     values[values > 1 - _ROUNDING] = 1
     flags = [events_of(y, cause) for cause in range(1, len(names) + 1)]
     before = np.append(1, event_free.survival(sets.times))[:-1]

@@ -4,7 +4,8 @@ import numpy as np
 
 from survnets.errors import warn
 from survnets.outcome import Floats
-from survnets.stats.histories import Graph, Intervals
+from survnets.stats.histories import Intervals
+from survnets.stats.state_graph import Graph
 
 _TAYLOR_TERMS = 12
 _MAX_STEPS, _MAX_HALVINGS, _LONGEST_STEP = 200, 25, 2.0

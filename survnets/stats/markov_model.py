@@ -13,13 +13,14 @@ from scipy.special import expit, logit
 from survnets.data.cohort import as_table
 from survnets.data.columns import is_categorical
 from survnets.data.formula import Design, complete_cases
+from survnets.data.redundancy import independent_columns
 from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.normal import normal_quantile
 from survnets.outcome import Bools, Floats
-from survnets.stats.histories import Graph, Histories, Intervals
+from survnets.stats.histories import Histories, Intervals
 from survnets.stats.inference import ratio_columns
 from survnets.stats.markov_likelihood import ExactLikelihood, exponentials, fit_intensities
-from survnets.stats.partial_likelihood import independent_columns
+from survnets.stats.state_graph import Graph
 
 # A standard error this large, on the log scale, means that the data set no bound.
 _UNBOUNDED, _NUDGE = 100.0, 1e-5

@@ -7,13 +7,13 @@ from typing import Literal
 import numpy as np
 from scipy import linalg, sparse
 
+from survnets.data.redundancy import independent_columns
 from survnets.outcome import Bools, Floats, Ints, Outcome, RiskSets
 
 Ties = Literal["efron", "breslow"]
 
 _MAX_STEPS, _MAX_HALVINGS = 60, 30
-_TOLERANCE = 1e-13
-_REDUNDANT = 1e-10
+_TOLERANCE, _STUCK = 1e-13, 1e-3
 
 
 class PartialLikelihood:
@@ -151,7 +151,9 @@ def fit_cox(
     covariance = np.full_like(information, np.nan)
     covariance[block] = _solve(information[block], np.eye(kept.sum()))
     # At a true maximum Newton's steps vanish; on an endless slope they keep their length.
-    unbounded = (np.abs(step) > 1e-3) & (ridge == 0)
+    # Where that slope ran into overflow, the other coefficients have not settled either.
+    is_stuck = not step @ gradient < _STUCK
+    unbounded = ((np.abs(step) > 1e-3) | (is_stuck & kept)) & (ridge == 0)
     loglik = value + objective.penalties @ coef**2 / 2
     covariance /= np.outer(scale, scale)
     return CoxFit(coef / scale, covariance, float(loglik), null_loglik, ~kept, unbounded)
@@ -190,17 +192,6 @@ def _solve(information: Floats, right: Floats) -> Floats:
         return linalg.cho_solve(linalg.cho_factor(information), right)
     except linalg.LinAlgError:  # the likelihood has gone flat along an unbounded coefficient
         return linalg.pinvh(information) @ right
-
-
-def independent_columns(information: Floats) -> Bools:
-    """Which columns add to those before them, by a Cholesky factor that skips the rest."""
-    factor = np.zeros_like(information)
-    smallest = _REDUNDANT * information.diagonal().max(initial=0)
-    for column in range(len(factor)):
-        rest = information[column:, column] - factor[column:, :column] @ factor[column, :column]
-        if rest[0] > smallest:
-            factor[column:, column] = rest / np.sqrt(rest[0])
-    return factor.diagonal() > 0
 
 
 def breslow_baseline(y: Outcome, log_risk: Floats) -> tuple[Floats, Floats]:

@@ -19,6 +19,7 @@ from survnets.stats.inference import with_ties_restored
 Band = Literal["log-log", "log"]
 
 _ROUNDING = 1e-8
+_FEW_AT_RISK = 5
 
 
 def limits(share: Floats, log_se: Floats, band: Band, z: float) -> tuple[Floats, Floats]:
@@ -156,11 +157,19 @@ def kaplan_meier(y: Any, *, band: Band = "log-log", confidence: float = 0.95) ->
         raise SurvnetsError("Kaplan-Meier needs at least one row, and y has none.")
     sets = RiskSets.of(y)
     curve = SurvivalCurve(y, sets.times, sets.at_risk(), sets.events(), band, confidence)
+    remedy = "Start the analysis at a later time, with data.landmark."
     emptied = curve.times[curve.n_at_risk == curve.n_events]
+    most_later = np.maximum.accumulate(curve.n_at_risk[::-1])[::-1]
+    is_thin = (curve.n_at_risk <= _FEW_AT_RISK) & (most_later >= 4 * _FEW_AT_RISK)
     if len(emptied) and (n_later := (y["time"] > emptied[0]).sum()):
         warn(
             f"Survival falls to 0 at {emptied[0]:g}, before {n_later} rows have entered, because "
-            "too few are at risk by then. Start the analysis at a later time."
+            f"too few are at risk by then. {remedy}"
+        )
+    elif is_thin.any():
+        warn(
+            f"So few have entered by {curve.times[is_thin][-1]:g} that a single event lowers the "
+            f"whole curve by a fifth or more. {remedy}"
         )
     return curve
 

@@ -23,7 +23,8 @@ from survnets.study.units import ALL_ROWS, Unit, UnitResult
 from survnets.study.workers import running
 
 BASELINE = "baseline"
-_FEW_EVENTS = 5
+FEW_EVENTS = 5
+_UNEQUAL = 1.25
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,7 @@ class Study:
         by: Any = None,
         explain: bool = False,
     ) -> "Study":
-        is_named = isinstance(models, Mapping) and len(models) > 0
-        if not is_named or not all(isinstance(model, Model) for model in models.values()):
-            raise SurvnetsError('Give the models by name, as in {"cox": CoxPH()}.')
+        require_named(models)
         if len(cohort.causes) == 1:
             raise SurvnetsError("y has only one cause. Make it without cause=, or check the codes.")
         if baseline is not None and BASELINE in models:
@@ -99,8 +98,8 @@ class Study:
                 raise SurvnetsError(
                     f"The baseline '{baseline.name}' is the same for everyone. Name another column."
                 )
-            models, baseline = {BASELINE: CoxPH()} | dict(models), baseline.to_frame()
-            models[BASELINE] = models.pop(BASELINE)
+            models = {**models, BASELINE: models.get(BASELINE, CoxPH())}
+            baseline = baseline.to_frame()
         subgroups = None if by is None else require_subgroups(by)
         scoring = Scoring(grid, sum(len(own.test) for own in splits), subgroups, explain, seed)
         return cls(models, cohort, splits, scoring, scheme, baseline, getattr(by, "name", None))
@@ -108,6 +107,12 @@ class Study:
     @property
     def is_external(self) -> bool:
         return not len(self.splits[0].train)
+
+    @property
+    def fold_weights(self) -> pd.Series:
+        """By each fold's name. Folds count alike, unless their sizes differ: then by their rows."""
+        sizes = pd.Series({split.name: len(split.test) for split in self.splits}, dtype=float)
+        return sizes if sizes.max() > _UNEQUAL * sizes.min() else sizes / sizes
 
     @property
     def baseline_name(self) -> str | None:
@@ -141,10 +146,21 @@ class Study:
         return Comparison(ordered, self)
 
 
+def require_named(models: Any) -> None:
+    if not isinstance(models, Mapping) or not models:
+        raise SurvnetsError('Give the models by name, as in {"cox": CoxPH()}.')
+    for name, model in models.items():
+        if not isinstance(model, Model):
+            raise SurvnetsError(
+                f"'{name}' is no model of survnets. Give one such as CoxPH(), with its brackets. "
+                "It needs no pipeline, since it encodes and scales the table itself."
+            )
+
+
 def _warn_of_few_events(cohort: Cohort, splits: Sequence[Split]) -> None:
     for cause, which in enumerate([f" of {name}" for name in cohort.causes] or [""], start=1):
         events = {own.name: events_of(cohort.y[own.test], cause).sum() for own in splits}
-        if few := [f"{n} in fold {name}" for name, n in events.items() if n < _FEW_EVENTS]:
+        if few := [f"{n} in fold {name}" for name, n in events.items() if n < FEW_EVENTS]:
             warn(
                 f"Scores are unreliable with so few events{which} among the test rows: "
                 f"{listing(few)}." + " A fold without any has no C." * (0 in events.values())
@@ -162,7 +178,17 @@ def _column(cohort: Cohort, given: Any, key: str) -> pd.Series | None:
     column = pd.Series(given).infer_objects()
     if len(column) != len(cohort):
         raise SurvnetsError(f"{key} has {len(column)} rows, but y has {len(cohort)}.")
-    return column.set_axis(cohort.X.index).rename(key if column.name is None else str(column.name))
+    rows = cohort.X.index
+    if (
+        isinstance(given, pd.Series)
+        and not given.index.equals(rows)
+        and set(given.index) == set(rows)
+    ):
+        raise SurvnetsError(
+            f"{key} has the index of X in another order. Pass it with .loc[X.index] to match by "
+            "index, or with .to_numpy() to match by position."
+        )
+    return column.set_axis(rows).rename(key if column.name is None else str(column.name))
 
 
 def unfit_models(models: Mapping[str, Model], y: Outcome) -> dict[str, str]:
@@ -209,7 +235,7 @@ def compare(
     study = Study.plan(
         models, cohort, cv, times, random_state, baseline=baseline, by=by, explain=explain
     )
-    require_no_leak(study.cohort.X, study.cohort.y, keep)
+    require_no_leak(study.cohort.X, study.cohort.y, keep, has_groups=groups is not None)
     units = study.units(refit=study.models if refit else ())
     with running(units, study.cohort, study.scoring, n_jobs, scheduler) as results:
         comparison = study.gather(results)

@@ -28,8 +28,9 @@ def mean_importance(comparison: Comparison) -> pd.DataFrame:
     # Repeats test the same patients again, so their errors do not average out.
     factor = refit_inflation(study.splits) * len(tested) / len(np.unique(tested))
     wide = folds.set_index(["model", "cause", "column", "fold"]).unstack("fold", fill_value=0)
-    mean, errors = wide["importance"].mean(axis=1), np.square(wide["se"].to_numpy())
-    error = np.sqrt(factor * errors.sum(axis=1)) / errors.shape[1]
+    weights = study.fold_weights[wide["se"].columns]
+    shares = weights / weights.sum()
+    mean, error = wide["importance"] @ shares, np.sqrt(factor * (wide["se"] ** 2 @ shares**2))
     margin = critical_value(n_patients) * error
     table = pd.DataFrame({"importance": mean, "lower": mean - margin, "upper": mean + margin})
     table["sd"] = wide["importance"].std(axis=1)
@@ -39,10 +40,8 @@ def mean_importance(comparison: Comparison) -> pd.DataFrame:
 
 def mean_dependence(comparison: Comparison) -> pd.DataFrame:
     """``model, cause, column, value, risk``: the mean over the folds, at the middle quoted time."""
-    keys = ["model", "cause", "column", "value"]
-    return (
-        _explained(comparison, "dependence").groupby(keys, sort=False)["risk"].mean().reset_index()
-    )
+    keys, table = ["model", "cause", "column", "value"], _explained(comparison, "dependence")
+    return comparison.fold_means(table, keys, ["risk"]).reset_index()
 
 
 def mean_curves(comparison: Comparison) -> pd.DataFrame:

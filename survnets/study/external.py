@@ -14,7 +14,7 @@ from survnets.metrics import TimeGrid
 from survnets.metrics.grid import opening_of
 from survnets.models.base import Model
 from survnets.outcome import SCORED_FIELDS, Outcome, as_outcome, causes_of, has
-from survnets.study.comparison import Study
+from survnets.study.comparison import Study, require_named
 from survnets.study.results import Comparison
 from survnets.study.units import Unit, UnitResult
 
@@ -41,6 +41,7 @@ def evaluate(
     The later options are those of ``compare``. Unless a fitted model is given under the name
     ``baseline``, the baseline's curves are fitted on these very rows, which favours it a little.
     """
+    require_named(models)
     n_causes = max((getattr(model, "n_causes_", 1) for model in models.values()), default=1)
     names = causes or [str(number) for number in range(1, n_causes + 1) if n_causes > 1]
     _require_same_causes(as_outcome(y, "evaluate", SCORED_FIELDS), n_causes, names)

@@ -35,15 +35,19 @@ class MeanScores:
     parts: pd.DataFrame
 
     @classmethod
-    def of(cls, folds: Sequence[UnitResult], splits: Sequence[Split], groups: Ints) -> Self:
+    def of(
+        cls, folds: Sequence[UnitResult], splits: Sequence[Split], weights: Floats, groups: Ints
+    ) -> Self:
         values = pd.DataFrame([own.tables["metrics"]["value"] for own in folds]).to_numpy()
+        shares = weights[:, None] * np.isfinite(values)  # (folds, keys)
+        shares /= np.where(shares.any(axis=0), shares.sum(axis=0), np.nan)
         scores = folds[0].tables["metrics"][_KEYS]
         scores = scores.set_axis(metric_keys(scores)).assign(
-            value=pd.DataFrame(values).mean().array
+            value=(np.nan_to_num(values) * shares).sum(axis=0)
         )
         tested = np.unique(np.concatenate([groups[split.test] for split in splits]))
         parts = np.zeros((len(scores), len(tested)))
-        for fold, split, own in zip(folds, splits, values, strict=True):
+        for fold, split, own, share in zip(folds, splits, values, shares, strict=True):
             patients = Patients(len(split.test), groups[split.test])
             if patients.count > 1:
                 influences = fold.tables.get("influences", pd.DataFrame(index=split.test))
@@ -53,9 +57,8 @@ class MeanScores:
                 sums = (own - scores["value"].to_numpy())[:, None]
                 sums *= np.sqrt(len(folds) / (len(folds) - 1 or np.nan))
             positions = np.searchsorted(tested, pd.unique(groups[split.test]))
-            parts[:, positions] += np.where(np.isnan(own)[:, None], 0, sums)
+            parts[:, positions] += np.where(np.isnan(own)[:, None], 0, sums * share[:, None])
         parts *= np.sqrt(refit_inflation(splits))
-        parts /= np.maximum(np.isfinite(values).sum(axis=0), 1)[:, None]
         return cls(scores, pd.DataFrame(parts.T, columns=scores.index))
 
     def intervals(self) -> pd.DataFrame:

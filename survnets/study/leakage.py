@@ -10,7 +10,8 @@ import pandas as pd
 
 from survnets.data.cohort import as_table
 from survnets.data.columns import FEW_LEVELS, is_categorical, labels, numbers
-from survnets.errors import SurvnetsError, unknown
+from survnets.data.identifiers import NAMING, repeated_patient, why_no_feature
+from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.metrics import harrell_c
 from survnets.metrics.auc import weighted_auc
 from survnets.outcome import (
@@ -93,11 +94,20 @@ def audit(X: Any, y: Outcome) -> Audit:
     return Audit([judge(column) for _, column in X.items()])
 
 
-def require_no_leak(X: pd.DataFrame, y: Outcome, keep: Collection[str]) -> None:
-    """The same refusal, in the words of the Python interface."""
+def require_no_leak(X: pd.DataFrame, y: Outcome, keep: Collection[str], has_groups: bool) -> None:
+    """The refusals of ``train``, in the words of the Python interface."""
     for name in set(keep) - set(X.columns):
         raise unknown("column", name, X.columns)
-    if findings := audit(X.drop(columns=list(keep)), y).findings:
+    X = X.drop(columns=list(keep))
+    if not has_groups and (found := repeated_patient(X, y)):
+        name, problem = found
+        raise SurvnetsError(
+            f"{problem} Take it out of X, and pass it as groups. If it names no patient, pass "
+            f"keep={[*keep, name]}."
+        )
+    if idle := [name for name in X if why_no_feature(X[name]) in NAMING]:
+        warn(f"These look like identifiers, to be dropped or named in keep: {listing(idle)}.")
+    if findings := audit(X, y).findings:
         raise SurvnetsError(
             "Some columns all but restate the outcome, and would flatter every score. "
             + " ".join(f"{name}: {why}." for name, why in list(findings.items())[:_MOST_SHOWN])

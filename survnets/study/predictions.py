@@ -12,7 +12,7 @@ from survnets.metrics.censoring import curves_of
 from survnets.metrics.scores import SCORES, mean_over_causes, scored_causes
 from survnets.models.base import Model
 from survnets.models.kaplan_meier import KaplanMeier
-from survnets.outcome import Outcome, has
+from survnets.outcome import Floats, Outcome, has
 
 _SAME_RISK = 1e-9
 
@@ -70,16 +70,21 @@ def scored_tables(
         "predictions": _observed(y, names).join(predictions),
     }
     if not isinstance(model, KaplanMeier):
-        flat = StepCurves.of(reference, len(y))
-        known = [cause for cause in causes if (cause or 1) in flat.causes]
-        km_ibs = [SCORES["ibs"].of_cause(y, flat, times, cause=cause) for cause in known]
-        own = metrics[metrics["cause"].isin(known)] if names else metrics
-        checks = own.groupby("metric")["value"].mean()[["harrell_c", "ibs"]].to_dict()
-        risk = curves_of(curves, causes[0]).risk(times)
-        checks["km_ibs"] = mean_over_causes(km_ibs)
-        checks["is_constant"] = len(y) > 1 and np.ptp(risk) < _SAME_RISK
-        tables["checks"] = pd.DataFrame([checks])
+        tables["checks"] = _checks(metrics, curves, test, times, reference)
     return tables
+
+
+def _checks(
+    metrics: pd.DataFrame, curves: Curves, test: Cohort, times: Floats, reference: Outcome
+) -> pd.DataFrame:
+    y, causes = test.y, scored_causes(test.y, curves)
+    flat = StepCurves.of(reference, len(y), max(len(test.causes), 1))
+    km_ibs = [SCORES["ibs"].of_cause(y, flat, times, cause=cause) for cause in causes]
+    risk = curves_of(curves, causes[0]).risk(times)
+    checks = metrics.groupby("metric")["value"].mean()[["harrell_c", "ibs"]].to_dict()
+    checks["km_ibs"] = mean_over_causes(km_ibs)
+    checks["is_constant"] = len(y) > 1 and np.ptp(risk) < _SAME_RISK
+    return pd.DataFrame([checks])
 
 
 def metric_key(metric: str, time: float | None, cause: str | int | None) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from survnets.errors import unknown
+from survnets.errors import SurvnetsError, unknown
 from survnets.metrics import SCORES, TimeGrid
 from survnets.models.base import Model
 from survnets.models.kaplan_meier import KaplanMeier
@@ -28,6 +28,9 @@ class Comparison:
 
     results: Sequence[UnitResult]
     study: "Study"
+
+    def __repr__(self) -> str:
+        return repr(self.summary()[list(SCORES)])
 
     @property
     def grid(self) -> TimeGrid:
@@ -50,6 +53,19 @@ class Comparison:
             return pd.DataFrame(columns=["model", "fold"])
         stacked = pd.concat(parts, names=["model", "fold"])
         return stacked.reset_index(level=["model", "fold"]).reset_index(drop=True)
+
+    def fold_means(self, table: pd.DataFrame, keys: list[str], columns: list[str]) -> pd.DataFrame:
+        """For each of the ``keys``, by the study's ``fold_weights``. Empty cells do not count."""
+        values = table[columns].astype(float)
+        weights = values.notna().mul(
+            table["fold"].map(self.study.fold_weights).astype(float), axis=0
+        )
+        groups = [table[key] for key in keys]
+        sums = [
+            own.groupby(groups, sort=False, dropna=False).sum()
+            for own in (values * weights, weights)
+        ]
+        return sums[0] / sums[1]
 
     @property
     def metrics(self) -> pd.DataFrame:
@@ -82,8 +98,10 @@ class Comparison:
 
     @property
     def notes(self) -> list[str]:
-        """Each distinct warning, once."""
-        return list(dict.fromkeys(note for result in self.results for note in result.notes))
+        """Each distinct warning, unless another says the same of more columns."""
+        notes = (note for result in self.results for note in result.notes)
+        words = {note: {word.rstrip(",.:") for word in note.split()} for note in notes}
+        return [note for note, own in words.items() if not any(own < w for w in words.values())]
 
     @cached_property
     def marks(self) -> dict[str, str]:
@@ -92,7 +110,9 @@ class Comparison:
         for name, checks in self.table("checks").groupby("model", sort=False):
             if name not in summary.index:
                 continue
-            c, ibs, km_ibs = checks[["harrell_c", "ibs", "km_ibs"]].mean()
+            c, ibs, km_ibs = self.fold_means(
+                checks, ["model"], ["harrell_c", "ibs", "km_ibs"]
+            ).iloc[0]
             km = "Kaplan-Meier"
             if self.study.is_external and (saved := self._saved_km_ibs(name)) is not None:
                 km_ibs = saved
@@ -112,9 +132,9 @@ class Comparison:
 
     def _saved_km_ibs(self, name: str) -> float | None:
         """On the causes that the model predicts. A new cohort's own curve is no fair rival."""
-        ibs = self.metrics.query("metric == 'ibs'").fillna({"cause": ""})
-        is_km = ibs["model"].isin(self.study.names_of(KaplanMeier))
-        values = ibs["value"][is_km & ibs["cause"].isin(ibs["cause"][ibs["model"] == name])]
+        ibs = self.metrics.query("metric == 'ibs'")
+        is_km, keys = ibs["model"].isin(self.study.names_of(KaplanMeier)), metric_keys(ibs)
+        values = ibs["value"][is_km & keys.isin(keys[ibs["model"] == name])]
         return float(values.mean()) if len(values) else None
 
     def mark_lines(self) -> list[str]:
@@ -136,13 +156,16 @@ class Comparison:
         metrics = self.metrics
         metrics = metrics[metrics.groupby("model")["fold"].transform("nunique") == self.n_folds]
         if cause is not None:
+            if not self.causes:
+                raise SurvnetsError("There are no competing causes. Call summary() without one.")
             if str(cause) not in self.causes:
                 raise unknown("cause", cause, self.causes)
             metrics = metrics[metrics["cause"] == str(cause)].assign(cause=None)
-        values = metrics["value"].groupby([metrics["model"], metric_keys(metrics)], sort=False)
+        metrics = metrics.assign(key=metric_keys(metrics))
+        means = self.fold_means(metrics, ["model", "key"], ["value"])["value"].to_dict()
         summary: dict[str, dict[str, float]] = {}
-        for (model, key), own in values:
-            summary.setdefault(model, {}).update({key: own.mean(), f"{key}_sd": own.std()})
+        for (model, key), own in metrics.groupby(["model", "key"], sort=False)["value"]:
+            summary.setdefault(model, {}).update({key: means[model, key], f"{key}_sd": own.std()})
         table = pd.DataFrame(summary.values(), pd.Index(summary, name="model", dtype=object))
         first = [f"{name}{part}" for name in SCORES for part in ("", "_sd")]
         return table.reindex(columns=list(dict.fromkeys([*first, *table])))
@@ -208,9 +231,8 @@ class Comparison:
 
     @cached_property
     def _mean_scores(self) -> dict[str, MeanScores]:
-        splits, groups = self.study.splits, self.study.cohort.groups
-        names = self.summary().index
-        return {name: MeanScores.of(self.folds_of(name), splits, groups) for name in names}
+        design = self.study.splits, self.study.fold_weights.to_numpy(), self.study.cohort.groups
+        return {name: MeanScores.of(self.folds_of(name), *design) for name in self.summary().index}
 
 
 def _by_model(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -158,9 +158,8 @@ def risk_column(cause: int | None, time: float | None = None) -> str:
 
 def _long(axes: Mapping[str, Any], arrays: Mapping[str, Floats]) -> pd.DataFrame:
     """Arrays that have those axes, as a table with a row for each cell."""
-    columns = dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True)) | dict(
-        arrays
-    )
+    grids = np.meshgrid(*axes.values(), indexing="ij")
+    columns = {**dict(zip(axes, grids, strict=True)), **arrays}
     return pd.DataFrame({name: own.ravel() for name, own in columns.items()})
 
 

@@ -165,3 +165,17 @@ def test_the_tamoxifen_study_reproduces():
             assert p_values[model].values == pytest.approx(
                 [expected[n] for n in p_values.index], 1e-4
             )
+
+
+def test_a_regression_names_the_columns_that_restate_the_outcome(survnets):
+    table = pd.read_csv(HARD_INPUTS / "plain.csv")
+    table.assign(weeks=table["time"] * 4 + table["marker"]).to_csv("a.csv", index=False)
+    printed = survnets("analyze", "analysis=cox", "data.path=a.csv", *QUIET)
+    assert "distort every other effect: weeks" in printed
+
+
+def test_an_analysis_that_takes_rows_for_patients_says_so(survnets):
+    table = pd.read_csv(HARD_INPUTS / "plain.csv")
+    table.assign(pt=table.index // 2).to_csv("a.csv", index=False)
+    options = ["analysis.families=[weibull]", "data.path=a.csv", "data.id=pt"]
+    assert "values of pt repeat" in survnets("analyze", "analysis=aft", *options, *QUIET)

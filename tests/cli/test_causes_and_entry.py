@@ -41,6 +41,14 @@ def test_a_run_scores_each_cause_by_its_name(run):
     )
 
 
+def test_fine_gray_takes_its_cause_by_name(survnets, run):
+    options = [f"data.path={run / '../cohort.csv'}", "data.causes=[relapse,death]", *QUIET]
+    survnets("train", *options, "model=fine_gray", "model.fine_gray.cause=Death", "output=run")
+    assert set(pd.read_csv("run/metrics.csv")["cause"]) == {"death"}
+    with pytest.raises(SystemExit, match="Did you mean 'death'"):
+        survnets("train", *options, "model=fine_gray", "model.fine_gray.cause=dead")
+
+
 def test_predict_and_evaluate_use_the_runs_causes(survnets, run):
     write("new.csv", n_causes=2, random_state=1)
     X, y = read_table("new.csv", causes=["relapse", "death"])
@@ -144,3 +152,12 @@ def test_predict_counts_from_each_rows_entry(survnets):
     assert pd.read_csv("given/predictions.csv")["survival_40"].to_numpy() == pytest.approx(expected)
     table.drop(columns="joined").to_csv("new.csv", index=False)
     assert "count from time 0" in survnets("predict", "run=run", "data.path=new.csv")
+
+
+def test_a_later_table_may_lack_the_last_cause(survnets, run):
+    options = ["data.causes=[relapse,death]", "model=[km,fine_gray]", "model.fine_gray.cause=2"]
+    survnets("train", f"data.path={run / '../cohort.csv'}", *options, *QUIET, "output=run")
+    write("new.csv", n_causes=2, random_state=1).query("event != 'death'").to_csv("b.csv")
+    printed = survnets("evaluate", "run=run", "data.path=b.csv", *QUIET[1:], "output=e")
+    assert "No row has the cause death" in printed
+    assert set(pd.read_csv("e/summary.csv")["model"]) == {"km", "fine_gray"}

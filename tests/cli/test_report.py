@@ -97,3 +97,19 @@ def test_predict_takes_the_best_saved_model_and_the_report_says_so(survnets, mon
     assert "Use sksurv_coxnet" in printed
     assert "(uses km)" in printed
     assert "predict uses km by default" in Path("run/report.html").read_text()
+
+
+def test_doubts_about_a_later_table_reach_its_report(survnets, monkeypatch, table):
+    monkeypatch.setattr(html, "SECTIONS", html.SECTIONS[:1])
+    table["size"] = np.geomspace(3, 120, 150)[np.random.default_rng(0).permutation(150)]
+    table.to_csv("a.csv", index=False)
+    survnets(*QUIET, "report=false")
+    table.assign(size=table["size"] / 8, time=table["time"] * 30).to_csv("b.csv", index=False)
+    printed = survnets("evaluate", "run=run", "data.path=b.csv", "tracking=none", "output=e")
+    for words in (
+        "is 2.4, and in training it was 19",
+        "outside its training range",
+        "Follow-up here",
+    ):
+        assert words in printed
+        assert words in Path("e/report.html").read_text()

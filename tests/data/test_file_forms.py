@@ -269,3 +269,9 @@ def test_a_zip_archive_is_no_workbook(read):
         archive.writestr("table.csv", CLEAN)
     with pytest.raises(SurvnetsError, match="cannot be opened as a workbook"):
         read(content.getvalue())
+
+
+def test_a_column_of_percentages_holds_shares(read):
+    X = read("time;event;er;dose\n1;1;26%;5%\n2;0;7,5 %;none given\n3;1;;5%\n").X
+    assert X["er"].tolist() == pytest.approx([0.26, 0.075, np.nan], nan_ok=True)
+    assert X["dose"].tolist() == ["5%", "none given", "5%"]

@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from survnets import SurvnetsError, SurvnetsWarning, read_table
+from survnets import SurvnetsError, SurvnetsWarning, compare, make_outcome, read_table
 from survnets.data import Cohort, Holdout, KFold
 from survnets.data.folds import inner_folds
+from survnets.models import KaplanMeier
 from tests.support import HARD_INPUTS
 
 PLAIN = pd.read_csv(HARD_INPUTS / "plain.csv")
@@ -92,3 +93,31 @@ def test_a_patient_is_never_on_both_sides_of_a_split(read):
 def test_a_missing_identifier_is_refused(read):
     with pytest.raises(SurvnetsError, match="'id' is missing in row 2"):
         read(with_column("id", np.where(ROWS == 1, np.nan, ROWS)), id="id")
+
+
+LESIONS = PLAIN.loc[SHUFFLED // 3].reset_index(drop=True)
+
+
+@pytest.mark.parametrize("codes", [SHUFFLED // 3, [f"case no. {n // 3}" for n in SHUFFLED]])
+@pytest.mark.parametrize("drop", [[], ["Studienummer"]])
+def test_patients_are_known_by_their_shared_outcome_under_any_name(read, codes, drop):
+    text = LESIONS.assign(Studienummer=codes).to_csv(index=False)
+    with pytest.raises(SurvnetsError, match=r"data\.id=Studienummer"):
+        read(text, drop=drop)
+    assert read(text, id="Studienummer").groups.max() == 49
+
+
+@pytest.mark.parametrize("spelt", [int, "{:.0f} months".format])
+def test_a_copy_of_the_time_names_no_patient(read, spelt):
+    table = PLAIN.assign(time=np.ceil(PLAIN["time"] * 2))
+    table = pd.concat([table.assign(copy=table["time"].map(spelt))] * 2)
+    assert len(read(table.to_csv(index=False), drop=["copy"]).y) == 300
+
+
+def test_compare_refuses_repeated_patients_without_groups():
+    X = LESIONS[["marker"]].assign(pt=SHUFFLED // 3)
+    y, models = make_outcome(LESIONS["time"], LESIONS["event"]), {"km": KaplanMeier()}
+    with pytest.raises(SurvnetsError, match=r"'pt' seems to name patients.*as groups"):
+        compare(models, X, y)
+    with pytest.warns(SurvnetsWarning, match="look like identifiers.*: mrn"):
+        compare(models, X.assign(mrn=ROWS), y, groups=X["pt"])

@@ -1,7 +1,9 @@
+import re
+
 import numpy as np
 import pytest
 
-from survnets import SurvnetsError
+from survnets import SurvnetsError, SurvnetsWarning
 from survnets.data import Source
 
 
@@ -23,6 +25,33 @@ def test_other_codings_need_the_event_value(read, events, value, expected):
     with pytest.raises(SurvnetsError, match=r"'event' holds .*Add data\.event_value="):
         read(table(events))
     assert read(table(events), event_value=value).y["event"].tolist() == expected
+
+
+@pytest.mark.parametrize("stray", ["daed", "ded", "deadd", "Dead?", "died", "Deceased"])
+@pytest.mark.parametrize("coding", [{"event_value": "dead"}, {"causes": ["relapse", "dead"]}])
+def test_another_spelling_of_an_event_is_refused(read, stray, coding):
+    with pytest.raises(SurvnetsError, match=f"'{re.escape(stray)}' in row 3, .*the event 'dead'"):
+        read(table(["dead", "relapse", stray, "alive", "alive"]), **coding)
+
+
+@pytest.mark.parametrize(
+    ("event", "others"),
+    [
+        ("dead", ["not dead", "undead"]),
+        ("DOD", ["DOC", "AWD"]),
+        ("DWOD", ["AWOD"] * 3),
+        ("grade 3", ["grade 2"]),
+        ("ER+", ["ER-"]),
+    ],
+)
+def test_a_label_with_a_meaning_of_its_own_is_censored(read, event, others):
+    found = read(table([event, *others, *["well"] * 4]), event_value=event)
+    assert found.y["event"].sum() == 1
+
+
+def test_a_rare_code_that_counts_as_censored_is_named(read):
+    with pytest.warns(SurvnetsWarning, match="'9' in row 1"):
+        read(table([9, *[1, 2] * 40]), event_value=2)
 
 
 def test_the_override_is_quoted_for_the_shell(read):
@@ -100,7 +129,7 @@ def test_one_date_shows_the_order_of_both_columns(read):
     ("row", "message"),
     [
         ("13/01/2020,12/01/2020,1", "before that in 'from' in row 3"),
-        ("13/01/2020,,1", "'to' is missing in row 3"),
+        ("13/01/2020,,1", "'to' is missing in row 3.*date of last contact"),
     ],
 )
 def test_wrong_dates(read, row, message):

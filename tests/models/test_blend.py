@@ -7,7 +7,7 @@ from survnets import metrics, simulate
 from survnets.curves import AveragedCurves, StepCurves
 from survnets.data import Encoder
 from survnets.metrics.brier import brier_products
-from survnets.models import Blend, CoxPH, KaplanMeier, RandomSurvivalForest
+from survnets.models import Blend, CoxPH, DeepSurv, KaplanMeier, RandomSurvivalForest
 from survnets.models.blend import blend_weights, simplex_minimum
 from survnets.outcome import product_limit
 
@@ -58,3 +58,10 @@ def test_shared_settings_reach_a_searched_member():
     shared = {"encoder": Encoder(numbers="mean"), "random_state": 3, "max_epochs": 2}
     cox = Blend.default_members()["cox"].with_shared(shared)
     assert (cox.random_state, cox.model.encoder.numbers) == (3, "mean")
+
+
+def test_a_blend_keeps_its_networks_learning_curves():
+    data = simulate(80, 5)
+    blend = Blend({"cox": CoxPH(), "net": DeepSurv(max_epochs=2)}).fit(data.X, data.y)
+    history = blend.training_tables()["history"]
+    assert history[["member", "epoch"]].to_numpy().tolist() == [["net", 1], ["net", 2]]

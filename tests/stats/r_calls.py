@@ -35,7 +35,7 @@ _PREPARATIONS = {
 
 
 def rows_of(entry):
-    table = pd.read_csv(data_path(entry["data"]), float_precision="round_trip")
+    table = pd.read_csv(data_path(entry["data"]), engine="pyarrow")
     if "prepare" not in entry:
         return table
     (prepare,) = (step for text, step in _PREPARATIONS.items() if text in entry["prepare"])

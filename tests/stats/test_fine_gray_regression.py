@@ -5,7 +5,7 @@ import pytest
 from survnets import SurvnetsError, SurvnetsWarning, make_outcome, stats
 from survnets.outcome import one_cause
 from tests.stats.r_calls import assert_close, competing_risks_of
-from tests.support import reference
+from tests.support import data_path, reference
 
 STUDIES, CASES = reference("competing_risks"), reference("incidence")
 PBC, Y = competing_risks_of(STUDIES["pbc"])
@@ -79,3 +79,11 @@ def test_mistakes_are_named():
     late = make_outcome(Y["time"], Y["event"], cause=Y["cause"], entry=Y["time"] / 2)
     with pytest.raises(SurvnetsError, match="Fine-Gray regression cannot handle delayed entry"):
         stats.fine_gray(PBC, late, "age")
+
+
+def test_a_fit_that_runs_into_overflow_gives_no_estimate():
+    table = pd.read_csv(data_path("mgus2.csv")).dropna()
+    y = make_outcome(table["time"], table["status"] > 0, cause=table["status"])
+    with pytest.warns(SurvnetsWarning, match="no finite estimate"):
+        fit = stats.fine_gray(table.drop(columns=["id", "time", "status"]), y, cause=2)
+    assert fit.summary()["p_value"].isna().all()

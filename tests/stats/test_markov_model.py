@@ -6,8 +6,9 @@ import pytest
 from scipy.linalg import expm
 
 from survnets import SurvnetsError, SurvnetsWarning, make_outcome, stats
-from survnets.stats.histories import Graph, Histories
+from survnets.stats.histories import Histories
 from survnets.stats.markov_likelihood import exponentials
+from survnets.stats.state_graph import Graph
 from tests.stats.r_calls import assert_close, rows_of
 from tests.support import data_path, reference
 

@@ -72,3 +72,9 @@ def test_a_risk_set_that_empties_early_draws_a_warning():
 def test_interval_censoring_is_refused():
     with pytest.raises(SurvnetsError, match="interval censoring"):
         stats.kaplan_meier(make_outcome([1], [1], upper=[2]))
+
+
+def test_an_event_among_the_first_few_entrants_draws_a_warning():
+    y = make_outcome([2, *range(10, 40)], [1] * 31, entry=[0, 0, *[5] * 29])
+    with pytest.warns(SurvnetsWarning, match="So few have entered by 2"):
+        assert stats.kaplan_meier(y).survival(2) == [0.5]

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 from sksurv.metrics import concordance_index_censored, integrated_brier_score
 
-from survnets import SurvnetsError, SurvnetsWarning, compare, simulate
+from survnets import SurvnetsError, SurvnetsWarning, compare, make_outcome, read_table, simulate
 from survnets.data import Encoder, Holdout
+from survnets.metrics import brier_score
 from survnets.models import (
     Blend,
     CoxPH,
@@ -14,7 +15,7 @@ from survnets.models import (
     RandomSurvivalForest,
     Search,
 )
-from survnets.study import units
+from survnets.study import Comparison, evaluate, units
 from survnets.trees.forest import Forest
 from tests.support import mixed_table
 
@@ -125,3 +126,30 @@ def test_results_are_the_same_on_a_dask_cluster():
             n_tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert len(n_tasks) == 2
     assert min(n_tasks.values()) > 0
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: compare({"cox": CoxPH}, X, Y), "with its brackets"),
+        (lambda: evaluate(CoxPH(), X, Y), "by name"),
+        (lambda: compare({"cox": CoxPH()}, X, Y, by=X["x0"].sort_values()), "another order"),
+        (lambda: compare({"cox": CoxPH()}, X, Y, times=[0.1, 0.5]), "first event is at 1"),
+        (lambda: brier_score(Y, np.ones((len(Y), 1)), [5]), "predict_curves"),
+        (lambda: read_table(X), "needs no reading"),
+        (lambda: make_outcome(pd.to_timedelta(Y["time"], "D"), Y["event"]), "durations"),
+        (lambda: make_outcome([1, 2, 3], [0, 1, 2]), "holds 2. Recode"),
+    ],
+)
+def test_a_slip_in_a_notebook_is_explained(call, message):
+    with pytest.raises(SurvnetsError, match=message):
+        call()
+
+
+def test_a_warning_that_another_covers_is_left_out():
+    notes = [
+        "No estimate for a: rises.",
+        "No estimate for a, b: rises.",
+        "No estimate for c: rises.",
+    ]
+    assert Comparison([units.UnitResult("cox", "0", notes=notes)], None).notes == notes[1:]

@@ -128,3 +128,17 @@ def test_a_clearly_better_model_beats_cox(result):
     own = only(result, cox="weak", rival="cox")
     own.study.models.update(cox=CoxPH(), rival=WEAK)
     assert describe_verdict(own) == "Use rival. It beats Cox."
+
+
+def test_unequal_folds_count_by_their_rows():
+    """So that a centre of 20 rows does not carry a third of the score."""
+    folds = np.digitize(np.arange(400), [20, 160])
+    result = compare({"cox": CoxPH()}, DATA.X, DATA.y, cv=folds, refit=False)
+    ibs = result.metrics.query("metric == 'ibs'")["value"]
+    expected = np.average(ibs, weights=[20, 140, 240])
+    assert result.summary().loc["cox", "ibs"] == pytest.approx(expected)
+    found = result.intervals().set_index("metric").loc["ibs"]
+    assert found["value"] == pytest.approx(expected)
+    alike = compare({"cox": CoxPH()}, DATA.X, DATA.y, cv=3, refit=False).intervals()
+    width = alike.set_index("metric").eval("upper - lower")["ibs"]
+    assert found["upper"] - found["lower"] == pytest.approx(width, rel=0.2)

@@ -6,7 +6,7 @@ import pandas as pd
 from survnets.errors import listing
 from survnets.outcome import events_of, has
 from survnets.report.page import Blocks, Data, Facts, Points, Subject, Table, Text
-from survnets.report.tables import describe_audit, describe_gaps, number, p_value
+from survnets.report.tables import describe_audit, describe_gaps, moment, number, p_value
 from survnets.study.description import balance, characteristics, follow_up_quartiles, n_parameters
 from survnets.study.leakage import audit
 from survnets.study.subgroups import FEWEST_SHOWN, OTHER
@@ -77,7 +77,7 @@ def _facts(subject: Subject) -> dict[str, str]:
 
 def _follow_up(quartiles: np.ndarray) -> str:
     low, median, high = (
-        f"{float(f'{own:.4g}'):,g}" if np.isfinite(own) else "not reached" for own in quartiles
+        moment(float(f"{own:.4g}")) if np.isfinite(own) else "not reached" for own in quartiles
     )
     if not np.isfinite(quartiles[1]):
         return "too few rows are censored for reverse Kaplan-Meier to reach its median"
@@ -88,7 +88,7 @@ def _characteristics(table: pd.DataFrame, n_rows: int) -> pd.DataFrame:
     cells = []
     for row, is_later in zip(table.itertuples(), table["column"].duplicated(), strict=True):
         if pd.isna(row.level):
-            median, low, high = (number(own, ",.10g") for own in (row.median, row.q1, row.q3))
+            median, low, high = (number(own, ".10g") for own in (row.median, row.q1, row.q3))
             level, value = "", f"{median} ({low} to {high})"
         else:
             level, value = row.level, f"{row.rows:,} ({row.rows / n_rows:.0%})"
@@ -102,7 +102,7 @@ def _characteristics(table: pd.DataFrame, n_rows: int) -> pd.DataFrame:
 def _balance(table: pd.DataFrame) -> Table:
     cells = {
         "Split": table["part"],
-        "Least balanced feature": table["column"].fillna(""),
+        "Least balanced feature": table["column"].astype(object).fillna(""),
         "Its gap, in SDs": [number(own, ".2f") for own in table["difference"]],
         "Rows": table["rows"].map("{:,}".format),
         "Events": [f"{own.events:,} ({own.events / own.rows:.0%})" for own in table.itertuples()],

@@ -17,7 +17,7 @@ from survnets.outcome import has
 from survnets.report.checklist import remaining_items
 from survnets.report.page import Blocks, Data, Subject, Table, Text
 from survnets.report.tables import describe_design, moment
-from survnets.study.comparison import Study
+from survnets.study.comparison import BASELINE, Study
 from survnets.study.intervals import refit_inflation
 from survnets.study.software import versions
 
@@ -112,10 +112,8 @@ def _models(study: Study) -> Iterator[str]:
         yield from (f"We tuned {_joined(names)} by {how}." for how, names in tuned.items())
         yield "All preprocessing, stopping and tuning used only the training rows of each split."
     if study.baseline is not None:
-        column, is_fitted = (
-            study.baseline.columns[0],
-            hasattr(study.models["baseline"], "follow_up_"),
-        )
+        column = study.baseline.columns[0]
+        is_fitted = hasattr(study.models[BASELINE], "follow_up_")
         where = "in each split" if not study.is_external else "on the development data"
         if study.is_external and not is_fitted:
             where = "on these same patients, which favours it a little"
@@ -127,10 +125,11 @@ def _scoring(subject: Subject) -> Iterator[str]:
     yield (
         "We measured discrimination by Harrell's, Uno's and Antolini's C and by the "
         "cumulative/dynamic AUC, and error by the Brier score, integrated from time "
-        f"{grid.start:,.6g} to {grid.horizon:,.6g}."
-        + " Each score is the mean over the folds."
-        * (len(study.splits) > 1)
+        f"{moment(grid.start)} to {moment(grid.horizon)}."
     )
+    if len(study.splits) > 1:
+        weighted = ", weighted by their rows" * (study.fold_weights.nunique() > 1)
+        yield f"Each score is the mean over the folds{weighted}."
     yield (
         "Censoring was handled by inverse probability weights from the Kaplan-Meier curve of "
         "censoring, which assumes that censoring does not depend on the predictors."

@@ -8,6 +8,7 @@ from survnets.report.page import Blocks, Cause, Data, Picture, Points, Subject, 
 from survnets.report.panels import draw_intervals, mark_zero, panels
 from survnets.report.tables import MARK, in_words, metric_label, moment, with_interval
 from survnets.report.verdict import cox_of, describe_evidence, describe_verdict
+from survnets.study.comparison import FEW_EVENTS
 from survnets.study.predictions import metric_key
 
 ENDS = ["value", "lower", "upper"]
@@ -17,8 +18,8 @@ _ENOUGH_EVENTS = 100
 def blocks(subject: Subject) -> Blocks:
     comparison = subject.comparison
     yield Text(describe_verdict(comparison), "lead")
-    if "Warning" in subject.facts:
-        yield Text(f"{subject.facts['Warning']}.", "warning")
+    if warning := subject.facts.get("Warning"):
+        yield Text(warning, "warning")
     for line in comparison.mark_lines():
         yield Text(f"{MARK} {line}", "warning")
     for name in comparison.failures:  # an error may quote cells and paths
@@ -106,12 +107,19 @@ def _caveats(subject: Subject) -> list[str]:
     y = next(iter(subject.held_out.values())).y
     counts = {cause: int(events_of(y, cause.number or 1).sum()) for cause in subject.causes}
     for cause, count in counts.items():
-        if count < _ENOUGH_EVENTS:
+        if 0 < count < _ENOUGH_EVENTS:
             which = f" of {cause.event}" * (cause.name is not None)
             caveats.append(
                 f"The scores rest on only {count} events{which}, so the intervals are wide, and a "
                 "real difference or miscalibration could be missed."
             )
+    events = comparison.study.cohort.y["event"]
+    n_thin = sum(events[split.test].sum() < FEW_EVENTS for split in comparison.study.splits)
+    if n_thin and comparison.n_folds > 1:
+        caveats.append(
+            f"The scores of {n_thin} of the {comparison.n_folds} folds are unreliable, with fewer "
+            f"than {FEW_EVENTS} events."
+        )
     if has(y, "entry"):
         caveats.append(
             "Patients entered late. Prediction error, calibration and decision curves are of those "

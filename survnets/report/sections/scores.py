@@ -14,8 +14,8 @@ def blocks(subject: Subject) -> Blocks:
     )
     table = subject.comparison.table("over_time")
     table = table[table["model"].isin(list(subject.colours))]
-    means = table.groupby(["model", "cause", "time"], sort=False, dropna=False)[["auc", "brier"]]
-    yield Data("over_time", over_time := means.mean().reset_index())
+    means = subject.comparison.fold_means(table, ["model", "cause", "time"], ["auc", "brier"])
+    yield Data("over_time", over_time := means.reset_index())
     for cause in subject.causes:
         rows = cause.rows(subject.intervals)
         yield _by_fold(subject, cause)
@@ -24,7 +24,7 @@ def blocks(subject: Subject) -> Blocks:
             caption, score_cells(subject, rows[rows["time"].notna()]), stressed=subject.focus(cause)
         )
 
-        curves = over_time[over_time["cause"].fillna("") == (cause.name or "")]
+        curves = cause.rows(over_time)
         colours = {name: subject.colours[name] for name in curves["model"].unique()}
         figure, all_axes = panels(2, 2.2, legend=colours)
         titles = {"auc": "AUC (higher is better)", "brier": "Brier score (lower is better)"}

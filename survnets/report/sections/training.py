@@ -68,13 +68,14 @@ def _text(value: object) -> str:
 
 
 def _learning_curves(subject: Subject, history: pd.DataFrame) -> Picture:
-    models = history.groupby("model", sort=False)
+    members = history.get("member", pd.Series(np.nan, history.index))
+    models = history.groupby([history["model"], members], sort=False, dropna=False)
     figure, all_axes = panels(len(models), 1.8, across=2 if len(models) == 4 else 3)
-    for axes, (name, own) in zip(all_axes, models, strict=True):
+    for axes, ((name, member), own) in zip(all_axes, models, strict=True):
         for _, fold in list(own.groupby("fold", sort=False))[:_MOST_FOLDS_DRAWN]:
             axes.plot(fold["epoch"], fold["training_loss"], color=GREY, linewidth=0.6)
             axes.plot(fold["epoch"], fold["validation_loss"], color=subject.colours[name], lw=1.1)
-        axes.set(title=short(name), xlabel="Epoch")
+        axes.set(title=short(name if pd.isna(member) else f"{name}: {member}"), xlabel="Epoch")
         axes.locator_params("x", integer=True)
     all_axes[0].set_ylabel("Loss")
     caption = (
@@ -89,15 +90,18 @@ def _draw_trials(
     axes: Axes, values: pd.Series, scores: pd.Series, chosen: pd.Series, colour: str
 ) -> None:
     texts = values.map(_text)
-    is_number = pd.api.types.is_numeric_dtype(values)
-    if is_number and texts.nunique() * texts.str.len().max() > _MOST_LETTERS:
-        x = values.astype(float)
-        if x.min() > 0 and x.max() > 20 * x.min():
-            ticks = np.geomspace(x.min(), x.max(), 3)
-            axes.set_xticks(np.log(ticks), [f"{float(f'{tick:.2g}'):g}" for tick in ticks])
-            x = np.log(x)
+    if values.dtype.kind in "if":
+        x, ticks = values.astype(float), np.unique(values)
+        if is_wide := 0 < 10 * x.min() <= x.max():
+            axes.set_xscale("log")
+            axes.minorticks_off()
+        if texts.nunique() * texts.str.len().max() > _MOST_LETTERS:
+            spaced = (np.geomspace if is_wide else np.linspace)(x.min(), x.max(), 3)
+            ticks = np.array([float(f"{tick:.2g}") for tick in spaced])
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.margins(x=0.1)
     else:
-        levels = list(texts[values.sort_values().index if is_number else texts.index].unique())
+        levels = list(texts.unique())
         x = texts.map(levels.index)
         axes.set_xticks(range(len(levels)), [short(level, 14) for level in levels], fontsize=8)
         axes.set_xlim(-0.5, len(levels) - 0.5)

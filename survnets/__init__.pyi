@@ -1,0 +1,14 @@
+from . import data as data
+from . import distributions as distributions
+from . import metrics as metrics
+from . import models as models
+from . import stats as stats
+from . import study as study
+from .data.simulation import simulate as simulate
+from .data.source import read_table as read_table
+from .errors import SurvnetsError as SurvnetsError
+from .errors import SurvnetsWarning as SurvnetsWarning
+from .models.saving import load_model as load_model
+from .outcome import make_outcome as make_outcome
+from .report.html import write_report as write_report
+from .study.comparison import compare as compare

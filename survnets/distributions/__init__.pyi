@@ -1,0 +1,12 @@
+from .curves import given as given
+from .descriptive import describe as describe
+from .fitting import NoMaximumError as NoMaximumError
+from .fitting import fit as fit
+from .fitting import threshold_profile as threshold_profile
+from .goodness import goodness_of_fit as goodness_of_fit
+from .ranking import rank as rank
+from .results import likelihood_ratio as likelihood_ratio
+from .wrappers import Cure as Cure
+from .wrappers import Mixture as Mixture
+from .wrappers import Shifted as Shifted
+from .wrappers import named as named

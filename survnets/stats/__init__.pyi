@@ -1,0 +1,13 @@
+from .cox_regression import cox as cox
+from .fine_gray_regression import fine_gray as fine_gray
+from .growth import doubling_times as doubling_times
+from .histories import Histories as Histories
+from .incidence_curve import cumulative_incidence as cumulative_incidence
+from .incidence_tests import gray_test as gray_test
+from .markov_model import markov as markov
+from .rank_tests import logrank as logrank
+from .rank_tests import pairwise_logrank as pairwise_logrank
+from .rank_tests import wilcoxon as wilcoxon
+from .survival_curve import kaplan_meier as kaplan_meier
+from .survival_curve import rmst_differences as rmst_differences
+from .tree_fit import survival_tree as survival_tree
