@@ -109,7 +109,7 @@ def run(command, *arguments, with_report):
         folds = [] if any(own.startswith("cv") for own in arguments) else ["cv.folds=2"]
         arguments += ("n_jobs=1", *folds)
         if "hydra/launcher=joblib" in arguments:  # its processes would train in full
-            arguments += ("model=km",)
+            arguments += ("model=km", "hydra.launcher.n_jobs=1")
     if command in ("train", "evaluate") and not with_report:
         arguments += ("report=false",)
     main([command, *arguments, *["tracking=none"] * (command != "predict")])

@@ -24,7 +24,7 @@ def table_facts(source: Source, table: Table) -> dict[str, str]:
             f"{name} ({reason})" for name, reason in table.left_out.items() if name not in outcome
         ],
     }
-    time = f"time from {source.time}"
+    time = f"time from {source.time}" + f" (taken as {source.unit})" * (source.unit != "days")
     if source.start is not None:
         time = f"{source.unit} from {source.start} to {source.end}"
     values = source.event_values

@@ -15,7 +15,7 @@ from survnets.study.units import Unit
 from tests.support import HARD_INPUTS, ROOT
 
 SWEEP = ["data.path=plain.csv", "model=[cox,rsf]", "search=random", "search.n_trials=3"]
-SWEEP += ["n_jobs=1", "report=false"]
+SWEEP += ["model.rsf.n_estimators=100", "n_jobs=1", "report=false"]
 RESULTS = ("metrics.csv", "predictions.csv", "trials.csv", "models/rsf/model.json")
 
 
