@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import product
 
@@ -26,8 +27,9 @@ _SEVERAL = (
 
 
 def code(label: str) -> str:
-    """The same for 1, 1.0, TRUE and yes."""
-    return _PLAIN.get(gist(label), gist(label))
+    """The same for 1, 1.0, TRUE and yes, also in full-width letters."""
+    own = gist(unicodedata.normalize("NFKC", label))
+    return _PLAIN.get(own, own)
 
 
 def read_events(column: pd.Series, values: Sequence[str] | None, in_file: Sequence[str]) -> Bools:

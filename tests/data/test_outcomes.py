@@ -16,6 +16,7 @@ def table(events, name="event", times=None):
     ("events", "value", "expected"),
     [
         (["Dead", "alive", "DEAD "], "dead", [True, False, True]),
+        (["\uff44\uff45\uff41\uff44", "alive", "dead"], "dead", [True, False, True]),
         ([0, 1, 2], 2, [False, False, True]),
         ([0, 1, 2], [1, 2], [False, True, True]),
         (["2.00", "1.00", "1.00"], 2, [True, False, False]),
