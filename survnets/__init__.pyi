@@ -1,9 +1,3 @@
-from . import data as data
-from . import distributions as distributions
-from . import metrics as metrics
-from . import models as models
-from . import stats as stats
-from . import study as study
 from .data.simulation import simulate as simulate
 from .data.source import read_table as read_table
 from .errors import SurvnetsError as SurvnetsError

@@ -114,11 +114,6 @@ def events_of(y: Outcome, cause: int) -> Bools:
     return cause_codes(y) == cause
 
 
-def event_times(y: Outcome) -> Floats:
-    """The distinct ones, of any cause, in order."""
-    return np.unique(y["time"][y["event"]])
-
-
 def is_coarse(y: Outcome) -> bool:
     """Whether one time holds a twentieth of the events, and at least five."""
     counts = np.unique(y["time"][y["event"]], return_counts=True)[1]
@@ -164,7 +159,7 @@ class RiskSets:
 
     @classmethod
     def of(cls, y: Outcome) -> "RiskSets":
-        times = event_times(y)
+        times = np.unique(y["time"][y["event"]])
         stop = np.searchsorted(times, y["time"], side="right")
         start = np.searchsorted(times, y["entry"], side="right") if has(y, "entry") else 0 * stop
         return cls(times, start, stop, y["event"])

@@ -84,7 +84,7 @@ class Sample:
         asked_for = [name for name in X if name in self.source.keep]
         if leaks := audit(X.drop(columns=asked_for), self.y).findings:
             warn(
-                "These columns all but restate the outcome, and distort every other effect: "
+                "These columns all but restate the outcome, and may distort every other effect: "
                 f"{listing(leaks)}. Put them in data.drop, or choose the predictors by a formula."
             )
 

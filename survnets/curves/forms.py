@@ -172,9 +172,10 @@ def _look_up(cuts: Floats, table: Floats, times: Floats, interpolate: bool) -> F
 
 @dataclass(frozen=True)
 class CountedCurves(DerivedCurves):
-    """Steps at ``times``: from the k-th on, the value that ``curves`` have at k."""
+    """Steps at ``times``: from each on, the value that ``curves`` have at its ``counts``."""
 
     times: Floats
+    counts: Floats
     is_step = True
 
     @property
@@ -195,7 +196,7 @@ class CountedCurves(DerivedCurves):
         return self.curves._shifted_incidence(self._counted(times))
 
     def _counted(self, times: Floats) -> Floats:
-        return np.searchsorted(self.times, times, side="right").astype(float)
+        return step_values(self.times, self.counts, times, 0)
 
 
 @dataclass(frozen=True)

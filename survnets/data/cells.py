@@ -88,7 +88,7 @@ def _tidied(text: pd.Series) -> pd.Series:
 def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.DataFrame:
     spellings = MISSING if reading.missing is None else [own.lower() for own in reading.missing]
     gaps = pa.array(["", *spellings, *map(str.upper, spellings)], pa.large_string())
-    columns, texts, shown, percentages = dict(grid.items()), {}, {}, []
+    columns, texts, shown = dict(grid.items()), {}, {}
     for name, column in columns.items():
         if column.dtype != TEXT:
             continue
@@ -96,11 +96,7 @@ def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.
             columns[name], shown[name] = plain
             continue
         text = _tidied(column)
-        text = text.mask(text.str.lower().isin(spellings))
-        if name not in reading.codes and notation.is_in_percent(text):
-            text = text.str.rstrip(" %")
-            percentages.append(name)
-        texts[name] = text
+        texts[name] = text = text.mask(text.str.lower().isin(spellings))
         if name not in reading.codes and (marks := notation.shown_marks(text)) is not None:
             shown[name] = marks
     in_file = {mark for marks in shown.values() for mark in marks}
@@ -115,8 +111,6 @@ def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.
             text = pd.Series(text.to_numpy(object, na_value=None), dtype=object)
         columns[name] = text
     cells = pd.DataFrame(columns)
-    for name in cells[percentages].select_dtypes("number"):
-        cells[name] /= 100
     codes = pd.to_numeric(pd.Series(spellings, dtype=object), errors="coerce").dropna()
     if len(codes):  # such as -99, also where a workbook or Parquet file stores it as a number
         for name in cells.select_dtypes("number"):

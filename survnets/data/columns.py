@@ -65,6 +65,12 @@ def typed(column: pd.Series, *, categorical: bool = False) -> pd.Series:
     n_numbers = np.count_nonzero(~np.isnan(values))
     if not (n_numbers >= max(is_stray.sum(), 1) or holds_quantities(column)):
         return _levels(column)
+    if is_stray.any() and not n_numbers:
+        cells = named_cells(column[is_stray].head(3))
+        raise SurvnetsError(
+            f"Column '{column.name}' must hold numbers alone, but has {cells}, and so on. Remove "
+            "the unit or sign or, if it holds codes, add it to data.categorical."
+        )
     if is_stray.any():
         raise _strays(column[is_stray], " If it holds codes, add it to data.categorical.")
     return pd.Series(numbers(column), name=column.name)

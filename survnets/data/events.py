@@ -4,7 +4,7 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Mapping, Sequence
-from itertools import product
+from itertools import product, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -99,17 +99,17 @@ def _look_for_strays(text: pd.Series, named: Sequence[str], key: str) -> None:
     """Among the labels that would count as censored: an event's, misspelt, and any rare one."""
     counts, codes = text.value_counts(), set(map(code, named))
     counts = counts[[code(label) not in codes for label in counts.index]]
-    unusual = counts.iloc[1:]  # the commonest is the label of censoring
-    rare = unusual[unusual <= max(_FEW_ROWS, _RARE_SHARE * len(text))]
+    rare = counts[counts <= max(_FEW_ROWS, _RARE_SHARE * len(text))]
     for label, value in product(counts.index, named):
         own, due = _bare(label), _bare(value)
-        if own == due or {own, due} <= _DEAD or (label in rare and _is_slip(own, due)):
+        if own == due or {own, due} <= _DEAD or (label in rare and _is_slip(label, value)):
             raise SurvnetsError(
                 f"Column '{text.name}' has {named_cells(text[text == label])}, which looks like "
                 f"the event '{value}' but would count as censored. Correct it, or add it to "
                 f"data.{key}. If it does mean censored, give it the label of the other such rows."
             )
-    if len(few := rare[rare <= min(_FEW_ROWS, _RARE_SHARE * len(text))]):
+    others = counts.iloc[1:]  # the commonest is the label of censoring
+    if len(few := others[others <= min(_FEW_ROWS, _RARE_SHARE * len(text))]):
         cells = named_cells(text[text.isin(few.index)])
         warn(f"Column '{text.name}' has rare values, which count as censored: {cells}.")
 
@@ -119,14 +119,18 @@ def _bare(label: str) -> str:
     return code(label.rstrip(".,;:?!*") or label)
 
 
-def _is_slip(typed: str, word: str) -> bool:
-    """Whether one letter is added, lost or changed, or two are swapped."""
-    if len(word) < 4 or re.search(r"\d", typed + word):
+def _is_slip(label: str, value: str) -> bool:
+    """Whether one word has a letter added, lost, changed or moved. Not so in CV death, or aGVHD."""
+    pairs = zip_longest(label.split(), value.split(), fillvalue="")
+    differing = [(own.lower(), due) for own, due in pairs if own.lower() != due.lower()]
+    if len(differing) != 1 or not re.fullmatch(r"[^\W\d][^\W\dA-Z]{3,}", differing[0][1]):
         return False
-    shortened = (
-        {own, *(own[:at] + own[at + 1 :] for at in range(len(own)))} for own in (typed, word)
-    )
-    return bool(set.intersection(*shortened))
+    typed, word = differing[0][0], differing[0][1].lower()
+    return typed[:1] == word[0] and bool(_less_a_letter(typed) & _less_a_letter(word))
+
+
+def _less_a_letter(word: str) -> set[str]:
+    return {word[:at] + word[at + 1 :] for at in range(len(word) + 1)}
 
 
 def _holds(text: pd.Series, values: Sequence[str], in_file: Sequence[str]) -> Bools:

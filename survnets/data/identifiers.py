@@ -78,7 +78,7 @@ def repeated_patient(
 
 
 def _has_one_outcome_each(column: pd.Series, y: Outcome) -> bool:
-    """Whether rows of one code share their event's time, and not because the code measures it."""
+    """Whether rows of one code share their outcome, and not because the code measures the time."""
     if column.dtype.kind in "bmM" or (column.dtype.kind == "f" and not is_whole(column.dropna())):
         return False
     codes, values = pd.factorize(column)
@@ -86,7 +86,8 @@ def _has_one_outcome_each(column: pd.Series, y: Outcome) -> bool:
         return False
     rows = pd.DataFrame({"code": codes, "time": y["time"]})[y["event"] & (codes >= 0)]
     times = rows[rows["code"].duplicated(keep=False)].groupby("code")["time"].agg(["min", "max"])
-    is_alike = times["min"] == times["max"]
+    has_censored = times.index.isin(codes[~y["event"]])
+    is_alike = (times["min"] == times["max"]) & ~has_censored
     if not is_alike.mean() >= 0.9:
         return False
     by_chance = rows["time"].value_counts(normalize=True).max() ** is_alike.sum()

@@ -65,11 +65,6 @@ def shown_marks(text: pd.Series) -> set[Mark] | None:
     return {mark for mark, is_shown in shown.items() if is_shown}
 
 
-def is_in_percent(text: pd.Series) -> bool:
-    """As a spreadsheet writes a column of shares that it shows in that format."""
-    return bool(text.dropna().str.fullmatch(r"[+-]?\d+(?:[.,]\d+)? ?%").all() and text.count())
-
-
 def only(marks: Iterable[Mark]) -> Mark | None:
     distinct = set(marks)
     return distinct.pop() if len(distinct) == 1 else None

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat
 from scipy.optimize import minimize
-from scipy.special import expit, exprel, ndtri
+from scipy.special import expit, exprel, logit, ndtri
 
 from survnets.curves import Curves, OddsCurves, competing
 from survnets.data.cohort import Cohort
 from survnets.models.base import EncodedModel, out_of_fold
 from survnets.models.space import RIDGE_SPACE
 from survnets.nn.embedding import Embedding
-from survnets.outcome import Bools, Floats, causes_of, event_times, events_of, is_coarse
+from survnets.outcome import Bools, Floats, Outcome, causes_of, events_of, is_coarse, product_limit
 from survnets.settings import Seed
 
 # A trace of a penalty keeps the baseline finite where a fold has no events, or all at one time.
@@ -44,11 +44,7 @@ class ProportionalOdds(EncodedModel):
     def _learn(self, cohort: Cohort) -> Floats:
         x, y = self._learn_encoding(cohort), cohort.y
         self.embedding_ = Embedding.of(x, 1, y["event"].sum())
-        self.times_ = event_times(y) if is_coarse(y) else np.unique(y["time"])
-        # A time of 0 counts as half the next one.
-        log_times = np.log(
-            np.maximum(self.times_, min(self.times_[self.times_ > 0], default=1) / 2)
-        )
+        self.times_, log_times = _baseline_scale(y)
         self.log_times_ = (log_times - log_times.mean()) / (log_times.std() or 1)
         x = self._normal_scores(x)
         self.weights_ = self._coefficients(x, cohort, np.ones(len(x), bool))
@@ -79,6 +75,17 @@ class ProportionalOdds(EncodedModel):
                 for coef in weights
             ]
         )
+
+
+def _baseline_scale(y: Outcome) -> tuple[Floats, Floats]:
+    """Where the curves step, and log time there; of coarse times, Kaplan-Meier's log odds."""
+    if is_coarse(y):
+        times, survival = product_limit(y)
+        last_but_one = survival[survival > 0].min(initial=1)
+        return times, -logit(np.maximum(survival, last_but_one / len(y)))
+    times = np.unique(y["time"])
+    # A time of 0 counts as half the next one.
+    return times, np.log(np.maximum(times, min(times[times > 0], default=1) / 2))
 
 
 def fit_odds(x: Floats, log_time: Floats, gap: Floats, event: Bools, alpha: float) -> Floats:

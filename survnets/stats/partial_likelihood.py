@@ -13,6 +13,7 @@ from survnets.outcome import Bools, Floats, Ints, Outcome, RiskSets
 Ties = Literal["efron", "breslow"]
 
 _MAX_STEPS, _MAX_HALVINGS = 60, 30
+_LONGEST_STEP = 12.0  # in log risk, between a column's extremes
 _TOLERANCE, _STUCK = 1e-13, 1e-3
 
 
@@ -134,12 +135,15 @@ def fit_cox(
     null_loglik, gradient, information = objective.at(coef)
     value, kept = null_loglik, np.isfinite(scale) if ridge else independent_columns(information)
     block, step = np.ix_(kept, kept), np.zeros_like(coef)
+    spans = np.ptp(x, axis=0) / scale
     for _ in range(_MAX_STEPS):
         step[kept] = _solve(information[block], gradient[kept])
         if step @ gradient < _TOLERANCE * (1 + abs(value)):
             coef += step  # the gain is now below rounding error, though the step is not
             break
-        for share in 0.5 ** np.arange(_MAX_HALVINGS):
+        # One leap could land where an endless slope is flat to rounding, and pass for a maximum.
+        leap = np.abs(step * spans) / np.maximum(_LONGEST_STEP, np.abs(coef * spans))
+        for share in 0.5 ** np.arange(_MAX_HALVINGS) / leap.max(initial=1):
             trial = objective.at(coef + share * step)
             if trial[0] > value:
                 break

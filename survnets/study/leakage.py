@@ -106,7 +106,10 @@ def require_no_leak(X: pd.DataFrame, y: Outcome, keep: Collection[str], has_grou
             f"keep={[*keep, name]}."
         )
     if idle := [name for name in X if why_no_feature(X[name]) in NAMING]:
-        warn(f"These look like identifiers, to be dropped or named in keep: {listing(idle)}.")
+        warn(
+            f"These columns look like identifiers: {listing(idle)}. Take them out of X, and pass "
+            "one that names patients as groups; or name them in keep."
+        )
     if findings := audit(X, y).findings:
         raise SurvnetsError(
             "Some columns all but restate the outcome, and would flatter every score. "

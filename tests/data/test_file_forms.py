@@ -217,7 +217,7 @@ def with_column(cells):
     ],
 )
 def test_quantities_never_become_a_category(read, cells):
-    with pytest.raises(SurvnetsError, match=r"'x' must hold finite numbers.* in row 1\b"):
+    with pytest.raises(SurvnetsError, match=r"'x' must hold .*numbers.* in row 1\b"):
         read(with_column(cells))
 
 
@@ -269,9 +269,3 @@ def test_a_zip_archive_is_no_workbook(read):
         archive.writestr("table.csv", CLEAN)
     with pytest.raises(SurvnetsError, match="cannot be opened as a workbook"):
         read(content.getvalue())
-
-
-def test_a_column_of_percentages_holds_shares(read):
-    X = read("time;event;er;dose\n1;1;26%;5%\n2;0;7,5 %;none given\n3;1;;5%\n").X
-    assert X["er"].tolist() == pytest.approx([0.26, 0.075, np.nan], nan_ok=True)
-    assert X["dose"].tolist() == ["5%", "none given", "5%"]

@@ -107,11 +107,13 @@ def test_patients_are_known_by_their_shared_outcome_under_any_name(read, codes, 
     assert read(text, id="Studienummer").groups.max() == 49
 
 
-@pytest.mark.parametrize("spelt", [int, "{:.0f} months".format])
+@pytest.mark.parametrize(
+    "spelt", [int, "{:.0f} months".format, lambda m: f"{m % 12:.0f}m {m // 12:.0f}y"]
+)
 def test_a_copy_of_the_time_names_no_patient(read, spelt):
     table = PLAIN.assign(time=np.ceil(PLAIN["time"] * 2))
-    table = pd.concat([table.assign(copy=table["time"].map(spelt))] * 2)
-    assert len(read(table.to_csv(index=False), drop=["copy"]).y) == 300
+    table = table.assign(copy=table["time"].map(spelt))
+    assert len(read(table.to_csv(index=False), drop=["copy"]).y) == 150
 
 
 def test_compare_refuses_repeated_patients_without_groups():
@@ -119,5 +121,5 @@ def test_compare_refuses_repeated_patients_without_groups():
     y, models = make_outcome(LESIONS["time"], LESIONS["event"]), {"km": KaplanMeier()}
     with pytest.raises(SurvnetsError, match=r"'pt' seems to name patients.*as groups"):
         compare(models, X, y)
-    with pytest.warns(SurvnetsWarning, match="look like identifiers.*: mrn"):
+    with pytest.warns(SurvnetsWarning, match="look like identifiers: mrn"):
         compare(models, X.assign(mrn=ROWS), y, groups=X["pt"])

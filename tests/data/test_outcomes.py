@@ -32,7 +32,7 @@ def test_other_codings_need_the_event_value(read, events, value, expected):
 @pytest.mark.parametrize("coding", [{"event_value": "dead"}, {"causes": ["relapse", "dead"]}])
 def test_another_spelling_of_an_event_is_refused(read, stray, coding):
     with pytest.raises(SurvnetsError, match=f"'{re.escape(stray)}' in row 3, .*the event 'dead'"):
-        read(table(["dead", "relapse", stray, "alive", "alive"]), **coding)
+        read(table(["dead", "relapse", stray, *["relapse"] * 2]), **coding)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +43,9 @@ def test_another_spelling_of_an_event_is_refused(read, stray, coding):
         ("DWOD", ["AWOD"] * 3),
         ("grade 3", ["grade 2"]),
         ("ER+", ["ER-"]),
+        ("CV death", ["CA death"]),
+        ("aGVHD", ["cGVHD"]),
+        ("Grade III", ["Grade II"]),
     ],
 )
 def test_a_label_with_a_meaning_of_its_own_is_censored(read, event, others):

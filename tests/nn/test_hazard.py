@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from survnets import make_outcome, simulate
-from survnets.models import DeepHit, HazardNet
+from survnets.models import DeepHit, HazardNet, ProportionalOdds
 from survnets.nn.embedding import Embedding
 from survnets.nn.heads.hazard import HazardHead
 from survnets.nn.network import Network
@@ -43,6 +43,19 @@ def test_curves_of_coarse_times_step_at_them_and_can_fall_at_zero(model):
     curves = model(max_epochs=5).fit(x, y).predict_curves(x)
     found = curves.survival([0, 0.9, 1, 2.5]).mean(axis=0)
     assert found == pytest.approx([0.5, 0.5, 0.25, 0.125], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "model", [HazardNet(max_epochs=5), DeepHit(max_epochs=5), ProportionalOdds()]
+)
+def test_curves_jump_at_visits_when_only_some_events_wait_for_one(model):
+    rng = np.random.default_rng(0)
+    time, x = rng.exponential(3, 4000), rng.normal(size=(4000, 2))
+    y = make_outcome(np.where(rng.random(4000) < 0.7, np.ceil(time), time), time > 0)
+    times = np.array([0.5, 0.999, 1, 1.999, 2])
+    expected = 0.7 * np.exp(-np.floor(times) / 3) + 0.3 * np.exp(-times / 3)
+    found = model.fit(x, y).predict_curves(x).survival(times)
+    assert found.mean(axis=0) == pytest.approx(expected, abs=0.025)
 
 
 def test_coarse_times_with_late_entry_and_causes():

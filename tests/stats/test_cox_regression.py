@@ -153,3 +153,14 @@ def test_incomplete_rows_are_counted():
 def test_mistakes_are_named(options, message):
     with pytest.raises(SurvnetsError, match=message):
         stats.cox(VETERAN.assign(name=[f"p{row}" for row in VETERAN.index]), Y, **options)
+
+
+@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("n_first", [1, 2])
+def test_a_level_of_the_very_first_events_has_no_finite_estimate(seed, n_first):
+    rng = np.random.default_rng(seed)
+    time = np.sort(rng.exponential(size=200))
+    X = pd.DataFrame({"x": rng.normal(size=200), "first": 1.0 * (np.arange(200) < n_first)})
+    with pytest.warns(SurvnetsWarning, match="no finite estimate for first:"):
+        fit = stats.cox(X, make_outcome(time, time > 0))
+    assert fit.summary()["note"].tolist() == ["", "no finite estimate"]

@@ -5,16 +5,20 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from torch import Tensor
 
-from survnets.curves import CountedCurves, Curves
+from survnets.curves import CountedCurves, Curves, step_values
 from survnets.nn.heads.base import Head
-from survnets.outcome import Floats, Outcome, event_times, has, is_coarse
+from survnets.outcome import Floats, Outcome, RiskSets, has, is_coarse
 
 
 class CoarseHead(Head):
-    """``inner`` on a clock that counts the event ``times`` passed, so its curves step at those."""
+    """``inner`` on a clock that counts events, which reads ``counts`` at the event ``times``.
+
+    A time with many events lasts long on that clock, so it takes its share of a bin's hazard.
+    """
 
     inner: Head
     times: Floats
+    counts: Floats
 
     @property
     def n_branches(self) -> int:
@@ -24,7 +28,7 @@ class CoarseHead(Head):
         return self.inner.start()
 
     def targets(self, y: Outcome) -> Sequence[np.ndarray]:
-        return self.inner.targets(_counted(y, self.times))
+        return self.inner.targets(_counted(y, self.times, self.counts))
 
     def loss(
         self, output: Tensor, targets: Sequence[Tensor], settings: Mapping[str, Tensor]
@@ -32,19 +36,20 @@ class CoarseHead(Head):
         return self.inner.loss(output, targets, settings)
 
     def curves(self, output: Floats) -> Curves:
-        return CountedCurves(self.inner.curves(output), self.times)
+        return CountedCurves(self.inner.curves(output), self.times, self.counts)
 
 
 def stepped_if_coarse(make: Callable[[Outcome], Head], y: Outcome) -> Head:
     """A smooth curve would spread a jump over the time before it, and could not jump at 0."""
     if not is_coarse(y):
         return make(y)
-    times = event_times(y)
-    return CoarseHead(make(_counted(y, times)), times)
+    sets = RiskSets.of(y)
+    clock = sets.times, np.cumsum(sets.events())
+    return CoarseHead(make(_counted(y, *clock)), *clock)
 
 
-def _counted(y: Outcome, times: Floats) -> Outcome:
+def _counted(y: Outcome, times: Floats, counts: Floats) -> Outcome:
     y = y.copy()
     for name in ("time", "entry") if has(y, "entry") else ("time",):
-        y[name] = np.searchsorted(times, y[name], side="right")
+        y[name] = step_values(times, counts, y[name], 0)
     return y
