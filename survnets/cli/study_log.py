@@ -72,8 +72,10 @@ class StudyLog:
         """A setting's inner score is the mean over the fits that tried it."""
         if trials.empty:
             return
+        # MLflow's first page shows the 100 newest runs, which must include the trials' parents.
+        since = self.tracker.began
         for number, (setting, own) in enumerate(trials.groupby("setting", sort=False)):
-            run = self.tracker.start(f"{name} {number}", self.runs[name], {"kind": "trial"})
+            run = self.tracker.start(f"{name} {number}", self.runs[name], {"kind": "trial"}, since)
             scores = {
                 f"inner_{own['metric'].iloc[0]}": own["score"].mean(),
                 "times_chosen": own["chosen"].sum(),

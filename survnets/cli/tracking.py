@@ -34,7 +34,7 @@ class Tracker:
 
     def __init__(self, settings: Tracking) -> None:
         self.client: Any = None
-        self.root = ""
+        self.root, self.began = "", int(time.time() * 1000)
         self.open_runs: list[str] = []
         self.shared_tags: dict[str, str] = {}
         if settings.enabled:
@@ -45,7 +45,14 @@ class Tracker:
             with self._guarded():
                 self.client, self.experiment = open_experiment(tracking_uri(), settings.experiment)
 
-    def start(self, name: str, parent: str | None, tags: Mapping[str, str] | None = None) -> str:
+    def start(
+        self,
+        name: str,
+        parent: str | None,
+        tags: Mapping[str, str] | None = None,
+        since: int | None = None,
+    ) -> str:
+        """``since`` is in milliseconds, as ``began`` is; by default now."""
         tags = {
             **self.shared_tags,
             **(tags or {}),
@@ -53,7 +60,7 @@ class Tracker:
         }
         if self.client:
             with self._guarded():
-                run = self.client.create_run(self.experiment, run_name=name, tags=tags).info.run_id
+                run = self.client.create_run(self.experiment, since, tags, name).info.run_id
                 self.open_runs.append(run)
                 return run
         return ""

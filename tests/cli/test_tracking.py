@@ -25,6 +25,7 @@ def test_a_run_for_the_command_each_model_and_each_setting(survnets, mlflow_runs
     assert {run.info.status for run in runs()} == {"FINISHED"}
     assert model.data.tags["mlflow.parentRunId"] == root.info.run_id
     assert trial.data.tags["mlflow.parentRunId"] == model.info.run_id
+    assert trial.info.start_time < root.info.start_time
     assert {"version.torch", "data_sha256"} <= set(root.data.tags)
     assert (root.data.params["cv.folds"], model.data.params["max_epochs"]) == ("2", "2")
 
