@@ -8,7 +8,7 @@ from survnets.curves import Curves, ProportionalCurves
 from survnets.data.cohort import Cohort
 from survnets.models.base import EncodedModel
 from survnets.outcome import Floats
-from survnets.stats.partial_likelihood import breslow_baseline
+from survnets.stats.baseline import breslow_baseline
 
 
 class Adapter(EncodedModel):

@@ -11,7 +11,8 @@ from survnets.data.columns import NumericColumn
 from survnets.errors import listing, warn
 from survnets.models.base import Attempt, EncodedModel, out_of_fold
 from survnets.models.space import RIDGE_SPACE
-from survnets.outcome import Floats, Outcome, causes_of, one_cause
+from survnets.outcome import Floats, Outcome, causes_of, is_coarse, one_cause
+from survnets.stats.baseline import pooled_baseline
 from survnets.stats.partial_likelihood import (
     CoxFit,
     Likelihood,
@@ -83,14 +84,18 @@ class CoxPH(EncodedModel):
         return [(one_cause(y, cause), PartialLikelihood) for cause in causes_of(y)]
 
     def _fit_matrix(self, x: Floats, y: Outcome) -> None:
-        problems = self._problems(y)
-        fits = np.array([self._coefficients(x, *problem) for problem in problems])
+        fits = np.array([self._coefficients(x, *problem) for problem in self._problems(y)])
         self.estimates_, self.weights_ = fits[:, 0], fits[:, 1]
-        self.times_, self.log_baselines_ = [], []
-        for (own, kind), weights in zip(problems, self.weights_, strict=True):
-            likelihood = kind(own, self.ties, None)
-            self.times_.append(likelihood.sets.times)
-            self.log_baselines_.append(likelihood.log_baseline(x @ weights))
+        baselines = self._baselines(y, self.weights_ @ x.T)
+        self.times_, self.log_baselines_ = map(list, zip(*baselines, strict=True))
+
+    def _baselines(self, y: Outcome, log_risks: Floats) -> Iterator[tuple[Floats, Floats]]:
+        for index, (own, kind) in enumerate(self._problems(y)):
+            if self.ties == "efron" and is_coarse(y):
+                yield pooled_baseline(y, log_risks[index], cause=index + 1)
+            else:
+                likelihood = kind(own, self.ties, None)
+                yield likelihood.sets.times, likelihood.log_baseline(log_risks[index])
 
     def _coefficients(self, x: Floats, y: Outcome, kind: Likelihood) -> tuple[Floats, Floats]:
         """Those to report, and those to predict with."""

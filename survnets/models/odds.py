@@ -62,7 +62,8 @@ class ProportionalOdds(EncodedModel):
         x, y, alpha = x[rows], cohort.y[rows], self.alpha or 3 + x.shape[1] / 4
         position = np.searchsorted(self.times_, y["time"], side="right") - 1
         gaps = np.append(_SINCE_EVER, np.diff(self.log_times_)) * is_coarse(cohort.y)
-        log_time, gap, causes = self.log_times_[position], gaps[position], causes_of(cohort.y)
+        log_time, gap = self.log_times_[position], gaps[position] * y["event"]
+        causes = causes_of(cohort.y)
         return np.array([fit_odds(x, log_time, gap, events_of(y, own), alpha) for own in causes])
 
     def _curves(self, X: pd.DataFrame) -> Curves:
@@ -91,21 +92,24 @@ def _baseline_scale(y: Outcome) -> tuple[Floats, Floats]:
 def fit_odds(x: Floats, log_time: Floats, gap: Floats, event: Bools, alpha: float) -> Floats:
     """A log-logistic fit, as the coefficients of 1, ``log_time`` and ``x`` in the log odds.
 
-    An event lies within ``gap`` before its log time; 0 gives the density.
+    An event lies within ``gap`` before its log time; 0 gives the density. Another row with a gap
+    left within it, by a competing event, and bears half of its hazard.
     """
-    design, gap = np.column_stack([np.ones(len(x)), log_time, x]), gap[event]
+    design = np.column_stack([np.ones(len(x)), log_time, x])
+    in_gap = np.flatnonzero(event | (gap > 0))
+    of_start = np.where(event, 1, 0.5)[in_gap]
+    of_end = np.where(~event & (gap > 0), 0.5, 1)
     ridge = np.append([_BASELINE_RIDGE] * 2, np.full(x.shape[1], alpha))
 
     def loss(coef: Floats) -> tuple[float, Floats]:
         log_odds = design @ coef
-        rise = coef[1] * gap
-        before = log_odds[event] - rise
-        of_events = log_odds[event] - np.logaddexp(0, before) + np.log(coef[1] * exprel(-rise))
-        loglik = of_events.sum() - np.logaddexp(0, log_odds).sum()
-        scores = -expit(log_odds)
-        scores[event] += expit(-before)
+        at_start, rise = log_odds[in_gap] - coef[1] * gap[in_gap], coef[1] * gap[event]
+        loglik = np.sum(log_odds[event] + np.log(coef[1] * exprel(-rise)))
+        loglik -= of_start @ np.logaddexp(0, at_start) + of_end @ np.logaddexp(0, log_odds)
+        scores, start_scores = event - of_end * expit(log_odds), of_start * expit(at_start)
+        scores[in_gap] -= start_scores
         gradient = scores @ design
-        gradient[1] += np.sum(gap * expit(before) + 1 / (coef[1] * exprel(rise)))
+        gradient[1] += start_scores @ gap[in_gap] + np.sum(1 / (coef[1] * exprel(rise)))
         return ridge @ coef**2 / 2 - loglik, ridge * coef - gradient
 
     start, bounds = np.zeros(len(ridge)), [(-np.inf, np.inf)] * len(ridge)

@@ -33,12 +33,15 @@ class PartialLikelihood:
         self.term_gone = (ties == "efron") * position / tied[self.term_time]
         self.term_weight = (sets.events(self.weights) / tied)[self.term_time]
 
-    def log_baseline(self, log_risk: Floats) -> Floats:
-        """(event times,): the log cumulative hazard at a log risk of 0, under the tie rule."""
+    def log_baseline(self, log_risk: Floats, share: Floats | None = None) -> Floats:
+        """(event times,): the log cumulative hazard at a log risk of 0, under the tie rule.
+
+        With ``share``, that part of each time's step counts, and times with none are left out.
+        """
         shift = log_risk.max()
         denominators = self.denominators(self.weights * np.exp(log_risk - shift))
         steps = self.by_time(self.term_weight / np.maximum(denominators, 1e-300))
-        return np.log(np.cumsum(steps)) - shift
+        return np.log(np.cumsum(steps if share is None else (steps * share)[share > 0])) - shift
 
     def derivatives(self, x: Floats, coef: Floats) -> tuple[float, Floats, Floats]:
         """The log likelihood, its gradient, and the information matrix."""
@@ -196,9 +199,3 @@ def _solve(information: Floats, right: Floats) -> Floats:
         return linalg.cho_solve(linalg.cho_factor(information), right)
     except linalg.LinAlgError:  # the likelihood has gone flat along an unbounded coefficient
         return linalg.pinvh(information) @ right
-
-
-def breslow_baseline(y: Outcome, log_risk: Floats) -> tuple[Floats, Floats]:
-    """The event times, and Breslow's log cumulative hazard there at a log risk of 0."""
-    likelihood = PartialLikelihood(y, "breslow")
-    return likelihood.sets.times, likelihood.log_baseline(log_risk)

@@ -25,6 +25,7 @@ def test_incidence_matches_r(name, variance):
 
 
 @pytest.mark.parametrize("band", ["log", "log-log"])
+@pytest.mark.filterwarnings("ignore:So few have entered")
 def test_delayed_entry_and_limits_match_r(band):
     case = CASES[f"entry_{band}"]
     curve = stats.cumulative_incidence(competing_risks_of(case)[1], band=band)

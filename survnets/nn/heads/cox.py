@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from survnets.curves import Curves, ProportionalCurves, competing
 from survnets.nn.heads.base import Head
-from survnets.outcome import Floats, Outcome, cause_codes, has, one_cause
-from survnets.stats.partial_likelihood import breslow_baseline
+from survnets.outcome import Floats, Outcome, cause_codes, has, is_coarse
+from survnets.stats.baseline import breslow_baseline, pooled_baseline
 
 # Below this, exp() nears the end of float64. Such a row is e^-600 as much at risk as the highest.
 _LOWEST_LOG_RISK = -600.0
@@ -47,7 +47,7 @@ def cox_loss(log_risk: Tensor, time: Tensor, event: Tensor, entry: Tensor | None
 
 
 class CoxHead(Head):
-    """For each cause, Breslow's log cumulative hazard at its event ``times``, once fitted."""
+    """For each cause, the log baseline cumulative hazard at its event ``times``, once fitted."""
 
     times: list[Floats]
     log_baselines: list[Floats]
@@ -76,8 +76,8 @@ class CoxHead(Head):
         return (cox_loss(output, time, event, *entry) * share).sum(-1)
 
     def fitted(self, output: Floats, y: Outcome) -> Self:
-        causes = range(1, len(output) + 1)
-        fits = [breslow_baseline(one_cause(y, cause), output[cause - 1]) for cause in causes]
+        baseline = pooled_baseline if is_coarse(y) else breslow_baseline
+        fits = [baseline(y, log_risk, cause) for cause, log_risk in enumerate(output, 1)]
         return type(self)(*map(list, zip(*fits, strict=True)))
 
     def curves(self, output: Floats) -> Curves:
