@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir, redirect_stdout
 from dataclasses import dataclass, replace
+from io import StringIO
 from itertools import combinations
 from multiprocessing import get_context
 from tempfile import TemporaryDirectory
@@ -232,7 +233,7 @@ def timed_default_run(folder: str) -> dict[str, float]:
         clock(Scoring, name, "report, in the folds")
     for name in ("present", "report"):
         clock(train, name, "report, at the end")
-    with chdir(folder), redirect_stdout(None):
+    with chdir(folder), redirect_stdout(StringIO()):
         main.main(["train", "n_jobs=1", "output=run"])
     return {"the rest": process_time() - sum(seconds.values()), **seconds}
 
