@@ -55,11 +55,11 @@ def named_cells(cells: Any) -> str:
     return listing(shown) + (f" and {len(cells) - 8} more" if len(cells) > 8 else "")
 
 
-def refuse_rows(is_wrong: Any, problem: str) -> None:
+def refuse_rows(is_wrong: Any, problem: str, remedy: str = "Correct or remove those rows.") -> None:
     """Name the rows that a pandas Series marks, by its index, which counts them from 0."""
     if is_wrong.any():
         rows = listing(is_wrong.index[is_wrong] + 1)
-        raise SurvnetsError(f"{problem} in row {rows}. Correct or remove those rows.")
+        raise SurvnetsError(f"{problem} in row {rows}. {remedy}")
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> SurvnetsError:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from survnets.data.columns import numbers
 from survnets.data.dates import holds_dates
-from survnets.errors import SurvnetsError, listing, named_cells, refuse_rows
+from survnets.errors import SurvnetsError, named_cells, refuse_rows
 from survnets.outcome import Floats
 
 Unit = Literal["days", "weeks", "months", "years"]
@@ -39,13 +39,12 @@ def read_times(column: pd.Series, part: str, unit: Unit, *, may_be_empty: bool =
 def time_between(first: pd.Series, last: pd.Series, unit: Unit) -> Floats:
     """From two columns of timestamps."""
     refuse_rows(first.isna(), f"The date in column '{first.name}' is missing")
-    if last.isna().any():
-        rows = listing(last.index[last.isna()] + 1)
-        raise SurvnetsError(
-            f"The date in column '{last.name}' is missing in row {rows}. "
-            "Every row needs the end of its follow-up: without an event, the date of last contact. "
-            "Fill those in, since leaving such rows out would understate survival."
-        )
+    refuse_rows(
+        last.isna(),
+        f"The date in column '{last.name}' is missing",
+        "Every row needs the end of its follow-up: without an event, the date of last contact. "
+        "Fill those in, since leaving such rows out would understate survival.",
+    )
     if any((dates == dates.dt.normalize()).all() for dates in (first, last)):
         first, last = first.dt.normalize(), last.dt.normalize()  # only one has times of day
     refuse_rows(last < first, f"The date in '{last.name}' is before that in '{first.name}'")

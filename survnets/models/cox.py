@@ -84,18 +84,19 @@ class CoxPH(EncodedModel):
         return [(one_cause(y, cause), PartialLikelihood) for cause in causes_of(y)]
 
     def _fit_matrix(self, x: Floats, y: Outcome) -> None:
-        fits = np.array([self._coefficients(x, *problem) for problem in self._problems(y)])
+        problems = self._problems(y)
+        fits = np.array([self._coefficients(x, *problem) for problem in problems])
         self.estimates_, self.weights_ = fits[:, 0], fits[:, 1]
-        baselines = self._baselines(y, self.weights_ @ x.T)
+        log_risks = self.weights_ @ x.T
+        if self.ties == "efron" and is_coarse(y):
+            baselines = [pooled_baseline(y, own, cause) for cause, own in enumerate(log_risks, 1)]
+        else:
+            likelihoods = [kind(own, self.ties, None) for own, kind in problems]
+            baselines = [
+                (own.sets.times, own.log_baseline(log_risk))
+                for own, log_risk in zip(likelihoods, log_risks, strict=True)
+            ]
         self.times_, self.log_baselines_ = map(list, zip(*baselines, strict=True))
-
-    def _baselines(self, y: Outcome, log_risks: Floats) -> Iterator[tuple[Floats, Floats]]:
-        for index, (own, kind) in enumerate(self._problems(y)):
-            if self.ties == "efron" and is_coarse(y):
-                yield pooled_baseline(y, log_risks[index], cause=index + 1)
-            else:
-                likelihood = kind(own, self.ties, None)
-                yield likelihood.sets.times, likelihood.log_baseline(log_risks[index])
 
     def _coefficients(self, x: Floats, y: Outcome, kind: Likelihood) -> tuple[Floats, Floats]:
         """Those to report, and those to predict with."""

@@ -217,7 +217,9 @@ def with_column(cells):
     ],
 )
 def test_quantities_never_become_a_category(read, cells):
-    with pytest.raises(SurvnetsError, match=r"'x' must hold .*numbers.* in row 1\b"):
+    with pytest.raises(
+        SurvnetsError, match=r"'x' must hold (finite numbers|numbers alone).* in row 1\b"
+    ):
         read(with_column(cells))
 
 

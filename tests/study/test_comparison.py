@@ -101,18 +101,17 @@ def test_one_models_failure_leaves_the_others():
         compare({"bad": failing}, X, Y, cv=2)
 
 
-def assert_same_results(names, **where):
-    chosen = {name: models()[name] for name in names}
+def assert_same_results(**where):
     alone, spread = (
-        compare(chosen, X, Y, cv=FOLDS, explain=True, **options) for options in ({}, where)
+        compare(models(), X, Y, cv=FOLDS, explain=True, **options) for options in ({}, where)
     )
     for name in ("metrics", "predictions", "trials", "influences", "importance", "dependence"):
         pd.testing.assert_frame_equal(alone.table(name), spread.table(name), check_exact=True)
-    assert np.array_equal(*(own.models[names[-1]].predict(X) for own in (alone, spread)))
+    assert np.array_equal(*(own.models["deephit"].predict(X) for own in (alone, spread)))
 
 
 def test_results_do_not_depend_on_the_number_of_processes():
-    assert_same_results(list(models()), n_jobs=2)
+    assert_same_results(n_jobs=2)
 
 
 def test_results_are_the_same_on_a_dask_cluster():
@@ -122,7 +121,7 @@ def test_results_are_the_same_on_a_dask_cluster():
     with LocalCluster(
         n_workers=2, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **options
     ) as cluster:
-        assert_same_results(["km", "cox", "rsf"], scheduler=cluster.scheduler_address)
+        assert_same_results(scheduler=cluster.scheduler_address)
         with Client(cluster) as client:
             n_tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert len(n_tasks) == 2
