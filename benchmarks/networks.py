@@ -19,6 +19,7 @@ from survnets.data.examples import import_pycox
 from survnets.data.folds import inner_folds
 from survnets.metrics import harrell_c
 from survnets.models import DeepHit, DeepSurv
+from survnets.models.base import Siblings
 from survnets.nn.heads.deephit import Binned, ranking_loss
 from survnets.outcome import Bools, Floats
 
@@ -50,7 +51,8 @@ def ours(
     options["accelerator"] = "gpu" if on == "cuda" else "cpu"
     deephit = partial(DeepHit, alpha=0.2, sigma=0.3, n_bins=N_BINS, spacing="equal")
     model = (DeepSurv if name == "DeepSurv" else deephit)(**options)
-    return [curves.survival(times) for _, (_, curves) in model.try_settings(cohort, settings)]
+    siblings = Siblings([model.with_settings(setting) for setting in settings])
+    return [each.fit_held_out(cohort, siblings).survival(times) for each in siblings.models]
 
 
 def theirs(

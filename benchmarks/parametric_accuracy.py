@@ -4,13 +4,11 @@ import sys
 import warnings
 
 import pandas as pd
-import yaml
 
 from benchmarks import protocol
 from benchmarks.common import print_table
 from survnets import SurvnetsWarning
-from survnets.cli.help import CONFIGS
-from survnets.cli.model_config import build_models
+from survnets.models.base import shipped_model
 
 DATA_SETS = ("metabric", "support", "rotterdam_gbsg")
 MODELS = (
@@ -20,8 +18,7 @@ MODELS = (
 
 
 def row(name: str) -> dict[str, str]:
-    section = yaml.safe_load((CONFIGS / "model" / f"{name}.yaml").read_text())
-    model = build_models(section, {}, ())[name]
+    model = shipped_model(name)
     scores = {own: protocol.cross_validate(model, protocol.load(own)).mean(0) for own in DATA_SETS}
     return {"C / IBS": name} | {own: f"{c:.4f} / {ibs:.4f}" for own, (c, ibs) in scores.items()}
 

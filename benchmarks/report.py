@@ -24,7 +24,6 @@ from survnets.curves import Curves
 from survnets.data import Holdout, KFold
 from survnets.data.encoding import Encoding
 from survnets.data.simulation import Simulation
-from survnets.metrics.scores import scored_causes
 from survnets.models import CoxPH, RandomSurvivalForest
 from survnets.models.base import Model
 from survnets.outcome import Ints
@@ -120,7 +119,7 @@ class CrossValidated:
     def _judged(
         self, result: study.Comparison, curves: Curves, pool: Simulation
     ) -> dict[str, float]:
-        cause, found = scored_causes(pool.y, curves)[0], {}
+        cause, found = curves.causes[0], {}
         own = result.intervals().query("model == 'model 0'" + " and cause == '1'" * bool(cause))
         for name in ("harrell_c", "ibs"):
             truth = metrics.SCORES[name].of_cause(pool.y, curves, result.grid.times, cause=cause)
@@ -155,12 +154,12 @@ class Distorted(Curves):
     def knots(self) -> np.ndarray:
         return self.curves.knots
 
-    def _survival(self, times: np.ndarray) -> np.ndarray:
+    def survival_at(self, times: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
-            return np.exp(-self.factor * (-np.log(self.curves._survival(times))) ** self.power)
+            return np.exp(-self.factor * (-np.log(self.curves.survival_at(times))) ** self.power)
 
-    def _take(self, rows: Ints) -> "Distorted":
-        return replace(self, curves=self.curves._take(rows))
+    def take(self, rows: Ints) -> "Distorted":
+        return replace(self, curves=self.curves.take(rows))
 
     def __len__(self) -> int:
         return len(self.curves)
@@ -215,7 +214,9 @@ def importance_findings(n_samples: int, n_features: int, n_rows: int = 600) -> p
 
 def timed_default_run(folder: str) -> dict[str, float]:
     """The CPU seconds of ``survnets train`` in one process, and of the report's parts within it."""
-    from survnets.cli import main, train
+    from survnets.cli import main
+    from survnets.runs import training
+    from survnets.study import units
 
     seconds: dict[str, float] = defaultdict(float)
 
@@ -229,10 +230,11 @@ def timed_default_run(folder: str) -> dict[str, float]:
 
         setattr(owner, name, timed)
 
-    for name in ("_influences", "_forecasts", "_curve_tables", "_explanations"):
+    for name in ("_influences", "_forecasts"):
         clock(Scoring, name, "report, in the folds")
-    for name in ("present", "report"):
-        clock(train, name, "report, at the end")
+    clock(units, "explain", "report, in the folds")
+    for name in ("announce", "add_report"):
+        clock(training, name, "report, at the end")
     with chdir(folder), redirect_stdout(StringIO()):
         main.main(["train", "n_jobs=1", "output=run"])
     return {"the rest": process_time() - sum(seconds.values()), **seconds}

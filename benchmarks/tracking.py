@@ -11,12 +11,12 @@ import pandas as pd
 
 from benchmarks.common import timed
 from survnets.cli.main import main
-from survnets.cli.tracking import Tracker
+from survnets.tracking.tracker import Tracker
 
 
 def logging_share() -> pd.DataFrame:
     """All time inside MLflow. Opening includes its import, and the workers fit meanwhile."""
-    rows, guarded = [], Tracker._guarded
+    rows, guarded = [], Tracker._guarded  # noqa: SLF001
     for search in ("grid", "optuna"):
         spent: list[float] = []
 

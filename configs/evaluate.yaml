@@ -8,7 +8,7 @@ run: null # the folder that train wrote
 data: {} # keys that are not given are as in training
 models: null # model=NAME or a list; by default all that the run saved
 times: null # where AUC, Brier and calibration are given; by default as in the run
-baseline: null # the column of an existing score; by default as in the run
-by: null # the column of the report's subgroups; by default as in the run
+baseline: true # the column of an existing score; true is the run's own, and null is none
+by: true # the column of the report's subgroups, likewise
 report: true # false leaves out report.html
 output: null # by default a new folder under outputs/

@@ -44,6 +44,11 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
     return ", ".join(words[:most]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    """``1 row`` or ``1,234 rows``."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def row_name(label: Any) -> Any:
     """An index counts rows from 0, and people from 1."""
     return label + 1 if isinstance(label, Integral) else label

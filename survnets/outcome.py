@@ -1,6 +1,6 @@
 """The outcome ``y``, its risk sets and the product-limit estimate."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,9 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Outcome = NDArray[Any]
+# A competing cause counts from 1. None, which a table shows as an empty cell, is no cause: the one
+# event where nothing competes, or else all causes together.
+Cause = int | None
 
 OPTIONAL_FIELDS = {
     "entry": "delayed entry",
@@ -32,12 +35,15 @@ def make_outcome(
     upper: ArrayLike | None = None,
     cause: ArrayLike | None = None,
 ) -> Outcome:
-    """scikit-survival's structured array ``(event, time)``, with any further fields given.
+    """Make ``y``: scikit-survival's structured array ``(event, time)``, with any further fields.
 
-    ``event`` is 1 or True for an event, and 0 or False for censoring. With ``entry``, a row is at
-    risk in (entry, time]. With ``upper``, an event lies in (time, upper], or at ``time`` if the two
-    are equal; ``upper`` of a censored row is stored as infinity. ``cause`` counts from 1, and is 0
-    for a censored row.
+    Args:
+        time: Each row's time of its event or censoring.
+        event: 1 or True for an event, and 0 or False for censoring.
+        entry: When each row came under observation. It is at risk in (entry, time].
+        upper: The event lies in (time, upper], or at ``time`` if the two are equal. For a censored
+            row it is stored as infinity.
+        cause: Which of the competing events it was, from 1; 0 for a censored row.
     """
     given = {"event": event, "time": time, "entry": entry, "upper": upper, "cause": cause}
     columns = {name: _numbers(name, values) for name, values in given.items() if values is not None}
@@ -80,11 +86,16 @@ def as_outcome(y: Any, user: str, supports: Collection[str] = ()) -> Outcome:
     names = getattr(getattr(y, "dtype", None), "names", None)
     if not names or len(names) < 2 or y.dtype[0].kind != "b":
         raise SurvnetsError("y is not an outcome. Make one with make_outcome(time, event).")
-    for name in names[2:]:
+    require_fields(y, user, supports)
+    return make_outcome(y[names[1]], y[names[0]], **{name: y[name] for name in names[2:]})
+
+
+def require_fields(y: Outcome, user: str, supports: Collection[str]) -> None:
+    """Refuse any field of ``y``, beyond event and time, that ``user`` does not support."""
+    for name in (y.dtype.names or ())[2:]:
         if name not in supports:
             meaning = OPTIONAL_FIELDS.get(name, "further fields")
             raise SurvnetsError(f"{user} cannot handle {meaning}, and y has the field '{name}'.")
-    return make_outcome(y[names[1]], y[names[0]], **{name: y[name] for name in names[2:]})
 
 
 def has(y: Outcome, field: str) -> bool:
@@ -92,40 +103,35 @@ def has(y: Outcome, field: str) -> bool:
 
 
 def without(y: Outcome, field: str) -> Outcome:
-    """A copy."""
+    """A copy of ``y`` that lacks the field."""
     return repack_fields(y[[name for name in y.dtype.names or () if name != field]]).copy()
 
 
 def entries(y: Outcome) -> Floats:
-    """(rows,): minus infinity without delayed entry, so that even time 0 comes after it."""
+    """Each row's entry; without delayed entry minus infinity, so that even time 0 is later."""
     return y["entry"] if has(y, "entry") else np.full(len(y), -np.inf)
 
 
 def cause_codes(y: Outcome) -> Ints:
-    """(rows,): 0 for a censored row. Without competing risks, every event is of cause 1."""
+    """Each row's state at its time: 0 if censored, else its event's place among ``causes_of``."""
     return y["cause"] if has(y, "cause") else y["event"].astype(np.int64)
 
 
-def causes_of(y: Outcome) -> range:
-    return range(1, cause_codes(y).max(initial=1) + 1)
+def causes_of(y: Outcome) -> Sequence[Cause]:
+    """The competing causes by number or, without any, the one event, which has no cause."""
+    return range(1, y["cause"].max(initial=1) + 1) if has(y, "cause") else [None]
 
 
-def events_of(y: Outcome, cause: int) -> Bools:
-    return cause_codes(y) == cause
+def events_of(y: Outcome, cause: Cause) -> Bools:
+    """For each row, whether it had the event of this cause, or with None any event."""
+    return y["event"].copy() if cause is None else cause_codes(y) == cause
 
 
-def is_coarse(y: Outcome) -> bool:
-    """Whether one time holds a twentieth of the events, and at least five."""
-    counts = np.unique(y["time"][y["event"]], return_counts=True)[1]
-    return bool(counts.max() >= max(counts.sum() / 20, 5))
-
-
-def one_cause(y: Outcome, cause: int | None) -> Outcome:
-    """Without the field ``cause``: other causes count as censored, or with None as events."""
-    own = without(y, "cause")
-    if cause is not None:
-        own["event"] = events_of(y, cause)
-    return own
+def one_cause(y: Outcome, cause: Cause) -> Outcome:
+    """A copy without the field ``cause``, in which only the ``events_of`` this one are events."""
+    single = without(y, "cause")
+    single["event"] = events_of(y, cause)
+    return single
 
 
 def _numbers(name: str, values: ArrayLike) -> Floats:
@@ -165,19 +171,19 @@ class RiskSets:
         return cls(times, start, stop, y["event"])
 
     def at_risk(self, weights: Floats | None = None) -> Floats:
-        """(times,): the number, or summed weight, of the rows at risk."""
+        """At each time, the number or summed weight of the rows at risk."""
         net = np.bincount(self.stop, weights, len(self.times) + 1)
         if self.has_late_entry:
             net = net - np.bincount(self.start, weights, len(self.times) + 1)
         return np.cumsum(net[:0:-1], dtype=float)[::-1]
 
     def events(self, weights: Floats | None = None) -> Floats:
-        """(times,): the number, or summed weight, of the events."""
+        """At each time, the number or summed weight of the events."""
         counted = self.event if weights is None else self.event * weights
         return np.bincount(self.stop, counted, len(self.times) + 1)[1:].astype(float)
 
     def accumulate(self, steps: Floats) -> Floats:
-        """(rows, ...): the sum of ``steps`` (times, ...) over the times when a row is at risk."""
+        """For each row, the sum of ``steps`` (times, ...) over the times when it is at risk."""
         running = np.cumsum(np.insert(steps, 0, 0, axis=0), axis=0)
         return running[self.stop] - running[self.start]
 
@@ -187,7 +193,7 @@ class RiskSets:
 
 
 def n_at_risk(y: Outcome, times: ArrayLike) -> Ints:
-    """(times,): the rows with entry < time <= exit. An entry at 0 counts from the start."""
+    """At each time, count the rows with entry < time <= exit. An entry at 0 is from the start."""
     entered = np.searchsorted(np.sort(entries(y)), np.maximum(times, 1e-300))
     return entered - np.searchsorted(np.sort(y["time"]), times)
 

@@ -1,6 +1,7 @@
 """Objects made of settings: declared once, as annotated fields with defaults."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import (
@@ -26,7 +27,8 @@ from pydantic import (
 )
 from sklearn.base import BaseEstimator
 
-from survnets.errors import SurvnetsError, unknown
+from survnets.errors import SurvnetsError, listing, unknown
+from survnets.records import register
 
 
 def as_list(value: Any) -> Any:
@@ -34,6 +36,11 @@ def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def _as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+PathName = Annotated[str, BeforeValidator(_as_text)]
 Times = Annotated[Sequence[NonNegativeFloat], BeforeValidator(as_list)]
 Names = Annotated[Sequence[str], BeforeValidator(as_list)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -48,31 +55,36 @@ class Settings(BaseEstimator):
     The fields are also the keys of the matching config section, whose defaults are these.
     """
 
-    by_name: ClassVar[dict[str, type["Settings"]]] = {}
+    needs_target: ClassVar[bool] = False  # whether a config names the class, as one of several
 
-    def __init_subclass__(cls, **options: Any) -> None:
+    def __init_subclass__(cls, saved_as: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
-        Settings.by_name[cls.__name__] = dataclass(kw_only=True, eq=False, repr=False)(cls)
+        register(dataclass(kw_only=True, eq=False, repr=False)(cls), saved_as)
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:
+        """Each setting's name and default."""
         return {setting.name: setting.default for setting in fields(cls)}
 
     @classmethod
     def build(cls, values: Mapping[str, Any]) -> Self:
         """Construct from a user's keys and values, and check both."""
+        if not isinstance(values, Mapping):
+            raise SurvnetsError(f"{cls.__name__} takes the keys {listing(cls.defaults(), 30)}.")
         for name in values:
             if name not in cls.defaults():
                 raise unknown(f"{cls.__name__} setting", name, cls.defaults())
         sections = {
             name: section.build(values[name])
             for name, section in _sections(cast(Any, cls)).items()
-            if isinstance(values.get(name), Mapping)
+            if isinstance(values.get(name), Mapping | bool)
         }
         return cls(**{**values, **sections}).check()
 
-    def has_settings_of(self, other: "Settings") -> bool:
-        return _spelt_out(self) == _spelt_out(other)
+    def settings_key(self, without: Collection[str] = ()) -> str:
+        """The same for two objects just if their class and their other settings are the same."""
+        names = [name for name in self.defaults() if name not in without]
+        return repr([type(self), [_comparable(getattr(self, name)) for name in names]])
 
     def check(self) -> Self:
         """Refuse a value that its annotation excludes; make the others plain Python values."""
@@ -89,15 +101,15 @@ class Settings(BaseEstimator):
         return self
 
 
-def _spelt_out(value: Any) -> Any:
+def _comparable(value: Any) -> Any:
     match value:
         case Settings():
-            return type(value), _spelt_out(value.get_params(deep=False))
+            return value.settings_key()
         case Mapping():
-            return [(key, _spelt_out(item)) for key, item in value.items()]
+            return [(key, _comparable(item)) for key, item in value.items()]
         case list() | tuple():
-            return [_spelt_out(item) for item in value]
-    return type(value), value  # max_features=1 is not max_features=1.0
+            return [_comparable(item) for item in value]
+    return value
 
 
 @cache
@@ -107,7 +119,7 @@ def _sections(cls: Any) -> dict[str, type[Settings]]:
         name: option
         for name, hint in get_type_hints(cls).items()
         for option in (hint, *get_args(hint))
-        if name in cls.defaults() and option in Settings.by_name.values()
+        if name in cls.defaults() and Settings in getattr(option, "__mro__", ())
     }
 
 

@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 from survnets import make_outcome, read_table, simulate
+from survnets.config import build, shipped_section
+from survnets.models import Model, saving
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -44,3 +46,17 @@ def mixed_table(n_rows=160, seed=0):
 def tied_outcome(n_rows, seed, n_times=8):
     rng = np.random.default_rng(seed)
     return make_outcome(rng.integers(1, n_times + 1, n_rows), rng.random(n_rows) < 0.65)
+
+
+def shipped(name, settings):
+    """The model of a config, with those of the settings that it or its members take."""
+    return build(shipped_section("model", name), settings, Model).among({}, settings)
+
+
+def rewrite_saved_model(folder, change):
+    """Change the description, and keep its checksum right."""
+    saved = json.loads((folder / "model.json").read_text())
+    change(saved)
+    arrays = (folder / "arrays.safetensors").read_bytes()
+    saved["sha256"] = saving._checksum(saved["model"], arrays)
+    (folder / "model.json").write_text(json.dumps(saved))

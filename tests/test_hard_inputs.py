@@ -7,18 +7,16 @@ import re
 
 import numpy as np
 import pytest
-import yaml
 
 from survnets import SurvnetsError, SurvnetsWarning, compare, load_model, metrics, stats
-from survnets.cli.help import CONFIGS, choices
-from survnets.cli.model_config import build_models
 from survnets.data import Cohort, KFold, read_features
 from survnets.data.redundancy import redundant_columns
 from survnets.models import CoxPH, KaplanMeier, RandomSurvivalForest
+from survnets.shipped import choices
 from survnets.stats.partial_likelihood import PartialLikelihood
 from survnets.study.external import evaluate
 from survnets.study.predictions import prediction_table
-from tests.support import HARD_INPUTS, hard_input
+from tests.support import HARD_INPUTS, hard_input, shipped
 
 pytestmark = pytest.mark.filterwarnings("ignore::survnets.SurvnetsWarning")
 
@@ -44,8 +42,7 @@ def near(expected):
 
 
 def model_named(name, **settings):
-    section = yaml.safe_load((CONFIGS / "model" / f"{name}.yaml").read_text())
-    return build_models(section, QUICK | settings, ())[name]
+    return shipped(name, QUICK | settings)
 
 
 @pytest.mark.parametrize("name", choices("model"))
@@ -62,8 +59,8 @@ def test_every_model_finishes_five_folds(table, name, recwarn):
         assert survival.shape == (len(split.test), 30)
         assert ((survival >= 0) & (survival <= 1)).all()
         assert (np.diff(survival) <= 0).all()
-        if "history" in model.training_tables():
-            assert np.isfinite(model.training_tables()["history"]["training_loss"]).all()
+        if model.training_log().history is not None:
+            assert np.isfinite(model.training_log().history["training_loss"]).all()
 
     if table == "rare_category" and name != "km":
         assert any(re.search("'site' .*: island", str(own.message)) for own in recwarn)

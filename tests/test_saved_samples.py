@@ -8,22 +8,25 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 from sksurv.metrics import concordance_index_censored
 
-from survnets import load_model, make_outcome
-from survnets.cli.help import CONFIGS, choices
+from survnets import SurvnetsError, load_model, make_outcome
 from survnets.cli.main import main
-from survnets.cli.model_config import build_models
 from survnets.data import Encoder
 from survnets.models import CoxPH, Range, Search, saving
-from tests.support import FIXTURES, mixed_table
+from survnets.shipped import choices
+from tests.support import FIXTURES, mixed_table, rewrite_saved_model, shipped
 
 SAVED = FIXTURES / "saved"
+SAMPLES = sorted(SAVED.glob("*/models/*"))
 NEWEST = SAVED / f"format-{saving.FORMAT}"
 OURS = [name for name in choices("model") if not name.startswith(("sksurv_", "pycox_"))]
 TINY = {"hidden_layer_sizes": [3], "inner_folds": 2, "max_epochs": 5, "n_estimators": 3}
 TINY |= {"learning_rate": 0.03, "n_bins": 4, "embedding_pieces": 2, "batch_norm": True}
+
+
+def sample_name(path):
+    return f"{path.parts[-3]}-{path.name}"
 
 
 def predictions(folder):
@@ -37,9 +40,7 @@ def run_predictions(folder, output):
     return pd.read_csv(output / "predictions.csv")
 
 
-@pytest.mark.parametrize(
-    "folder", sorted(SAVED.glob("*/models/*")), ids=lambda path: f"{path.parts[-3]}-{path.name}"
-)
+@pytest.mark.parametrize("folder", SAMPLES, ids=sample_name)
 def test_a_saved_model_predicts_the_same(folder):
     expected = np.loadtxt(folder.parents[1] / "predicted" / f"{folder.name}.txt")
     assert predictions(folder) == pytest.approx(expected, abs=1e-6)
@@ -59,8 +60,27 @@ def test_a_saved_run_predicts_and_is_evaluated(folder, tmp_path):
     assert scores.set_index("model").loc["cox", "harrell_c"] == pytest.approx(c)
 
 
-def test_every_model_has_a_sample():
-    assert {path.name for path in (NEWEST / "models").iterdir()} >= set(OURS)
+@pytest.mark.parametrize("folder", SAMPLES, ids=sample_name)
+def test_it_is_saved_again_under_declared_names_and_predicts_the_same(folder, tmp_path):
+    load_model(folder).save(again := tmp_path / "models" / "again")
+    shutil.copy(folder.parents[1] / "cohort.csv", tmp_path)
+    assert "users_class" not in (again / "model.json").read_text()
+    assert predictions(again) == predictions(folder)
+
+
+def test_a_model_of_format_1_refuses_a_measurement_in_another_unit(tmp_path):
+    """Its x0 is moved to a mean of 60 and an SD of 9, as an age has."""
+    folder = shutil.copytree(SAVED / "format-1" / "models" / "cox", tmp_path / "cox")
+
+    def make_it_an_age(saved):
+        columns = saved["model"]["learnt"]["encoding_"]["fields"]["columns"]
+        columns[0]["fields"] |= {"mean": 60.0, "scale": 9.0}
+
+    rewrite_saved_model(folder, make_it_an_age)
+    row = pd.read_csv(SAVED / "format-1" / "cohort.csv").head(1)
+    assert np.isfinite(load_model(folder).predict(row.assign(x0=99))).all()
+    with pytest.raises(SurvnetsError, match="same unit"):
+        load_model(folder).predict(row.assign(x0=60 * 365))
 
 
 def write_samples():
@@ -72,8 +92,7 @@ def write_samples():
     encoder = Encoder(numbers="mean", categories="hot_deck", group_by="site")
     models = {"search": Search(CoxPH(encoder=encoder), {"alpha": Range(1, 9)}, n_trials=2)}
     for name in OURS:
-        section = yaml.safe_load((CONFIGS / "model" / f"{name}.yaml").read_text())
-        models |= build_models(section, TINY, ())
+        models[name] = shipped(name, TINY)
     for name, model in models.items():
         outcomes = {name: y}
         if "cause" in model.outcome_fields:

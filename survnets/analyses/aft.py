@@ -9,10 +9,10 @@ from survnets.analyses import parametric
 from survnets.analyses.base import Analysis, Confidence
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
-from survnets.data.columns import numbers
 from survnets.distributions.fitting import fit
 from survnets.distributions.ranking import quiet_fit
 from survnets.distributions.results import Fit, likelihood_ratio
+from survnets.io.columns import numbers
 from survnets.report.cox_figures import forest_figure
 from survnets.report.distribution_figures import averaged_figure, time_grid
 from survnets.settings import Names

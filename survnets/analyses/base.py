@@ -30,6 +30,7 @@ class Analysis(Settings, ABC):
     data: dict[str, Any] | None = None
     random_state: Seed = 0
 
+    needs_target = True
     reads_data: ClassVar[bool] = True
     takes_causes: ClassVar[bool] = False
     needs_independent_rows: ClassVar[bool] = True

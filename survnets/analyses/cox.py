@@ -8,8 +8,8 @@ import pandas as pd
 from survnets.analyses.base import Analysis, Confidence
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
-from survnets.data.columns import numbers
 from survnets.errors import SurvnetsError
+from survnets.io.columns import numbers
 from survnets.report.cox_figures import forest_figure, residual_figure
 from survnets.settings import Names
 from survnets.stats.cox_regression import CoxRegression, cox

@@ -9,9 +9,9 @@ from pydantic import NonNegativeInt
 from survnets.analyses.base import Analysis
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
-from survnets.data.dates import read_dates, shown_order
 from survnets.data.follow_up import DAYS
 from survnets.errors import SurvnetsError, listing, warn
+from survnets.io.dates import read_dates, shown_order
 from survnets.outcome import make_outcome
 from survnets.report.growth_figures import assumptions_figure, best_fits_figure
 from survnets.settings import Names

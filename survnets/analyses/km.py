@@ -12,8 +12,8 @@ from survnets.analyses.base import Analysis, Confidence
 from survnets.analyses.findings import Findings
 from survnets.analyses.grouped import count_groups, default_times, rows_to_compare
 from survnets.analyses.sample import Sample
-from survnets.data.columns import is_categorical
 from survnets.errors import SurvnetsError, noting
+from survnets.io.columns import is_categorical
 from survnets.report.survival_figures import hazard_figure, p_text, survival_figure
 from survnets.settings import Names, Times
 from survnets.stats.rank_tests import logrank, pairwise_logrank, wilcoxon

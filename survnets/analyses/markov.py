@@ -7,10 +7,10 @@ import pandas as pd
 from survnets.analyses.base import Analysis, Confidence
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
-from survnets.data.dates import holds_dates, read_dates
 from survnets.data.follow_up import time_between
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError, listing, noting
+from survnets.io.dates import holds_dates, read_dates
 from survnets.report.markov_figures import occupancy_figure, state_survival_figure
 from survnets.report.survival_figures import round_times
 from survnets.settings import Names, Times

@@ -10,11 +10,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from survnets.analyses.findings import Findings
-from survnets.data.columns import labels, typed
-from survnets.data.formula import named_columns, sorted_levels
+from survnets.data.formula import named_columns
 from survnets.data.identifiers import REASONS
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError, listing, noting, unknown, warn
+from survnets.io.columns import labels, typed
+from survnets.io.spelling import in_order
 from survnets.outcome import Outcome
 from survnets.study.leakage import audit
 
@@ -124,7 +125,7 @@ class Sample:
 
     def groups(self) -> Iterator[tuple[str, Self]]:
         """Each group's label and rows, in sorted order."""
-        for label in sorted_levels(self.group.unique()):
+        for label in in_order(self.group.unique()):
             yield label, replace(self, cells=self.cells[self.group == label], within=self)
 
     def each_group(self, fit: Callable[[Self], Result], notes: list[str]) -> dict[str, Result]:

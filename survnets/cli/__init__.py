@@ -1,1 +1,1 @@
-"""The command line: the only layer that imports Hydra or MLflow."""
+"""The command line, which turns keys into calls and prints: the only layer that imports Hydra."""

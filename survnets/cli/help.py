@@ -1,11 +1,8 @@
-"""The help pages, and where the configs are."""
+"""The help pages."""
 
-from pathlib import Path
 from textwrap import dedent, fill
 
-_PACKAGE = Path(__file__).parents[1]
-# A checkout has them beside the package; a wheel has them inside it.
-CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+from survnets.shipped import choices
 
 COMMANDS = {
     "train": """\
@@ -96,15 +93,6 @@ _GROUPS = {
     "train": ("data", "model", "search", "cv", "trainer", "tracking", "experiment"),
     "analyze": ("analysis", "data", "tracking", "experiment"),
 }
-
-
-def choices(group: str, command: str = "train") -> list[str]:
-    """An experiment is for ``analyze`` if it chooses analyses, and otherwise for ``train``."""
-    return sorted(
-        path.stem
-        for path in (CONFIGS / group).glob("*.yaml")
-        if group != "experiment" or ("/analysis:" in path.read_text()) == (command == "analyze")
-    )
 
 
 def general_help() -> str:

@@ -1,139 +1,101 @@
 """Running a command under Hydra, once or as a multirun."""
 
-import os
-import secrets
-import shlex
-import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
-import hydra
+# hydra.main would read sys.argv, and print errors in its own way. This is what it calls.
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path, get_args_parser
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from survnets.cli import terminal
-from survnets.cli.help import CONFIGS
-from survnets.cli.overrides import check_sweep_size, key_of, split_arguments, translate
+from survnets.cli.job import Job
+from survnets.cli.multirun import check_sweep_size, note_overrides, summarise_jobs
+from survnets.cli.overrides import Translator, key_of
 from survnets.errors import SurvnetsError
-from survnets.files import write_text
-
-JOB_OVERRIDES = "overrides.txt"
-
-# They say where and how fast a run is made, and never change its results.
-LOGISTICS = ("output", "resume", "n_jobs", "scheduler", "tracking")
-
-
-@dataclass(frozen=True)
-class Job:
-    """What a command gets: its config as plain values, and the keys that the user typed.
-
-    ``sweep`` holds this job's overrides in a multirun, and ``typed`` the arguments otherwise.
-    """
-
-    config: dict[str, Any]
-    typed_keys: list[str]
-    sweep: list[str] | None = None
-    typed: Sequence[str] = ()
-
-    def repeat_command(self, command: str) -> str:
-        """Without what cannot change the results, and with files by name alone: it is shared."""
-        words = []
-        for word in self.typed if self.sweep is None else self.sweep:
-            key = key_of(word)
-            if key in ("data.path", "run"):
-                path = self.config["run"] if key == "run" else self.config["data"]["path"]
-                word = f"{key}={Path(str(path)).name}"
-            if not key.startswith((*LOGISTICS, "hydra")):
-                words.append(word)
-        return shlex.join(["survnets", command, *words])
-
-    def new_folder(self) -> Path:
-        """The output folder, made now. One that holds anything is never written to."""
-        folder = Path(self.config["output"]).expanduser()
-        _require_unused(folder)
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise SurvnetsError(
-                f"Cannot write to {folder} ({error}). Set another output=."
-            ) from None
-        if self.sweep is not None:
-            write_text("\n".join(self.sweep), folder / JOB_OVERRIDES)
-        return folder
+from survnets.runs.output import unused_folder
+from survnets.shipped import CONFIGS
 
 
 def launch(command: str, arguments: Sequence[str]) -> None:
-    flags, typed = split_arguments(arguments)
-    overrides = [
-        translate(command, override, flags)
-        for override in typed
-        if key_of(override) != "output" or command == "ui"
-    ]
-    given = dict(override.lstrip("+").partition("=")[::2] for override in typed)
-    name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(2)}"
-    output = Path(given.get("output", f"outputs/{name}")).expanduser()
-    if command != "ui":
-        overrides.append(translate(command, f"output={output}", ()))
-    is_sweep = "-m" in flags or "--multirun" in flags
-    if "resume" not in given:
-        _require_unused(output)
-
-    refusals: list[SurvnetsError] = []
-    # Hydra reads sys.argv, and raises errors rather than printing them only with that variable.
-    argv = ["survnets", *flags, *overrides]
+    """Run a command with its keys, and with Hydra's own flags, which may stand anywhere."""
+    flags = get_args_parser().parse_intermixed_args(arguments)
+    flags.multirun |= "hydra.mode=MULTIRUN" in flags.overrides
+    search_path = create_config_search_path(str(Path(flags.config_path or CONFIGS).absolute()))
+    if flags.config_dir is not None:
+        search_path.append("command-line", f"file://{Path(flags.config_dir).absolute()}")
     try:
-        if is_sweep:
-            check_sweep_size(overrides)
-        with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
-            task = partial(_run_job, command, typed, refusals)
-            hydra.main(str(CONFIGS), command, version_base="1.3")(task)()
+        _launch(Hydra.create_main_hydra2("survnets", search_path), command, flags)
     except (HydraException, OmegaConfBaseException) as error:
         raise SurvnetsError(f"The options cannot be read: {error}") from None
     finally:
-        if is_sweep and command in ("train", "evaluate"):
-            from survnets.cli.multirun import summarise_jobs
-
-            summarise_jobs(output)
-    if refusals:
-        raise refusals[0]
+        GlobalHydra.instance().clear()
 
 
-def _run_job(
-    command: str, typed: list[str], refusals: list[SurvnetsError], composed: DictConfig
-) -> None:
-    config: Any = OmegaConf.to_container(composed, resolve=True)
-    state, sweep = HydraConfig.get(), None
-    if state.mode == RunMode.MULTIRUN:
-        config["output"] = str(Path(config["output"], str(state.job.num)))
-        own = OmegaConf.to_container(state.overrides.task)
-        sweep = [str(item).lstrip("+") for item in own or () if key_of(str(item)) != "output"]
+def _launch(hydra: Hydra, command: str, flags: Namespace) -> None:
+    settings, typed = import_module(f"survnets.cli.{command}").SETTINGS, flags.overrides
+    translator = Translator(command, settings, hydra.config_loader, flags.multirun)
+    overrides, name = [translator.translate(word) for word in typed], flags.config_name or command
+    given = {key_of(word): word.partition("=")[2] for word in typed}
+    if "output" in settings.defaults() and "resume" not in given:
+        # A multirun's jobs share one folder, so it is named before they start.
+        given["output"] = str(unused_folder(given.get("output")))
+        overrides = [word for word in overrides if key_of(word) != "output"]
+        overrides.append(translator.verbatim("output", given["output"]))
+    if flags.cfg:
+        hydra.show_cfg(name, overrides, flags.cfg, flags.package, flags.resolve)
+    elif flags.info:
+        hydra.show_info(flags.info, name, overrides)
+    elif flags.multirun:
+        check_sweep_size(overrides)
+        if "output" not in given:
+            raise SurvnetsError("This cannot be a multirun. Leave -m out.")
+        try:
+            hydra.multirun(name, partial(_run_sweep_job, command), overrides)
+        finally:
+            summarise_jobs(Path(given["output"]))
+    elif refusal := hydra.run(name, partial(_run_only_job, command, typed), overrides).return_value:
+        raise refusal
+
+
+def _run_only_job(command: str, typed: list[str], composed: DictConfig) -> SurvnetsError | None:
+    """A refusal is returned, since Hydra would put a line of its own before one that is raised."""
+    try:
+        _run_job(command, Job(_as_dict(composed), typed))
+    except SurvnetsError as error:
+        return error
+    return None
+
+
+def _run_job(command: str, job: Job) -> None:
     with warnings.catch_warnings():
         warnings.showwarning = terminal.show_warning
-        try:
-            job = Job(config, [key_of(override) for override in typed], sweep, typed)
-            import_module(f"survnets.cli.{command}").run(job)
-        except SurvnetsError as error:
-            if sweep is None:  # past Hydra, which would put its own line before the message
-                refusals.append(error)
-                return
-            # Hydra would tell of the first failure only, and at the end.
-            terminal.problem(f"Job {state.job.num} ({' '.join(sweep)}) failed: {error}")
-            raise
+        import_module(f"survnets.cli.{command}").run(job)
 
 
-def _require_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise SurvnetsError(
-            f"{folder} is in use, and results are never overwritten. Choose another output=, "
-            "or leave it out for a new folder under outputs/."
-        )
+def _run_sweep_job(command: str, composed: DictConfig) -> None:
+    config, state = _as_dict(composed), HydraConfig.get()
+    config["output"] = str(Path(config["output"], str(state.job.num)))
+    given: Any = OmegaConf.to_container(state.overrides.task)
+    overrides = [word.lstrip("+") for word in given if key_of(word) != "output"]
+    try:
+        _run_job(command, Job(config, overrides))
+    except SurvnetsError as error:
+        # Hydra would tell of the first failure only, and at the end.
+        terminal.problem(f"Job {state.job.num} ({' '.join(overrides)}) failed: {error}")
+        raise
+    finally:
+        note_overrides(Path(config["output"]), overrides)
+
+
+def _as_dict(config: DictConfig) -> Any:
+    return OmegaConf.to_container(config, resolve=True)

@@ -1,6 +1,5 @@
 """``survnets COMMAND key=value ...``. Nothing heavy is imported before help is answered."""
 
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -14,8 +13,6 @@ _HELP = {"-h", "--help"}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    # MLflow reads these on import, here and in every child process.
-    os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI="")
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
         _dispatch(*(sys.argv[1:] if arguments is None else arguments))

@@ -1,31 +1,59 @@
-"""One table over the jobs of a multirun."""
+"""A multirun: the limit on its jobs, and one table over them."""
 
+from collections.abc import Sequence
+from itertools import islice
+from math import prod
 from pathlib import Path
 
 import pandas as pd
+from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from survnets.cli import terminal
-from survnets.cli.launch import JOB_OVERRIDES
-from survnets.files import write_csv
+from survnets.errors import SurvnetsError
+from survnets.io.writing import write_csv, write_text
 from survnets.metrics import SCORES
 from survnets.report.tables import MARK, readable_summary
 
+_JOB_OVERRIDES = "overrides.txt"
+_MOST_JOBS = 10_000
+
+
+def check_sweep_size(overrides: Sequence[str]) -> None:
+    """Refuse too many jobs at once, since Hydra composes all of them before it starts one."""
+    parsed = OverridesParser.create().parse_overrides(list(overrides))
+    sweeps = [override.sweep_iterator() for override in parsed if override.is_discrete_sweep()]
+    if prod(len(list(islice(values, _MOST_JOBS + 1))) for values in sweeps) > _MOST_JOBS:
+        raise SurvnetsError(
+            f"The multirun has more jobs than the limit of {_MOST_JOBS:,}. Give fewer values, or "
+            "try settings within one run, by search=random."
+        )
+
+
+def note_overrides(folder: Path, overrides: Sequence[str]) -> None:
+    """Record in a job's folder, if it has written one, what it was asked."""
+    if folder.is_dir():
+        write_text("\n".join(overrides), folder / _JOB_OVERRIDES)
+
 
 def summarise_jobs(folder: Path) -> None:
+    """Print and write the scores of the jobs that compared models."""
     jobs = sorted(
-        (path.parent for path in folder.glob("*/summary.csv")), key=lambda job: int(job.name)
+        (
+            path.parent
+            for path in folder.glob("*/metrics.csv")
+            if path.with_name("summary.csv").exists()
+        ),
+        key=lambda job: int(job.name),
     )
     if not jobs:
         return
-    overrides = [(job / JOB_OVERRIDES).read_text(encoding="utf-8").splitlines() for job in jobs]
+    overrides = [(job / _JOB_OVERRIDES).read_text(encoding="utf-8").splitlines() for job in jobs]
     shared = set.intersection(*map(set, overrides))
     columns = ["model", *(f"{name}{part}" for name in SCORES for part in ("", "_sd")), "warning"]
-    summaries = {
-        (job.name, " ".join(item for item in own if item not in shared)): pd.read_csv(
-            job / "summary.csv"
-        )[columns]
-        for job, own in zip(jobs, overrides, strict=True)
-    }
+    summaries = {}
+    for job, asked in zip(jobs, overrides, strict=True):
+        settings = " ".join(override for override in asked if override not in shared)
+        summaries[job.name, settings] = pd.read_csv(job / "summary.csv")[columns]
     summary = pd.concat(summaries, names=["job", "settings"]).droplevel(-1)
     write_csv(summary.reset_index(), folder / "summary.csv")
     is_marked = summary["warning"].notna()

@@ -35,7 +35,7 @@ def time_left(
     if not waiting or any(name not in seconds for name in waiting):
         return None
     # A model's first fit also pays for imports and compilation.
-    usual = {name: mean(own[1:] or own) for name, own in seconds.items()}
+    usual = {name: mean(durations[1:] or durations) for name, durations in seconds.items()}
     return sum(usual[name] for name in waiting) * elapsed / sum(map(sum, seconds.values()))
 
 

@@ -14,10 +14,10 @@ _PIPE_WIDTH = 140
 
 
 def console(stderr: bool = False) -> Console:
-    own = Console(markup=False, highlight=False, emoji=False, stderr=stderr)
-    if not own.is_terminal:
-        own.width = _PIPE_WIDTH
-    return own
+    output = Console(markup=False, highlight=False, emoji=False, stderr=stderr)
+    if not output.is_terminal:
+        output.width = _PIPE_WIDTH
+    return output
 
 
 def say(text: str = "") -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from survnets.errors import SurvnetsError, listing
-from survnets.outcome import Floats, Ints
+from survnets.outcome import Cause, Floats, Ints
 
 _BLOCK_CELLS = 2**23
 _ROUNDING, _TINY = 1e-12, 1e-300
@@ -19,9 +19,9 @@ _ROUNDING, _TINY = 1e-12, 1e-300
 class Curves(ABC):
     """Right-continuous survival curves, in the unit of the training times.
 
-    A form defines ``knots``, ``_survival``, ``_take`` and its length; the rest follows. With
+    A form defines ``knots``, ``survival_at``, ``take`` and its length; the rest follows. With
     competing risks, survival is freedom from all causes, and a form adds ``causes`` and
-    ``_incidence``.
+    ``incidence_at``.
     """
 
     @property
@@ -35,23 +35,23 @@ class Curves(ABC):
         return False
 
     @property
-    def causes(self) -> Sequence[int]:
-        """The causes along the axis of ``incidence``, counted from 1."""
-        return (1,)
+    def causes(self) -> Sequence[Cause]:
+        """The causes along the axis of ``incidence``. Where nothing competes, that is None."""
+        return (None,)
 
     @abstractmethod
-    def _survival(self, times: Floats) -> Floats:
+    def survival_at(self, times: Floats) -> Floats:
         """(rows, k) from ``times`` that are shared, (1, k), or each row's own, (rows, k)."""
 
-    def _incidence(self, times: Floats) -> Floats:
-        return 1 - self._survival(times)[:, None, :]
+    def incidence_at(self, times: Floats) -> Floats:
+        return 1 - self.survival_at(times)[:, None, :]
 
-    def _shifted_incidence(self, times: Floats) -> Floats:
+    def shifted_incidence_at(self, times: Floats) -> Floats:
         """Less any constant for each row and cause that keeps its late gains from rounding away."""
-        return self._incidence(times)
+        return self.incidence_at(times)
 
     @abstractmethod
-    def _take(self, rows: Ints) -> Self: ...
+    def take(self, rows: Ints) -> Self: ...
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -62,15 +62,15 @@ class Curves(ABC):
 
     def __getitem__(self, rows: Any) -> Self:
         """The curves of some rows, chosen by position, slice or mask."""
-        return self._take(np.atleast_1d(np.arange(len(self))[rows]))
+        return self.take(np.atleast_1d(np.arange(len(self))[rows]))
 
     def survival(self, times: ArrayLike) -> Floats:
         """(rows, times): the probability of no event up to and including each time."""
-        return self._survival(checked_times(times)[None, :])
+        return self.survival_at(checked_times(times)[None, :])
 
     def survival_at_own(self, times: ArrayLike) -> Floats:
         """(rows,): each row's survival at its own time."""
-        return self._survival(checked_times(times)[:, None])[:, 0]
+        return self.survival_at(checked_times(times)[:, None])[:, 0]
 
     def survival_columns(self, times: ArrayLike) -> Iterator[Floats]:
         """The columns of ``survival(times)`` in turn, without holding them all."""
@@ -81,10 +81,12 @@ class Curves(ABC):
 
     def incidence(self, times: ArrayLike) -> Floats:
         """(rows, causes, times): the probability of each cause's event by each time."""
-        return self._incidence(checked_times(times)[None, :])
+        return self.incidence_at(checked_times(times)[None, :])
 
-    def of_cause(self, cause: int) -> "Curves":
-        """Curves whose survival is one minus the incidence of ``cause``."""
+    def of_cause(self, cause: Cause) -> "Curves":
+        """Curves whose survival is one minus the incidence of ``cause``, or with None of any."""
+        if cause is None or (cause == 1 and None in self.causes):
+            return self
         if cause not in self.causes:
             raise SurvnetsError(
                 f"These curves have no cause {cause}. Choose from: {listing(self.causes)}."
@@ -145,6 +147,11 @@ class Curves(ABC):
         return sum((weight * survival for weight, survival in parts), np.zeros(len(self)))
 
 
+def numbered_causes(count: int) -> Sequence[Cause]:
+    """The ``causes`` of curves with this many incidences."""
+    return range(1, count + 1) if count > 1 else (None,)
+
+
 def require_share(share: float) -> None:
     if not 0 < share < 1:
         raise SurvnetsError(f"A quantile needs a share between 0 and 1, not {share}.")
@@ -171,8 +178,8 @@ class DerivedCurves(Curves):
     def is_step(self) -> bool:
         return self.curves.is_step
 
-    def _take(self, rows: Ints) -> Self:
-        return replace(self, curves=self.curves._take(rows))
+    def take(self, rows: Ints) -> Self:
+        return replace(self, curves=self.curves.take(rows))
 
     def __len__(self) -> int:
         return len(self.curves)
@@ -202,8 +209,8 @@ class _CauseCurves(DerivedCurves):
 
     position: int
 
-    def _survival(self, times: Floats) -> Floats:
-        return np.clip(1 - self.curves._incidence(times)[:, self.position], 0, 1)
+    def survival_at(self, times: Floats) -> Floats:
+        return np.clip(1 - self.curves.incidence_at(times)[:, self.position], 0, 1)
 
 
 @dataclass(frozen=True)
@@ -217,24 +224,24 @@ class _ConditionalCurves(DerivedCurves):
         return np.union1d(self.curves.knots, self.since)
 
     @property
-    def causes(self) -> Sequence[int]:
+    def causes(self) -> Sequence[Cause]:
         return self.curves.causes
 
     @cached_property
     def _reached(self) -> Floats:
-        return np.maximum(self.curves._survival(self.since[:, None]), _TINY)
+        return np.maximum(self.curves.survival_at(self.since[:, None]), _TINY)
 
-    def _survival(self, times: Floats) -> Floats:
-        survival = np.minimum(self.curves._survival(times) / self._reached, 1)
+    def survival_at(self, times: Floats) -> Floats:
+        survival = np.minimum(self.curves.survival_at(times) / self._reached, 1)
         return np.where(times > self.since[:, None], survival, 1)
 
-    def _incidence(self, times: Floats) -> Floats:
+    def incidence_at(self, times: Floats) -> Floats:
         if len(self.causes) == 1:
-            return super()._incidence(times)
-        shifted = self.curves._shifted_incidence
+            return super().incidence_at(times)
+        shifted = self.curves.shifted_incidence_at
         # As shares of the fall in survival, which stays precise where little survival is left.
         gained = np.maximum(shifted(times) - shifted(self.since[:, None]), _TINY)
-        return gained / gained.sum(axis=1, keepdims=True) * (1 - self._survival(times))[:, None]
+        return gained / gained.sum(axis=1, keepdims=True) * (1 - self.survival_at(times))[:, None]
 
-    def _take(self, rows: Ints) -> Self:
-        return type(self)(self.curves._take(rows), self.since[rows])
+    def take(self, rows: Ints) -> Self:
+        return type(self)(self.curves.take(rows), self.since[rows])

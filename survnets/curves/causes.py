@@ -9,7 +9,7 @@ import numpy as np
 
 from survnets.curves.base import CombinedCurves, Curves, DerivedCurves
 from survnets.errors import SurvnetsError
-from survnets.outcome import Floats, Ints
+from survnets.outcome import Cause, Floats, Ints
 
 _MOST_CELLS, _ROWS_AT_A_TIME = 512, 4096
 _HIGHEST_HAZARD = 700.0
@@ -28,17 +28,17 @@ class CompetingCurves(CombinedCurves):
     """
 
     @property
-    def causes(self) -> Sequence[int]:
+    def causes(self) -> Sequence[Cause]:
         return range(1, len(self.members) + 1)
 
-    def _survival(self, times: Floats) -> Floats:
-        return np.asarray(prod(member._survival(times) for member in self.members))
+    def survival_at(self, times: Floats) -> Floats:
+        return np.asarray(prod(member.survival_at(times) for member in self.members))
 
-    def _incidence(self, times: Floats) -> Floats:
+    def incidence_at(self, times: Floats) -> Floats:
         incidence = self._in_blocks(times, from_end=False)
         return np.maximum(incidence, 0, out=incidence)
 
-    def _shifted_incidence(self, times: Floats) -> Floats:
+    def shifted_incidence_at(self, times: Floats) -> Floats:
         """Less its last value."""
         return self._in_blocks(times, from_end=True)
 
@@ -46,12 +46,13 @@ class CompetingCurves(CombinedCurves):
         incidence = np.empty((len(self), len(self.members), times.shape[1]))
         for start in range(0, len(self), _ROWS_AT_A_TIME):
             rows = slice(start, start + _ROWS_AT_A_TIME)
-            incidence[rows] = self[rows]._divided(
+            incidence[rows] = self[rows].divided(
                 times if len(times) == 1 else times[rows], from_end
             )
         return incidence
 
-    def _divided(self, times: Floats, from_end: bool) -> Floats:
+    def divided(self, times: Floats, from_end: bool) -> Floats:
+        """The incidences of all rows at once, as they stand or less their last values."""
         picks = np.linspace(0, len(self.knots) - 1, _MOST_CELLS).round().astype(int)
         ends = self.knots[np.unique(picks)]
         cumulative = np.stack([member.cumulative_hazard(ends) for member in self.members], axis=1)
@@ -69,10 +70,10 @@ class CompetingCurves(CombinedCurves):
         at_end, share, survival = (
             np.take_along_axis(own, cell, axis=2) for own in (at_end, share, survival)
         )
-        return at_end - (self._survival(times)[:, None] - survival) * share
+        return at_end - (self.survival_at(times)[:, None] - survival) * share
 
-    def _take(self, rows: Ints) -> Self:
-        return type(self)([member._take(rows) for member in self.members])
+    def take(self, rows: Ints) -> Self:
+        return type(self)([member.take(rows) for member in self.members])
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,14 @@ class SingleCauseCurves(DerivedCurves):
     cause: int
 
     @property
-    def causes(self) -> Sequence[int]:
+    def causes(self) -> Sequence[Cause]:
         return (self.cause,)
 
-    def _survival(self, times: Floats) -> Floats:
+    def survival_at(self, times: Floats) -> Floats:
         raise SurvnetsError(
             f"These curves know only cause {self.cause}, and so not the survival free of all "
             f"causes. Use incidence(times) or of_cause({self.cause})."
         )
 
-    def _incidence(self, times: Floats) -> Floats:
-        return self.curves._incidence(times)
+    def incidence_at(self, times: Floats) -> Floats:
+        return self.curves.incidence_at(times)

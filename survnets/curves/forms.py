@@ -7,9 +7,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from survnets.curves.base import CombinedCurves, Curves, DerivedCurves, checked_times
+from survnets.curves.base import (
+    CombinedCurves,
+    Curves,
+    DerivedCurves,
+    checked_times,
+    numbered_causes,
+)
 from survnets.errors import SurvnetsError
-from survnets.outcome import Floats, Ints, Outcome, aalen_johansen, product_limit
+from survnets.outcome import Cause, Floats, Ints, Outcome, aalen_johansen, product_limit
 
 
 def step_values(
@@ -42,19 +48,19 @@ class StepCurves(Curves):
         return self.times
 
     @property
-    def causes(self) -> Sequence[int]:
-        return range(1, 2 if self.incidences is None else len(self.incidences) + 1)
+    def causes(self) -> Sequence[Cause]:
+        return numbered_causes(1 if self.incidences is None else len(self.incidences))
 
-    def _incidence(self, times: Floats) -> Floats:
+    def incidence_at(self, times: Floats) -> Floats:
         if self.incidences is None:
-            return super()._incidence(times)
+            return super().incidence_at(times)
         causes = [step_values(self.times, own, times, 0.0) for own in self.incidences]
         return np.stack(causes, axis=1) * np.ones((self.n_rows, 1, 1))
 
-    def _survival(self, times: Floats) -> Floats:
+    def survival_at(self, times: Floats) -> Floats:
         return step_values(self.times, self.values, times, 1.0) * np.ones((self.n_rows, 1))
 
-    def _take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints) -> Self:
         return replace(self, n_rows=len(rows))
 
     def __len__(self) -> int:
@@ -83,10 +89,10 @@ class ProportionalCurves(Curves):
         with np.errstate(over="ignore"):
             return np.exp(log_baseline + self.log_risk[:, None])
 
-    def _survival(self, times: Floats) -> Floats:
+    def survival_at(self, times: Floats) -> Floats:
         return np.exp(-self._cumulative_hazard(times))
 
-    def _take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints) -> Self:
         return replace(self, log_risk=self.log_risk[rows])
 
     def __len__(self) -> int:
@@ -117,16 +123,16 @@ class TabulatedCurves(Curves):
         return not self.interpolate
 
     @property
-    def causes(self) -> Sequence[int]:
-        return range(1, self.incidences.shape[1] + 1)
+    def causes(self) -> Sequence[Cause]:
+        return numbered_causes(self.incidences.shape[1])
 
-    def _incidence(self, times: Floats) -> Floats:
+    def incidence_at(self, times: Floats) -> Floats:
         return _look_up(self.cuts, self.incidences, times, self.interpolate)
 
-    def _survival(self, times: Floats) -> Floats:
-        return np.clip(1 - self._incidence(times).sum(axis=1), 0, 1)
+    def survival_at(self, times: Floats) -> Floats:
+        return np.clip(1 - self.incidence_at(times).sum(axis=1), 0, 1)
 
-    def _take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints) -> Self:
         return replace(self, incidences=self.incidences[rows])
 
     def __len__(self) -> int:
@@ -144,10 +150,10 @@ class HazardCurves(Curves):
     def knots(self) -> Floats:
         return self.cuts
 
-    def _survival(self, times: Floats) -> Floats:
+    def survival_at(self, times: Floats) -> Floats:
         return np.exp(-_look_up(self.cuts, self.cumulative[:, None], times, interpolate=True)[:, 0])
 
-    def _take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints) -> Self:
         return replace(self, cumulative=self.cumulative[rows])
 
     def __len__(self) -> int:
@@ -183,17 +189,17 @@ class CountedCurves(DerivedCurves):
         return self.times
 
     @property
-    def causes(self) -> Sequence[int]:
+    def causes(self) -> Sequence[Cause]:
         return self.curves.causes
 
-    def _survival(self, times: Floats) -> Floats:
-        return self.curves._survival(self._counted(times))
+    def survival_at(self, times: Floats) -> Floats:
+        return self.curves.survival_at(self._counted(times))
 
-    def _incidence(self, times: Floats) -> Floats:
-        return self.curves._incidence(self._counted(times))
+    def incidence_at(self, times: Floats) -> Floats:
+        return self.curves.incidence_at(self._counted(times))
 
-    def _shifted_incidence(self, times: Floats) -> Floats:
-        return self.curves._shifted_incidence(self._counted(times))
+    def shifted_incidence_at(self, times: Floats) -> Floats:
+        return self.curves.shifted_incidence_at(self._counted(times))
 
     def _counted(self, times: Floats) -> Floats:
         return step_values(self.times, self.counts, times, 0)
@@ -213,17 +219,19 @@ class AveragedCurves(CombinedCurves):
             raise SurvnetsError("Only curves of the same causes can be averaged.")
 
     @property
-    def causes(self) -> Sequence[int]:
+    def causes(self) -> Sequence[Cause]:
         return self.members[0].causes
 
-    def _survival(self, times: Floats) -> Floats:
-        return self._mean(lambda member, at: member._survival(at)[:, None], times, 1)[:, 0]
+    def survival_at(self, times: Floats) -> Floats:
+        return self._mean(lambda member, at: member.survival_at(at)[:, None], times, 1)[:, 0]
 
-    def _incidence(self, times: Floats) -> Floats:
-        return self._mean(lambda member, at: member._incidence(at), times, len(self.causes))
+    def incidence_at(self, times: Floats) -> Floats:
+        return self._mean(lambda member, at: member.incidence_at(at), times, len(self.causes))
 
-    def _shifted_incidence(self, times: Floats) -> Floats:
-        return self._mean(lambda member, at: member._shifted_incidence(at), times, len(self.causes))
+    def shifted_incidence_at(self, times: Floats) -> Floats:
+        return self._mean(
+            lambda member, at: member.shifted_incidence_at(at), times, len(self.causes)
+        )
 
     def _mean(
         self, evaluate: Callable[[Curves, Floats], Floats], times: Floats, n_causes: int
@@ -235,9 +243,9 @@ class AveragedCurves(CombinedCurves):
             elif share.any():
                 rows = np.flatnonzero(share)
                 own_times = times if len(times) == 1 else times[rows]
-                total[rows] += share[rows, None, None] * evaluate(member._take(rows), own_times)
+                total[rows] += share[rows, None, None] * evaluate(member.take(rows), own_times)
         return np.minimum(total, 1)
 
-    def _take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints) -> Self:
         weights = self.weights if self.weights.ndim == 1 else self.weights[:, rows]
-        return type(self)([member._take(rows) for member in self.members], weights)
+        return type(self)([member.take(rows) for member in self.members], weights)

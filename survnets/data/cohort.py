@@ -2,29 +2,39 @@
 
 import hashlib
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from survnets.data.schema import Schema
 from survnets.errors import SurvnetsError, listing
-from survnets.outcome import Bools, Ints, Outcome, as_outcome, causes_of, has
+from survnets.io.columns import as_table
+from survnets.outcome import Bools, Ints, Outcome, as_outcome, causes_of
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """``groups`` numbers the sets of rows, such as one patient's, that no split may part.
+    """Rows that are ready for a fit. Facts about the whole table stay with any part of it.
 
-    ``validation`` marks rows that stand in for the inner folds, for stopping and search.
-    ``causes`` names the competing causes in order, and is empty without any.
+    Attributes:
+        X: The raw features.
+        y: The outcome.
+        groups: A number for each set of rows, such as one patient's, that no split may part.
+        validation: Marks rows that stand in for the inner folds, for stopping and search.
+        causes: The names of the competing causes, in order; empty without any.
+        has_coarse_times: Whether one time holds a twentieth of the table's events, and at least
+            five, as with whole years or scheduled visits.
     """
 
     X: pd.DataFrame
     y: Outcome
     groups: Ints
-    validation: Bools | None = None
-    causes: Sequence[str] = ()
+    validation: Bools | None
+    causes: Sequence[str]
+    has_coarse_times: bool
 
     @classmethod
     def of(
@@ -37,34 +47,51 @@ class Cohort:
         user: str = "survnets",
         supports: Collection[str] = (),
         causes: Sequence[str] = (),
-    ) -> "Cohort":
+    ) -> Self:
+        """Check a whole table for ``user``, which ``supports`` some optional fields of ``y``."""
         X, y = as_table(X), as_outcome(y, user, supports)
         for name, part in (("X", X), ("groups", groups), ("validation", validation)):
             if part is not None and len(part) != len(y):
                 raise SurvnetsError(f"{name} has {len(part)} rows, but y has {len(y)}.")
-        if not y["event"].any():
-            raise SurvnetsError("No row has an event, so nothing can be learnt. Check the coding.")
+        require_events(y)
         codes = np.arange(len(y)) if groups is None else pd.factorize(np.asarray(groups))[0]
         if (codes < 0).any():
             rows = listing(np.flatnonzero(codes < 0) + 1)
             raise SurvnetsError(f"The group or identifier is missing in row {rows}. Fill it in.")
-        numbers = causes_of(y) if has(y, "cause") else ()
+        numbers = [cause for cause in causes_of(y) if cause is not None]
         if len(causes) and not 0 < len(numbers) <= len(set(causes)):
             raise SurvnetsError(f"y has {len(numbers)} causes, but the names are {list(causes)}.")
-        marked = None if validation is None else np.asarray(validation, dtype=bool)
-        return cls(X, y, codes, marked, [str(name) for name in causes or numbers])
+        n_tied = np.unique(y["time"][y["event"]], return_counts=True)[1]
+        return cls(
+            X=X,
+            y=y,
+            groups=codes,
+            validation=None if validation is None else np.asarray(validation, dtype=bool),
+            causes=[str(name) for name in causes or numbers],
+            has_coarse_times=bool(n_tied.max() >= max(n_tied.sum() / 20, 5)),
+        )
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.of(self.X)
 
     @property
     def held_out_y(self) -> Outcome:
         """What held-out curves are scored on: the validation rows if marked, else all rows."""
         return self.y if self.validation is None else self.y[self.validation]
 
-    def take(self, rows: Ints) -> "Cohort":
+    def cause_name(self, cause: int | None) -> str | None:
+        return None if cause is None else self.causes[cause - 1]
+
+    def take(self, rows: Ints | Bools, validation: Bools | None = None) -> Self:
+        """Some of the rows, by position or mask, with any ``validation`` rows among them."""
         groups = pd.factorize(self.groups[rows])[0]
-        return Cohort(self.X.iloc[rows], self.y[rows], groups, causes=self.causes)
+        return replace(
+            self, X=self.X.iloc[rows], y=self.y[rows], groups=groups, validation=validation
+        )
 
     def fingerprint(self, splits: Iterable[Ints] = ()) -> str:
         """A SHA-256 of the column names, features, outcomes, groups and any test rows."""
@@ -75,14 +102,6 @@ class Cohort:
         return digest.hexdigest()
 
 
-def as_table(X: Any) -> pd.DataFrame:
-    """A DataFrame with distinct text column names. An array's are ``x0``, ``x1`` and so on."""
-    if not isinstance(X, pd.DataFrame):
-        if np.ndim(X) != 2:
-            raise SurvnetsError("X must be a table of rows and columns, even for one patient.")
-        X = pd.DataFrame(X).add_prefix("x")
-    X = X.set_axis(X.columns.map(str), axis=1).infer_objects()
-    if X.columns.has_duplicates:
-        repeated = listing(X.columns[X.columns.duplicated()].unique())
-        raise SurvnetsError(f"Several columns are named {repeated}. Give each its own name.")
-    return X
+def require_events(y: Outcome) -> None:
+    if not y["event"].any():
+        raise SurvnetsError("No row has an event, so nothing can be learnt. Check the coding.")

@@ -9,12 +9,12 @@ from itertools import product, zip_longest
 import numpy as np
 import pandas as pd
 
-from survnets.data.columns import labels
-from survnets.data.spelling import DASHES, UNKNOWN, gist, words
 from survnets.errors import SurvnetsError, listing, named_cells, refuse_rows, warn
+from survnets.io.columns import labels
+from survnets.io.spelling import DASHES, UNKNOWN, canonical, words
 from survnets.outcome import Bools, Ints
 
-_YES, _NO = gist("1"), gist("0")
+_YES, _NO = canonical("1"), canonical("0")
 _PLAIN = {"true": _YES, "yes": _YES, "false": _NO, "no": _NO}
 _OPPOSITE_WORDS = {"cnsr", "alive", "living", "survived", "survives", "survivor", "free", "lost"}
 _OPPOSITE_PARTS = ("censor", "zensiert", "isalive", "noevent", "eventfree", "notdead")
@@ -28,12 +28,12 @@ _SEVERAL = (
 
 def code(label: str) -> str:
     """The same for 1, 1.0, TRUE and yes, also in full-width letters."""
-    own = gist(unicodedata.normalize("NFKC", label))
-    return _PLAIN.get(own, own)
+    spelt = canonical(unicodedata.normalize("NFKC", label))
+    return _PLAIN.get(spelt, spelt)
 
 
 def read_events(column: pd.Series, values: Sequence[str] | None, in_file: Sequence[str]) -> Bools:
-    """(rows,): whether each row holds one of the event's ``values``, by default 1, true or yes.
+    """Whether each row holds one of the event's ``values``, by default 1, true or yes.
 
     The coding is judged by all labels ``in_file``, since ``column`` may be a few rows of it.
     """
@@ -49,11 +49,11 @@ def read_events(column: pd.Series, values: Sequence[str] | None, in_file: Sequen
 def read_causes(
     column: pd.Series, causes: Mapping[str, Sequence[str]], in_file: Sequence[str]
 ) -> Ints:
-    """(rows,): the number, from 1, of the cause whose values hold each row's; else 0."""
+    """For each row, the number, from 1, of the cause that has its value; else 0."""
     named = [value for values in causes.values() for value in values]
     if len(causes) < 2 or len(set(map(code, named))) < len(named):
         raise SurvnetsError(
-            "data.causes needs two or more causes, each with codes of its own. A single kind of "
+            "data.causes needs two or more causes, each with codes of its spelt. A single kind of "
             "event is data.event_value."
         )
     text, numbers = _known_labels(column, in_file, named)[0], np.zeros(len(column), int)
@@ -66,12 +66,13 @@ def read_causes(
 def require_held(column: str, values: Sequence[str], in_file: Sequence[str], key: str) -> None:
     for value in values:
         if code(value) not in map(code, in_file):
-            raise SurvnetsError(
+            problem = (
                 f"Column '{column}' never holds the event value '{value}'. "
                 f"Choose data.{key} from: {listing(in_file)}."
-                + " Codes can be given names, as in {relapse:1,death:2}."
-                * (key == "causes")
             )
+            if key == "causes":
+                problem += " Codes can be given names, as in {relapse:1,death:2}."
+            raise SurvnetsError(problem)
 
 
 def _known_labels(
@@ -101,8 +102,8 @@ def _look_for_strays(text: pd.Series, named: Sequence[str], key: str) -> None:
     counts = counts[[code(label) not in codes for label in counts.index]]
     rare = counts[counts <= max(_FEW_ROWS, _RARE_SHARE * len(text))]
     for label, value in product(counts.index, named):
-        own, due = _bare(label), _bare(value)
-        if own == due or {own, due} <= _DEAD or (label in rare and _is_slip(label, value)):
+        spelt, due = _bare(label), _bare(value)
+        if spelt == due or {spelt, due} <= _DEAD or (label in rare and _is_slip(label, value)):
             raise SurvnetsError(
                 f"Column '{text.name}' has {named_cells(text[text == label])}, which looks like "
                 f"the event '{value}' but would count as censored. Correct it, or add it to "
@@ -122,7 +123,7 @@ def _bare(label: str) -> str:
 def _is_slip(label: str, value: str) -> bool:
     """Whether one word has a letter added, lost, changed or moved. Not so in CV death, or aGVHD."""
     pairs = zip_longest(label.split(), value.split(), fillvalue="")
-    differing = [(own.lower(), due) for own, due in pairs if own.lower() != due.lower()]
+    differing = [(spelt.lower(), due) for spelt, due in pairs if spelt.lower() != due.lower()]
     if len(differing) != 1 or not re.fullmatch(r"[^\W\d][^\W\dA-Z]{3,}", differing[0][1]):
         return False
     typed, word = differing[0][0], differing[0][1].lower()
@@ -148,8 +149,7 @@ def _require_plain(text: pd.Series, found: Sequence[str]) -> None:
         raise SurvnetsError(
             f"Column '{name}' holds {listing(found)}, and it is not clear which is the event."
             f"{where} Add {overrides}, whichever marks it; all other values count as censored."
-            + _SEVERAL
-            * (len(found) > 2)
+            + (_SEVERAL if len(found) > 2 else "")
         )
     if _says_the_opposite(name):
         spelt = {_NO: "0", _YES: "1"} | {code(label): label for label in found}
@@ -161,11 +161,13 @@ def _require_plain(text: pd.Series, found: Sequence[str]) -> None:
 
 
 def _says_the_opposite(name: str) -> bool:
-    own = words(name)
-    if "free" in own and "survival" in own:  # as in "progression-free survival status"
-        own.remove("free")
-    return any(word in _OPPOSITE_WORDS or word.startswith("cens") for word in own) or any(
-        part in "".join(own) for part in _OPPOSITE_PARTS
+    name_words = words(name)
+    if (
+        "free" in name_words and "survival" in name_words
+    ):  # as in "progression-free survival status"
+        name_words.remove("free")
+    return any(word in _OPPOSITE_WORDS or word.startswith("cens") for word in name_words) or any(
+        part in "".join(name_words) for part in _OPPOSITE_PARTS
     )
 
 

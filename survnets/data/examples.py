@@ -27,6 +27,7 @@ def import_pycox(module: str) -> ModuleType:
 def _from_sksurv(loader: str, leave_out: Sequence[str] = ()) -> pd.DataFrame:
     X, y = getattr(import_module("sksurv.datasets"), loader)()
     event, time = y.dtype.names
+    X = X.astype(dict.fromkeys(X.select_dtypes("category"), object))  # as a CSV file would have it
     return X.drop(columns=list(leave_out)).assign(time=y[time], event=y[event])
 
 

@@ -50,7 +50,9 @@ class KFold(Scheme):
         return [
             split
             for repeat in range(self.repeats)
-            for split in given_folds(cohort, _deal(cohort, self.folds, rng) + repeat * self.folds)
+            for split in given_folds(
+                cohort, _assign_folds(cohort, self.folds, rng) + repeat * self.folds
+            )
         ]
 
 
@@ -114,7 +116,9 @@ def inner_folds(cohort: Cohort, n_folds: int, seed: int) -> Bools:
     n_folds = min(n_folds, len(np.unique(cohort.groups[cohort.y["event"]])))
     if n_folds < 2:
         raise SurvnetsError("Stopping and search need events in at least two patients or groups.")
-    held_out = _deal(cohort, n_folds, np.random.default_rng(seed)) == np.arange(n_folds)[:, None]
+    held_out = (
+        _assign_folds(cohort, n_folds, np.random.default_rng(seed)) == np.arange(n_folds)[:, None]
+    )
     require_every_cause(cohort, ~held_out)
     return held_out
 
@@ -138,7 +142,7 @@ def _stratified_order(cohort: Cohort, rng: np.random.Generator) -> Ints:
     return np.lexsort((rng.random(len(size)), time / size, -size, causes, -events))
 
 
-def _deal(cohort: Cohort, n_folds: int, rng: np.random.Generator) -> Ints:
+def _assign_folds(cohort: Cohort, n_folds: int, rng: np.random.Generator) -> Ints:
     """(rows,): each run of ``n_folds`` similar groups gives one to every fold."""
     order = _stratified_order(cohort, rng)
     rounds = np.tile(np.arange(n_folds), (len(order) // n_folds + 1, 1))

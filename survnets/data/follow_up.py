@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from survnets.data.columns import numbers
-from survnets.data.dates import holds_dates
 from survnets.errors import SurvnetsError, named_cells, refuse_rows
+from survnets.io.columns import numbers
+from survnets.io.dates import holds_dates
 from survnets.outcome import Floats
 
 Unit = Literal["days", "weeks", "months", "years"]

@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 
 import pandas as pd
 
-from survnets.data.cells import UNNAMED
-from survnets.data.columns import FEW_LEVELS, holds_quantities, is_whole, labels
-from survnets.data.dates import holds_dates, holds_serial_dates
-from survnets.data.notation import TEXT
-from survnets.data.spelling import words
-from survnets.errors import SurvnetsError, listing, row_name
+from survnets.errors import SurvnetsError, listing, row_name, unknown, warn
+from survnets.io.cells import UNNAMED
+from survnets.io.columns import FEW_LEVELS, holds_quantities, is_whole, labels
+from survnets.io.dates import holds_dates, holds_serial_dates
+from survnets.io.notation import TEXT
+from survnets.io.spelling import words
 from survnets.outcome import Ints, Outcome
 
 _PATIENT = {"patient", "pat", "pt", "subject", "subj", "participant", "person", "case", "record"}
@@ -38,21 +38,40 @@ def why_no_feature(column: pd.Series) -> str | None:
     return _kind_of_identifier(column) or (NO_NAME if UNNAMED in str(column.name) else None)
 
 
-def refuse_repeated_patients(
-    cells: pd.DataFrame, y: Outcome, left_out: Mapping[str, str], keep: Collection[str]
-) -> None:
-    """Also in a column that is dropped, since that leaves the patient in several folds."""
-    suspects = [name for name, why in left_out.items() if why == IDENTIFIER]
-    if found := repeated_patient(cells.drop(columns=list(keep)), y, suspects):
-        name, problem = found
-        may_drop = name in suspects and not _names_patients(name)
-        raise SurvnetsError(
-            f"{problem} Add {shlex.quote(f'data.id={name}')} to keep each patient's rows together. "
-            f"If the column names no patient, put it in {'data.drop or ' * may_drop}data.keep."
+def check_identifiers(X: pd.DataFrame, y: Outcome, keep: Collection[str], has_groups: bool) -> None:
+    """For features that the user chose: refuse a patient in several rows, and warn of codes."""
+    for name in set(keep) - set(X.columns):
+        raise unknown("column", name, X.columns)
+    reasons = {name: why_no_feature(column) for name, column in X.items() if name not in keep}
+    if not has_groups:
+        refuse_repeated_patients(X, y, reasons, keep)
+    if naming := [name for name, reason in reasons.items() if reason in NAMING]:
+        warn(
+            f"These columns look like identifiers: {listing(naming)}. Take them out of X, and pass "
+            "one that names patients as groups; or name them in keep."
         )
 
 
-def repeated_patient(
+def refuse_repeated_patients(
+    cells: pd.DataFrame, y: Outcome, reasons: Mapping[str, str | None], keep: Collection[str]
+) -> None:
+    """Refuse a patient in several rows. ``reasons`` tell why some columns are no features.
+
+    A column that is dropped counts too, since that leaves the patient in several folds.
+    """
+    suspects = [name for name, reason in reasons.items() if reason == IDENTIFIER]
+    if found := _repeated_patient(cells.drop(columns=list(keep)), y, suspects):
+        name, problem = found
+        may_drop = name in suspects and not _names_patients(name)
+        keys = "data.drop or data.keep" if may_drop else "data.keep"
+        raise SurvnetsError(
+            f"{problem} Add {shlex.quote(f'data.id={name}')} to keep each patient's rows together. "
+            f"If the column names no patient, put it in {keys}. With X and y in Python, take it "
+            f"out of X and pass it as groups, or pass keep={[*keep, name]}."
+        )
+
+
+def _repeated_patient(
     table: pd.DataFrame, y: Outcome, suspects: Sequence[str] = ()
 ) -> tuple[str, str] | None:
     """A column that shows one patient in several rows, and the evidence in words.
@@ -105,14 +124,14 @@ def _kind_of_identifier(column: pd.Series) -> str | None:
     is_numeric = values.dtype.kind in "iuf"
     if values.dtype.kind in "bmM" or (is_numeric and not is_whole(values)):
         return None
-    n_rows, n_distinct, own_words = len(values), values.nunique(), words(name)
+    n_rows, n_distinct, name_words = len(values), values.nunique(), words(name)
     is_varied = n_distinct > FEW_LEVELS or n_distinct == n_rows
     if _names_patients(name) and (is_varied or n_distinct > 2):
         return IDENTIFIER
-    if is_varied and own_words and {own_words[0], own_words[-1]} & {"id", "identifier"}:
+    if is_varied and name_words and {name_words[0], name_words[-1]} & {"id", "identifier"}:
         return IDENTIFIER
     if is_numeric:
-        is_named = name == "#" or "".join(own_words) in _ROW_NAMES
+        is_named = name == "#" or "".join(name_words) in _ROW_NAMES
         return ROW_NUMBER if n_distinct == n_rows and (is_named or _counts_rows(values)) else None
     if n_distinct < max(_MANY, n_rows / 5) and not n_distinct == n_rows >= _MANY / 2:
         return None

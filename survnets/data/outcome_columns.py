@@ -8,11 +8,11 @@ import pandas as pd
 import yaml
 from pydantic import BeforeValidator, Field, PositiveFloat
 
-from survnets.data.columns import distinct_labels, labels
-from survnets.data.dates import DateOrder, read_dates, shown_order
 from survnets.data.events import read_causes, read_events, require_held
 from survnets.data.follow_up import Unit, read_times, time_between
 from survnets.errors import SurvnetsError, refuse_rows, unknown, warn
+from survnets.io.columns import distinct_labels, labels
+from survnets.io.dates import DateOrder, read_dates, shown_order
 from survnets.outcome import Floats, Outcome, make_outcome
 from survnets.settings import Settings, as_list
 
@@ -38,7 +38,18 @@ Labels = Label | Annotated[Sequence[Label], Field(min_length=1)]
 
 
 class OutcomeColumns(Settings):
-    """The keys of the ``data`` section that say where the outcome is, and how it is coded."""
+    """The keys of ``Source`` that say where the outcome is, and how it is coded.
+
+    Args:
+        time, event: The outcome's columns.
+        event_value: The value that marks the event, or several; by default 1, true or yes.
+        causes: The event values that compete, or for each cause's name its values.
+        start, end, unit: Two columns of dates in place of ``time``, and the unit to count in.
+        date_order: The order of day and month, where the dates leave doubt.
+        entry: The column of entry times.
+        upper: The column of an interval's upper bound.
+        landmark: Keep those who are at risk at this time, and count from there.
+    """
 
     time: str = "time"
     event: str = "event"

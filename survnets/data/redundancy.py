@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from survnets.data.columns import is_categorical, numbers
+from survnets.io.columns import is_categorical, numbers
 from survnets.outcome import Bools, Floats
 
 _REDUNDANT = 1e-10

@@ -7,9 +7,9 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from survnets.data import spelling
-from survnets.data.columns import is_categorical, typed
 from survnets.errors import SurvnetsError, listing, unknown
+from survnets.io import spelling
+from survnets.io.columns import is_categorical, typed
 from survnets.outcome import Bools
 
 _OPERATORS = {

@@ -25,7 +25,7 @@ class WeibullCurves(Curves):
     def knots(self) -> Floats:
         return _TIME_SCALE * np.geomspace(1e-6, 1e6, 500)
 
-    def _survival(self, times: Floats) -> Floats:
+    def survival_at(self, times: Floats) -> Floats:
         baseline = (times / _TIME_SCALE) ** self.shape[:, None]
         return np.exp(-np.exp(self.log_risk[:, None]) * baseline)
 
@@ -33,7 +33,7 @@ class WeibullCurves(Curves):
         hazard = rng.standard_exponential(len(self)) / np.exp(self.log_risk)
         return _TIME_SCALE * hazard ** (1 / self.shape)
 
-    def _take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints) -> Self:
         return type(self)(self.log_risk[rows], self.shape[rows])
 
     def __len__(self) -> int:

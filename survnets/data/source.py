@@ -1,34 +1,54 @@
 """Where the patients come from, and the part that each column plays."""
 
 from collections.abc import Iterable, Mapping
-from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
+from pydantic import InstanceOf
 
 from survnets.data import identifiers
-from survnets.data.cells import Reading, read_cells
-from survnets.data.columns import labels, typed
 from survnets.data.examples import example_table
-from survnets.data.notation import Mark
 from survnets.data.outcome_columns import OutcomeColumns
-from survnets.data.spelling import renaming
 from survnets.data.table import Table
 from survnets.errors import SurvnetsError, listing, refuse_rows, unknown, warn
+from survnets.io.cells import Reading, read_cells
+from survnets.io.columns import labels, typed
+from survnets.io.notation import Mark
 from survnets.outcome import Outcome
-from survnets.settings import Names
+from survnets.settings import Names, PathName
+
+Origin: TypeAlias = str | Path | pd.DataFrame
 
 _MARKS: dict[str | None, Mark] = {"point": ".", "comma": ","}
 
 
 class Source(OutcomeColumns):
-    """The ``data`` section of a config: the file at ``path``, or else the named ``example``.
+    """A table of patients, and the part that each column plays: the ``data`` keys of a command.
 
-    docs/data.md describes each key.
+    The keys of the outcome are those of ``OutcomeColumns``.
+
+    Args:
+        path: A CSV, TSV, Excel, OpenDocument or Parquet file.
+        frame: A DataFrame, in place of a file.
+        example: The name of an example data set, in place of both.
+        sheet: A workbook's sheet, by name or by its number from 1.
+        encoding: A code page other than UTF-8, UTF-16 and Windows-1252.
+        decimal: The decimal mark, where the file leaves doubt.
+        missing: The spellings of an empty cell, in place of the usual ones.
+        id: The column that names the patient.
+        features, drop: The only columns to use, and columns to leave out.
+        keep: Columns to use although they look like a leak or an identifier, or in a later table
+            like another unit.
+        categorical: Columns of numbers that are codes.
+
+    Example:
+        >>> table = Source(path="cohort.csv", time="os_months", event="dead").read()
+        >>> table.X, table.y, table.groups
     """
 
-    path: str | None = None
+    path: PathName | None = None
+    frame: InstanceOf[pd.DataFrame] | None = None
     example: str | None = None
     sheet: str | None = None
     encoding: str | None = None
@@ -42,7 +62,7 @@ class Source(OutcomeColumns):
 
     @property
     def name(self) -> str:
-        return Path(self.path).stem if self.path else str(self.example)
+        return Path(self.path).stem if self.path else self.example or "table"
 
     def read(self, reserved: Mapping[str, str] | None = None) -> Table:
         """A table to train on."""
@@ -72,24 +92,18 @@ class Source(OutcomeColumns):
         outcome = [name for name in self._outcome_columns().values() if name is not None]
         codes = [*self.categorical, *([] if self.id is None else [self.id])]
         wanted = [*outcome, *codes, *(self.features or ()), *self.drop, *self.keep, *names]
-        if self.path is not None:
-            reading = Reading(
-                set(wanted),
-                set(codes),
-                identifier=self.id,
-                unused=self.drop,
-                only_wanted=self.features is not None,
-                sheet=self.sheet,
-                encoding=self.encoding,
-                decimal=_MARKS.get(self.decimal),
-                missing=self.missing,
-            )
-            cells = read_cells(Path(self.path).expanduser(), reading)
-        elif self.example is not None:
-            cells = example_table(self.example)
-            cells = cells.rename(columns=renaming(cells.columns, wanted))
-        else:
-            raise SurvnetsError("Name a table of patients, as in data.path=cohort.csv.")
+        reading = Reading(
+            wanted=set(wanted),
+            codes=set(codes),
+            identifier=self.id,
+            unused=self.drop,
+            only_wanted=self.features is not None,
+            sheet=self.sheet,
+            encoding=self.encoding,
+            decimal=_MARKS.get(self.decimal),
+            missing=self.missing,
+        )
+        cells = read_cells(self._origin(), reading)
         return self._settled(cells)
 
     def read_features(
@@ -125,10 +139,24 @@ class Source(OutcomeColumns):
     def read_ids(self, cells: pd.DataFrame) -> pd.Series | None:
         return None if self.id is None else labels(cells[self.id]).rename(self.id)
 
+    def _origin(self) -> Path | pd.DataFrame:
+        if self.path is not None:
+            return Path(self.path).expanduser()
+        if self.frame is not None:
+            return self.frame
+        if self.example is not None:
+            return example_table(self.example)
+        raise SurvnetsError("Name a table of patients, as in data.path=cohort.csv.")
 
-def read_table(path: str | Path, **options: Any) -> tuple[pd.DataFrame, Outcome]:
-    """The features and the outcome in a file. The options are those of ``Source``."""
-    table = Source.build({"path": _file_name(path), **options}).read()
+
+def read_table(path: Origin, **options: Any) -> tuple[pd.DataFrame, Outcome]:
+    """Read the features ``X`` and the outcome ``y`` of a table, as every command does.
+
+    Args:
+        path: A file, or a DataFrame.
+        **options: The keys of ``Source``, such as ``time``, ``event`` and ``drop``.
+    """
+    table = Source.build(origin_key(path) | options).read()
     if table.unasked:
         named = listing((f"{name} ({table.left_out[name]})" for name in table.unasked), 40)
         warn(f"These columns are left out, unless they are named in keep: {named}.")
@@ -140,20 +168,17 @@ def read_table(path: str | Path, **options: Any) -> tuple[pd.DataFrame, Outcome]
     return table.X, table.y
 
 
-def read_features(path: str | Path, **options: Any) -> pd.DataFrame:
-    """Every column of a file that needs no outcome, for a fitted model to choose from by name."""
-    return Source.build({"path": _file_name(path), **options, "landmark": None}).read_cells()
+def read_features(path: Origin, **options: Any) -> pd.DataFrame:
+    """Read a table that needs no outcome, as ``read_table`` does, for a model to choose from."""
+    return Source.build(origin_key(path) | options | {"landmark": None}).read_cells()
 
 
-def _file_name(path: Any) -> str:
-    if not isinstance(path, str | PathLike):
-        raise SurvnetsError(
-            "Give the name of a file. A DataFrame needs no reading: its features are X, and "
-            "make_outcome(time, event) gives y."
-        )
-    return str(path)
+def origin_key(origin: Origin) -> dict[str, Any]:
+    """The key of ``Source`` that gives this file or DataFrame."""
+    return {"frame": origin} if isinstance(origin, pd.DataFrame) else {"path": origin}
 
 
 def load_example(name: str = "gbsg2") -> tuple[pd.DataFrame, Outcome]:
+    """The features and the outcome of an example data set, such as ``veteran``."""
     table = Source(example=name).read()
     return table.X, table.y

@@ -7,9 +7,9 @@ import pandas as pd
 
 from survnets.data import identifiers
 from survnets.data.cohort import Cohort
-from survnets.data.columns import labels
 from survnets.data.outcome_columns import N_ROWS
 from survnets.errors import refuse_rows
+from survnets.io.columns import labels
 from survnets.outcome import SCORED_FIELDS, Ints, Outcome
 
 
@@ -32,24 +32,30 @@ class Table:
         refuse_rows(self.cells[name].isna(), f"Column '{name}' is empty")
         return labels(self.cells[name])
 
-    def cohort(self, user: str) -> Cohort:
+    def cohort(self) -> Cohort:
+        """The rows as a comparison takes them."""
         return Cohort.of(
-            self.X, self.y, self.groups, user=user, supports=SCORED_FIELDS, causes=self.causes
+            self.X,
+            self.y,
+            self.groups,
+            user="A comparison",
+            supports=SCORED_FIELDS,
+            causes=self.causes,
         )
 
     @property
     def unasked(self) -> list[str]:
         """The columns that were left out for what they hold, and not by a setting."""
-        own = None if self.ids is None else self.ids.name
+        identifier = None if self.ids is None else self.ids.name
         return [
             name
             for name, why in self.left_out.items()
-            if why in identifiers.REASONS and name != own
+            if why in identifiers.REASONS and name != identifier
         ]
 
     @property
     def groups(self) -> Ints | None:
-        """(rows,): each row's patient, as ``fit`` and ``compare`` take it."""
+        """Each row's patient, as ``fit`` and ``compare`` take it."""
         return None if self.ids is None else identifiers.patient_numbers(self.ids)
 
     @property

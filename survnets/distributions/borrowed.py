@@ -67,7 +67,7 @@ ENTRIES = {
 }
 
 
-class Borrowed(Distribution):
+class Borrowed(Distribution, saved_as="borrowed"):
     """The parameters are SciPy's: ``scale``, the shapes, and ``loc`` where it is not held at 0."""
 
     called: str

@@ -101,10 +101,10 @@ class ParametricCurves(Curves):
             values[rows] = function(0.0, self.distribution, own, self._theta(rows)).numpy()
         return values
 
-    def _survival(self, times: Floats) -> Floats:
+    def survival_at(self, times: Floats) -> Floats:
         return np.exp(self._evaluate(log_survival_from, times))
 
-    def _take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints) -> Self:
         return replace(self, theta=self.theta[:, rows])
 
     def __len__(self) -> int:

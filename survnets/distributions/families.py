@@ -25,8 +25,8 @@ class Family(Distribution):
     location: ClassVar[Parameter] = SCALE
     shapes: ClassVar[tuple[Parameter, ...]] = (SHAPE,)
 
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
+    def __init_subclass__(cls, saved_as: str | None = None) -> None:
+        super().__init_subclass__(saved_as)
         if "called" in vars(cls):
             Family.by_family_name[cls.called] = cls
 
@@ -75,7 +75,7 @@ def _zero(like: Tensor) -> Tensor:
     return like.new_zeros(())
 
 
-class Weibull(Family):
+class Weibull(Family, saved_as="weibull"):
     """``S = exp(-(t / scale)^shape)``."""
 
     called = "weibull"
@@ -100,7 +100,7 @@ class Weibull(Family):
         return [mean + 0.45 * sd, (1.28 / sd).log()][: len(self.parameters)]
 
 
-class Exponential(Weibull):
+class Exponential(Weibull, saved_as="exponential"):
     """``S = exp(-t / scale)``."""
 
     called, shapes = "exponential", ()
@@ -109,7 +109,7 @@ class Exponential(Weibull):
         return torch.tensor(0, dtype=torch.float64)
 
 
-class Rayleigh(Weibull):
+class Rayleigh(Weibull, saved_as="rayleigh"):
     """``S = exp(-(t / scale)^2)``."""
 
     called, shapes = "rayleigh", ()
@@ -118,7 +118,7 @@ class Rayleigh(Weibull):
         return torch.tensor(math.log(2), dtype=torch.float64)
 
 
-class LogNormal(Family):
+class LogNormal(Family, saved_as="lognormal"):
     """``log T`` is normal, with mean mu and standard deviation sigma."""
 
     called, location, shapes = "lognormal", MU, (SIGMA,)
@@ -141,7 +141,7 @@ class LogNormal(Family):
         return mean, sd.log()
 
 
-class LogLogistic(Family):
+class LogLogistic(Family, saved_as="loglogistic"):
     """``S = 1 / (1 + (t / scale)^shape)``."""
 
     called = "loglogistic"
@@ -164,7 +164,7 @@ class LogLogistic(Family):
         return mean, (1.81 / sd).log()
 
 
-class Gompertz(Family):
+class Gompertz(Family, saved_as="gompertz"):
     """The hazard is ``exp(shape * t / scale) / scale``. Under a negative shape, some never fail."""
 
     # The shape has either sign, and runs into the thousands for ages at death.

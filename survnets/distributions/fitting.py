@@ -10,8 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
-from survnets.data.cohort import as_table
-from survnets.data.formula import Design, complete_cases
+from survnets.data.design import Design, complete_cases
 from survnets.distributions.base import Distribution
 from survnets.distributions.cure import CuredFraction
 from survnets.distributions.em import is_mixed
@@ -24,6 +23,7 @@ from survnets.distributions.search import in_order, search
 from survnets.distributions.threshold import profile
 from survnets.distributions.wrappers import named
 from survnets.errors import SurvnetsError, listing, warn
+from survnets.io.columns import as_table
 from survnets.normal import normal_quantile
 from survnets.outcome import Bools, Floats, as_outcome
 

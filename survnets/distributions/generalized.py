@@ -19,7 +19,7 @@ _Q, _P = Parameter("Q", IDENTITY), Parameter("P")
 _NEARLY_LOGNORMAL = 1e-3
 
 
-class Gamma(Family):
+class Gamma(Family, saved_as="gamma"):
     """The mean is ``shape * scale``."""
 
     called = "gamma"
@@ -39,7 +39,7 @@ class Gamma(Family):
         return mean - shape.digamma(), shape.log()
 
 
-class GeneralizedGamma(Family):
+class GeneralizedGamma(Family, saved_as="generalized_gamma"):
     """``Q = 1`` is the Weibull, ``Q = 0`` the lognormal and ``Q = sigma`` the gamma."""
 
     called, location, shapes = "gengamma", MU, (SIGMA, _Q)
@@ -76,7 +76,7 @@ class GeneralizedGamma(Family):
         return mean + 0.15 * sd, sd.log(), torch.full_like(mean, 0.3)
 
 
-class GeneralizedF(Family):
+class GeneralizedF(Family, saved_as="generalized_f"):
     """``P`` near 0 is the generalized gamma; ``Q = 0, P = 1`` is the loglogistic."""
 
     called, location = "genf", MU
@@ -116,7 +116,7 @@ class GeneralizedF(Family):
         return mean + 0.4 * q * sd, (0.7 * sd).log(), q, log_p
 
 
-class GeneralizedLogLogistic(GeneralizedF):
+class GeneralizedLogLogistic(GeneralizedF, saved_as="generalized_loglogistic"):
     """The generalized F with ``Q = 0``. ``P`` near 0 is the lognormal."""
 
     called, shapes = "genloglogistic", (SIGMA, _P)  # type: ignore[assignment]

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
 
-from survnets.data.cohort import as_table
-from survnets.data.formula import Design
+from survnets.data.design import Design
 from survnets.data.redundancy import independent_columns
 from survnets.distributions.base import Distribution, Parameter
 from survnets.distributions.curves import ParametricCurves
 from survnets.errors import SurvnetsError, listing, unknown
+from survnets.io.columns import as_table
 from survnets.outcome import Bools, Floats
 from survnets.records import Record
 
@@ -79,7 +79,7 @@ class Basis(NamedTuple):
         return cls(columns, back, np.append(False, ~whiten.any(axis=1)), np.append(0, sd))
 
 
-class LinearPredictors(Record):
+class LinearPredictors(Record, saved_as="linear_predictors"):
     """For each parameter a design; ``coef`` holds for each its intercept and then its slopes."""
 
     distribution: Distribution

@@ -75,7 +75,7 @@ class Wrapper(Distribution):
         return *self.base.parameters, own
 
 
-class Shifted(Wrapper):
+class Shifted(Wrapper, saved_as="shifted"):
     """``T - threshold`` follows ``base``.
 
     With a ``ceiling``, the threshold stays below it, and T is conditioned on being above 0.
@@ -153,7 +153,7 @@ class Shifted(Wrapper):
         return type(self)(self.base.for_prediction(), own)
 
 
-class Cure(Wrapper):
+class Cure(Wrapper, saved_as="cure"):
     """``S = cure + (1 - cure) * S_base``. Covariates act on the logit of the cured fraction."""
 
     def __init__(self, base: str | Distribution) -> None:
@@ -208,7 +208,7 @@ class Cure(Wrapper):
         return replace(self, base=self.base.for_prediction(ceiling))
 
 
-class Mixture(Distribution):
+class Mixture(Distribution, saved_as="mixture"):
     """The components' parameters are numbered, as in ``shape_1``, and followed by ``weight_1``...
 
     The last weight is what remains. Covariates act on the log odds against the last component.

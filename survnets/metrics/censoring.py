@@ -34,14 +34,14 @@ def cases_of(y: Outcome, cause: int | None) -> Bools:
         raise SurvnetsError("y has competing risks, so name the cause to score, as in cause=1.")
     if cause is not None and cause != 1 and not has(y, "cause"):
         raise SurvnetsError(f"y has no causes, so cause={cause} cannot be scored.")
-    return events_of(y, cause or 1)
+    return events_of(y, cause)
 
 
 def curves_of(curves: Curves, cause: int | None) -> Curves:
     _require_curves(curves)
     if cause is None and len(curves.causes) > 1:
         raise SurvnetsError("The curves have several causes, so name one, as in cause=1.")
-    return curves if cause is None else curves.of_cause(cause)
+    return curves.of_cause(cause)
 
 
 def given_entry(y: Outcome, curves: Curves) -> Curves:

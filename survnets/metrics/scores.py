@@ -13,7 +13,7 @@ from survnets.metrics.brier import brier_score, integrated_brier_score
 from survnets.metrics.censoring import curves_of
 from survnets.metrics.concordance import antolini_c, harrell_c, uno_c
 from survnets.metrics.grid import TimeGrid
-from survnets.outcome import Floats, Outcome, has
+from survnets.outcome import Floats, Outcome
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,12 @@ class Score:
     def compute(self, y: Outcome, curves: Curves, times: Floats) -> float:
         """With competing risks, the mean over the causes that the curves have."""
         return mean_over_causes(
-            [self.of_cause(y, curves, times, cause=own) for own in scored_causes(y, curves)]
+            [self.of_cause(y, curves, times, cause=own) for own in curves.causes]
         )
 
     def loss(self, value: Any) -> Any:
         """Lower is better."""
         return -value if self.higher_is_better else value
-
-
-def scored_causes(y: Outcome, curves: Curves) -> Sequence[int | None]:
-    return curves.causes if has(y, "cause") else [None]
 
 
 def mean_over_causes(values: Sequence[float]) -> float:
@@ -66,7 +62,7 @@ def score_table(y: Outcome, curves: Curves, grid: TimeGrid) -> pd.DataFrame:
     Curves of several causes also get each score's mean over them, with ``cause`` empty. It
     is NaN if any cause's is, since a mean of other causes in each fold would mislead.
     """
-    causes = scored_causes(y, curves)
+    causes = curves.causes
     rows: list[tuple[str, int | None, float, float]] = []
     for name, score in SCORES.items():
         values = [score.of_cause(y, curves, grid.times, cause=cause) for cause in causes]

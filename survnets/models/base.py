@@ -1,27 +1,30 @@
 """What every model shares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+from survnets.config import build, shipped_section
 from survnets.curves import AveragedCurves, Curves
-from survnets.data.cohort import Cohort, as_table
+from survnets.data.cohort import Cohort, require_events
 from survnets.data.encoding import Encoder, Encoding
 from survnets.data.folds import inner_folds, require_every_cause
 from survnets.errors import SurvnetsError
+from survnets.io.columns import as_table
 from survnets.metrics import SCORES, harrell_c
 from survnets.models.saving import save_model
 from survnets.models.space import Space
-from survnets.outcome import Bools, Floats, Outcome, causes_of
+from survnets.outcome import OPTIONAL_FIELDS, Bools, Floats, Outcome, causes_of, require_fields
 from survnets.settings import Settings
 
-Attempt = tuple["Model", Curves] | SurvnetsError
+Work = TypeVar("Work")
 
 _N_INNER_FOLDS = 5
 
@@ -30,14 +33,54 @@ class _NotFittedError(SurvnetsError, NotFittedError):
     """scikit-learn's tools look for their own type."""
 
 
+@dataclass(frozen=True)
+class TrainingLog:
+    """What a fit recorded of itself. Each table is None where the model has nothing of the kind.
+
+    Attributes:
+        history: A network's losses by epoch.
+        trials: The settings that a search tried, and their scores.
+        weights: The weight of each member of a blend.
+    """
+
+    history: pd.DataFrame | None = None
+    trials: pd.DataFrame | None = None
+    weights: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True)
+class Siblings:
+    """Models of one class that are fitted in turn on one cohort, and so can share work.
+
+    Networks train as one stack in this way, and Cox models encode each fold once.
+    """
+
+    models: Sequence[Any]
+    _done: dict[Hashable, Any] = field(default_factory=dict)
+
+    def share(self, key: Hashable, work: Callable[[], Work]) -> Work:
+        """The result of ``work``, which only the first sibling with this key has to do."""
+        if key not in self._done:
+            self._done[key] = work()
+        return self._done[key]
+
+
 class Model(Settings, ABC):
-    """A scikit-learn estimator that takes a raw table and predicts curves.
+    """A scikit-learn estimator that takes a raw table and predicts survival curves.
 
     A subclass declares its settings as fields, and defines ``_fit`` and ``_curves``. Attributes
     that end in an underscore are what it learnt, and what ``save`` writes.
+
+    Attributes:
+        schema_: The training table's columns, against which new rows are checked.
+        follow_up_: The last time that training saw.
+        n_causes_: The number of competing causes, or 1.
+        risk_times_: The times over which a risk score averages the probability of an event.
     """
 
+    needs_target = True
     outcome_fields: ClassVar[tuple[str, ...]] = ()
+    uses_features: ClassVar[bool] = True
     search_grid: ClassVar[Space] = {}
     search_space: ClassVar[Space] = {}
 
@@ -48,37 +91,45 @@ class Model(Settings, ABC):
     def _curves(self, X: pd.DataFrame) -> Curves: ...
 
     def fit(self, X: Any, y: Outcome, groups: Any = None, validation: Any = None) -> Self:
-        """Learn from these rows alone. Rows of one of the ``groups`` are never split up.
+        """Learn from these rows alone, their preprocessing included.
 
-        ``validation`` marks rows on which to stop and to search, in place of inner folds.
+        Args:
+            X: A table of raw features, which may have text and gaps.
+            y: The outcome, as from ``make_outcome``.
+            groups: Each row's patient or centre. No inner split parts a group.
+            validation: Marks rows on which to stop and to search, in place of inner folds.
         """
-        cohort = self._cohort(X, y, groups, validation)
-        self._fit(cohort)
-        return self._finished(cohort)
+        return self.fit_cohort(self._cohort(X, y, groups, validation))
 
     def fit_predict_curves(self, X: Any, y: Outcome, groups: Any = None) -> Curves:
-        """Fit, and return curves for the same rows that are out of bag or out of fold."""
-        cohort = self._cohort(X, y, groups)
-        curves = self._fit_held_out(cohort)
-        self._finished(cohort)
-        return curves
+        """As ``fit``, but return curves for the same rows that are out of bag or out of fold."""
+        return self.fit_held_out(self._cohort(X, y, groups))
 
-    def predict_curves(self, X: Any) -> Curves:
-        return self._curves(self._table(X))
+    def predict_curves(self, X: Any, keep: Collection[str] = ()) -> Curves:
+        """The survival curve of each row.
 
-    def predict(self, X: Any) -> Floats:
-        """(rows,): a risk score; higher is worse. With competing risks, it is for any event."""
-        return self._risk(self._table(X))
+        Args:
+            X: A table with the training columns, found by name, or an array in their order.
+            keep: Columns to take as they are, although they seem to be in another unit or coding.
+        """
+        return self.unchecked_curves(self.checked_table(X, keep))
+
+    def predict(self, X: Any, keep: Collection[str] = ()) -> Floats:
+        """A risk score for each row, as for ``predict_curves``; higher is worse.
+
+        With competing risks, it is for any event.
+        """
+        return self._risk(self.checked_table(X, keep))
 
     def score(self, X: Any, y: Outcome) -> float:
-        """Harrell's C; with competing risks, its mean over the causes."""
+        """Harrell's C on these rows; with competing risks, its mean over the causes."""
         self._require_fitted()
         if self.n_causes_ > 1:
             return SCORES["harrell_c"].compute(y, self.predict_curves(X), self.risk_times_)
         return harrell_c(y, self.predict(X))
 
     def save(self, path: str | Path) -> None:
-        """Write a new folder that ``load_model`` reads."""
+        """Write the fitted model to the new folder ``path``, for ``load_model``."""
         self._require_fitted()
         if not self.can_be_saved:
             raise SurvnetsError(
@@ -86,6 +137,50 @@ class Model(Settings, ABC):
                 "saved. Fit its counterpart, such as CoxPH, RandomSurvivalForest or DeepSurv."
             )
         save_model(self, Path(path))
+
+    def fit_cohort(self, cohort: Cohort) -> Self:
+        """As ``fit``, for rows of a table that is already checked, such as a fold's."""
+        self._begin(cohort)
+        self._fit(cohort)
+        self.schema_ = cohort.schema
+        return self
+
+    def fit_held_out(self, cohort: Cohort, siblings: Siblings | None = None) -> Curves:
+        """As ``fit_cohort``, but return held-out curves: what a search or a blend judges by.
+
+        Args:
+            cohort: The curves are those of its validation rows, if marked, or else of all rows.
+            siblings: The models that are fitted on the same cohort, this one among them.
+        """
+        self._begin(cohort)
+        curves = self._fit_held_out(cohort, siblings or Siblings([self]))
+        self.schema_ = cohort.schema
+        return curves
+
+    def unchecked_curves(self, X: Any) -> Curves:
+        """As ``predict_curves``, for rows that are checked, or are of the training table."""
+        return self._curves(self.table_of(X))
+
+    def checked_table(self, X: Any, keep: Collection[str] = ()) -> pd.DataFrame:
+        """The ``table_of`` new rows, once they have passed the check against the schema."""
+        table = self.table_of(X)
+        if self.uses_features:
+            self.schema_.check(table, keep)
+        return table
+
+    def table_of(self, X: Any) -> pd.DataFrame:
+        """``X`` as a DataFrame. An array's columns get the names that they had in training."""
+        self._require_fitted()
+        table, names = as_table(X), self.feature_names_in_
+        if isinstance(X, pd.DataFrame):
+            return table
+        if table.shape[1] != len(names):
+            raise SurvnetsError(f"X has {table.shape[1]} columns; the model has {len(names)}.")
+        return table.set_axis(names, axis=1)
+
+    @property
+    def feature_names_in_(self) -> list[str]:
+        return self.schema_.columns
 
     @property
     def n_features_in_(self) -> int:
@@ -96,50 +191,56 @@ class Model(Settings, ABC):
         return True
 
     @property
+    def suits_a_blend(self) -> bool:
+        """Whether a blend should take this model in place of its own default of the same name."""
+        return True
+
+    @property
     def parts(self) -> Mapping[str, "Model"]:
-        """Models that a fit of this one also fits, on the same rows: then ``fitted_parts``."""
+        """The models that a fit of this one also fits, on the same rows: a blend's members."""
         return {}
 
     @property
     def fitted_parts(self) -> Mapping[str, "Model"]:
+        """The ``parts`` after the fit."""
         return {}
 
-    def training_tables(self) -> dict[str, pd.DataFrame]:
-        """What the fit recorded: a network's ``history``, a search's ``trials``."""
-        return {}
+    def lacks(self, y: Outcome) -> list[str]:
+        """What this outcome has and the model cannot handle, such as delayed entry."""
+        fields = (y.dtype.names or ())[2:]
+        return [OPTIONAL_FIELDS[name] for name in fields if name not in self.outcome_fields]
+
+    def training_log(self) -> TrainingLog:
+        return TrainingLog()
+
+    def among(self, models: Mapping[str, "Model"], shared: Mapping[str, Any]) -> Self:
+        """This model as one of a comparison's ``models``, from which a blend takes its members."""
+        return self
 
     def with_settings(self, setting: Mapping[str, Any]) -> Self:
         """An unfitted copy with some settings changed."""
         return self.build({**clone(self).get_params(deep=False), **setting})
 
     def with_shared(self, shared: Mapping[str, Any]) -> Self:
-        """An unfitted copy with those of the ``shared`` settings that it takes, at any depth."""
-        copy = clone(self)
-        paths = {path: path.rpartition("__")[2] for path in copy.get_params()}
-        return copy.set_params(
-            **{path: shared[name] for path, name in paths.items() if name in shared}
-        )
+        """An unfitted copy that takes the ``shared`` settings wherever it has left the default.
 
-    def try_settings(
-        self, cohort: Cohort, settings: Sequence[Mapping[str, Any]]
-    ) -> Iterator[tuple[int, Attempt]]:
-        """For each setting by position, in any order: the fit and held-out curves, or the error."""
-        for index, model in enumerate([self.with_settings(setting) for setting in settings]):
-            try:
-                curves = model._fit_held_out(cohort)
-            except SurvnetsError as error:
-                yield index, error
-            else:
-                yield index, (model._finished(cohort), curves)
+        That holds for the models within it too.
+        """
+        changes = {}
+        for name, default in self.defaults().items():
+            value = getattr(self, name)
+            if name in shared and value == default:
+                changes[name] = shared[name]
+            elif isinstance(value, Model):
+                changes[name] = value.with_shared(shared)
+            elif isinstance(value, Mapping) and all(isinstance(v, Model) for v in value.values()):
+                changes[name] = {key: part.with_shared(shared) for key, part in value.items()}
+        return self.with_settings(changes)
 
-    def _fit_held_out(self, cohort: Cohort) -> Curves:
-        """Fit, and return held-out curves: of the validation rows if marked, else of all rows."""
+    def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
         held_out = self._inner_folds(cohort)
-        fits = (
-            clone(self).fit(cohort.X[~rows], cohort.y[~rows], cohort.groups[~rows])
-            for rows in held_out
-        )
-        curves = out_of_fold([fit.predict_curves(cohort.X) for fit in fits], held_out)
+        fits = (clone(self).fit_cohort(cohort.take(~rows)) for rows in held_out)
+        curves = out_of_fold([fit.unchecked_curves(cohort.X) for fit in fits], held_out)
         self._fit(cohort)
         return curves
 
@@ -150,29 +251,20 @@ class Model(Settings, ABC):
         return self._curves(X).risk(self.risk_times_)
 
     def _cohort(self, X: Any, y: Outcome, groups: Any, validation: Any = None) -> Cohort:
-        self.check()
+        supports = self.check().outcome_fields
+        return Cohort.of(X, y, groups, validation, user=type(self).__name__, supports=supports)
+
+    def _begin(self, cohort: Cohort) -> None:
+        """Forget any earlier fit, and learn what every model knows of its outcome."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        user = type(self).__name__
-        cohort = Cohort.of(X, y, groups, validation, user=user, supports=self.outcome_fields)
+        require_fields(cohort.y, type(self).__name__, self.check().outcome_fields)
+        require_events(cohort.y)
         require_every_cause(cohort, [slice(None)])
-        return cohort
-
-    def _finished(self, cohort: Cohort) -> Self:
         time = cohort.y["time"]
-        self.feature_names_in_ = list(cohort.X.columns)
         self.risk_times_ = np.linspace(np.percentile(time, 5), np.percentile(time, 90), 50)
-        self.n_causes_, self.follow_up_ = len(causes_of(cohort.y)), float(time.max())
-        return self
-
-    def _table(self, X: Any) -> pd.DataFrame:
-        self._require_fitted()
-        table, names = as_table(X), self.feature_names_in_
-        if isinstance(X, pd.DataFrame):
-            return table
-        if table.shape[1] != len(names):
-            raise SurvnetsError(f"X has {table.shape[1]} columns; the model has {len(names)}.")
-        return table.set_axis(names, axis=1)
+        self.n_causes_ = len(causes_of(cohort.y))
+        self.follow_up_ = float(time.max())
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -181,11 +273,15 @@ class Model(Settings, ABC):
             )
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "follow_up_")
+        return hasattr(self, "schema_")
 
 
 class EncodedModel(Model):
-    """A model of the numeric matrix that its ``encoder`` makes; by default ``Encoder()``."""
+    """A model of the standardised design matrix, which ``_learn_encoding`` gives its ``_fit``.
+
+    Args:
+        encoder: How gaps are filled; by default as by ``Encoder()``.
+    """
 
     encoder: Encoder | None = None
 
@@ -195,12 +291,17 @@ class EncodedModel(Model):
 
     def _encoding_of(self, X: pd.DataFrame) -> Encoding:
         encoding = (self.encoder or Encoder()).learn(X)
-        if not encoding.columns:
+        if not encoding.design.variables:
             raise SurvnetsError(
                 f"{type(self).__name__} needs a feature that differs between rows, and there is "
                 "none. KaplanMeier (model=km) needs no features."
             )
         return encoding
+
+
+def shipped_model(name: str) -> Model:
+    """The model that ``model=NAME`` chooses on the command line."""
+    return build(shipped_section("model", name), {}, Model)
 
 
 def out_of_fold(members: Sequence[Curves], held_out: Bools) -> Curves:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,45 +12,77 @@ from sklearn.base import clone
 
 from survnets.curves import AveragedCurves, Curves
 from survnets.data.cohort import Cohort
-from survnets.errors import SurvnetsError
+from survnets.errors import SurvnetsError, unknown
 from survnets.metrics import TimeGrid
 from survnets.metrics.brier import brier_products
-from survnets.models.base import Model
+from survnets.models.base import Model, Siblings, TrainingLog, shipped_model
+from survnets.models.search import Search
 from survnets.outcome import Floats, Outcome
-from survnets.settings import Seed
+from survnets.settings import Names, Seed, as_list
+from survnets.shipped import choices
 
 
-class Blend(Model):
-    """A weighted mean of the curves of ``members``; by default those of ``default_members``.
+class Blend(Model, saved_as="blend"):
+    """A weighted mean of several models' curves.
 
     The weights minimise the integrated Brier score of the members' out-of-fold or out-of-bag
-    curves, plus ``shrinkage / events`` times their squared distance from equal weights, with the
-    score taken relative to the best member's. See ``weights_`` and ``members_`` after the fit.
+    curves, taken relative to the best member's, plus a penalty that draws them together.
+
+    Args:
+        members: Models by name, or a list of names, or None for the ``default_members``. In a
+            comparison, a name stands for the model that is compared under it, and otherwise for
+            the config of that name.
+        shrinkage: The penalty is ``shrinkage / events`` times the squared distance from equal
+            weights.
+        random_state: The seed of the members that are not given as models.
+
+    Attributes:
+        members_, weights_: The fitted members and their weights, by name.
     """
 
-    members: Mapping[str, Model] | None = field(default=None, kw_only=False)
+    members: Mapping[str, Model] | Names | None = field(default=None, kw_only=False)
     shrinkage: NonNegativeFloat = 10.0
     random_state: Seed = 0
 
     @staticmethod
     def default_members() -> dict[str, Model]:
-        from survnets import models  # a blend of other members need not load torch
-
+        """``hazard_net``, ``rsf``, ``odds``, and ``cox`` with a ridge that it chooses itself."""
         # Unpenalised, Cox is ruined by rare levels and by many columns.
         penalties = {"alpha": [1, 4, 16, 64, 256, 1024, 4096]}
         return {
-            "hazard_net": models.HazardNet(),
-            "rsf": models.RandomSurvivalForest(),
-            "cox": models.Search(models.CoxPH(), penalties, strategy="grid"),
-            "odds": models.ProportionalOdds(),
+            "hazard_net": shipped_model("hazard_net"),
+            "rsf": shipped_model("rsf"),
+            "cox": Search(shipped_model("cox"), penalties, strategy="grid"),
+            "odds": shipped_model("odds"),
         }
 
     @property
     def parts(self) -> Mapping[str, Model]:
-        if self.members is not None:
-            return self.members
-        seed = {"random_state": self.random_state}
-        return {name: own.with_shared(seed) for name, own in self.default_members().items()}
+        return self.members if isinstance(self.members, Mapping) else self._members_among({}, {})
+
+    @property
+    def suits_a_blend(self) -> bool:
+        return False
+
+    def among(self, models: Mapping[str, Model], shared: Mapping[str, Any]) -> Self:
+        if isinstance(self.members, Mapping):
+            return self
+        return self.with_settings({"members": self._members_among(models, shared)})
+
+    def _members_among(
+        self, models: Mapping[str, Model], shared: Mapping[str, Any]
+    ) -> dict[str, Model]:
+        if self.members is None:
+            defaults = self.default_members()
+            ready = {name: model for name, model in models.items() if model.suits_a_blend}
+        else:
+            names = as_list(self.members)
+            ready = {name: model for name, model in models.items() if not isinstance(model, Blend)}
+            defaults = {name: ready.get(name) or _shipped_member(name) for name in names}
+        shared = {**shared, "random_state": self.random_state}
+        return {
+            name: ready.get(name) or model.with_shared(shared) for name, model in defaults.items()
+        }
 
     @property
     def outcome_fields(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -73,33 +105,40 @@ class Blend(Model):
             member.check()
         return self
 
-    def training_tables(self) -> dict[str, pd.DataFrame]:
-        tables = {"weights": pd.DataFrame(self.weights_.items(), columns=["member", "weight"])}
+    def training_log(self) -> TrainingLog:
         histories = [
             history.assign(member=name)
             for name, member in self.members_.items()
-            if (history := member.training_tables().get("history")) is not None
+            if (history := member.training_log().history) is not None
         ]
-        return tables | ({"history": pd.concat(histories, ignore_index=True)} if histories else {})
+        return TrainingLog(
+            history=pd.concat(histories, ignore_index=True) if histories else None,
+            weights=pd.DataFrame(self.weights_.items(), columns=["member", "weight"]),
+        )
 
     def _fit(self, cohort: Cohort) -> None:
-        self._fit_held_out(cohort)
+        self._fit_held_out(cohort, Siblings([self]))
 
-    def _fit_held_out(self, cohort: Cohort) -> Curves:
-        self.members_ = {name: clone(member).check() for name, member in self.parts.items()}
-        curves = [member._fit_held_out(cohort) for member in self.members_.values()]
-        for member in self.members_.values():
-            member._finished(cohort)
+    def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
+        self.members_ = {name: clone(member) for name, member in self.parts.items()}
+        curves = [member.fit_held_out(cohort) for member in self.members_.values()]
         weights = blend_weights(cohort.held_out_y, curves, self.shrinkage)
         self.weights_ = dict(zip(self.members_, weights.tolist(), strict=True))
         return AveragedCurves(curves, weights)
 
     def _curves(self, X: pd.DataFrame) -> Curves:
-        curves = [member.predict_curves(X) for member in self.members_.values()]
+        curves = [member.unchecked_curves(X) for member in self.members_.values()]
         return AveragedCurves(curves, np.array(list(self.weights_.values())))
 
 
+def _shipped_member(name: str) -> Model:
+    if name not in choices("model"):
+        raise unknown("model to blend called", name, choices("model"))
+    return shipped_model(name)
+
+
 def blend_weights(y: Outcome, curves: Sequence[Curves], shrinkage: float) -> Floats:
+    """The weights of the members whose held-out ``curves`` these are."""
     products = brier_products(y, curves, TimeGrid.of(y).times[::3])
     return simplex_minimum(products / products.diagonal().min(), shrinkage / y["event"].sum())
 

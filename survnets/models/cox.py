@@ -1,5 +1,7 @@
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+"""Cox's model as an estimator. For hazard ratios and tests, see ``survnets.stats.cox``."""
+
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -7,11 +9,11 @@ from pydantic import NonNegativeFloat
 
 from survnets.curves import Curves, ProportionalCurves, competing
 from survnets.data.cohort import Cohort
-from survnets.data.columns import NumericColumn
+from survnets.data.encoding import Encoder, Encoding
 from survnets.errors import listing, warn
-from survnets.models.base import Attempt, EncodedModel, out_of_fold
+from survnets.models.base import EncodedModel, Siblings, out_of_fold
 from survnets.models.space import RIDGE_SPACE
-from survnets.outcome import Floats, Outcome, causes_of, is_coarse, one_cause
+from survnets.outcome import Bools, Floats, Outcome, causes_of, one_cause
 from survnets.stats.baseline import pooled_baseline
 from survnets.stats.partial_likelihood import (
     CoxFit,
@@ -25,13 +27,15 @@ from survnets.stats.partial_likelihood import (
 _RESCUING_ALPHA = 1.0
 
 
-class CoxPH(EncodedModel):
-    """Cox's proportional hazards. The baseline follows the same rule for ``ties``, as in R.
+class CoxPH(EncodedModel, saved_as="cox"):
+    """Cox's proportional hazards model. With competing risks, one for each cause's hazard.
 
-    ``alpha`` is a ridge penalty, ``alpha / 2 * sum(coef ** 2)``, on standardised numbers and on a
-    0/1 feature for every level. Without it, a category's first level is its reference,
-    and a fit with an unbounded coefficient predicts as if ``alpha`` were 1. With competing
-    risks, each cause has a model of its own hazard.
+    Args:
+        alpha: The ridge penalty ``alpha / 2 * sum(coef ** 2)``, on standardised numbers and on a
+            0/1 feature for every level. Without it, a category's first level is its baseline, and
+            a fit with an unbounded coefficient predicts as if ``alpha`` were 1.
+        ties: The rule for tied times, which the baseline hazard follows too, as in R.
+        encoder: How gaps are filled.
     """
 
     alpha: NonNegativeFloat = 0.0
@@ -47,56 +51,52 @@ class CoxPH(EncodedModel):
 
         With competing risks, there is a column for each cause.
         """
-        scales = [
-            column.scale if isinstance(column, NumericColumn) else 1
-            for column in self.encoding_.columns
-            for _ in column.feature_names
-        ]
+        estimates = (self.estimates_ / self.encoding_.scale).T
         causes = range(1, len(self.estimates_) + 1)
-        table = pd.DataFrame((self.estimates_ / scales).T, self.encoding_.feature_names, causes)
-        table = table[self._is_estimated()]
+        table = pd.DataFrame(estimates, self.encoding_.feature_names, causes)[self._is_estimated()]
         return table if len(causes) > 1 else table[1].rename(None)
 
-    def try_settings(
-        self, cohort: Cohort, settings: Sequence[Mapping[str, Any]]
-    ) -> Iterator[tuple[int, Attempt]]:
-        """Each fold is encoded once for all settings, since encoding outlasts the fit."""
-        if any(name.startswith("encoder") for setting in settings for name in setting):
-            yield from super().try_settings(cohort, settings)
-            return
-        models, held_out = [self.with_settings(own) for own in settings], self._inner_folds(cohort)
-        curves: list[list[Curves]] = [[] for _ in models]
-        for rows in (*~held_out, np.ones(len(cohort), bool)):
-            encoding = self._encoding_of(cohort.X[rows])
-            x = encoding.transform(cohort.X)
-            for model, own in zip(models, curves, strict=True):
-                model.encoding_ = encoding
-                model._fit_matrix(np.asfortranarray(x[rows]), cohort.y[rows])
-                own.append(model._matrix_curves(x))
-        for index, (model, own) in enumerate(zip(models, curves, strict=True)):
-            yield index, (model._finished(cohort), out_of_fold(own[:-1], held_out))
+    @property
+    def suits_a_blend(self) -> bool:
+        return self.alpha > 0
 
     def _fit(self, cohort: Cohort) -> None:
-        self._fit_matrix(self._learn_encoding(cohort), cohort.y)
+        self._fit_matrix(self._learn_encoding(cohort), cohort.y, cohort.has_coarse_times)
+
+    def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
+        """Each fold is encoded once for all siblings, since encoding outlasts the fit."""
+
+        def encode(rows: Bools) -> tuple[Encoding, Floats]:
+            encoding = self._encoding_of(cohort.X[rows])
+            return encoding, encoding.transform(cohort.X)
+
+        held_out, curves = self._inner_folds(cohort), []
+        encoder = (self.encoder or Encoder()).settings_key()
+        # The fit on all rows comes last, and so is the one that stays.
+        for rows in (*~held_out, np.ones(len(cohort), bool)):
+            self.encoding_, x = siblings.share((encoder, rows.tobytes()), partial(encode, rows))
+            self._fit_matrix(np.asfortranarray(x[rows]), cohort.y[rows], cohort.has_coarse_times)
+            curves.append(self._matrix_curves(x))
+        return out_of_fold(curves[:-1], held_out)
 
     def _problems(self, y: Outcome) -> list[tuple[Outcome, Likelihood]]:
         """One for each set of coefficients."""
         return [(one_cause(y, cause), PartialLikelihood) for cause in causes_of(y)]
 
-    def _fit_matrix(self, x: Floats, y: Outcome) -> None:
+    def _fit_matrix(self, x: Floats, y: Outcome, has_coarse_times: bool) -> None:
         problems = self._problems(y)
         fits = np.array([self._coefficients(x, *problem) for problem in problems])
         self.estimates_, self.weights_ = fits[:, 0], fits[:, 1]
-        log_risks = self.weights_ @ x.T
-        if self.ties == "efron" and is_coarse(y):
-            baselines = [pooled_baseline(y, own, cause) for cause, own in enumerate(log_risks, 1)]
-        else:
-            likelihoods = [kind(own, self.ties, None) for own, kind in problems]
-            baselines = [
-                (own.sets.times, own.log_baseline(log_risk))
-                for own, log_risk in zip(likelihoods, log_risks, strict=True)
-            ]
-        self.times_, self.log_baselines_ = map(list, zip(*baselines, strict=True))
+        self.times_, self.log_baselines_ = [], []
+        for index, (outcome, kind) in enumerate(problems):
+            log_risk = x @ self.weights_[index]
+            if self.ties == "efron" and has_coarse_times:
+                times, log_baseline = pooled_baseline(y, log_risk, index + 1)
+            else:
+                likelihood = kind(outcome, self.ties, None)
+                times, log_baseline = likelihood.sets.times, likelihood.log_baseline(log_risk)
+            self.times_.append(times)
+            self.log_baselines_.append(log_baseline)
 
     def _coefficients(self, x: Floats, y: Outcome, kind: Likelihood) -> tuple[Floats, Floats]:
         """Those to report, and those to predict with."""
@@ -121,12 +121,8 @@ class CoxPH(EncodedModel):
                 "alpha=1."
             )
 
-    def _is_estimated(self) -> list[bool]:
-        return [
-            position > 0 or len(column.feature_names) == 1 or self.alpha > 0
-            for column in self.encoding_.columns
-            for position in range(len(column.feature_names))
-        ]
+    def _is_estimated(self) -> Bools:
+        return ~self.encoding_.design.is_baseline | (self.alpha > 0)
 
     def _risk(self, X: pd.DataFrame) -> Floats:
         if len(self.weights_) > 1:

@@ -1,4 +1,5 @@
-from functools import partial
+"""DeepHit (Lee et al. 2018)."""
+
 from typing import ClassVar
 
 from pydantic import PositiveFloat, PositiveInt
@@ -6,18 +7,23 @@ from pydantic import PositiveFloat, PositiveInt
 from survnets.models.neural import NeuralModel
 from survnets.models.space import Range, Space
 from survnets.nn.heads.base import Head
-from survnets.nn.heads.coarse import stepped_if_coarse
+from survnets.nn.heads.coarse import CoarseHead
 from survnets.nn.heads.deephit import DeepHitHead, Spacing
 from survnets.outcome import Outcome
 from survnets.settings import Share
 
 
-class DeepHit(NeuralModel):
-    """A probability for each of ``n_bins`` time bins, with curves that are linear within a bin.
+class DeepHit(NeuralModel, saved_as="deephit"):
+    """A network's probability for each time bin, with curves that are linear within a bin.
 
-    The loss is ``alpha * likelihood + (1 - alpha) * ranking``, as in pycox; ``sigma`` is the
-    difference in probability that the ranking term takes for large. With competing risks, each
-    cause has its own copy of the last hidden layer.
+    With competing risks, each cause has its own copy of the last hidden layer. It takes the
+    settings of ``NeuralModel``, and these.
+
+    Args:
+        alpha: The loss is ``alpha * likelihood + (1 - alpha) * ranking``, as in pycox.
+        sigma: The difference in probability that the ranking term takes for large.
+        n_bins: The number of bins up to the last event.
+        spacing: Whether bins hold equally many events (``quantile``) or are of ``equal`` width.
     """
 
     alpha: Share = 0.2
@@ -43,5 +49,7 @@ class DeepHit(NeuralModel):
     }
 
     def _head(self, y: Outcome) -> Head:
-        make = partial(DeepHitHead.of, n_bins=self.n_bins, spacing=self.spacing)
-        return stepped_if_coarse(make, y) if self.spacing == "quantile" else make(y)
+        return DeepHitHead.of(y, self.n_bins, self.spacing)
+
+    def _head_for_coarse_times(self, y: Outcome) -> Head:
+        return CoarseHead.around(self._head, y) if self.spacing == "quantile" else self._head(y)

@@ -1,17 +1,22 @@
+"""DeepSurv (Katzman et al. 2018)."""
+
 from survnets.models.neural import NeuralModel
 from survnets.nn.heads.base import Head
 from survnets.nn.heads.cox import CoxHead
 from survnets.outcome import Outcome, causes_of
 
 
-class DeepSurv(NeuralModel):
+class DeepSurv(NeuralModel, saved_as="deepsurv"):
     """A network's log risk in Cox's partial likelihood, with Efron ties and a Breslow baseline.
 
     With competing risks, it puts out a log risk for each cause's hazard. Where times are coarse,
-    the baseline follows Efron's rule too.
+    the baseline follows Efron's rule too. The settings are those of ``NeuralModel``.
     """
 
     outcome_fields = ("entry", "cause")
 
     def _head(self, y: Outcome) -> Head:
         return CoxHead.unfitted(len(causes_of(y)))
+
+    def _head_for_coarse_times(self, y: Outcome) -> Head:
+        return CoxHead.unfitted(len(causes_of(y)), pools_ties=True)

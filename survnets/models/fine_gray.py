@@ -1,3 +1,5 @@
+"""Fine and Gray's model as an estimator."""
+
 from functools import partial
 from typing import Literal
 
@@ -5,17 +7,21 @@ from pydantic import PositiveInt
 
 from survnets.curves import Curves, SingleCauseCurves
 from survnets.models.cox import CoxPH
-from survnets.outcome import Floats, Outcome, causes_of
+from survnets.outcome import Floats, Outcome
 from survnets.stats.partial_likelihood import Likelihood
 from survnets.stats.subdistribution import SubdistributionLikelihood, require_events
 
 
-class FineGray(CoxPH):
-    """Proportional subdistribution hazards: the cumulative incidence of one ``cause``.
+class FineGray(CoxPH, saved_as="fine_gray"):
+    """Proportional subdistribution hazards: the cumulative incidence of one cause.
 
-    ``cause`` counts from 1, in the order of ``data.causes``. The risk score, ``coef_`` and the
-    curves are for it alone. ``alpha`` is the ridge penalty of ``CoxPH``. Without competing risks,
+    The risk score, ``coef_`` and the curves are for that cause alone. Without competing risks,
     this is Cox's model with Breslow's rule for ties.
+
+    Args:
+        cause: Its number, from 1, in the order of ``data.causes``.
+        alpha, encoder: As for ``CoxPH``.
+        ties: Always Breslow's rule.
     """
 
     cause: PositiveInt = 1
@@ -26,7 +32,6 @@ class FineGray(CoxPH):
 
     def _problems(self, y: Outcome) -> list[tuple[Outcome, Likelihood]]:
         require_events(y, self.cause)
-        self.n_causes_ = len(causes_of(y))
         return [(y, partial(SubdistributionLikelihood, cause=self.cause))]
 
     def _matrix_curves(self, x: Floats) -> Curves:

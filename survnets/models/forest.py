@@ -1,3 +1,5 @@
+"""The random survival forest as an estimator."""
+
 from math import ceil, log2, sqrt
 from typing import Annotated, ClassVar, Literal
 
@@ -9,7 +11,7 @@ from pydantic import Field, PositiveInt
 from survnets.curves import AveragedCurves, Curves, StepCurves
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError
-from survnets.models.base import EncodedModel
+from survnets.models.base import EncodedModel, Siblings
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats
 from survnets.settings import Jobs, Seed
@@ -19,14 +21,23 @@ Fraction = Annotated[float, Field(gt=0, le=1)]
 MaxFeatures = PositiveInt | Fraction | Literal["sqrt", "log2"] | None
 
 
-class RandomSurvivalForest(EncodedModel):
+class RandomSurvivalForest(EncodedModel, saved_as="forest"):
     """Bagged trees with exact log-rank splits; a curve is the mean of its leaves' Kaplan-Meier.
 
-    A tree sees the share ``max_samples`` of the patients, drawn with replacement if ``bootstrap``.
-    ``min_samples_leaf`` counts distinct rows: by default 10, or a fifth of a small sample.
-    ``max_features`` is a count, a share, or a rule; None is all. ``n_jobs`` threads give the same
-    result as one. With competing risks, a node takes the best split of any cause's hazard, and a
-    leaf holds the estimate of Aalen and Johansen.
+    With competing risks, a node takes the best split of any cause's hazard, and a leaf holds the
+    estimate of Aalen and Johansen.
+
+    Args:
+        n_estimators: The number of trees.
+        min_samples_leaf: The fewest distinct rows in a leaf; by default 10, or a fifth of a smaller
+            sample.
+        max_features: The features tried at a split, as a count, a share or a rule. None is all.
+        max_samples: The share of the patients that a tree sees.
+        bootstrap: Whether they are drawn with replacement.
+        max_depth: The greatest depth of a tree.
+        n_jobs: Threads. The result does not depend on it.
+        random_state: The seed.
+        encoder: How gaps are filled.
     """
 
     n_estimators: PositiveInt = 500
@@ -51,7 +62,7 @@ class RandomSurvivalForest(EncodedModel):
     def _fit(self, cohort: Cohort) -> None:
         self._grow(cohort)
 
-    def _fit_held_out(self, cohort: Cohort) -> Curves:
+    def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
         if self.max_samples == 1 and not self.bootstrap:
             raise SurvnetsError("No row is ever out of bag. Lower max_samples, or set bootstrap.")
         x, sampler = self._grow(cohort)

@@ -1,20 +1,26 @@
+"""A network with a piecewise constant hazard."""
+
 from collections.abc import Sequence
 
 from pydantic import PositiveFloat, PositiveInt
 
 from survnets.models.neural import EmbeddingPieces, NeuralModel
 from survnets.nn.heads.base import Head
-from survnets.nn.heads.coarse import stepped_if_coarse
+from survnets.nn.heads.coarse import CoarseHead
 from survnets.nn.heads.hazard import HazardHead
 from survnets.outcome import Outcome
 
 
-class HazardNet(NeuralModel):
-    """A hazard that is constant within each of ``n_bins`` bins of equally many events.
+class HazardNet(NeuralModel, saved_as="hazard_net"):
+    """A network's hazard for each time bin and cause, with effects that change over time.
 
-    Effects follow a polynomial in time with ``n_time_terms`` terms, each ``time_damping`` times as
-    free as the one before. One term gives proportional hazards. Each competing cause has a hazard
-    of its own.
+    It takes the settings of ``NeuralModel``, some with defaults of its own, and these.
+
+    Args:
+        n_bins: The number of bins, which hold equally many events.
+        n_time_terms: Effects follow a polynomial in time with this many terms. One term gives
+            proportional hazards.
+        time_damping: How free each term is, against the one before.
     """
 
     n_bins: PositiveInt = 16
@@ -29,5 +35,7 @@ class HazardNet(NeuralModel):
     outcome_fields = ("entry", "cause")
 
     def _head(self, y: Outcome) -> Head:
-        shape = (self.n_bins, self.n_time_terms, self.time_damping)
-        return stepped_if_coarse(lambda own: HazardHead.of(own, *shape), y)
+        return HazardHead.of(y, self.n_bins, self.n_time_terms, self.time_damping)
+
+    def _head_for_coarse_times(self, y: Outcome) -> Head:
+        return CoarseHead.around(self._head, y)

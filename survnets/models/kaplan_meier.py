@@ -1,3 +1,5 @@
+"""Kaplan-Meier as an estimator."""
+
 import pandas as pd
 
 from survnets.curves import Curves, StepCurves
@@ -6,13 +8,14 @@ from survnets.errors import warn
 from survnets.models.base import Model
 
 
-class KaplanMeier(Model):
+class KaplanMeier(Model, saved_as="kaplan_meier"):
     """The same curve for everyone: the baseline that a model with features must beat.
 
     With competing risks, it is the estimate of Aalen and Johansen.
     """
 
     outcome_fields = ("entry", "cause")
+    uses_features = False
 
     def _fit(self, cohort: Cohort) -> None:
         curves = StepCurves.of(cohort.y)

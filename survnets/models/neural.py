@@ -1,9 +1,9 @@
 """What all networks share: an estimator around the stack."""
 
 from abc import abstractmethod
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,32 +12,59 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from survnets.curves import AveragedCurves, Curves
 from survnets.data.cohort import Cohort
+from survnets.data.encoding import Encoding
 from survnets.data.folds import inner_folds
 from survnets.errors import SurvnetsError
-from survnets.models.base import Attempt, EncodedModel, out_of_fold
+from survnets.models.base import EncodedModel, Siblings, TrainingLog, out_of_fold
 from survnets.models.space import Range, Space
 from survnets.nn.batches import Batches, Member
 from survnets.nn.device import Accelerator, choose_device, torch_threads
 from survnets.nn.embedding import Embedding
-from survnets.nn.ensemble import Ensemble
 from survnets.nn.heads.base import Head
 from survnets.nn.network import Activation, Network
-from survnets.outcome import Outcome
+from survnets.outcome import Bools, Floats, Outcome
 from survnets.settings import Jobs, Seed
 
+if TYPE_CHECKING:
+    from survnets.nn.training import Training
+
 EmbeddingPieces = NonNegativeInt | Literal["auto"] | None
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """What the models of one stack share. ``held_out`` is (member, row)."""
+
+    encoding: Encoding
+    embedding: Embedding | None
+    x: Floats
+    held_out: Bools
+    training: "Training"
 
 
 class NeuralModel(EncodedModel):
     """The mean curve of ``inner_folds`` x ``n_seeds`` networks, each blind to one inner fold.
 
     They stop together, at the epoch with the lowest pooled loss on the rows that they held out.
-    With ``inner_folds=1`` none are held out, and training lasts ``max_epochs``. ``batch_size`` is
-    an upper bound; by default an eighth of the rows, from 64 to 1,024.
-    ``embedding_pieces`` gives numeric features an ``Embedding``, and ``linear_skip`` adds a linear
-    function of the inputs to the outputs.
-
     A subclass defines ``_head``, and adds its loss's settings to ``stackable``.
+
+    Args:
+        hidden_layer_sizes: The width of each layer.
+        activation, batch_norm, dropout: Applied in this order after each linear layer.
+        embedding_pieces: None for plain standardised inputs, or the pieces of an ``Embedding``.
+        linear_skip: Whether a linear function of the inputs is added to the outputs.
+        learning_rate, weight_decay: Those of AdamW.
+        batch_size: An upper bound; by default an eighth of the rows, from 64 to 1,024.
+        max_epochs, patience: Training ends after so many epochs, or so many without a gain.
+        inner_folds: With 1, no rows are held out, and training lasts ``max_epochs``.
+        n_seeds: The networks for each inner fold.
+        accelerator: Where to train. ``auto`` takes a CUDA device if there is one.
+        n_jobs: torch's threads.
+        random_state: The seed.
+        encoder: How gaps are filled.
+
+    Attributes:
+        best_epoch_: The epoch whose weights were kept, from 1.
     """
 
     hidden_layer_sizes: Sequence[PositiveInt] = (64, 64)
@@ -75,101 +102,96 @@ class NeuralModel(EncodedModel):
     @abstractmethod
     def _head(self, y: Outcome) -> Head: ...
 
+    def _head_for_coarse_times(self, y: Outcome) -> Head:
+        return self._head(y)
+
     def check(self) -> Self:
         choose_device(super().check().accelerator)
         return self
 
-    def training_tables(self) -> dict[str, pd.DataFrame]:
+    @property
+    def stacked_setting(self) -> dict[str, float]:
+        """The values of the ``stackable`` settings."""
+        return {name: getattr(self, name) for name in self.stackable}
+
+    def training_log(self) -> TrainingLog:
         history = pd.DataFrame(self.losses_, columns=["training_loss", "validation_loss"])
         history.insert(0, "epoch", history.index + 1)
-        return {"history": history}
-
-    def try_settings(
-        self, cohort: Cohort, settings: Sequence[Mapping[str, Any]]
-    ) -> Iterator[tuple[int, Attempt]]:
-        models = [self.with_settings(setting) for setting in settings]
-        stacks = defaultdict(list)
-        for index, model in enumerate(models):
-            fixed = [
-                repr(getattr(model, name)) for name in self.defaults() if name not in self.stackable
-            ]
-            stacks[tuple(fixed)].append(index)
-        for indices in stacks.values():
-            stack = [models[index] for index in indices]
-            results = stack[0]._train(stack, cohort, must_hold_out=True)
-            for index, model, result in zip(indices, stack, results, strict=True):
-                yield (
-                    index,
-                    (model._finished(cohort), result) if isinstance(result, Curves) else result,
-                )
+        return TrainingLog(history=history)
 
     def _fit(self, cohort: Cohort) -> None:
-        self._train_alone(cohort, must_hold_out=False)
+        self._train(cohort, Siblings([self]))
 
-    def _fit_held_out(self, cohort: Cohort) -> Curves:
-        return self._train_alone(cohort, must_hold_out=True)
-
-    def _train_alone(self, cohort: Cohort, must_hold_out: bool) -> Curves:
-        (result,) = self._train([self], cohort, must_hold_out)
-        if isinstance(result, SurvnetsError):
-            raise result
-        return result
-
-    def _train(
-        self, stack: Sequence[Self], cohort: Cohort, must_hold_out: bool
-    ) -> Iterator[Curves | SurvnetsError]:
-        """Fit models of this one's shape in place; yield each one's held-out curves or error."""
-        from survnets.nn.training import train  # Lightning is slow to import, and only trains
-
-        held_out = np.tile(
-            inner_folds(cohort, self.inner_folds, self.random_state), (self.n_seeds, 1)
-        )
-        if must_hold_out and not held_out.any():
+    def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
+        if self.inner_folds == 1 and cohort.validation is None:
             raise SurvnetsError("Held-out curves, and so a search, need inner_folds of 2 or more.")
-        x, y, pieces = self._learn_encoding(cohort), cohort.y, self.embedding_pieces
-        embedding = None if pieces is None else Embedding.of(x, pieces, y["event"].sum())
-        x = x if embedding is None else embedding(x)
-        head, hidden = self._head(y), list(self.hidden_layer_sizes)
-        n_branches = head.n_branches if hidden else 1
-        hidden[-1:] = [width * n_branches for width in hidden[-1:]]
-        network = Network(
-            x.shape[1],
-            hidden,
-            len(head.start()),
-            self.activation,
-            self.batch_norm,
-            self.linear_skip,
-            n_branches,
-        )
+        return self._train(cohort, siblings)
+
+    def _train(self, cohort: Cohort, siblings: Siblings) -> Curves:
+        """Train in one stack with the siblings of this shape, and return held-out curves."""
+        shape = self.settings_key(without=self.stackable)
+
+        def prepare() -> _Inputs:
+            alike = [
+                model for model in siblings.models if model.settings_key(self.stackable) == shape
+            ]
+            return self._inputs(cohort, [model.stacked_setting for model in alike])
+
+        inputs = siblings.share(shape, prepare)
+        with torch_threads(effective_n_jobs(self.n_jobs)):
+            progress = inputs.training.finish(self.stacked_setting)
+            if progress.has_diverged:
+                raise self._divergence(epoch=len(progress.losses))
+            ensemble = inputs.training.ensemble(progress)
+            outputs = ensemble.outputs(inputs.x)
+            self.ensemble_ = ensemble.with_fitted_heads(outputs, cohort.y, ~inputs.held_out)
+            self.encoding_, self.embedding_ = inputs.encoding, inputs.embedding
+            self.losses_, self.best_epoch_ = np.array(progress.losses), progress.best_epoch + 1
+            return out_of_fold(self.ensemble_.member_curves(outputs), inputs.held_out)
+
+    def _inputs(self, cohort: Cohort, settings: Sequence[Mapping[str, float]]) -> "_Inputs":
+        from survnets.nn.training import Training  # Lightning is slow to import, and only trains
+
+        y, folds = cohort.y, inner_folds(cohort, self.inner_folds, self.random_state)
+        held_out = np.tile(folds, (self.n_seeds, 1))
+        encoding, embedding = self._encoding_of(cohort.X), None
+        x = encoding.transform(cohort.X)
+        if self.embedding_pieces is not None:
+            embedding = Embedding.of(x, self.embedding_pieces, y["event"].sum())
+            x = embedding(x)
+        head = self._head_for_coarse_times(y) if cohort.has_coarse_times else self._head(y)
+        network = self._network(x.shape[1], head)
         batches = Batches(
             x,
             head.targets(y),
             [Member(key, rows) for key, rows in enumerate(held_out)],
             batch_size=self.batch_size or min(max(len(y) // 8, 64), 1024),
-            n_units=sum(hidden),
+            n_units=sum(network.d_hidden),
             seed=self.random_state,
             device=choose_device(self.accelerator),
         )
-        settings = [{name: getattr(model, name) for name in self.stackable} for model in stack]
-        with torch_threads(effective_n_jobs(self.n_jobs)):
-            results = train(
-                network, head, batches, settings, max_epochs=self.max_epochs, patience=self.patience
-            )
-            for model, setting, result in zip(stack, settings, results, strict=True):
-                if result.has_diverged:
-                    yield model._divergence(setting, len(result.losses))
-                    continue
-                weights, moments = result.weights.cpu().numpy(), result.moments.cpu().numpy()
-                ensemble = Ensemble(network, weights, moments, [head] * len(held_out))
-                model.encoding_, model.embedding_ = self.encoding_, embedding
-                outputs = ensemble.outputs(x)
-                model.ensemble_ = ensemble.with_fitted_heads(outputs, y, ~held_out)
-                model.losses_, model.best_epoch_ = np.array(result.losses), result.best_epoch + 1
-                yield out_of_fold(model.ensemble_.member_curves(outputs), held_out)
+        training = Training(network, head, batches, settings, self.max_epochs, self.patience)
+        return _Inputs(encoding, embedding, x, held_out, training)
 
-    def _divergence(self, setting: Mapping[str, float], epoch: int) -> SurvnetsError:
-        values = ", ".join(f"{name}={value:g}" for name, value in setting.items())
-        remedy = "Lower learning_rate or weight_decay" + ", or raise sigma" * ("sigma" in setting)
+    def _network(self, d_in: int, head: Head) -> Network:
+        hidden = list(self.hidden_layer_sizes)
+        if hidden:
+            hidden[-1] *= head.n_branches
+        return Network(
+            d_in=d_in,
+            d_hidden=hidden,
+            d_out=len(head.start()),
+            activation=self.activation,
+            batch_norm=self.batch_norm,
+            linear_skip=self.linear_skip,
+            n_branches=head.n_branches if hidden else 1,
+        )
+
+    def _divergence(self, epoch: int) -> SurvnetsError:
+        values = ", ".join(f"{name}={value:g}" for name, value in self.stacked_setting.items())
+        remedy = "Lower learning_rate or weight_decay"
+        if "sigma" in self.stackable:
+            remedy += ", or raise sigma"
         return SurvnetsError(
             f"{type(self).__name__} diverged: its loss was not finite in epoch {epoch}, "
             f"at {values}. {remedy}."

@@ -8,10 +8,10 @@ from scipy.special import expit, exprel, logit, ndtri
 
 from survnets.curves import Curves, OddsCurves, competing
 from survnets.data.cohort import Cohort
-from survnets.models.base import EncodedModel, out_of_fold
+from survnets.models.base import EncodedModel, Siblings, out_of_fold
 from survnets.models.space import RIDGE_SPACE
 from survnets.nn.embedding import Embedding
-from survnets.outcome import Bools, Floats, Outcome, causes_of, events_of, is_coarse, product_limit
+from survnets.outcome import Bools, Floats, causes_of, events_of, product_limit
 from survnets.settings import Seed
 
 # A trace of a penalty keeps the baseline finite where a fold has no events, or all at one time.
@@ -19,12 +19,17 @@ _BASELINE_RIDGE = 1e-3
 _SINCE_EVER = 1e3  # the gap before the first time, in standard deviations of log time
 
 
-class ProportionalOdds(EncodedModel):
+class ProportionalOdds(EncodedModel, saved_as="odds"):
     """The log odds of an event by time t are linear in log t and in the features.
 
-    Numbers enter as the normal scores of their ranks, so skew and outliers do no harm. ``alpha``
-    is a ridge penalty on the log odds ratios; by default 3 plus a quarter of the number of
-    features. With competing risks, each cause has such a model for its own hazard.
+    Numbers enter as the normal scores of their ranks, so skew and outliers do no harm. With
+    competing risks, each cause has such a model for its ranking hazard.
+
+    Args:
+        alpha: A ridge penalty on the log odds ratios; by default 3 plus a quarter of the number of
+            features.
+        random_state: The seed of the inner folds, for held-out curves.
+        encoder: How gaps are filled.
     """
 
     alpha: PositiveFloat | None = None
@@ -36,7 +41,7 @@ class ProportionalOdds(EncodedModel):
     def _fit(self, cohort: Cohort) -> None:
         self._learn(cohort)
 
-    def _fit_held_out(self, cohort: Cohort) -> Curves:
+    def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
         x, held_out = self._learn(cohort), self._inner_folds(cohort)
         fits = (self._coefficients(x, cohort, ~rows) for rows in held_out)
         return out_of_fold([self._matrix_curves(x, coef) for coef in fits], held_out)
@@ -44,15 +49,15 @@ class ProportionalOdds(EncodedModel):
     def _learn(self, cohort: Cohort) -> Floats:
         x, y = self._learn_encoding(cohort), cohort.y
         self.embedding_ = Embedding.of(x, 1, y["event"].sum())
-        self.times_, log_times = _baseline_scale(y)
+        self.times_, log_times = _baseline_scale(cohort)
         self.log_times_ = (log_times - log_times.mean()) / (log_times.std() or 1)
         x = self._normal_scores(x)
         self.weights_ = self._coefficients(x, cohort, np.ones(len(x), bool))
         return x
 
     def _normal_scores(self, x: Floats) -> Floats:
-        x, own = x.copy(order="F"), self.embedding_
-        for index, knots, ranks in zip(own.ranked, own.knots, own.ranks, strict=True):
+        x, ranking = x.copy(order="F"), self.embedding_
+        for index, knots, ranks in zip(ranking.ranked, ranking.knots, ranking.ranks, strict=True):
             x[:, index] = np.interp(x[:, index], knots, ndtri(ranks))
         return x
 
@@ -61,10 +66,11 @@ class ProportionalOdds(EncodedModel):
         rows = rows & (cohort.y["time"] >= self.times_[0])
         x, y, alpha = x[rows], cohort.y[rows], self.alpha or 3 + x.shape[1] / 4
         position = np.searchsorted(self.times_, y["time"], side="right") - 1
-        gaps = np.append(_SINCE_EVER, np.diff(self.log_times_)) * is_coarse(cohort.y)
-        log_time, gap = self.log_times_[position], gaps[position] * y["event"]
-        causes = causes_of(cohort.y)
-        return np.array([fit_odds(x, log_time, gap, events_of(y, own), alpha) for own in causes])
+        log_time, gap = self.log_times_[position], np.zeros(len(y))
+        if cohort.has_coarse_times:
+            gap = np.append(_SINCE_EVER, np.diff(self.log_times_))[position] * y["event"]
+        events = [events_of(y, cause) for cause in causes_of(cohort.y)]
+        return np.array([fit_odds(x, log_time, gap, event, alpha) for event in events])
 
     def _curves(self, X: pd.DataFrame) -> Curves:
         return self._matrix_curves(self._normal_scores(self.encoding_.transform(X)), self.weights_)
@@ -78,9 +84,10 @@ class ProportionalOdds(EncodedModel):
         )
 
 
-def _baseline_scale(y: Outcome) -> tuple[Floats, Floats]:
+def _baseline_scale(cohort: Cohort) -> tuple[Floats, Floats]:
     """Where the curves step, and log time there; of coarse times, Kaplan-Meier's log odds."""
-    if is_coarse(y):
+    y = cohort.y
+    if cohort.has_coarse_times:
         times, survival = product_limit(y)
         last_but_one = survival[survival > 0].min(initial=1)
         return times, -logit(np.maximum(survival, last_but_one / len(y)))

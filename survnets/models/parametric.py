@@ -1,13 +1,13 @@
+"""Parametric models with linear predictors, as estimators."""
+
 from collections.abc import Mapping
 from typing import Self
 
-import numpy as np
 import pandas as pd
 from pydantic import InstanceOf, NonNegativeFloat
 
 from survnets.curves import Curves
 from survnets.data.cohort import Cohort
-from survnets.data.columns import NumericColumn
 from survnets.data.encoding import Encoder
 from survnets.distributions.base import Distribution
 from survnets.distributions.fitting import OUTCOME_FIELDS, fit
@@ -26,13 +26,18 @@ def predicting(family: str | Distribution, y: Outcome, positive_threshold: bool)
     return named(family).for_prediction(first_event(y) if positive_threshold else 0.0)
 
 
-class Parametric(EncodedModel):
-    """A ``family`` with linear predictors: an AFT model, or a mixture or cure model of them.
+class Parametric(EncodedModel, saved_as="parametric"):
+    """A distribution with linear predictors: an AFT model, or a mixture or cure model of them.
 
-    ``formula`` gives the covariates of the location, by default all, and ``covariates`` those of
-    other parameters, as in ``{"cure": "age + sex"}``; "." is all. Gaps are filled first. ``alpha``
-    is a ridge penalty on standardised slopes. A ``positive_threshold`` rules out, for new rows, any
-    event before it.
+    Args:
+        family: A distribution or its name, such as ``weibull``, ``cure_weibull`` or
+            ``weibull+lognormal``.
+        formula: The covariates of the location; by default all. Gaps are filled first.
+        covariates: Those of other parameters, as in ``{"cure": "age + sex"}``; "." is all.
+        alpha: A ridge penalty on standardised slopes.
+        positive_threshold: Whether a threshold may lie above 0, which rules out any earlier event.
+        random_state: The seed of the starting values.
+        encoder: How gaps are filled.
     """
 
     family: FamilySetting = "weibull"
@@ -69,20 +74,9 @@ class Parametric(EncodedModel):
 
     def _filled(self, X: pd.DataFrame) -> pd.DataFrame:
         """The table without gaps or new levels, in the columns and units that a formula names."""
-        features, filled = iter(self.encoding_.transform(X).T), {}
-        for column in self.encoding_.columns:
-            own = np.stack([next(features) for _ in column.feature_names])
-            if isinstance(column, NumericColumn):
-                # Values that were given stay exact, since a formula may compare them or list them.
-                given = column.read(X[column.name])
-                stand_in = (own[0] * column.scale + column.mean).astype(np.float32)
-                filled[column.name] = np.where(np.isnan(given), stand_in, given)
-            else:
-                codes = own[0].astype(int) if len(own) == 1 else own.argmax(axis=0)
-                filled[column.name] = np.array(column.levels, object)[codes]
         # A formula may name a column that is constant in one fold.
         idle = self.encoding_.constant if self.formula or self.covariates else []
-        return pd.DataFrame(filled | dict.fromkeys(idle, 1.0), index=range(len(X)))
+        return self.encoding_.filled(X).assign(**dict.fromkeys(idle, 1.0))
 
     def _curves(self, X: pd.DataFrame) -> Curves:
         return self.predictors_.curves(self._filled(X))

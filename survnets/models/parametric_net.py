@@ -1,3 +1,5 @@
+"""A network that puts out the parameters of a distribution."""
+
 from typing import Self
 
 from survnets.distributions.fitting import OUTCOME_FIELDS
@@ -9,10 +11,13 @@ from survnets.nn.heads.parametric import ParametricHead
 from survnets.outcome import Outcome
 
 
-class ParametricNet(NeuralModel):
+class ParametricNet(NeuralModel, saved_as="parametric_net"):
     """A network that gives each row every parameter of a ``family``, by maximum likelihood.
 
-    A ``positive_threshold`` rules out, for new rows, any event before it.
+    It takes the settings of ``NeuralModel``, and these.
+
+    Args:
+        family, positive_threshold: As for ``Parametric``.
     """
 
     family: FamilySetting = "weibull+lognormal"

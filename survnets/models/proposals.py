@@ -16,10 +16,10 @@ Proposals = Generator[list[dict[str, Any]], Sequence[float], None]
 MOST_TRIALS = 10_000
 
 
-def grid(space: Space, whole: Collection[str]) -> Proposals:
-    """Every combination. ``whole`` names the settings that take whole numbers only."""
+def grid(space: Space, integers: Collection[str]) -> Proposals:
+    """Every combination. ``integers`` names the settings that take whole numbers only."""
     axes = [
-        values.grid(name in whole) if isinstance(values, Range) else values
+        values.grid(name in integers) if isinstance(values, Range) else values
         for name, values in space.items()
     ]
     if (size := prod(map(len, axes))) > MOST_TRIALS:
@@ -30,14 +30,14 @@ def grid(space: Space, whole: Collection[str]) -> Proposals:
     yield [dict(zip(space, values, strict=True)) for values in product(*axes)]
 
 
-def random(space: Space, whole: Collection[str], n_trials: int, seed: int) -> Proposals:
+def random(space: Space, integers: Collection[str], n_trials: int, seed: int) -> Proposals:
     """A Latin hypercube: random, but each setting's values are covered evenly. No repeats."""
     rng = np.random.default_rng(seed)
     axes = []
     for name, values in space.items():
         shares = ((rng.permutation(n_trials) + rng.random(n_trials)) / n_trials).tolist()
         if isinstance(values, Range):
-            axes.append([values.at(share, name in whole) for share in shares])
+            axes.append([values.at(share, name in integers) for share in shares])
         else:
             axes.append([values[int(share * len(values))] for share in shares])
     settings = [dict(zip(space, values, strict=True)) for values in zip(*axes, strict=True)]
@@ -45,7 +45,7 @@ def random(space: Space, whole: Collection[str], n_trials: int, seed: int) -> Pr
 
 
 def optuna(
-    space: Space, whole: Collection[str], n_trials: int, batch_size: int, seed: int
+    space: Space, integers: Collection[str], n_trials: int, batch_size: int, seed: int
 ) -> Proposals:
     """Optuna's TPE sampler. Trials of one batch avoid each other by its constant liar."""
     import optuna
@@ -53,7 +53,7 @@ def optuna(
     def suggest(trial: optuna.Trial, name: str) -> Any:
         values = space[name]
         if isinstance(values, Range):
-            return values.at(trial.suggest_float(name, 0, 1), name in whole)
+            return values.at(trial.suggest_float(name, 0, 1), name in integers)
         return values[trial.suggest_categorical(name, range(len(values)))]
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)

@@ -1,7 +1,8 @@
 """A saved model: ``model.json``, and its arrays in ``arrays.safetensors``.
 
 Loading builds only registered classes, from plain values. It unpickles nothing, and imports
-nothing outside ``survnets.models``.
+nothing outside ``survnets.models``. An object is stored as its ``class``, or ``users_class``, and
+its ``fields``; a model also has what it ``learnt``.
 """
 
 import hashlib
@@ -17,11 +18,11 @@ import numpy as np
 import safetensors.numpy
 
 from survnets.errors import SurvnetsError
-from survnets.files import whole, write_json
-from survnets.records import Record
+from survnets.io.writing import atomic_write, write_json
+from survnets.migrations import FORMAT, migrate_model, require_readable
+from survnets.records import OURS, Record, users_class
 from survnets.settings import Settings
 
-FORMAT = 1
 _DESCRIPTION, _ARRAYS = "model.json", "arrays.safetensors"
 
 
@@ -33,13 +34,16 @@ def save_model(model: Settings, path: Path) -> None:
     content = safetensors.numpy.save(arrays)
     header = {"format": FORMAT, "survnets": version("survnets")}
     checksum = _checksum(description, content)
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         write_json(header | {"sha256": checksum, "model": description}, draft / _DESCRIPTION)
         (draft / _ARRAYS).write_bytes(content)
 
 
 def load_model(path: str | Path) -> Any:
-    """The model that ``save`` wrote to the folder ``path``."""
+    """Load the fitted model that ``save`` wrote to the folder ``path``, in any release.
+
+    A model that holds a class of your own needs that class to be imported first.
+    """
     path = Path(path)
     if not (path / _DESCRIPTION).is_file():
         raise SurvnetsError(
@@ -48,15 +52,12 @@ def load_model(path: str | Path) -> Any:
         )
     try:
         saved = json.loads((path / _DESCRIPTION).read_bytes())
-        if saved["format"] > FORMAT:
-            raise SurvnetsError(
-                f"{path} has format {saved['format']}, and this survnets reads up to format "
-                f"{FORMAT}. Upgrade survnets."
-            )
+        require_readable(saved["format"], path)
         content = (path / _ARRAYS).read_bytes()
         if _checksum(saved["model"], content) != saved["sha256"]:
             raise ValueError("its contents differ from what was saved")
-        return _rebuild(saved["model"], safetensors.numpy.load(content))
+        arrays = safetensors.numpy.load(content)
+        return _rebuild(migrate_model(saved["format"], saved["model"], arrays), arrays)
     except SurvnetsError:
         raise
     except (OSError, ValueError, TypeError, LookupError, safetensors.SafetensorError) as error:
@@ -92,13 +93,15 @@ def _describe(value: Any, arrays: dict[str, np.ndarray]) -> Any:
             return {"tuple": _describe(list(value), arrays)}
         case dict():
             return {"dict": each(value)}
-        case Record():
-            own = {part.name: getattr(value, part.name) for part in fields(value)}  # type: ignore[arg-type]
-            return {"record": type(value).__name__, "fields": each(own)}
-        case Settings():
-            learnt = {name: item for name, item in vars(value).items() if name.endswith("_")}
-            settings = each(value.get_params(deep=False))
-            return {"estimator": type(value).__name__, "settings": settings, "learnt": each(learnt)}
+        case Record() | Settings():
+            cls: Any = type(value)
+            key = "class" if OURS.get(cls.saved_as) is cls else "users_class"
+            given = {field.name: getattr(value, field.name) for field in fields(cls)}
+            described = {key: cls.saved_as, "fields": each(given)}
+            if isinstance(value, Settings):
+                learnt = {name: item for name, item in vars(value).items() if name.endswith("_")}
+                described["learnt"] = each(learnt)
+            return described
     raise SurvnetsError(f"A model that holds a {type(value).__name__} cannot be saved.")
 
 
@@ -117,25 +120,26 @@ def _rebuild(saved: Any, arrays: dict[str, np.ndarray]) -> Any:
             return tuple(_rebuild(items, arrays))
         case {"dict": dict(items)}:
             return each(items)
-        case {"record": name, "fields": dict(own)}:
-            return _registered(name, Record.by_name)(**each(own))
-        case {"estimator": name, "settings": dict(settings), "learnt": dict(learnt)}:
-            estimator = _registered(name, Settings.by_name)(**each(settings))
-            vars(estimator).update(each(learnt))
-            return estimator
+        case {"fields": dict(given)}:
+            rebuilt = _class_of(saved)(**each(given))
+            vars(rebuilt).update(each(saved.get("learnt", {})))
+            return rebuilt
     return saved
 
 
-def _registered(name: str, registry: dict[str, Any]) -> Any:
-    """Classes register on import, so import the exported one, or else all of ours."""
-    models = import_module("survnets.models")
-    getattr(models, name, None)
-    for module in pkgutil.iter_modules(models.__path__):
-        if name not in registry:
-            import_module(f"survnets.models.{module.name}")
-    if name not in registry:
-        raise SurvnetsError(
-            f"The saved model needs the class {name}, which survnets does not have. "
-            "Import the module that defines it, and load again."
-        )
-    return registry[name]
+def _class_of(saved: dict[str, Any]) -> type:
+    """Classes register on import. A model's module has its name, so most need no torch."""
+    name, find = (
+        (saved["class"], OURS.get) if "class" in saved else (saved["users_class"], users_class)
+    )
+    if found := find(name):
+        return found
+    modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
+    for module in sorted(modules, key=lambda module: module != name):
+        import_module(f"survnets.models.{module}")
+        if found := find(name):
+            return found
+    raise SurvnetsError(
+        f"The saved model needs the class {name}, which survnets does not have. "
+        "Import the module that defines it, and load again."
+    )

@@ -2,9 +2,10 @@
 
 import json
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import field
+from copy import copy
+from dataclasses import field, replace
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -17,19 +18,30 @@ from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError, SurvnetsWarning, unknown
 from survnets.metrics import SCORES, TimeGrid
 from survnets.models import proposals
-from survnets.models.base import Model
+from survnets.models.base import Model, Siblings, TrainingLog
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats
 from survnets.settings import Seed
 
 
-class Search(Model):
-    """``model`` at the setting whose held-out curves score best on ``metric``.
+class Search(Model, saved_as="search"):
+    """A model at the setting whose held-out curves score best.
 
-    ``space`` maps settings to lists or Ranges. By default it is the model's own, less any setting
-    that ``model`` was given. Networks of one shape train as one stack, forests are scored out of
-    bag, and other models on five inner folds. See ``best_params_``, ``best_model_`` and
-    ``summary()`` after the fit.
+    Networks of one shape train as one stack, forests are scored out of bag, and other models on
+    five inner folds. ``summary()`` lists the trials.
+
+    Args:
+        model: The model to tune.
+        space: A list or a ``Range`` for each setting. By default it is the model's own space, less
+            any setting that ``model`` was given.
+        strategy: Every combination, a Latin hypercube, or Optuna's TPE sampler.
+        n_trials: The number of settings, except in a grid.
+        trials_per_batch: How many settings Optuna proposes at a time.
+        metric: ``ibs``, ``harrell_c``, ``uno_c`` or ``antolini_c``.
+        random_state: The seed of the proposals.
+
+    Attributes:
+        best_params_, best_model_: The chosen setting, and the model fitted with it.
     """
 
     model: Model = field(kw_only=False)
@@ -49,6 +61,7 @@ class Search(Model):
         return self.model.can_be_saved
 
     def shipped_space(self) -> Space:
+        """The model's own space for this strategy, less the settings that it was given."""
         model = self.model
         shipped = model.search_grid if self.strategy == "grid" else model.search_space
         defaults = model.defaults()
@@ -57,15 +70,15 @@ class Search(Model):
     def check(self) -> Self:
         if isinstance(self.space, Mapping):  # arrays and ranges become lists
             self.space = {
-                name: list(own) if isinstance(own, np.ndarray | range) else own
-                for name, own in self.space.items()
+                name: list(values) if isinstance(values, np.ndarray | range) else values
+                for name, values in self.space.items()
             }
         super().check()
         self.model.check()
         if self.metric not in SCORES:
             raise unknown("metric", self.metric, SCORES)
         if self.space is not None:
-            self.space = {name: self._checked(name, own) for name, own in self.space.items()}
+            self.space = {name: self._checked(name, values) for name, values in self.space.items()}
         next(self._proposals())
         return self
 
@@ -80,61 +93,71 @@ class Search(Model):
     def summary(self) -> pd.DataFrame:
         """One row for each trial: its settings, held-out score, and any error."""
         self._require_fitted()
-        trials = self.training_tables()["trials"]
         settings = pd.DataFrame([trial["setting"] for trial in self.trials_])
-        return pd.concat([settings, trials[["score", "chosen", "error"]]], axis=1)
+        return settings.join(self._trial_table()[["score", "chosen", "error"]])
 
-    def training_tables(self) -> dict[str, pd.DataFrame]:
+    def training_log(self) -> TrainingLog:
+        return replace(self.best_model_.training_log(), trials=self._trial_table())
+
+    def _trial_table(self) -> pd.DataFrame:
         trials = pd.DataFrame(self.trials_).astype({"score": float})
         trials["setting"] = trials["setting"].map(partial(json.dumps, default=repr))
         trials.insert(0, "trial", trials.index)
         trials.insert(2, "metric", self.metric)
         trials.insert(4, "chosen", trials.index == self.best_index_)
-        return self.best_model_.training_tables() | {"trials": trials}
+        return trials
 
     def _fit(self, cohort: Cohort) -> None:
-        self._fit_held_out(cohort)
+        self._fit_held_out(cohort, Siblings([self]))
 
-    def _fit_held_out(self, cohort: Cohort) -> Curves:
-        y = cohort.held_out_y
-        times, score = TimeGrid.of(y).times, SCORES[self.metric]
+    def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
         self.trials_: list[dict[str, Any]] = []
-        best: tuple[tuple[float, int], Model, Curves] | None = None
-        strategy = self._proposals()
+        lowest, best_curves = np.inf, None
+        for loss, model, curves in self._trials(cohort):
+            if loss < lowest:
+                lowest, best_curves = loss, curves
+                self.best_index_, self.best_model_ = len(self.trials_) - 1, model
+        if best_curves is None:
+            raise SurvnetsError(f"Every setting failed. The first: {self.trials_[0]['error']}")
+        self.best_params_ = self.trials_[self.best_index_]["setting"]
+        return best_curves
+
+    def _trials(self, cohort: Cohort) -> Iterator[tuple[float, Model, Curves]]:
+        """Record each trial, and yield the loss, fit and held-out curves of those that succeed."""
+        y, score = cohort.held_out_y, SCORES[self.metric]
+        times, strategy = TimeGrid.of(y).times, self._proposals()
         settings = next(strategy)
         while settings:
-            first, losses = len(self.trials_), [np.nan] * len(settings)
-            self.trials_ += [{"setting": own, "score": None, "error": ""} for own in settings]
-            with warnings.catch_warnings():  # they would mostly concern settings that are not used
-                warnings.simplefilter("ignore", SurvnetsWarning)
-                for index, attempt in self.model.try_settings(cohort, settings):
-                    trial = self.trials_[first + index]
-                    if isinstance(attempt, SurvnetsError):
-                        trial["error"] = str(attempt)
-                    elif np.isnan(value := score.compute(y, attempt[1], times)):
-                        trial["error"] = f"{score.label} is undefined on the held-out rows."
-                    else:
-                        trial["score"], losses[index] = value, score.loss(value)
-                        if best is None or (losses[index], first + index) < best[0]:
-                            best = ((losses[index], first + index), *attempt)
+            batch = Siblings([self.model.with_settings(setting) for setting in settings])
+            losses = np.full(len(settings), np.nan)
+            for index, setting in enumerate(settings):
+                # A copy, so that the batch does not hold on to every fit.
+                model = copy(batch.models[index])
+                try:
+                    # Warnings would mostly concern settings that are not used.
+                    with warnings.catch_warnings(action="ignore", category=SurvnetsWarning):
+                        curves = model.fit_held_out(cohort, batch)
+                    if np.isnan(value := score.compute(y, curves, times)):
+                        raise SurvnetsError(f"{score.label} is undefined on the held-out rows.")
+                except SurvnetsError as error:
+                    self.trials_.append({"setting": setting, "score": None, "error": str(error)})
+                else:
+                    self.trials_.append({"setting": setting, "score": value, "error": ""})
+                    losses[index] = score.loss(value)
+                    yield losses[index], model, curves
             settings = []
             with suppress(StopIteration):
-                settings = strategy.send(losses)
-        if best is None:
-            raise SurvnetsError(f"Every setting failed. The first: {self.trials_[0]['error']}")
-        (_, self.best_index_), self.best_model_, curves = best
-        self.best_params_ = self.trials_[self.best_index_]["setting"]
-        return curves
+                settings = strategy.send(losses.tolist())
 
     def _proposals(self) -> proposals.Proposals:
         space = self.shipped_space() if self.space is None else self.space
-        whole = [name for name, values in space.items() if self._takes_whole(name, values)]
+        integers = [name for name, values in space.items() if self._takes_whole(name, values)]
         if self.strategy == "grid" or not space:
-            return proposals.grid(space, whole)
+            return proposals.grid(space, integers)
         if self.strategy == "random":
-            return proposals.random(space, whole, self.n_trials, self.random_state)
+            return proposals.random(space, integers, self.n_trials, self.random_state)
         return proposals.optuna(
-            space, whole, self.n_trials, self.trials_per_batch, self.random_state
+            space, integers, self.n_trials, self.trials_per_batch, self.random_state
         )
 
     def _takes_whole(self, name: str, values: Any) -> bool:
@@ -147,7 +170,7 @@ class Search(Model):
         return False
 
     def _curves(self, X: pd.DataFrame) -> Curves:
-        return self.best_model_.predict_curves(X)
+        return self.best_model_.unchecked_curves(X)
 
     def _risk(self, X: pd.DataFrame) -> Floats:
-        return self.best_model_.predict(X)
+        return self.best_model_.predict(X, keep=X.columns)  # they are checked already

@@ -11,7 +11,7 @@ from survnets.errors import SurvnetsError
 from survnets.settings import Settings
 
 
-class Range(Settings):
+class Range(Settings, saved_as="range"):
     """Any number from ``low`` to ``high``, on a plain or ``log`` scale. A grid has ``points``."""
 
     low: float = field(kw_only=False)

@@ -12,7 +12,7 @@ _N_RANK_KNOTS = 33
 _AUTO_PIECES, _EVENTS_A_RANKED_FEATURE = 4, 25
 
 
-class Embedding(Record):
+class Embedding(Record, saved_as="embedding"):
     """Smoothly clipped features and, for those in ``ranked``, their rank and pieces of it.
 
     A rank is interpolated between the training quantiles ``knots``, which lie at the shares

@@ -15,7 +15,7 @@ from survnets.records import Record
 _ROWS_AT_A_TIME = 2048
 
 
-class Ensemble(Record):
+class Ensemble(Record, saved_as="ensemble"):
     """``weights``, ``moments`` and ``heads`` have one entry for each member."""
 
     network: Network

@@ -22,7 +22,7 @@ _SKIP_INPUTS = 64
 _EPSILON, _MOMENTUM = 1e-5, 0.1
 
 
-class Network(Record):
+class Network(Record, saved_as="network"):
     """Each hidden layer is linear, activation, optional batch normalisation, dropout.
 
     With ``linear_skip``, a linear function of the inputs is added to the outputs. Each of

@@ -4,6 +4,8 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 import pytorch_lightning as pl
@@ -12,27 +14,50 @@ from lightning_fabric.utilities.warnings import PossibleUserWarning
 
 from survnets.nn.batches import Batches
 from survnets.nn.device import keep_freed_memory, settings_per_stack
+from survnets.nn.ensemble import Ensemble
 from survnets.nn.heads.base import Head
 from survnets.nn.network import Network
 from survnets.nn.stack import Progress, Stack
 
 
-def train(
-    network: Network,
-    head: Head,
-    batches: Batches,
-    settings: Sequence[Mapping[str, float]],
-    *,
-    max_epochs: int,
-    patience: int,
-) -> Iterator[Progress]:
-    """Train each of the ``settings``, in as few stacks as suit the device."""
-    keep_freed_memory()
-    n_stacks = -(-len(settings) // settings_per_stack(network, batches))
-    for part in np.array_split(np.arange(len(settings)), n_stacks):
-        stack = Stack(network, head, batches, [settings[index] for index in part], patience)
-        _fit(stack, max_epochs)
-        yield from stack.progress
+@dataclass
+class Training:
+    """The training of several ``settings`` of one network, in as few stacks as suit the device.
+
+    A stack is trained when the first of its settings is asked for.
+    """
+
+    network: Network
+    head: Head
+    batches: Batches
+    settings: Sequence[Mapping[str, float]]
+    max_epochs: int
+    patience: int
+
+    def __post_init__(self) -> None:
+        self._waiting = self._trained()
+        self._finished: dict[str, Progress] = {}
+
+    def finish(self, setting: Mapping[str, float]) -> Progress:
+        """How one of the settings ended. Each is handed over once, which frees its weights."""
+        while repr(setting) not in self._finished:
+            trained, progress = next(self._waiting)
+            self._finished[repr(trained)] = progress
+        return self._finished.pop(repr(setting))
+
+    def ensemble(self, progress: Progress) -> Ensemble:
+        """A finished setting's members at their best epoch."""
+        weights, moments = progress.weights.cpu().numpy(), progress.moments.cpu().numpy()
+        return Ensemble(self.network, weights, moments, [self.head] * len(weights))
+
+    def _trained(self) -> Iterator[tuple[Mapping[str, float], Progress]]:
+        keep_freed_memory()
+        n_stacks = ceil(len(self.settings) / settings_per_stack(self.network, self.batches))
+        for part in np.array_split(np.arange(len(self.settings)), n_stacks):
+            settings = [self.settings[index] for index in part]
+            stack = Stack(self.network, self.head, self.batches, settings, self.patience)
+            _fit(stack, self.max_epochs)
+            yield from zip(settings, stack.progress, strict=True)
 
 
 def _fit(stack: Stack, max_epochs: int) -> None:

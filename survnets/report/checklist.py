@@ -1,6 +1,6 @@
 """What TRIPOD+AI asks of a paper, and only its author knows."""
 
-from survnets.study.comparison import Study
+from survnets.study.plan import Study
 
 
 def remaining_items(study: Study) -> list[tuple[str, str]]:

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from survnets.errors import SurvnetsError, warn
-from survnets.files import write_csv, write_text
+from survnets.io.writing import write_csv, write_text
 from survnets.report.page import Blocks, Data, Picture, Subject
 from survnets.report.sections import SECTIONS
 from survnets.report.style import on_the_page, save_figure

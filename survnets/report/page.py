@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from survnets.data.columns import labels
+from survnets.io.columns import labels
 from survnets.metrics import Calibration
 from survnets.models.kaplan_meier import KaplanMeier
 from survnets.report.panels import in_percent, short
@@ -92,9 +92,9 @@ class Cause:
 
     def rows(self, table: pd.DataFrame) -> pd.DataFrame:
         """Those of a table that gives causes by name, or else by number."""
-        if pd.api.types.is_integer_dtype(table["cause"]):
-            return table[table["cause"] == (self.number or 0)]
-        return table[table["cause"].isna() if self.name is None else table["cause"] == self.name]
+        if self.number is None:
+            return table[table["cause"].isna()]
+        return table[table["cause"].isin([self.number, self.name])]
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ class Subject:
 
     def is_constant(self, name: str) -> bool:
         """In any fold. Kaplan-Meier has no checks, and always is."""
-        checks = [fold.tables.get("checks") for fold in self.comparison.folds_of(name)]
+        checks = [fold.checks for fold in self.comparison.scores_of(name)]
         return any(own is None or own["is_constant"].any() for own in checks)
 
     def calibration(self, name: str, time: float, cause: Cause) -> Calibration:
@@ -163,14 +163,14 @@ class Subject:
             self._calibrations[key] = self.held_out[name].calibration(time, cause.number)
         return self._calibrations[key]
 
-    def why_unexplained(self, table: str) -> str | None:
-        """For one of the tables that ``explain`` asks for."""
+    def why_unexplained(self) -> str | None:
+        """Why there is no importance and there are no mean curves, if that is so."""
         if not self.comparison.study.scoring.explain:
             return "This is measured while the models are fitted. To have it, pass explain=True."
-        folds = (fold for name in self.colours for fold in self.comparison.folds_of(name))
-        return (
-            None if any(table in fold.tables for fold in folds) else "No model here has features."
-        )
+        results = self.comparison.results
+        if any(unit.explanations for unit in results if unit.name in self.colours):
+            return None
+        return "No model here has features."
 
     def shown(self, incidence: Any) -> Any:
         """One kind of event is drawn as survival, and competing ones as their incidence."""

@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 
-from survnets.files import whole
+from survnets.io.writing import atomic_write
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, and three more.
 COLOURS = [
@@ -78,5 +78,5 @@ def write_figure(figure: Figure, stem: Path) -> None:
 def save_figure(figure: Figure, stem: Path) -> None:
     """As SVG and PNG, in the style in force. The same figure gives the same bytes."""
     for suffix in ("svg", "png"):
-        with whole(stem.with_name(f"{stem.name}.{suffix}")) as draft:
+        with atomic_write(stem.with_name(f"{stem.name}.{suffix}")) as draft:
             figure.savefig(draft, metadata={"Date": None})

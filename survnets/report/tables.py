@@ -11,8 +11,8 @@ from survnets.metrics import SCORES, TimeGrid
 from survnets.outcome import Outcome
 
 if TYPE_CHECKING:
-    from survnets.study.comparison import Study
     from survnets.study.leakage import Audit
+    from survnets.study.plan import Study
     from survnets.study.results import Comparison
 
 MARK = "(!)"

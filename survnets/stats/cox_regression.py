@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survnets.data.cohort import Cohort, as_table
-from survnets.data.columns import numbers
+from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError, listing, unknown, warn
+from survnets.io.columns import as_table, numbers
 from survnets.outcome import Floats
 from survnets.stats.inference import ChiSquare
 from survnets.stats.partial_likelihood import Ties

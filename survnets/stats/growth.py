@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survnets.data.columns import numbers
 from survnets.errors import SurvnetsError, listing, warn
+from survnets.io.columns import numbers
 from survnets.outcome import Floats
 
 # From the major and the minor diameter.

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survnets.data.columns import labels, numbers
 from survnets.errors import SurvnetsError, listing, unknown, warn
+from survnets.io.columns import labels, numbers
 from survnets.outcome import Bools, Floats, Ints, as_outcome, entries
 from survnets.stats.state_graph import Graph
 

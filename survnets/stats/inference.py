@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
-from survnets.data.columns import labels
-from survnets.data.formula import sorted_levels
 from survnets.errors import SurvnetsError, listing
+from survnets.io.columns import labels
+from survnets.io.spelling import in_order
 from survnets.normal import normal_quantile, two_sided_p
 from survnets.outcome import Floats, Ints, Outcome, has
 
@@ -81,7 +81,7 @@ def group_codes(groups: Any, n_rows: int, name: str = "groups") -> tuple[Ints, l
     if text.isna().any():
         rows = listing(np.flatnonzero(text.isna()) + 1)
         raise SurvnetsError(f"{name} is missing in row {rows}. Fill it in, or remove those rows.")
-    levels = sorted_levels(text.unique())
+    levels = in_order(text.unique())
     return pd.Index(levels).get_indexer(text), levels
 
 

@@ -10,11 +10,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from survnets.data.cohort import as_table
-from survnets.data.columns import is_categorical
-from survnets.data.formula import Design, complete_cases
+from survnets.data.design import Design, complete_cases
 from survnets.data.redundancy import independent_columns
 from survnets.errors import SurvnetsError, listing, unknown, warn
+from survnets.io.columns import as_table, is_categorical
 from survnets.normal import normal_quantile
 from survnets.outcome import Bools, Floats
 from survnets.stats.histories import Histories, Intervals

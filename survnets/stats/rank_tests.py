@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import mannwhitneyu
 
-from survnets.data.columns import numbers
 from survnets.errors import SurvnetsError, listing
+from survnets.io.columns import numbers
 from survnets.outcome import Floats, Ints, Outcome, RiskSets, as_outcome
 from survnets.stats.inference import ChiSquare, group_codes, holm, with_ties_restored
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.data.cohort import Cohort
-from survnets.data.formula import Design, complete_cases
+from survnets.data.design import Design, complete_cases
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.outcome import Bools, Floats, Ints, Outcome
 from survnets.stats.cox_residuals import Stratum

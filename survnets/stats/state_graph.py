@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
-from survnets.data.formula import sorted_levels
 from survnets.errors import SurvnetsError
+from survnets.io.spelling import in_order
 from survnets.outcome import Bools, Floats, Ints
 
 
@@ -42,7 +42,7 @@ class Graph:
         if not pairs:
             raise SurvnetsError("There is no transition between states, so nothing to fit.")
         states = list(dict.fromkeys([*(pair[0] for pair in pairs), *(pair[1] for pair in pairs)]))
-        states = sorted_levels(states) if all(map(str.isdigit, states)) else states
+        states = in_order(states) if all(map(str.isdigit, states)) else states
         edges = np.unique([[states.index(state) for state in pair] for pair in pairs], axis=0)
         return Graph(states, edges[:, 0], edges[:, 1])
 

@@ -11,10 +11,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from survnets.data.cohort import Cohort, as_table
-from survnets.data.columns import CategoricalColumn, numbers
-from survnets.data.formula import Design, complete_cases
+from survnets.data.cohort import Cohort
+from survnets.data.design import Design, complete_cases
+from survnets.data.variable import Variable
 from survnets.errors import SurvnetsError, unknown
+from survnets.io.columns import as_table
 from survnets.outcome import Bools, Floats, Ints, Outcome, has
 from survnets.settings import Seed, Settings, Share
 from survnets.stats.inference import group_codes, with_ties_restored
@@ -202,7 +203,7 @@ def _coded(X: pd.DataFrame, columns: dict[str, list[str] | None]) -> Floats:
             raise unknown("column", name, X.columns)
     return np.column_stack(
         [
-            numbers(X[name]) if levels is None else CategoricalColumn(name, levels).read(X[name])
+            Variable(name, levels=levels).read(X, allow_new_levels=True)
             for name, levels in columns.items()
         ]
     )

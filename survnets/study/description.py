@@ -8,8 +8,8 @@ from scipy.stats import mannwhitneyu
 
 from survnets.curves import StepCurves
 from survnets.data.cohort import Cohort
-from survnets.data.columns import is_categorical, labels
 from survnets.data.folds import Split
+from survnets.io.columns import is_categorical, labels
 from survnets.outcome import Floats, Ints, Outcome, censoring_product_limit, entries, make_outcome
 from survnets.study.subgroups import (
     FEWEST_SHOWN,
@@ -72,9 +72,11 @@ def balance(cohort: Cohort, splits: Sequence[Split]) -> pd.DataFrame:
     x = np.nan_to_num(x, copy=False)
     totals, n_known = x.sum(axis=1), is_known.sum(axis=1)
     for name, rows in parts.items():
-        own, n_own = x[:, rows].sum(axis=1), is_known[:, rows].sum(axis=1)
+        sums, counts = x[:, rows].sum(axis=1), is_known[:, rows].sum(axis=1)
         with np.errstate(divide="ignore", invalid="ignore"):
-            gaps = np.nan_to_num(np.abs(own / n_own - (totals - own) / (n_known - n_own)), posinf=0)
+            gaps = np.nan_to_num(
+                np.abs(sums / counts - (totals - sums) / (n_known - counts)), posinf=0
+            )
         row = {"part": name, "rows": len(rows), "events": cohort.y["event"][rows].sum()}
         if min(len(rows), len(time) - len(rows)) >= FEWEST_SHOWN:
             test = mannwhitneyu(time[rows], np.delete(time, rows), method="asymptotic")
@@ -89,13 +91,13 @@ def _indicators(X: pd.DataFrame) -> tuple[list[str], Floats]:
     """(features, rows) in standard units, each with the name of its column."""
     names, features = [], []
     for name, column in X.items():
-        own = [column]
+        parts = [column]
         if is_categorical(column):
             text = labels(column)
-            own = [
+            parts = [
                 (text == level).astype(float).mask(text.isna()) for level in common_levels(column)
             ]
-        for feature in own:
+        for feature in parts:
             if feature.nunique() > 1:
                 names.append(str(name))
                 standard = (feature - feature.mean()) / feature.std()

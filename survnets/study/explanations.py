@@ -1,16 +1,18 @@
 """Importance, partial dependence and mean curves, gathered from the folds of a comparison.
 
-In each table ``cause`` is the cause's number, or 0 without competing risks.
+In each table ``cause`` is the cause's number, and empty without competing risks.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from survnets.errors import SurvnetsError
 from survnets.metrics.uncertainty import critical_value
+from survnets.study.explaining import EVERYONE, Explanations
 from survnets.study.intervals import refit_inflation
 from survnets.study.results import Comparison
-from survnets.study.scoring import EVERYONE
 from survnets.study.subgroups import FEWEST_SHOWN
 
 ALL_PATIENTS = "(all)"
@@ -22,7 +24,7 @@ def mean_importance(comparison: Comparison) -> pd.DataFrame:
     It is the mean over the folds, and ``sd`` is over them too. A column that a fold did not shuffle
     counts as 0 there. ``is_clear`` marks one above 0 after allowing for the number of columns.
     """
-    folds, study = _explained(comparison, "importance"), comparison.study
+    folds, study = _explained(comparison, lambda found: found.importance), comparison.study
     tested = np.concatenate([split.test for split in study.splits])
     n_patients = len(np.unique(study.cohort.groups[tested]))
     # Repeats test the same patients again, so their errors do not average out.
@@ -40,14 +42,16 @@ def mean_importance(comparison: Comparison) -> pd.DataFrame:
 
 def mean_dependence(comparison: Comparison) -> pd.DataFrame:
     """``model, cause, column, value, risk``: the mean over the folds, at the middle quoted time."""
-    keys, table = ["model", "cause", "column", "value"], _explained(comparison, "dependence")
+    keys = ["model", "cause", "column", "value"]
+    table = _explained(comparison, lambda found: found.dependence)
     return comparison.fold_means(table, keys, ["risk"]).reset_index()
 
 
 def mean_curves(comparison: Comparison) -> pd.DataFrame:
     """``model, cause, subgroup, time, rows, incidence, sd``, over the held-out predicted curves."""
     study, keys = comparison.study, ["model", "cause", "subgroup", "time"]
-    sums = _explained(comparison, "moments").groupby(keys, sort=False)[["rows", "sum", "squares"]]
+    moments = _explained(comparison, lambda found: found.moments)
+    sums = moments.groupby(keys, sort=False, dropna=False)[["rows", "sum", "squares"]]
     table = sums.sum().reset_index()
     tested = np.concatenate([split.test for split in study.splits])
     rows, mean = table["rows"] * len(np.unique(tested)) / len(tested), table["sum"] / table["rows"]
@@ -60,15 +64,24 @@ def mean_curves(comparison: Comparison) -> pd.DataFrame:
 
 def curve_spreads(comparison: Comparison) -> pd.DataFrame:
     """``model, cause, subgroup, rows, spread``: the curves' SD, averaged up to the horizon."""
-    curves = mean_curves(comparison).groupby(["model", "cause", "subgroup", "rows"], sort=False)
+    curves = mean_curves(comparison).groupby(
+        ["model", "cause", "subgroup", "rows"], sort=False, dropna=False
+    )
     spreads = curves["sd"].agg(lambda sd: np.trapezoid(sd) / (len(sd) - 1))
     return spreads.rename("spread").reset_index()
 
 
-def _explained(comparison: Comparison, name: str) -> pd.DataFrame:
+def sampled_curves(comparison: Comparison) -> pd.DataFrame:
+    """``model, fold, curve, cause, time, incidence``, for about 40 held-out rows at random."""
+    return _explained(comparison, lambda found: found.sample)
+
+
+def _explained(
+    comparison: Comparison, table_of: Callable[[Explanations], pd.DataFrame]
+) -> pd.DataFrame:
     if not comparison.study.scoring.explain:
         raise SurvnetsError("This is measured while the folds are fitted. Pass explain=True.")
-    table = comparison.table(name)
+    table = comparison.stacked(lambda unit: unit.explanations and table_of(unit.explanations))
     table = table[table["model"].isin(comparison.summary().index)]
     if "cause" not in table:
         raise SurvnetsError("No model of this comparison has features to explain.")

@@ -23,7 +23,7 @@ from survnets.metrics import (
 from survnets.metrics.censoring import cases_of
 from survnets.metrics.influence import harrell_influence
 from survnets.metrics.uncertainty import EstimatedCensoring, Patients
-from survnets.outcome import Floats, Ints, Outcome, entries, n_at_risk
+from survnets.outcome import Cause, Floats, Ints, Outcome, entries, n_at_risk
 from survnets.stats.incidence_curve import cumulative_incidence
 from survnets.study.intervals import refit_inflation
 from survnets.study.results import Comparison
@@ -52,11 +52,11 @@ class HeldOut:
         splits, cohort = comparison.study.splits, comparison.study.cohort
         tested = np.concatenate([split.test for split in splits])
         rows, first = np.unique(tested, return_index=True)
-        tables = [fold.tables["forecasts"] for fold in comparison.folds_of(model)]
+        tables = [fold.forecasts for fold in comparison.scores_of(model)]
         forecasts = pd.concat(tables, ignore_index=True).iloc[first]
         return cls(rows, cohort.y[rows], cohort.groups[rows], forecasts, refit_inflation(splits))
 
-    def risk(self, time: float | None = None, cause: int | None = None) -> Floats:
+    def risk(self, time: float | None = None, cause: Cause = None) -> Floats:
         """(rows,): the probability of the event by a quoted time; without one, what C ranks by."""
         if risk_column(cause, time) not in self.forecasts:
             raise SurvnetsError(
@@ -65,7 +65,7 @@ class HeldOut:
             )
         return self.forecasts[risk_column(cause, time)].to_numpy()
 
-    def calibration(self, time: float, cause: int | None = None) -> Calibration:
+    def calibration(self, time: float, cause: Cause = None) -> Calibration:
         risk, inflation = self.risk(time, cause), self.inflation
         return calibration(self.y, risk, time, cause=cause, groups=self.groups, inflation=inflation)
 
@@ -76,10 +76,10 @@ class HeldOut:
         low, high = self.forecasts[["low", "high"]].to_numpy().T
         return DCalibration.of(low, high, self.groups)
 
-    def net_benefit(self, time: float, thresholds: Floats, cause: int | None = None) -> Floats:
+    def net_benefit(self, time: float, thresholds: Floats, cause: Cause = None) -> Floats:
         return net_benefit(self.y, self.risk(time, cause), time, thresholds, cause=cause)
 
-    def risk_groups(self, times: Sequence[float], cause: int | None = None) -> pd.DataFrame:
+    def risk_groups(self, times: Sequence[float], cause: Cause = None) -> pd.DataFrame:
         """``group, rows, time, at_risk, incidence, lower, upper``, by thirds of the predicted risk.
 
         Fewer than 90 rows are halved. The incidence is Aalen and Johansen's, which without
@@ -104,17 +104,17 @@ class HeldOut:
                 y = y[y["time"] > since]
                 y["entry"] = np.maximum(y["entry"], since)
             if cases_of(y, cause).any():
-                own = cumulative_incidence(y).table(times)
-                values = own[own["cause"] == (cause or 1)][
-                    ["incidence", "lower", "upper"]
-                ].to_numpy(copy=True)
+                curve = cumulative_incidence(y).table(times)
+                if cause is not None:
+                    curve = curve[curve["cause"] == cause]
+                values = curve[["incidence", "lower", "upper"]].to_numpy(copy=True)
             values[(at_risk < _FEWEST_AT_RISK) | (table["time"] < since)] = np.nan
             table[["incidence", "lower", "upper"]] = values
             tables.append(table.assign(since=since))
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
     def subgroup_scores(
-        self, subgroups: pd.Categorical, time: float, cause: int | None = None
+        self, subgroups: pd.Categorical, time: float, cause: Cause = None
     ) -> pd.DataFrame:
         """Harrell's C, and the Brier score and observed over expected at ``time``, with intervals.
 
@@ -134,7 +134,7 @@ class HeldOut:
             table.append(row)
         return pd.DataFrame(table)
 
-    def _scores(self, among: Ints, time: float, cause: int | None) -> dict[str, Interval]:
+    def _scores(self, among: Ints, time: float, cause: Cause) -> dict[str, Interval]:
         y, groups, risk = self.y[among], self.groups[among], self.risk(cause=cause)[among]
         patients = Patients(len(y), groups, self.inflation)
         margin = patients.margin(harrell_influence(y, risk, cause=cause))
@@ -144,6 +144,8 @@ class HeldOut:
             errors = np.square(risk - (cases_of(y, cause) & (y["time"] <= time)))
             brier, influence = EstimatedCensoring(y).mean(errors, time)
             scores["brier"] = Interval.of_share(brier, patients.margin(influence))
-            own = calibration(y, risk, time, cause=cause, groups=groups, inflation=self.inflation)
-            scores["ratio"] = own.ratio
+            calibrated = calibration(
+                y, risk, time, cause=cause, groups=groups, inflation=self.inflation
+            )
+            scores["ratio"] = calibrated.ratio
         return scores

@@ -8,14 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survnets.curves import Curves
-from survnets.data.columns import is_categorical, labels
 from survnets.errors import SurvnetsError, unknown
+from survnets.io.columns import is_categorical, labels
 from survnets.metrics import TimeGrid
 from survnets.metrics.censoring import Censoring, cases_of, scored_outcome
-from survnets.metrics.scores import scored_causes
 from survnets.metrics.uncertainty import Patients
 from survnets.models.base import Model
-from survnets.outcome import Floats, Outcome, has
+from survnets.outcome import Cause, Floats, Outcome, has
 from survnets.study.subgroups import FEWEST_SHOWN, common_levels, has_levels, rounded_quantiles
 
 Change = tuple[str, Any]  # a column, and its new cells or the one value for all of them
@@ -36,13 +35,22 @@ def permutation_importance(
     max_rows: int = 5000,
     random_state: int = 0,
 ) -> pd.DataFrame:
-    """``column, cause, importance, se``: the rise in the Brier score when a column is shuffled.
+    """Measure how far the Brier score rises when each column is shuffled.
 
-    The score is averaged over ``times``, by default ten of ``TimeGrid.of(y)``. Give rows that the
-    model has not seen; of more than ``max_rows`` a sample is used. ``se`` is over patients, and
-    ``cause`` is 0 without competing risks.
+    Args:
+        model: A fitted model.
+        X, y, groups: Rows that it has not seen, and each one's patient.
+        times: Where the score is averaged; by default ten times of ``TimeGrid.of(y)``.
+        columns: Those to shuffle; by default all.
+        n_repeats: The shuffles of each column.
+        max_rows: Of more rows than this, a sample is used.
+        random_state: The seed.
+
+    Returns:
+        ``column, cause, importance, se``. The standard error is over patients, and ``cause`` is
+        empty without competing risks.
     """
-    X, rng = model._table(X), np.random.default_rng(random_state)
+    X, rng = model.table_of(X), np.random.default_rng(random_state)
     everyone, columns = scored_outcome(y, X, "permutation_importance"), _known(columns, X)
     if min(n_repeats, max_rows - 1) < 1:
         raise SurvnetsError("Importance needs n_repeats of 1 or more, and max_rows of 2 or more.")
@@ -59,8 +67,8 @@ def permutation_importance(
     changes = [(name, cells[name][order]) for name in columns for order in orders]
     losses = []
     for curves in _changed_curves(model, X, [(columns[0], cells[columns[0]]), *changes]):
-        causes = scored_causes(y, curves)
-        happened = [cases_of(y, own)[:, None] & (y["time"][:, None] <= times) for own in causes]
+        causes = curves.causes
+        happened = [cases_of(y, cause)[:, None] & (y["time"][:, None] <= times) for cause in causes]
         if has(y, "entry"):
             curves = curves.given(np.resize(y["entry"], len(curves)))
         risks = curves.incidence(times).reshape(-1, len(X), len(causes), len(times))
@@ -70,11 +78,13 @@ def permutation_importance(
     rises = np.reshape(shuffled, (len(columns), len(orders), *plain.shape)).mean(axis=1) - plain
     patients = Patients(len(X), codes)
     table = [
-        (name, cause or 0, own.mean(), patients.error((own - own.mean()) / len(own)))
+        (name, cause, rise.mean(), patients.error((rise - rise.mean()) / len(rise)))
         for name, by_cause in zip(columns, rises, strict=True)
-        for cause, own in zip(causes, by_cause, strict=True)
+        for cause, rise in zip(causes, by_cause, strict=True)
     ]
-    return pd.DataFrame(table, columns=["column", "cause", "importance", "se"])
+    return pd.DataFrame(table, columns=["column", "cause", "importance", "se"]).astype(
+        {"cause": "Int64"}
+    )
 
 
 def partial_dependence(
@@ -85,23 +95,32 @@ def partial_dependence(
     columns: Iterable[str] | None = None,
     values_from: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """``column, value, cause, risk``: the mean probability of the event, were all rows at a value.
+    """Give the mean probability of the event by ``time``, were all rows to have one value.
 
-    The values, as text, are the column's common levels or seven quantiles from 10% to 90%, in
-    ``values_from``, by default in ``X``. ``cause`` is 0 without competing risks.
+    Args:
+        model: A fitted model.
+        X: The rows to average over.
+        time: The horizon.
+        columns: Those to change, one at a time; by default all.
+        values_from: The table whose common levels, or seven quantiles from 10% to 90%, are the
+            values; by default ``X``.
+
+    Returns:
+        ``column, value, cause, risk``. The value is text, and ``cause`` is empty without competing
+        risks.
     """
-    X = model._table(X)
+    X = model.table_of(X)
     source = X if values_from is None else values_from
     points = [(name, value) for name in _known(columns, X) for value in _values(source[name])]
-    table: list[tuple[str, str, int, float]] = []
+    table: list[tuple[str, str, Cause, float]] = []
     waiting = iter(points)
     for curves in _changed_curves(model, X, points):
-        causes = curves.causes if model.n_causes_ > 1 else [0]
+        causes = curves.causes
         for risks in curves.incidence(time).reshape(-1, len(X), len(causes)).mean(axis=1):
             name, value = next(waiting)
             text = value if isinstance(value, str) else f"{value:.12g}"
-            table += [(name, text, *own) for own in zip(causes, risks, strict=True)]
-    types = {"column": object, "value": object, "cause": int, "risk": float}
+            table += [(name, text, cause, risk) for cause, risk in zip(causes, risks, strict=True)]
+    types = {"column": object, "value": object, "cause": "Int64", "risk": float}
     return pd.DataFrame(table, columns=list(types)).astype(types)
 
 
@@ -110,11 +129,11 @@ def influential_columns(model: Model, X: Any, most: int, random_state: int = 0) 
 
     It reads no outcome, so the same rows can then measure their importance.
     """
-    X = model._table(X)
+    X = model.table_of(X)
     if X.shape[1] <= most:
         return list(X.columns)
     X = X.iloc[np.random.default_rng(random_state).permutation(len(X))[:_SCREENED_ROWS]]
-    risks = model.predict_curves(X).incidence(model.risk_times_[::7]).mean(axis=2).T
+    risks = model.unchecked_curves(X).incidence(model.risk_times_[::7]).mean(axis=2).T
     risks = (risks - risks.mean(axis=1, keepdims=True)) / (risks.std(axis=1, keepdims=True) + 1e-12)
 
     def evidence(column: pd.Series) -> float:
@@ -126,7 +145,9 @@ def influential_columns(model: Model, X: Any, most: int, random_state: int = 0) 
             quartiles = np.sort(values)[len(values) * np.arange(1, 4) // 4]
             bins = sum(np.searchsorted(quartiles, values, side) for side in ("left", "right"))
         counts = np.bincount(bins)
-        between = max((np.bincount(bins, own) ** 2 / np.maximum(counts, 1)).sum() for own in risks)
+        between = max(
+            (np.bincount(bins, risk) ** 2 / np.maximum(counts, 1)).sum() for risk in risks
+        )
         freedom = np.count_nonzero(counts) - 1
         return (between - freedom) / np.sqrt(2 * freedom) if freedom else -np.inf
 
@@ -162,7 +183,7 @@ def _changed_curves(model: Model, X: pd.DataFrame, changes: Sequence[Change]) ->
         for copy, (name, new) in enumerate(batch):
             cells[name][copy * len(X) : (copy + 1) * len(X)] = new
         stacked = pd.concat([stacked.drop(columns=list(cells)), pd.DataFrame(cells)], axis=1)
-        yield model.predict_curves(stacked)
+        yield model.unchecked_curves(stacked)
 
 
 def _cells(column: pd.Series) -> np.ndarray:

@@ -10,8 +10,7 @@ import pandas as pd
 from survnets.data.folds import Split
 from survnets.metrics.uncertainty import Interval, Patients, critical_value
 from survnets.outcome import Floats, Ints
-from survnets.study.predictions import metric_keys
-from survnets.study.units import UnitResult
+from survnets.study.scoring import FoldScores, metric_keys
 
 _KEYS = ["metric", "cause", "time"]
 
@@ -36,28 +35,30 @@ class MeanScores:
 
     @classmethod
     def of(
-        cls, folds: Sequence[UnitResult], splits: Sequence[Split], weights: Floats, groups: Ints
+        cls, folds: Sequence[FoldScores], splits: Sequence[Split], weights: Floats, groups: Ints
     ) -> Self:
-        values = pd.DataFrame([own.tables["metrics"]["value"] for own in folds]).to_numpy()
+        values = pd.DataFrame([fold.metrics["value"] for fold in folds]).to_numpy()
         shares = weights[:, None] * np.isfinite(values)  # (folds, keys)
         shares /= np.where(shares.any(axis=0), shares.sum(axis=0), np.nan)
-        scores = folds[0].tables["metrics"][_KEYS]
+        scores = folds[0].metrics[_KEYS]
         scores = scores.set_axis(metric_keys(scores)).assign(
             value=(np.nan_to_num(values) * shares).sum(axis=0)
         )
         tested = np.unique(np.concatenate([groups[split.test] for split in splits]))
         parts = np.zeros((len(scores), len(tested)))
-        for fold, split, own, share in zip(folds, splits, values, shares, strict=True):
+        for fold, split, in_fold, share in zip(folds, splits, values, shares, strict=True):
             patients = Patients(len(split.test), groups[split.test])
             if patients.count > 1:
-                influences = fold.tables.get("influences", pd.DataFrame(index=split.test))
+                influences = (
+                    pd.DataFrame(index=split.test) if fold.influences is None else fold.influences
+                )
                 sums = patients.sums(influences.reindex(columns=scores.index).to_numpy(float).T)
                 sums *= np.sqrt(patients.factor)
             else:  # a lone patient or centre can differ only from those of the other folds
-                sums = (own - scores["value"].to_numpy())[:, None]
+                sums = (in_fold - scores["value"].to_numpy())[:, None]
                 sums *= np.sqrt(len(folds) / (len(folds) - 1 or np.nan))
             positions = np.searchsorted(tested, pd.unique(groups[split.test]))
-            parts[:, positions] += np.where(np.isnan(own)[:, None], 0, sums * share[:, None])
+            parts[:, positions] += np.where(np.isnan(in_fold)[:, None], 0, sums * share[:, None])
         parts *= np.sqrt(refit_inflation(splits))
         return cls(scores, pd.DataFrame(parts.T, columns=scores.index))
 

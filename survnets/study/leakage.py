@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survnets.data.cohort import as_table
-from survnets.data.columns import FEW_LEVELS, is_categorical, labels, numbers
-from survnets.data.identifiers import NAMING, repeated_patient, why_no_feature
-from survnets.errors import SurvnetsError, listing, unknown, warn
+from survnets.errors import SurvnetsError
+from survnets.io.columns import FEW_LEVELS, as_table, is_categorical, labels, numbers
 from survnets.metrics import harrell_c
 from survnets.metrics.auc import weighted_auc
 from survnets.outcome import (
@@ -22,7 +20,6 @@ from survnets.outcome import (
     Outcome,
     as_outcome,
     causes_of,
-    has,
     one_cause,
 )
 
@@ -51,7 +48,7 @@ class Audit:
     @property
     def findings(self) -> dict[str, str]:
         """What speaks against each suspect column."""
-        return {own.column: own.finding for own in self.columns if own.finding}
+        return {judged.column: judged.finding for judged in self.columns if judged.finding}
 
     def summary(self) -> pd.DataFrame:
         """One row for each column, highest C first."""
@@ -68,7 +65,8 @@ class Audit:
         remedy = (
             f"Leave them out with {drop}. If they are truly known when follow-up starts, add "
             f"{_override('keep', [*keep, *suspects])}. For one that is known only later, start "
-            "from then with data.landmark=TIME."
+            "from then with data.landmark=TIME. With X and y in Python, take them out of X or "
+            f"pass keep={[*keep, *suspects]}."
         )
         problem = "These columns all but restate the outcome, and would flatter every score:"
         raise SurvnetsError("\n".join([problem, *lines, remedy]))
@@ -80,13 +78,13 @@ def audit(X: Any, y: Outcome) -> Audit:
     if len(X) != len(y):
         raise SurvnetsError(f"X has {len(X)} rows, but y has {len(y)}.")
     any_event = one_cause(y, None)
-    causes = {cause: one_cause(y, cause) for cause in causes_of(y) if has(y, "cause")}
+    causes = {cause: one_cause(y, cause) for cause in causes_of(y) if cause is not None}
 
     def judge(column: pd.Series) -> ColumnAudit:
         result = _audit_column(column, any_event)
-        for cause, own in causes.items():
+        for cause, outcome in causes.items():
             # Some patients cannot have a cause at all, so a level without it is no leak.
-            finding = _audit_column(column, own, may_be_spared=True).finding
+            finding = _audit_column(column, outcome, may_be_spared=True).finding
             if finding and not result.finding:
                 result = replace(result, finding=f"for cause {cause}, {finding}")
         return result
@@ -94,47 +92,22 @@ def audit(X: Any, y: Outcome) -> Audit:
     return Audit([judge(column) for _, column in X.items()])
 
 
-def require_no_leak(X: pd.DataFrame, y: Outcome, keep: Collection[str], has_groups: bool) -> None:
-    """The refusals of ``train``, in the words of the Python interface."""
-    for name in set(keep) - set(X.columns):
-        raise unknown("column", name, X.columns)
-    X = X.drop(columns=list(keep))
-    if not has_groups and (found := repeated_patient(X, y)):
-        name, problem = found
-        raise SurvnetsError(
-            f"{problem} Take it out of X, and pass it as groups. If it names no patient, pass "
-            f"keep={[*keep, name]}."
-        )
-    if idle := [name for name in X if why_no_feature(X[name]) in NAMING]:
-        warn(
-            f"These columns look like identifiers: {listing(idle)}. Take them out of X, and pass "
-            "one that names patients as groups; or name them in keep."
-        )
-    if findings := audit(X, y).findings:
-        raise SurvnetsError(
-            "Some columns all but restate the outcome, and would flatter every score. "
-            + " ".join(f"{name}: {why}." for name, why in list(findings.items())[:_MOST_SHOWN])
-            + " Drop them from X or, if they are truly known when follow-up starts, pass "
-            f"keep={[*keep, *findings]}."
-        )
-
-
 def _audit_column(column: pd.Series, y: Outcome, may_be_spared: bool = False) -> ColumnAudit:
     is_text = is_categorical(column)
     values = labels(column) if is_text else pd.Series(numbers(column))
     codes, levels = pd.factorize(values)
     is_filled = codes >= 0
-    own, codes = y[is_filled], codes[is_filled]
-    n_events = int(own["event"].sum())
+    known, codes = y[is_filled], codes[is_filled]
+    n_events = int(known["event"].sum())
     if is_text:
-        share, mean_time = (_level_means(codes, own, name) for name in ("event", "time"))
+        share, mean_time = (_level_means(codes, known, name) for name in ("event", "time"))
         by_time, by_event = [-mean_time, share / np.maximum(mean_time, 1e-300)], [share]
     else:
         by_time = by_event = [sign * values.to_numpy()[is_filled] for sign in (1, -1)]
     c = auc = np.nan
     if n_events:
-        c = max(harrell_c(own, score) for score in by_time)
-        auc = max(weighted_auc(own["event"], score, np.ones(len(own))) for score in by_event)
+        c = max(harrell_c(known, score) for score in by_time)
+        auc = max(weighted_auc(known["event"], score, np.ones(len(known))) for score in by_event)
 
     sets = {"where it is empty": ~is_filled, "where it is filled in": is_filled}
     if len(levels) <= FEW_LEVELS:
@@ -145,20 +118,20 @@ def _audit_column(column: pd.Series, y: Outcome, may_be_spared: bool = False) ->
     findings = [_one_sided(y["event"], rows, where) for where, rows in sets.items()]
     if c > _HIGHEST_C and _is_beyond_chance(c, n_events):
         findings.insert(0, f"alone it ranks the times with a C of {c:.3f}")
-    if auc > _HIGHEST_AUC and _is_beyond_chance(auc, n_events * (1 - n_events / len(own))):
+    if auc > _HIGHEST_AUC and _is_beyond_chance(auc, n_events * (1 - n_events / len(known))):
         findings.append(f"alone it tells events from censorings with an AUC of {auc:.3f}")
     return ColumnAudit(str(column.name), c, auc, next(filter(None, findings), None))
 
 
 def _level_means(codes: Ints, y: Outcome, field: str) -> Floats:
     """The mean at each row's level. Among many levels, that of the other half of its rows."""
-    own = other = codes
+    cell = other = codes
     if codes.max(initial=0) >= min(FEW_LEVELS, len(y) / 5):
         # At random: halves that alternate in time would mirror each other, and invent a signal.
         half = np.argsort(np.lexsort((np.random.default_rng(0).random(len(y)), codes))) % 2
-        own, other = 2 * codes + half, 2 * codes + 1 - half
-    size = own.max(initial=0) + 2
-    total, count = (np.bincount(own, weights, size)[other] for weights in (y[field], None))
+        cell, other = 2 * codes + half, 2 * codes + 1 - half
+    size = cell.max(initial=0) + 2
+    total, count = (np.bincount(cell, weights, size)[other] for weights in (y[field], None))
     return np.where(count > 0, total / np.maximum(count, 1), y[field].sum() / max(len(y), 1))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from survnets.curves.base import DerivedCurves
-from survnets.outcome import Floats, Ints
+from survnets.outcome import Cause, Floats, Ints
 
 _MOST_CELLS = 2**24
 
@@ -15,30 +15,30 @@ class RememberedCurves(DerivedCurves):
     values: dict[tuple[str, bytes], Floats] = field(default_factory=dict)
 
     @property
-    def causes(self) -> Sequence[int]:
+    def causes(self) -> Sequence[Cause]:
         return self.curves.causes
 
     def quantile(self, share: float) -> Floats:
         return self.curves.quantile(share)
 
-    def _survival(self, times: Floats) -> Floats:
-        return self._recalled(self.curves._survival, times)
+    def survival_at(self, times: Floats) -> Floats:
+        return self._recalled(self.curves.survival_at, times)
 
-    def _incidence(self, times: Floats) -> Floats:
-        return self._recalled(self.curves._incidence, times)
+    def incidence_at(self, times: Floats) -> Floats:
+        return self._recalled(self.curves.incidence_at, times)
 
-    def _shifted_incidence(self, times: Floats) -> Floats:
-        return self._recalled(self.curves._shifted_incidence, times)
+    def shifted_incidence_at(self, times: Floats) -> Floats:
+        return self._recalled(self.curves.shifted_incidence_at, times)
 
     def _recalled(self, evaluate: Callable[[Floats], Floats], times: Floats) -> Floats:
         key = (f"{evaluate.__name__}{times.shape}", times.tobytes())
         if key in self.values:
             return self.values[key]
         found = evaluate(times)
-        if found.size + sum(own.size for own in self.values.values()) <= _MOST_CELLS:
+        if found.size + sum(kept.size for kept in self.values.values()) <= _MOST_CELLS:
             found.flags.writeable = False
             self.values[key] = found
         return found
 
-    def _take(self, rows: Ints) -> Self:
-        return type(self)(self.curves._take(rows))
+    def take(self, rows: Ints) -> Self:
+        return type(self)(self.curves.take(rows))

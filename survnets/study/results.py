@@ -1,9 +1,9 @@
 """The results of a comparison, gathered from its units of work."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Self
 
 import pandas as pd
 
@@ -12,22 +12,34 @@ from survnets.metrics import SCORES, TimeGrid
 from survnets.models.base import Model
 from survnets.models.kaplan_meier import KaplanMeier
 from survnets.study.intervals import MeanScores
-from survnets.study.predictions import metric_keys
+from survnets.study.plan import Study
+from survnets.study.scoring import FoldScores, metric_keys
 from survnets.study.units import ALL_ROWS, UnitResult
 
-if TYPE_CHECKING:
-    from survnets.study.comparison import Study
-
-BLEND = "blend"
 METRIC_COLUMNS = ["model", "fold", "metric", "cause", "time", "value"]
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """``results`` are in the order of the models and then the folds, of which each has n_folds."""
+    """What ``compare`` and ``evaluate`` give: scores, predictions and fitted models.
+
+    Start from ``summary()``, ``intervals()`` and ``recommended()``.
+
+    Attributes:
+        results: The units of work, in the order of the models and then of the folds.
+        study: The models, rows, folds and times.
+    """
 
     results: Sequence[UnitResult]
-    study: "Study"
+    study: Study
+
+    @classmethod
+    def of(cls, study: Study, results: Iterable[UnitResult]) -> Self:
+        """Gather units that finished in any order."""
+        by_key = {result.key: result for result in results}
+        folds = [*(split.name for split in study.splits), ALL_ROWS]
+        keys = [(name, fold) for name in study.models for fold in folds]
+        return cls([by_key[key] for key in keys if key in by_key], study)
 
     def __repr__(self) -> str:
         return repr(self.summary()[list(SCORES)])
@@ -44,11 +56,10 @@ class Comparison:
     def causes(self) -> Sequence[str]:
         return self.study.cohort.causes
 
-    def table(self, name: str) -> pd.DataFrame:
-        """One of the units' tables for all of them, under ``model`` and ``fold``."""
-        parts = {
-            result.key: result.tables[name] for result in self.results if name in result.tables
-        }
+    def stacked(self, table_of: Callable[[UnitResult], pd.DataFrame | None]) -> pd.DataFrame:
+        """A table of each unit that has it, one below the other, under ``model`` and ``fold``."""
+        tables = {result.key: table_of(result) for result in self.results}
+        parts = {key: table for key, table in tables.items() if table is not None}
         if not parts:
             return pd.DataFrame(columns=["model", "fold"])
         stacked = pd.concat(parts, names=["model", "fold"])
@@ -61,20 +72,39 @@ class Comparison:
             table["fold"].map(self.study.fold_weights).astype(float), axis=0
         )
         groups = [table[key] for key in keys]
-        sums = [
-            own.groupby(groups, sort=False, dropna=False).sum()
-            for own in (values * weights, weights)
-        ]
-        return sums[0] / sums[1]
+        totals = (values * weights).groupby(groups, sort=False, dropna=False).sum()
+        return totals / weights.groupby(groups, sort=False, dropna=False).sum()
 
     @property
     def metrics(self) -> pd.DataFrame:
-        return self.table("metrics").reindex(columns=METRIC_COLUMNS)
+        """Every score of every fold: ``model, fold, metric, cause, time, value``."""
+        table = self.stacked(lambda unit: unit.scores and unit.scores.metrics)
+        return table.reindex(columns=METRIC_COLUMNS)
+
+    @property
+    def over_time(self) -> pd.DataFrame:
+        """Each fold's ``brier`` and ``auc`` at every time of the grid."""
+        return self.stacked(lambda unit: unit.scores and unit.scores.over_time)
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """The networks' losses in each fit, by epoch."""
+        return self.stacked(lambda unit: unit.log.history)
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """What each search tried in each fit."""
+        return self.stacked(lambda unit: unit.log.trials)
+
+    @property
+    def weights(self) -> pd.DataFrame:
+        """The weights of each blend's members in each fit."""
+        return self.stacked(lambda unit: unit.log.weights)
 
     @property
     def predictions(self) -> pd.DataFrame:
         """Each model's held-out predictions in turn, by ``row`` of the table, counted from 1."""
-        table = self.table("predictions")
+        table = self.stacked(lambda unit: unit.scores and unit.scores.predictions)
         if table.empty:
             return table
         table["position"] = pd.factorize(table["model"])[0]
@@ -101,37 +131,36 @@ class Comparison:
         """Each distinct warning, unless another says the same of more columns."""
         notes = (note for result in self.results for note in result.notes)
         words = {note: {word.rstrip(",.:") for word in note.split()} for note in notes}
-        return [note for note, own in words.items() if not any(own < w for w in words.values())]
+        return [note for note in words if not any(words[note] < other for other in words.values())]
 
     @cached_property
     def marks(self) -> dict[str, str]:
         """What speaks against using a model, for those of ``summary()`` that need the warning."""
-        summary, marks = self.summary(), {}
-        for name, checks in self.table("checks").groupby("model", sort=False):
-            if name not in summary.index:
-                continue
-            c, ibs, km_ibs = self.fold_means(
-                checks, ["model"], ["harrell_c", "ibs", "km_ibs"]
-            ).iloc[0]
-            km = "Kaplan-Meier"
-            if self.study.is_external and (saved := self._saved_km_ibs(name)) is not None:
-                km_ibs = saved
-            elif self.study.is_external:
-                km = "the Kaplan-Meier curve of these very rows"
-            n_constant, faults = checks["is_constant"].sum(), []
-            if n_constant:
-                where = f" in {n_constant} of {self.n_folds} folds" * int(n_constant < self.n_folds)
-                faults.append(f"predicts the same for everyone{where}")
-            if round(ibs, 4) > round(km_ibs, 4):
-                faults.append(f"scores worse than {km} (IBS {ibs:.4f} > {km_ibs:.4f})")
-            elif round(c, 3) < 0.5:
-                faults.append(f"scores worse than Kaplan-Meier (C {c:.3f} < 0.5)")
-            if faults:
-                marks[name] = " and ".join(faults)
-        return marks
+        checks = self.stacked(lambda unit: unit.scores and unit.scores.checks)
+        checks = checks[checks["model"].isin(self._summary.index)]
+        faults = {
+            name: self._faults(name, rows) for name, rows in checks.groupby("model", sort=False)
+        }
+        return {name: " and ".join(found) for name, found in faults.items() if found}
+
+    def _faults(self, name: str, checks: pd.DataFrame) -> list[str]:
+        c, ibs, km_ibs = self.fold_means(checks, ["model"], ["harrell_c", "ibs", "km_ibs"]).iloc[0]
+        km, faults = "Kaplan-Meier", []
+        if self.study.is_external and (saved := self._saved_km_ibs(name)) is not None:
+            km_ibs = saved
+        elif self.study.is_external:
+            km = "the Kaplan-Meier curve of these very rows"
+        if n_constant := checks["is_constant"].sum():
+            where = f" in {n_constant} of {self.n_folds} folds" if n_constant < self.n_folds else ""
+            faults.append(f"predicts the same for everyone{where}")
+        if round(ibs, 4) > round(km_ibs, 4):
+            faults.append(f"scores worse than {km} (IBS {ibs:.4f} > {km_ibs:.4f})")
+        elif round(c, 3) < 0.5:
+            faults.append(f"scores worse than Kaplan-Meier (C {c:.3f} < 0.5)")
+        return faults
 
     def _saved_km_ibs(self, name: str) -> float | None:
-        """On the causes that the model predicts. A new cohort's own curve is no fair rival."""
+        """On the causes that the model predicts. A new cohort's scores curve is no fair rival."""
         ibs = self.metrics.query("metric == 'ibs'")
         is_km, keys = ibs["model"].isin(self.study.names_of(KaplanMeier)), metric_keys(ibs)
         values = ibs["value"][is_km & keys.isin(keys[ibs["model"] == name])]
@@ -164,8 +193,10 @@ class Comparison:
         metrics = metrics.assign(key=metric_keys(metrics))
         means = self.fold_means(metrics, ["model", "key"], ["value"])["value"].to_dict()
         summary: dict[str, dict[str, float]] = {}
-        for (model, key), own in metrics.groupby(["model", "key"], sort=False)["value"]:
-            summary.setdefault(model, {}).update({key: means[model, key], f"{key}_sd": own.std()})
+        for (model, key), values in metrics.groupby(["model", "key"], sort=False)["value"]:
+            summary.setdefault(model, {}).update(
+                {key: means[model, key], f"{key}_sd": values.std()}
+            )
         table = pd.DataFrame(summary.values(), pd.Index(summary, name="model", dtype=object))
         first = [f"{name}{part}" for name in SCORES for part in ("", "_sd")]
         return table.reindex(columns=list(dict.fromkeys([*first, *table])))
@@ -179,7 +210,7 @@ class Comparison:
 
         Patients are resampled, and the variance is multiplied by ``refit_inflation``.
         """
-        return _by_model({name: own.intervals() for name, own in self._mean_scores.items()})
+        return _by_model({name: scores.intervals() for name, scores in self._mean_scores.items()})
 
     def differences(self, against: str) -> pd.DataFrame:
         """As ``intervals``, each other model less that one on the same patients, and ``is_clear``.
@@ -192,7 +223,7 @@ class Comparison:
         if against not in self._differences:
             others = dict(self._mean_scores)
             options = (others.pop(against), self.n_comparisons(against))
-            tables = {name: own.differences(*options) for name, own in others.items()}
+            tables = {name: scores.differences(*options) for name, scores in others.items()}
             self._differences[against] = _by_model(tables)
         return self._differences[against].copy()
 
@@ -206,7 +237,7 @@ class Comparison:
         return [name for name in self.summary().index if name not in yardsticks]
 
     def recommended(self, among: Collection[str] | None = None) -> str | None:
-        """The blend, unless it is marked or another model clearly beats it; else the lowest IBS.
+        """The best blend, unless it is marked or clearly beaten; else the lowest IBS.
 
         Kaplan-Meier comes after the unmarked models with features, and before the marked. A
         baseline is never chosen. ``among`` narrows the choice, as to the models that were saved.
@@ -215,15 +246,16 @@ class Comparison:
         names = [name for name in self.ranking() if among is None or name in among]
         names = [name for name in names if name != self.study.baseline_name]
         sound = [name for name in names if name not in marks and name in contenders]
-        if BLEND not in sound:
+        blend = next((name for name in sound if self.study.models[name].parts), None)
+        if blend is None:
             return next(iter(sound or sorted(names, key=marks.__contains__)), None)
-        better = self.differences(BLEND).query("metric == 'ibs' and cause.isna() and value < 0")
+        better = self.differences(blend).query("metric == 'ibs' and cause.isna() and value < 0")
         is_beaten = (better["is_clear"] & better["model"].isin(sound)).any()
-        return sound[0] if is_beaten else BLEND
+        return sound[0] if is_beaten else blend
 
-    def folds_of(self, name: str) -> list[UnitResult]:
-        """A model's finished units, in the order of the splits."""
-        return [own for own in self.results if own.name == name and "metrics" in own.tables]
+    def scores_of(self, name: str) -> list[FoldScores]:
+        """A model's scores on the folds that it finished, in the order of the splits."""
+        return [unit.scores for unit in self.results if unit.name == name and unit.scores]
 
     @cached_property
     def _differences(self) -> dict[str, pd.DataFrame]:
@@ -232,7 +264,7 @@ class Comparison:
     @cached_property
     def _mean_scores(self) -> dict[str, MeanScores]:
         design = self.study.splits, self.study.fold_weights.to_numpy(), self.study.cohort.groups
-        return {name: MeanScores.of(self.folds_of(name), *design) for name in self.summary().index}
+        return {name: MeanScores.of(self.scores_of(name), *design) for name in self.summary().index}
 
 
 def _by_model(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

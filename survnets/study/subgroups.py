@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survnets.data.columns import is_categorical, labels, numbers
-from survnets.data.spelling import in_order
 from survnets.errors import SurvnetsError
+from survnets.io.columns import distinct_labels, is_categorical, labels, numbers
 from survnets.outcome import Floats
 
 FEWEST_SHOWN = 10
@@ -24,8 +23,7 @@ def has_levels(column: pd.Series) -> bool:
 def common_levels(column: pd.Series, most: int = _MOST_SUBGROUPS) -> dict[str, int]:
     """The most frequent labels that may be shown, in their usual order, with their counts."""
     counts = Counter(labels(column).dropna())
-    order = in_order(counts) if is_categorical(column) else sorted(counts, key=float)
-    common = [level for level in order if counts[level] >= FEWEST_SHOWN]
+    common = [level for level in distinct_labels(column) if counts[level] >= FEWEST_SHOWN]
     kept = sorted(common, key=counts.__getitem__, reverse=True)[:most]
     return {level: counts[level] for level in common if level in kept}
 
@@ -43,17 +41,17 @@ def rounded_quantiles(column: pd.Series, shares: Any) -> Floats:
 def subgroups_of(column: pd.Series, most: int = _MOST_SUBGROUPS) -> pd.Categorical:
     """Each row's level, or third of a measurement. Rare levels are joined, or else get no group."""
     if has_levels(column):
-        names, own = list(common_levels(column, most)), labels(column)
-        own = own.where(own.isin(names) | own.isna(), OTHER)
+        names, group = list(common_levels(column, most)), labels(column)
+        group = group.where(group.isin(names) | group.isna(), OTHER)
     else:
         cuts = np.unique(rounded_quantiles(column, [1 / 3, 2 / 3]))
         names = [f"up to {cuts[0]:g}", f"above {cuts[0]:g}, up to {cuts[-1]:g}"][: len(cuts)]
         names.append(f"above {cuts[-1]:g}")
         thirds = pd.Series(np.array(names, object)[np.searchsorted(cuts, numbers(column))])
-        own = thirds.mask(np.isnan(numbers(column)))
-    counts = (own := own.fillna(MISSING)).value_counts()
+        group = thirds.mask(np.isnan(numbers(column)))
+    counts = (group := group.fillna(MISSING)).value_counts()
     shown = [name for name in [*names, OTHER, MISSING] if counts.get(name, 0) >= FEWEST_SHOWN]
-    return pd.Categorical(own.where(own.isin(shown)), list(dict.fromkeys(shown)))
+    return pd.Categorical(group.where(group.isin(shown)), list(dict.fromkeys(shown)))
 
 
 def require_subgroups(column: pd.Series) -> pd.Categorical:

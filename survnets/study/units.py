@@ -14,19 +14,32 @@ from threadpoolctl import threadpool_limits
 from survnets.data.cohort import Cohort
 from survnets.data.folds import Split
 from survnets.errors import SurvnetsError
-from survnets.models.base import Model
-from survnets.study.scoring import Scoring
+from survnets.models.base import Model, TrainingLog
+from survnets.outcome import Outcome
+from survnets.study.explaining import Explanations, explain
+from survnets.study.remembered import RememberedCurves
+from survnets.study.scoring import FoldScores, Scoring, dispensable
 
 ALL_ROWS = "final"
 
 
 @dataclass
 class UnitResult:
-    """``notes`` are the warnings on the way. Only the fit on all rows keeps its ``model``."""
+    """What a unit of work gave.
+
+    Attributes:
+        scores, explanations: Those on the fold's test rows.
+        log: What the fit recorded of itself.
+        notes: The warnings on the way.
+        error: Why the unit failed, if it did.
+        model: The fitted model, which only the fit on all rows keeps.
+    """
 
     name: str
     fold: str
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    scores: FoldScores | None = None
+    explanations: Explanations | None = None
+    log: TrainingLog = field(default_factory=TrainingLog)
     notes: list[str] = field(default_factory=list)
     error: str | None = None
     seconds: float = 0.0
@@ -66,46 +79,56 @@ class Unit:
     def key(self) -> tuple[str, str]:
         return self.name, ALL_ROWS if self.split is None else self.split.name
 
-    def run(self, cohort: Cohort, scoring: Scoring, fits: list[Model]) -> UnitResult:
-        """``fits`` holds what is already fitted on these rows, and gains this model's parts."""
-        result, split = UnitResult(*self.key), self.split
-        rows = slice(None) if split is None else split.train
-        cohort = cohort if self.features is None else replace(cohort, X=self.features)
-        X, y = cohort.X, cohort.y
+    def cohort(self, cohort: Cohort) -> Cohort:
+        """The study's cohort as this unit sees it."""
+        return cohort if self.features is None else replace(cohort, X=self.features)
+
+    def run(self, cohort: Cohort, scoring: Scoring, fits: dict[str, Model]) -> UnitResult:
+        """Fit and score the model, unless ``fits`` has it by its settings. They gain its parts."""
+        result, split, cohort = UnitResult(*self.key), self.split, self.cohort(cohort)
+        training = cohort if split is None else cohort.take(split.train, split.validation)
         # One thread, so that sums, and so results, do not depend on how the cores are shared out.
         with result.recording(), threadpool_limits(1):
-            model = next((fit for fit in fits if fit.has_settings_of(self.model)), None)
-            if model is None:
-                validation = None if split is None else split.validation
-                model = clone(self.model).fit(
-                    X.iloc[rows], y[rows], cohort.groups[rows], validation
-                )
-                fits += model.fitted_parts.values()
+            model = fits.get(self.model.settings_key()) or clone(self.model).fit_cohort(training)
+            fits |= {part.settings_key(): part for part in model.fitted_parts.values()}
             if split is None:
                 result.model = model
             else:
-                is_baseline = self.features is not None
-                result.tables = scoring.tables(model, cohort, split.test, y[rows], is_baseline)
-            result.tables |= model.training_tables()
+                result.scores, result.explanations = self.score(model, cohort, scoring, training.y)
+            result.log = model.training_log()
         return result
+
+    def score(
+        self, model: Model, cohort: Cohort, scoring: Scoring, reference: Outcome
+    ) -> tuple[FoldScores, Explanations | None]:
+        """Score the fitted model on the split's test rows, and explain it if that is asked for."""
+        assert self.split is not None
+        rows, explanations = self.split.test, None
+        test = cohort.take(rows)
+        curves = RememberedCurves(model.unchecked_curves(test.X))
+        scores = scoring.scores(model, curves, test, rows, reference)
+        if scoring.explain and self.features is None and model.uses_features:
+            with dispensable("Importance and mean curves"):
+                explanations = explain(model, curves, cohort, rows, scoring)
+        return scores, explanations
 
 
 def bundles(units: Sequence[Unit]) -> list[list[Unit]]:
     """Each blend with those of its members that are compared on the same fold; the rest alone."""
     waiting, found = {unit.key: unit for unit in units}, {}
     for unit in units:
-        if parts := unit.model.parts.values():
+        if parts := [part.settings_key() for part in unit.model.parts.values()]:
             found[unit.key] = [unit] + [
                 waiting.pop(key)
                 for key, other in list(waiting.items())
                 if other.split is unit.split
                 and not other.model.parts
                 and other.features is None
-                and any(part.has_settings_of(other.model) for part in parts)
+                and other.model.settings_key() in parts
             ]
     return [found.get(key, [unit]) for key, unit in waiting.items()]
 
 
 def run_bundle(bundle: Sequence[Unit], cohort: Cohort, scoring: Scoring) -> list[UnitResult]:
-    fits: list[Model] = []
+    fits: dict[str, Model] = {}
     return [unit.run(cohort, scoring, fits) for unit in bundle]

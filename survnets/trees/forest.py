@@ -40,7 +40,7 @@ class Sampler:
         return counts[self.groups].astype(float), int(rng.integers(2**32))
 
 
-class Forest(Record):
+class Forest(Record, saved_as="trees"):
     """All trees' nodes in a row. A row goes to ``left`` if at most ``threshold``, else to the next.
 
     A leaf's Kaplan-Meier curve falls by ``step_drop`` (steps, causes) at ``times[step_time]``, over
@@ -145,10 +145,10 @@ class ForestCurves(Curves):
     def causes(self) -> Sequence[int]:
         return range(1, self.forest.step_drop.shape[1] + 1)
 
-    def _survival(self, times: Floats) -> Floats:
+    def survival_at(self, times: Floats) -> Floats:
         return np.maximum(1 - self._fallen(self.forest.total_drop, times), 0)
 
-    def _incidence(self, times: Floats) -> Floats:
+    def incidence_at(self, times: Floats) -> Floats:
         drops = np.ascontiguousarray(self.forest.step_drop.T)
         return np.stack([self._fallen(own, times) for own in drops], axis=1)
 
@@ -166,7 +166,7 @@ class ForestCurves(Curves):
         n_trees = np.maximum((self.leaves != ABSENT).sum(axis=0), 1)
         return fallen / n_trees[:, None]
 
-    def _take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints) -> Self:
         return replace(self, leaves=self.leaves.take(rows, axis=1))
 
     def __len__(self) -> int:

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from survnets.cli.main import main
-from survnets.cli.store import open_experiment
+from survnets.tracking.store import open_experiment
 
 
 @pytest.fixture(scope="session")

@@ -2,16 +2,15 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
-from hydra import compose, initialize_config_dir
-from omegaconf import OmegaConf
 
 from survnets import SurvnetsError
-from survnets.cli.analyze import AnalyzeConfig
-from survnets.cli.help import CONFIGS, choices
-from survnets.cli.overrides import key_of, translate
+from survnets.cli import analyze
+from survnets.cli.main import main
+from survnets.shipped import choices
 from tests.support import HARD_INPUTS, data_path, reference
 
 PLAIN = f"data.path={HARD_INPUTS / 'plain.csv'}"
@@ -20,12 +19,11 @@ QUIET = ["tracking=none", "output=run"]
 
 
 def configured(*typed):
-    overrides = [translate("analyze", override, ()) for override in (*typed, "output=run")]
-    with initialize_config_dir(str(CONFIGS), version_base="1.3"):
-        config = AnalyzeConfig.build(
-            OmegaConf.to_container(compose("analyze", overrides), resolve=True)
-        )
-    return config.data, config.analyses([key_of(override) for override in typed])
+    """The source and the analyses that the command would run."""
+    with patch.object(analyze, "analyze") as run:
+        main(["analyze", *typed])
+    analyses, source = run.call_args.args
+    return source, analyses
 
 
 @pytest.mark.parametrize("name", choices("analysis", "analyze"))

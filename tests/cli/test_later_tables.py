@@ -127,9 +127,9 @@ def test_dates_need_the_unit_of_the_runs_times(survnets, run):
     ("name", "old", "new", "message"),
     [
         ("models/cox/model.json", '"efron"', '"breslow"', "is damaged"),
-        ("models/cox/model.json", '"format": 1', '"format": 99', "Upgrade survnets"),
+        ("models/cox/model.json", '"format": 2', '"format": 99', "Upgrade survnets"),
         ("run.json", '"grid"', "", "is damaged"),
-        ("run.json", '"format": 1', '"format": 99', "Upgrade survnets"),
+        ("run.json", '"format": 2', '"format": 99', "Upgrade survnets"),
     ],
 )
 def test_a_damaged_or_newer_run_is_refused(survnets, run, name, old, new, message):

@@ -5,12 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from survnets import load_model
+from survnets import Run, load_model
 from survnets.cli import train
 from survnets.report import html
 from survnets.report.sections import calibration
-from survnets.study import scoring
-from survnets.study.run import Run
+from survnets.study import explaining
 from tests.support import HARD_INPUTS
 
 STAGE, ARM = "ISS (stage, 2005)", "1e3"
@@ -80,7 +79,7 @@ def test_a_wrong_column_is_refused_before_anything_is_written(survnets, override
     [
         (html, "Subject", "The report could not be written"),
         (calibration, "_d_calibration", "section 'Calibration' is incomplete"),
-        (scoring, "permutation_importance", "Importance and mean curves could not"),
+        (explaining, "permutation_importance", "Importance and mean curves could not"),
     ],
 )
 def test_a_failure_in_the_report_loses_nothing(survnets, monkeypatch, owner, name, words):

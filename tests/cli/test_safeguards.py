@@ -10,10 +10,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from survnets import SurvnetsError, load_model
+from survnets import Run, SurvnetsError, load_model
 from survnets.models import KaplanMeier
 from survnets.nn.heads.cox import CoxHead
-from survnets.study.run import Run
+from survnets.runs.checkpoints import stored_units
 from tests.support import HARD_INPUTS, ROOT
 
 PLAIN = pd.read_csv(HARD_INPUTS / "plain.csv")
@@ -111,13 +111,13 @@ def test_a_killed_run_has_its_finished_fits_whole(survnets):
         process.kill()
 
     run = Run.open("run")
-    kept = {result.key: result for result in run.kept()}
+    kept = {result.key: result for result in stored_units(run)}
     assert not run.is_finished
     assert len(kept) == len(list(Path("run/units").glob("[!.]*")))
     survnets("train", path, "model=cox", *QUICK[:3], "report=false", "output=whole")
     expected = pd.read_csv("whole/predictions.csv").query("fold == 0")
-    found = kept["cox", "0"].tables["predictions"]
+    found = kept["cox", "0"].scores.predictions
     assert found["risk"].tolist() == pytest.approx(expected["risk"].tolist(), abs=1e-12)
 
     next(Path("run/units").glob("[!.]*/metrics.parquet")).write_text("damaged later")
-    assert len(list(run.kept())) == len(kept) - 1
+    assert len(list(stored_units(run))) == len(kept) - 1

@@ -8,9 +8,10 @@ import yaml
 
 from survnets import load_model
 from survnets.cli import train
-from survnets.cli.help import choices
-from survnets.cli.train_config import TrainConfig
+from survnets.cli.printer import Printer
 from survnets.models import DeepHit
+from survnets.runs.settings import TrainSettings
+from survnets.shipped import choices
 from tests.support import HARD_INPUTS, data_path
 
 PLAIN = f"data.path={HARD_INPUTS / 'plain.csv'}"
@@ -50,11 +51,11 @@ def test_every_config_composes_and_builds_the_same_when_spelt_out(survnets, monk
     monkeypatch.setattr(train, "run", jobs.append)
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     survnets("train", override)
-    config = TrainConfig.build(jobs[0].config)
-    spelt_out = config.spelt_out(config.models([]))
-    again = TrainConfig.build(yaml.safe_load(yaml.safe_dump(spelt_out)))
-    assert spelt_out["model"]
-    assert again.spelt_out(again.models([])) == spelt_out
+    settings = TrainSettings.build(jobs[0].config)
+    resolved = settings.resolved_config(settings.lineup())
+    again = TrainSettings.build(yaml.safe_load(yaml.safe_dump(resolved)))
+    assert resolved["model"]
+    assert again.resolved_config(again.lineup()) == resolved
 
 
 def test_folds_from_a_column_that_is_then_no_feature(survnets):
@@ -126,7 +127,7 @@ def test_one_models_failure_leaves_the_others_results(survnets):
 
 def test_a_run_stopped_during_its_report_can_be_resumed(survnets, monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr(train, "present", Mock(side_effect=KeyboardInterrupt))
+        patched.setattr(Printer, "comparison", Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(SystemExit):
             survnets("train", PLAIN, "model=km", *QUICK)
     assert "3 of 3 fits are already done" in survnets("train", "resume=run")

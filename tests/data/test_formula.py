@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from survnets import SurvnetsError
-from survnets.data.formula import Design, named_columns
+from survnets.data.design import Design
+from survnets.data.formula import named_columns
 
 TABLE = pd.DataFrame(
     {"a": np.arange(1.0, 13), "b": [*"xyz"] * 4, "c": [*"ppppppqqqqqq"], "e": [2, 10] * 6}

@@ -63,5 +63,5 @@ def test_shared_settings_reach_a_searched_member():
 def test_a_blend_keeps_its_networks_learning_curves():
     data = simulate(80, 5)
     blend = Blend({"cox": CoxPH(), "net": DeepSurv(max_epochs=2)}).fit(data.X, data.y)
-    history = blend.training_tables()["history"]
+    history = blend.training_log().history
     assert history[["member", "epoch"]].to_numpy().tolist() == [["net", 1], ["net", 2]]

@@ -5,7 +5,6 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -13,10 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from survnets import SurvnetsError, load_model, make_outcome, simulate
-from survnets.cli.help import CONFIGS, choices
-from survnets.cli.model_config import build_models
 from survnets.models import CoxPH, Search
-from tests.support import mixed_table
+from survnets.shipped import choices
+from tests.support import mixed_table, shipped
 
 X, Y = mixed_table()
 TIMES = np.append(np.linspace(0, 150, 61), 1e9)
@@ -31,8 +29,7 @@ def name(request):
 def unfitted(name):
     if name == "search":
         return Search(CoxPH(), {"alpha": [1, 100]}, strategy="grid")
-    section = yaml.safe_load((CONFIGS / "model" / f"{name}.yaml").read_text())
-    return build_models(section, QUICK, ())[name]
+    return shipped(name, QUICK)
 
 
 @cache

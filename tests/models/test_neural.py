@@ -5,6 +5,7 @@ import torch
 from survnets import SurvnetsError, load_model, make_outcome, simulate
 from survnets.data import Cohort
 from survnets.models import CoxPH, DeepHit, DeepSurv, RandomSurvivalForest
+from survnets.models.base import Siblings
 from tests.support import hard_input, mixed_table
 
 X, Y = mixed_table()
@@ -23,11 +24,15 @@ def test_a_setting_trains_the_same_alone_and_in_a_stack(network, batch_norm):
     ]
     if network is DeepHit:
         settings[2] |= {"alpha": 0.2, "sigma": 0.1}
-    stacked = dict(base.try_settings(Cohort.of(X, Y), settings))
-    assert "diverged" in str(stacked[1])
-    assert len(stacked[0][0].losses_) < len(stacked[2][0].losses_)
-    for index in (0, 2):
-        alone, together = base.with_settings(settings[index]).fit(X, Y), stacked[index][0]
+    siblings = Siblings([base.with_settings(setting) for setting in settings])
+    cohort, (first, diverging, last) = Cohort.of(X, Y), siblings.models
+    with pytest.raises(SurvnetsError, match="diverged"):
+        diverging.fit_held_out(cohort, siblings)
+    for model in (last, first):
+        model.fit_held_out(cohort, siblings)
+    assert len(first.losses_) < len(last.losses_)
+    for index, together in ((0, first), (2, last)):
+        alone = base.with_settings(settings[index]).fit(X, Y)
         assert together.best_epoch_ == alone.best_epoch_
         expected = alone.predict_curves(X).survival(TIMES)
         assert together.predict_curves(X).survival(TIMES) == pytest.approx(expected, abs=1e-5)

@@ -1,4 +1,5 @@
-import json
+import sys
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from survnets import SurvnetsError, load_model
 from survnets.data import Encoder
 from survnets.models import CoxPH, RandomSurvivalForest, saving
-from tests.support import mixed_table
+from tests.support import mixed_table, rewrite_saved_model
 
 X, Y = mixed_table()
 
@@ -15,15 +16,6 @@ X, Y = mixed_table()
 def folder(tmp_path):
     RandomSurvivalForest(n_estimators=3).fit(X, Y).save(tmp_path / "m")
     return tmp_path / "m"
-
-
-def rewrite(folder, change):
-    """Change the description, and keep its checksum right."""
-    saved = json.loads((folder / "model.json").read_text())
-    change(saved)
-    arrays = (folder / "arrays.safetensors").read_bytes()
-    saved["sha256"] = saving._checksum(saved["model"], arrays)
-    (folder / "model.json").write_text(json.dumps(saved))
 
 
 def test_imputation_is_saved_with_the_model(tmp_path):
@@ -46,13 +38,13 @@ def test_a_truncated_file_is_refused(folder, name):
 
 
 def test_a_newer_format_is_refused(folder):
-    rewrite(folder, lambda saved: saved.update(format=saving.FORMAT + 1))
+    rewrite_saved_model(folder, lambda saved: saved.update(format=saving.FORMAT + 1))
     with pytest.raises(SurvnetsError, match="Upgrade survnets"):
         load_model(folder)
 
 
 def test_only_registered_classes_are_built(folder):
-    rewrite(folder, lambda saved: saved["model"].update(estimator="pathlib.Path"))
+    rewrite_saved_model(folder, lambda saved: saved["model"].update({"class": "pathlib.Path"}))
     with pytest.raises(SurvnetsError, match=r"needs the class pathlib\.Path"):
         load_model(folder)
 
@@ -62,6 +54,55 @@ def test_a_forest_whose_arrays_do_not_fit_is_refused(folder):
         fields = saved["model"]["learnt"]["forest_"]["fields"]
         fields["left"] = fields["feature"]
 
-    rewrite(folder, swap)
+    rewrite_saved_model(folder, swap)
     with pytest.raises(SurvnetsError, match="do not fit together"):
         load_model(folder)
+
+
+USERS_MODULE = """
+from survnets.models import KaplanMeier
+from survnets.records import Record
+
+class {record}(Record):
+    n_rows: int
+
+class {model}(KaplanMeier):
+    def _fit(self, cohort):
+        super()._fit(cohort)
+        self.extra_ = {record}(len(cohort))
+"""
+
+
+@pytest.fixture
+def users_module(monkeypatch):
+    def define(name, **classes):
+        monkeypatch.setitem(sys.modules, name, module := ModuleType(name))
+        exec(USERS_MODULE.format(**classes), vars(module))
+        return module
+
+    return define
+
+
+def test_users_classes_may_have_the_names_of_ours(users_module, folder, tmp_path):
+    theirs = users_module("namesakes", record="Encoding", model="forest")
+    theirs.forest().fit(X, Y).save(tmp_path / "theirs")
+    assert type(load_model(tmp_path / "theirs").extra_) is theirs.Encoding
+    assert type(load_model(folder)) is RandomSurvivalForest
+    assert np.isfinite(load_model(folder).predict(X)).all()
+
+
+def test_a_class_that_is_defined_anew_loads_but_two_of_one_name_do_not(users_module, tmp_path):
+    users_module("first", record="Count", model="Counter").Counter().fit(X, Y).save(tmp_path / "m")
+    anew = users_module("first", record="Count", model="Counter")
+    assert type(load_model(tmp_path / "m")) is anew.Counter
+    users_module("second", record="Count", model="Another")
+    with pytest.raises(SurvnetsError, match=r"several have that name: first\.Count, second\.Count"):
+        load_model(tmp_path / "m")
+
+
+def test_the_names_of_our_classes_are_not_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr(CoxPH, "__name__", "Renamed")
+    CoxPH().fit(X, Y).save(tmp_path / "m")
+    text = (tmp_path / "m" / "model.json").read_text()
+    assert not any(name in text for name in ("Renamed", "CoxPH", "Encoding", "Design"))
+    assert type(load_model(tmp_path / "m")) is CoxPH

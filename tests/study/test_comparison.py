@@ -105,8 +105,19 @@ def assert_same_results(**where):
     alone, spread = (
         compare(models(), X, Y, cv=FOLDS, explain=True, **options) for options in ({}, where)
     )
-    for name in ("metrics", "predictions", "trials", "influences", "importance", "dependence"):
-        pd.testing.assert_frame_equal(alone.table(name), spread.table(name), check_exact=True)
+    for table_of in (
+        lambda result: result.metrics,
+        lambda result: result.predictions,
+        lambda result: result.trials,
+        lambda result: result.stacked(lambda unit: unit.scores and unit.scores.influences),
+        lambda result: result.stacked(
+            lambda unit: unit.explanations and unit.explanations.importance
+        ),
+        lambda result: result.stacked(
+            lambda unit: unit.explanations and unit.explanations.dependence
+        ),
+    ):
+        pd.testing.assert_frame_equal(table_of(alone), table_of(spread), check_exact=True)
     assert np.array_equal(*(own.models["deephit"].predict(X) for own in (alone, spread)))
 
 

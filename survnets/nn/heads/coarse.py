@@ -1,24 +1,33 @@
 """A binned head for times that are coarse, such as whole years or yearly visits."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Self
 
 import numpy as np
 from torch import Tensor
 
 from survnets.curves import CountedCurves, Curves, step_values
 from survnets.nn.heads.base import Head
-from survnets.outcome import Floats, Outcome, RiskSets, has, is_coarse
+from survnets.outcome import Floats, Outcome, RiskSets, has
 
 
-class CoarseHead(Head):
+class CoarseHead(Head, saved_as="coarse_head"):
     """``inner`` on a clock that counts events, which reads ``counts`` at the event ``times``.
 
-    A time with many events lasts long on that clock, so it takes its share of a bin's hazard.
+    A time with many events lasts long on that clock, so it takes its share of a bin's hazard. A
+    smooth curve would spread a jump over the time before it, and could not jump at 0.
     """
 
     inner: Head
     times: Floats
     counts: Floats
+
+    @classmethod
+    def around(cls, make_head: Callable[[Outcome], Head], y: Outcome) -> Self:
+        """Around the head that ``make_head`` makes of the outcome on that clock."""
+        sets = RiskSets.of(y)
+        counts = np.cumsum(sets.events())
+        return cls(make_head(_counted(y, sets.times, counts)), sets.times, counts)
 
     @property
     def n_branches(self) -> int:
@@ -37,15 +46,6 @@ class CoarseHead(Head):
 
     def curves(self, output: Floats) -> Curves:
         return CountedCurves(self.inner.curves(output), self.times, self.counts)
-
-
-def stepped_if_coarse(make: Callable[[Outcome], Head], y: Outcome) -> Head:
-    """A smooth curve would spread a jump over the time before it, and could not jump at 0."""
-    if not is_coarse(y):
-        return make(y)
-    sets = RiskSets.of(y)
-    clock = sets.times, np.cumsum(sets.events())
-    return CoarseHead(make(_counted(y, *clock)), *clock)
 
 
 def _counted(y: Outcome, times: Floats, counts: Floats) -> Outcome:

@@ -1,6 +1,7 @@
 """DeepSurv's head: a log risk under proportional hazards."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch.nn import functional
 
 from survnets.curves import Curves, ProportionalCurves, competing
 from survnets.nn.heads.base import Head
-from survnets.outcome import Floats, Outcome, cause_codes, has, is_coarse
+from survnets.outcome import Floats, Outcome, cause_codes, has
 from survnets.stats.baseline import breslow_baseline, pooled_baseline
 
 # Below this, exp() nears the end of float64. Such a row is e^-600 as much at risk as the highest.
@@ -46,15 +47,22 @@ def cox_loss(log_risk: Tensor, time: Tensor, event: Tensor, entry: Tensor | None
     return ((at_risk.log() - log_risk) * (event / event.sum(-1, keepdim=True).clamp(min=1))).sum(-1)
 
 
-class CoxHead(Head):
-    """For each cause, the log baseline cumulative hazard at its event ``times``, once fitted."""
+class CoxHead(Head, saved_as="cox_head"):
+    """A log risk for each cause.
+
+    Attributes:
+        times, log_baselines: For each cause, its event times and the log baseline cumulative
+            hazard at them, once fitted.
+        pools_ties: Whether that baseline follows Efron's rule over all causes, and not Breslow's.
+    """
 
     times: list[Floats]
     log_baselines: list[Floats]
+    pools_ties: bool = False
 
     @classmethod
-    def unfitted(cls, n_causes: int = 1) -> Self:
-        return cls([np.empty(0)] * n_causes, [np.empty(0)] * n_causes)
+    def unfitted(cls, n_causes: int, pools_ties: bool = False) -> Self:
+        return cls([np.empty(0)] * n_causes, [np.empty(0)] * n_causes, pools_ties)
 
     def start(self) -> Floats:
         return np.zeros(len(self.times))
@@ -76,9 +84,10 @@ class CoxHead(Head):
         return (cox_loss(output, time, event, *entry) * share).sum(-1)
 
     def fitted(self, output: Floats, y: Outcome) -> Self:
-        baseline = pooled_baseline if is_coarse(y) else breslow_baseline
+        baseline = pooled_baseline if self.pools_ties else breslow_baseline
         fits = [baseline(y, log_risk, cause) for cause, log_risk in enumerate(output, 1)]
-        return type(self)(*map(list, zip(*fits, strict=True)))
+        times, log_baselines = zip(*fits, strict=True)
+        return replace(self, times=list(times), log_baselines=list(log_baselines))
 
     def curves(self, output: Floats) -> Curves:
         causes = zip(self.times, self.log_baselines, output, strict=True)

@@ -75,7 +75,7 @@ def deephit_loss(
     return alpha * likelihood + (1 - alpha) * ranking_loss(incidence, rows, sigma)
 
 
-class DeepHitHead(Head):
+class DeepHitHead(Head, saved_as="deephit_head"):
     """Bin k is (cuts[k], cuts[k + 1]]. ``start_mass`` is (causes, bins).
 
     Each cause's branch puts out a logit for each bin, and a part of the one for outliving them.

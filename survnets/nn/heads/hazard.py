@@ -15,7 +15,7 @@ from survnets.outcome import Floats, Outcome, cause_codes, causes_of, entries, e
 _LARGEST_LOG_HAZARD = 30.0
 
 
-class HazardHead(Head):
+class HazardHead(Head, saved_as="hazard_head"):
     """The hazard summed over bin k, (cuts[k], cuts[k + 1]], is exp(log_baseline + basis @ output).
 
     ``log_baseline`` (causes, bins) is the fit without features. The columns of ``basis``

@@ -21,7 +21,7 @@ _FARTHEST = {"location": 12.0, "shape": 3.0}
 _FARTHEST_OTHER = 6.0
 
 
-class ParametricHead(Head):
+class ParametricHead(Head, saved_as="parametric_head"):
     """The parameters are ``centre`` plus the outputs, softly bounded."""
 
     distribution: Distribution

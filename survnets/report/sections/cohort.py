@@ -65,7 +65,7 @@ def _facts(subject: Subject) -> dict[str, str]:
     if gaps := listing(describe_gaps(X), 40):
         facts["Missing values"] = f"in {X.isna().any(axis=1).sum():,} rows, which are kept: {gaps}"
     if (count := n_parameters(X)) and not study.is_external:
-        ratios = {own.name: events_of(y, own.number or 1).sum() / count for own in subject.causes}
+        ratios = {own.name: events_of(y, own.number).sum() / count for own in subject.causes}
         texts = [f"{own:.1f}" + f" for {name}" * bool(name) for name, own in ratios.items()]
         facts["Events per parameter"] = (
             f"{listing(texts)}, with {count:,} parameters from {X.shape[1]:,} columns"

@@ -7,7 +7,7 @@ from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Table, T
 from survnets.report.panels import panels, short
 from survnets.report.style import COLOURS, GREY
 from survnets.report.tables import interval_column, moment
-from survnets.study.explanations import ALL_PATIENTS, curve_spreads, mean_curves
+from survnets.study.explanations import ALL_PATIENTS, curve_spreads, mean_curves, sampled_curves
 from survnets.study.subgroups import subgroups_of
 
 _MOST_CURVES, _MOST_CENTRES = 40, 60
@@ -15,7 +15,7 @@ _MOST_CURVES, _MOST_CENTRES = 40, 60
 
 def blocks(subject: Subject) -> Blocks:
     study = subject.comparison.study
-    if reason := subject.why_unexplained("moments"):
+    if reason := subject.why_unexplained():
         yield Text(reason, "note")
     else:
         means, spreads = mean_curves(subject.comparison), curve_spreads(subject.comparison)
@@ -45,7 +45,7 @@ def _curves(subject: Subject, cause: Cause, means: pd.DataFrame, spreads: pd.Dat
     legend = {"mean of all": "#1b2430"} | colours
     figure, all_axes = panels(1 + bool(groups), 2.5, legend=legend)
 
-    sample = cause.rows(subject.comparison.table("sample")).query("model == @name")
+    sample = cause.rows(sampled_curves(subject.comparison)).query("model == @name")
     lines = sample.pivot(index="time", columns=["fold", "curve"], values="incidence")
     lines = lines.iloc[:, :_MOST_CURVES]
     all_axes[0].plot(lines.index, subject.shown(lines), color=GREY, linewidth=0.6, alpha=0.6)

@@ -17,8 +17,8 @@ from survnets.outcome import has
 from survnets.report.checklist import remaining_items
 from survnets.report.page import Blocks, Data, Subject, Table, Text
 from survnets.report.tables import describe_design, moment
-from survnets.study.comparison import BASELINE, Study
 from survnets.study.intervals import refit_inflation
+from survnets.study.plan import BASELINE, Study
 from survnets.study.software import versions
 
 _KINDS = {
@@ -153,7 +153,7 @@ def _scoring(subject: Subject) -> Iterator[str]:
         "odds, the curve with a restricted cubic spline. Whole curves were tested by D-calibration "
         "(Haider et al. 2020)."
     )
-    if not subject.why_unexplained("importance"):
+    if not subject.why_unexplained():
         yield "Importance was the rise in the Brier score on permuting a held-out column."
 
 

@@ -8,8 +8,8 @@ from survnets.report.page import Blocks, Cause, Data, Picture, Points, Subject, 
 from survnets.report.panels import draw_intervals, mark_zero, panels
 from survnets.report.tables import MARK, in_words, metric_label, moment, with_interval
 from survnets.report.verdict import cox_of, describe_evidence, describe_verdict
-from survnets.study.comparison import FEW_EVENTS
-from survnets.study.predictions import metric_key
+from survnets.study.plan import FEW_EVENTS
+from survnets.study.scoring import metric_key
 
 ENDS = ["value", "lower", "upper"]
 _ENOUGH_EVENTS = 100
@@ -105,7 +105,7 @@ def _performance(subject: Subject, cause: Cause) -> str:
 def _caveats(subject: Subject) -> list[str]:
     comparison, caveats = subject.comparison, []
     y = next(iter(subject.held_out.values())).y
-    counts = {cause: int(events_of(y, cause.number or 1).sum()) for cause in subject.causes}
+    counts = {cause: int(events_of(y, cause.number).sum()) for cause in subject.causes}
     for cause, count in counts.items():
         if 0 < count < _ENOUGH_EVENTS:
             which = f" of {cause.event}" * (cause.name is not None)

@@ -12,7 +12,7 @@ def blocks(subject: Subject) -> Blocks:
         "someone who has had the event by then was given a higher risk than someone who has not. "
         "The Brier score is the mean squared error of the predicted probability at that time."
     )
-    table = subject.comparison.table("over_time")
+    table = subject.comparison.over_time
     table = table[table["model"].isin(list(subject.colours))]
     means = subject.comparison.fold_means(table, ["model", "cause", "time"], ["auc", "brier"])
     yield Data("over_time", over_time := means.reset_index())

@@ -23,7 +23,11 @@ def blocks(subject: Subject) -> Blocks:
         return
     history, weights, trials = (
         table[table["model"].isin(list(subject.colours))].replace({"fold": subject.small_folds})
-        for table in map(subject.comparison.table, ("history", "weights", "trials"))
+        for table in (
+            subject.comparison.history,
+            subject.comparison.weights,
+            subject.comparison.trials,
+        )
     )
     if len(history):
         yield _learning_curves(subject, history[history["fold"] != ALL_ROWS])

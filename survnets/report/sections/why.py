@@ -9,8 +9,8 @@ from survnets.errors import listing
 from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Text
 from survnets.report.panels import draw_intervals, in_percent, mark_zero, panels, short
 from survnets.report.tables import moment
+from survnets.study.explaining import MOST_PERMUTED_COLUMNS, permuted_rows
 from survnets.study.explanations import mean_dependence, mean_importance
-from survnets.study.scoring import MOST_PERMUTED_COLUMNS, permuted_rows
 from survnets.study.subgroups import has_levels
 
 _MOST_SHOWN, _MOST_PROFILED = 12, 3
@@ -18,7 +18,7 @@ _MOST_SHOWN, _MOST_PROFILED = 12, 3
 
 def blocks(subject: Subject) -> Blocks:
     comparison = subject.comparison
-    if reason := subject.why_unexplained("importance"):
+    if reason := subject.why_unexplained():
         yield Text(reason, "note")
         return
     yield Text(

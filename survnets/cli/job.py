@@ -1,0 +1,34 @@
+"""One call of a command."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from survnets.cli.overrides import key_of
+from survnets.runs.output import LOGISTICS
+
+
+@dataclass(frozen=True)
+class Job:
+    """A command's ``config`` as plain values, and the ``overrides`` that the user typed for it."""
+
+    config: dict[str, Any]
+    overrides: Sequence[str]
+
+    @property
+    def typed_keys(self) -> list[str]:
+        return [key for key in map(key_of, self.overrides) if not key.startswith("hydra")]
+
+    def repeat_command(self, command: str) -> str:
+        """Without what cannot change the results, and with files by name alone: it is shared."""
+        words = []
+        for word in self.overrides:
+            key = key_of(word)
+            if key in ("data.path", "run"):
+                path = self.config["run"] if key == "run" else self.config["data"]["path"]
+                word = f"{key}={Path(str(path)).name}"
+            if not key.startswith((*LOGISTICS, "hydra")):
+                words.append(word)
+        return shlex.join(["survnets", command, *words])

@@ -1,0 +1,138 @@
+"""Reading a later table, for evaluation or prediction, as the training table was read."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from survnets.data.events import code
+from survnets.data.schema import Extent, Schema
+from survnets.data.source import Source
+from survnets.data.table import Table
+from survnets.errors import SurvnetsError, listing
+from survnets.io.spelling import canonical, matches
+
+# What the columns mean. How a file is saved (sheet, encoding, decimal, date_order) is its own.
+_INHERITED = (
+    "time",
+    "event",
+    "event_value",
+    "start",
+    "end",
+    "unit",
+    "entry",
+    "landmark",
+    "id",
+    "missing",
+)
+_NO_OUTCOME = {"start": None, "end": None, "entry": None, "landmark": None}
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    """What a run remembers of its table.
+
+    Attributes:
+        settings: The keys of ``Source`` that a later table inherits.
+        schema: The features.
+        event_labels: The distinct cells of the event column.
+    """
+
+    settings: dict[str, Any]
+    schema: Schema
+    event_labels: list[str]
+
+    @classmethod
+    def of(cls, source: Source, table: Table) -> Self:
+        settings = {key: getattr(source, key) for key in _INHERITED}
+        settings["causes"] = source.cause_values or None
+        return cls(settings, Schema.of(table.X), source.event_labels(table.cells))
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """The inverse of ``dataclasses.asdict``."""
+        extents = {name: Extent(**ends) for name, ends in stored["schema"]["extents"].items()}
+        schema = Schema(**stored["schema"] | {"extents": extents})
+        return cls(stored["settings"], schema, stored["event_labels"])
+
+    @property
+    def causes(self) -> list[str]:
+        return list(self.settings["causes"] or ())
+
+    def read_features(
+        self, given: Mapping[str, Any], names: Iterable[str] = ()
+    ) -> tuple[Source, pd.DataFrame]:
+        """The source and the checked cells of a table that needs no outcome.
+
+        Args:
+            given: Keys of ``Source``, which replace those of training.
+            names: Further columns to look for.
+        """
+        return self._read(self.settings | dict(given) | _NO_OUTCOME, given, names)
+
+    def read_with_outcome(
+        self, given: Mapping[str, Any], names: Iterable[str] = ()
+    ) -> tuple[Source, Table]:
+        """As ``read_features``, for a table whose outcome must mean what it did in training."""
+        if "start" in given and self.settings["start"] is None and "unit" not in given:
+            raise SurvnetsError(
+                f"The run took its times from the column '{self.settings['time']}'. Name their "
+                "unit, as in data.unit=months, so that the dates are counted in the same."
+            )
+        no_dates = {"start": None, "end": None} if "time" in given else {}
+        source, cells = self._read(self.settings | no_dates | dict(given), given, names)
+        # In another column or another coding, the run's event value could mean the opposite.
+        if source.event in cells and not self._has_same_event_codes(source, cells):
+            source.event_value = given.get("event_value")
+            if self.causes and "causes" not in given:
+                raise SurvnetsError(
+                    f"Column '{source.event}' holds {listing(source.event_labels(cells))}, which "
+                    f"may not mean what they did in training. List the codes of "
+                    f"{listing(self.causes)}, in that order, as data.causes=[...]."
+                )
+        if source.entry is not None and source.entry not in cells:
+            raise SurvnetsError(
+                f"The table has no column '{source.entry}' of entry times. Name it as data.entry "
+                "or, if all were followed from time 0, add data.entry=null."
+            )
+        self._require_same_causes(source)
+        return source, source.table(cells)
+
+    def _read(
+        self, settings: Mapping[str, Any], given: Mapping[str, Any], names: Iterable[str]
+    ) -> tuple[Source, pd.DataFrame]:
+        """A feature that the table lacks is left to the models, which name any that they need."""
+        columns = {"features": self.schema.columns, "categorical": list(self.schema.levels)}
+        source = Source.build({**columns, **settings})
+        cells = source.read_cells(names)
+        # The models need all their features, so a dropped one is there, but empty.
+        emptied = matches(source.drop, self.schema.columns)
+        cells = cells.assign(**dict.fromkeys(emptied.values(), np.nan))
+        source.drop = [name for name in source.drop if name not in emptied]
+        for key in columns.keys() - given.keys():
+            setattr(source, key, [name for name in columns[key] if name in cells])
+        if "id" not in given and source.id not in cells:
+            source.id = None
+        self.schema.check(cells, source.keep)
+        return source, cells
+
+    def _has_same_event_codes(self, source: Source, cells: pd.DataFrame) -> bool:
+        is_same_column = canonical(source.event) == canonical(self.settings["event"])
+        known = set(map(code, self.event_labels))
+        return is_same_column and known >= set(map(code, source.event_labels(cells)))
+
+    def _require_same_causes(self, source: Source) -> None:
+        names = list(source.cause_values)
+        # Another table may use the same numbers otherwise, but a word keeps its meaning.
+        moved = [name for name, due in zip(names, self.causes, strict=False) if name != due]
+        is_reordered = any(
+            isinstance(source.causes, Mapping) or (name in self.causes and not name.isdigit())
+            for name in moved
+        )
+        if len(names) != len(self.causes) or is_reordered:
+            raise SurvnetsError(
+                f"The run's competing causes are, in order: {listing(self.causes) or 'none'}. Give "
+                "the same in data.causes, or leave it out."
+            )

@@ -1,0 +1,139 @@
+"""What the training table's columns held, and whether new rows are like them."""
+
+import shlex
+from collections.abc import Collection, Iterator
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from survnets.errors import SurvnetsError, listing, named_cells, warn
+from survnets.io.columns import distinct_labels, is_categorical, numbers
+from survnets.io.spelling import matches, renaming
+from survnets.outcome import Bools, Floats
+from survnets.records import Record
+
+_MANY_ROWS = 20
+_ROWS_FOR_A_MEDIAN = 2_000
+_UNIT_RATIO = 5  # below that of weeks to days
+
+
+class Extent(Record, saved_as="extent"):
+    """The lowest, the median and the highest of a column's numbers."""
+
+    low: float
+    median: float
+    high: float
+
+    def is_far(self, values: Floats, n_witnesses: int = _MANY_ROWS) -> Bools:
+        """For each value, whether it lies far outside the extent.
+
+        That is by half the range, or below a third of a positive minimum: a smaller unit carries
+        positive values only toward 0. Ordinary patients do that now and then, most of all in a long
+        tail. So the limits widen if few values, ``n_witnesses``, are to show another unit.
+        """
+        span = self.high - self.low
+        below = above = span / 2
+        floor = self.low / 3
+        if n_witnesses < _MANY_ROWS:
+            # A tail is long as far as the median lies toward the other end.
+            with np.errstate(divide="ignore"):
+                tails = span / np.array([self.high - self.median, self.median - self.low])
+            below, above = span * np.maximum(0.5, 2.5 * tails / n_witnesses)
+            if self.low > 0:
+                floor *= (self.low / self.median) ** (2 / n_witnesses)
+        is_tiny = (values > 0) & (values < floor)
+        return is_tiny | (values < self.low - below) | (values > self.high + above)
+
+
+class Schema(Record, saved_as="schema"):
+    """The columns of a training table.
+
+    Attributes:
+        columns: Their names, in order.
+        levels: For each category, its levels.
+        extents: For each column of numbers that vary, how far they reach.
+    """
+
+    columns: list[str]
+    levels: dict[str, list[str]]
+    extents: dict[str, Extent]
+
+    @classmethod
+    def of(cls, X: pd.DataFrame) -> Self:
+        levels, extents = {}, {}
+        for name, column in X.items():
+            if is_categorical(column):
+                levels[name] = distinct_labels(column)
+                continue
+            values = numbers(column)
+            values = values[~np.isnan(values)]
+            if len(values) and (low := values.min()) < (high := values.max()):
+                median = np.median(values[:: len(values) // _ROWS_FOR_A_MEDIAN + 1])
+                extents[name] = Extent(float(low), float(median), float(high))
+        return cls(list(X.columns), levels, extents)
+
+    def check(self, X: pd.DataFrame, keep: Collection[str] = ()) -> None:
+        """Refuse a column in another coding or unit, and warn of single values that lie far out.
+
+        Columns that ``X`` lacks are passed over, as are those named in ``keep``.
+        """
+        X = X.rename(columns=renaming(X.columns, self.columns))
+        judged = set(X.columns) - set(matches(keep, X.columns).values())
+        for name, levels in self.levels.items():
+            if name in judged:
+                _require_same_coding(X[name], levels)
+        outliers = []
+        for name, extent in self.extents.items():
+            if name in judged and (is_far := extent.is_far(numbers(X[name]))).any():
+                _require_same_unit(X[name], extent)
+                outliers.append(f"{name} ({named_cells(X[name][is_far])})")
+        if outliers:
+            warn(
+                "These values lie far outside their columns' training ranges, so the models know "
+                f"nothing of them: {listing(outliers)}."
+            )
+
+    def doubts(self, X: pd.DataFrame) -> Iterator[str]:
+        """What may distort scores on these rows. No cell is quoted, so a report can show it."""
+        for name, extent in self.extents.items():
+            if name not in X:
+                continue
+            column = X[name]
+            if n_far := extent.is_far(numbers(column)).sum():
+                yield f"Column '{name}' is far outside its training range in {n_far:,} of the rows."
+            is_measurement = min(column.min(), extent.low) > 0 and column.count() >= _MANY_ROWS
+            if is_measurement and suggests_other_unit(column.median(), extent.median):
+                yield (
+                    f"The median of '{name}' is {column.median():.2g}, and in training it was "
+                    f"{extent.median:.2g}. Check that both tables give it in the same unit."
+                )
+
+
+def suggests_other_unit(value: float, in_training: float) -> bool:
+    """Whether one of two positive figures is several times the other."""
+    return not 1 / _UNIT_RATIO < value / in_training < _UNIT_RATIO
+
+
+def _require_same_coding(column: pd.Series, levels: list[str]) -> None:
+    """One new level counts as missing; several and no known one are another coding."""
+    found = distinct_labels(column)
+    if len(levels) > 1 and len(found) > 1 and not matches(found, levels):
+        raise SurvnetsError(
+            f"Column '{column.name}' holds {listing(found)}, and in training it held "
+            f"{listing(levels)}. Recode it or, to count it as missing in every row, empty it or "
+            f"add {shlex.quote(f'data.drop=[{column.name}]')}."
+        )
+
+
+def _require_same_unit(column: pd.Series, extent: Extent) -> None:
+    values = numbers(column)
+    n_values = int(np.count_nonzero(~np.isnan(values)))
+    is_far = extent.is_far(values, n_values)
+    if 2 * is_far.sum() > n_values:
+        raise SurvnetsError(
+            f"In training, column '{column.name}' ran from {extent.low:g} to {extent.high:g}, but "
+            f"here it has {named_cells(column[is_far])}. Convert it to the same unit or, if the "
+            f"values are right, add {shlex.quote(f'data.keep=[{column.name}]')} "
+            f"(in Python, keep={[column.name]})."
+        )

@@ -1,0 +1,103 @@
+"""How one column of a table is read as numbers, or as positions among its levels."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survnets.errors import SurvnetsError, listing, warn
+from survnets.io.columns import labels, numbers
+from survnets.io.spelling import DASHES, MISSING, in_order, matches
+from survnets.outcome import Floats
+from survnets.records import Record
+
+FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+    "abs": np.abs,
+    "I": np.positive,
+}
+CATEGORIES = ("C", "factor", "strata")
+OPERATORS: dict[str, Callable[[Floats, float], Any]] = {
+    "**": np.power,
+    ">=": np.greater_equal,
+    "<=": np.less_equal,
+    "^": np.power,
+    ">": np.greater,
+    "<": np.less,
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+}
+
+
+class Variable(Record, saved_as="variable"):
+    """``function(column operator operand)``, where only the column is required.
+
+    A category has ``levels``, of which the first is the baseline.
+    """
+
+    column: str
+    function: str = ""
+    operator: str = ""
+    operand: float = 0.0
+    levels: list[str] | None = None
+
+    @property
+    def label(self) -> str:
+        """The variable as a formula writes it, such as ``log(age+1)``."""
+        inner = self.column + (f"{self.operator}{self.operand:.12g}" if self.operator else "")
+        return f"{self.function}({inner})" if self.function else inner
+
+    def read(self, X: pd.DataFrame, *, allow_new_levels: bool = False) -> Floats:
+        """Each row's number, or its position among the levels; NaN where the cell is empty.
+
+        A level that the variable lacks is refused or, if allowed, is NaN too, with a warning.
+        """
+        column = X[self.column]
+        if self.levels is not None:
+            return self._positions(column, self.levels, allow_new_levels)
+        values = numbers(column)
+        return self._transformed(values) if self.function else values
+
+    def _positions(self, column: pd.Series, levels: list[str], allow_new_levels: bool) -> Floats:
+        codes, cells = pd.factorize(column)
+        found = list(labels(pd.Series(cells)))
+        known = matches(found, levels)
+        new = in_order(
+            label for label in set(found) - set(known) if label.lower() not in (*MISSING, *DASHES)
+        )
+        if new and not allow_new_levels:
+            raise SurvnetsError(
+                f"Column '{self.column}' has levels that the fit has not seen: {listing(new)}. "
+                f"Use one of: {listing(levels)}."
+            )
+        if new:
+            warn(
+                f"Column '{self.column}' has levels that the training rows lack, which count as "
+                f"missing: {listing(new)}."
+            )
+        position = {level: index for index, level in enumerate(levels)}
+        positions = [position[known[label]] if label in known else np.nan for label in found]
+        return np.array([*positions, np.nan])[codes]  # an empty cell has the code -1
+
+    def _transformed(self, given: Floats) -> Floats:
+        values = given
+        with np.errstate(all="ignore"):
+            if self.operator:
+                values = OPERATORS[self.operator](values, self.operand).astype(float)
+            values = FUNCTIONS[self.function](values)
+        if (undefined := ~np.isfinite(values) & ~np.isnan(given)).any():
+            examples = listing(f"{value:g}" for value in np.unique(given[undefined]))
+            raise SurvnetsError(
+                f"{self.label} has no finite value for {undefined.sum()} rows, where "
+                f"'{self.column}' is {examples}. Change the transform, as in "
+                f"log({self.column} + 1), or leave those rows out."
+            )
+        return np.where(np.isnan(given), np.nan, values)

@@ -1,0 +1,1 @@
+"""From bytes to a table of numbers, text and dates, and back. It knows nothing of survival."""

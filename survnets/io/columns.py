@@ -1,0 +1,135 @@
+"""The kind of a column, and its cells as numbers or as labels."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pandas.api import types
+
+from survnets.errors import SurvnetsError, listing, named_cells
+from survnets.io import limits
+from survnets.io.spelling import NO_NUMBER, in_order
+
+FEW_LEVELS = 12
+
+_QUANTITY = re.compile(r"(?:[^\w\s]{1,3} ?)?\d[\d.,' ]*(?:[^\d\s]\D{0,11}\d?)?")
+
+
+def is_categorical(column: pd.Series) -> bool:
+    if column.dtype.kind in "mM":
+        raise SurvnetsError(
+            f"Column '{column.name}' holds dates or durations. Turn it into a number, such as an "
+            "age or a year, or leave it out."
+        )
+    return types.is_bool_dtype(column) or not types.is_numeric_dtype(column)
+
+
+def labels(column: pd.Series) -> pd.Series:
+    """The values as text, or None. A code reads the same whether it is stored as 2, 2.0 or "2"."""
+    codes, values = pd.factorize(column)
+    return pd.Series(np.array([*map(_label, values), None], dtype=object)[codes], dtype=object)
+
+
+def distinct_labels(column: pd.Series) -> list[str]:
+    """The levels that a column holds, baseline first: as a Categorical declares, else in_order."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        held = column.cat.remove_unused_categories().cat.categories
+        return list(dict.fromkeys(map(_label, held)))
+    return in_order(labels(column.drop_duplicates()).dropna().unique())
+
+
+def _label(value: Any) -> str:
+    return str(int(value)) if types.is_float(value) and value % 1 == 0 else str(value)
+
+
+def numbers(column: pd.Series) -> np.ndarray:
+    """The values as floats, NaN where missing."""
+    values, is_stray = _read_numbers(column)
+    if (wrong := is_stray | np.isinf(values)).any():
+        raise _strays(column[wrong])
+    return values
+
+
+def typed(column: pd.Series, *, categorical: bool = False) -> pd.Series:
+    """Numbers if most cells are numbers, and then a stray cell is an error; otherwise text."""
+    if categorical or isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "b":
+        return _levels(column)
+    if not is_categorical(column):
+        return pd.Series(numbers(column), name=column.name)
+    values, is_stray = _read_numbers(column)
+    distinct = np.unique(values[~np.isnan(values)])
+    is_count = len(distinct) <= FEW_LEVELS and is_whole(distinct)
+    if is_count and len(distinct):  # beside 1, 2 and 3, "none" is no gap
+        is_stray |= (labels(column).str.lower() == "none").to_numpy()
+    n_numbers = np.count_nonzero(~np.isnan(values))
+    if not (n_numbers >= max(is_stray.sum(), 1) or holds_quantities(column)):
+        return _levels(column)
+    if is_stray.any() and not n_numbers:
+        cells = named_cells(column[is_stray].head(3))
+        raise SurvnetsError(
+            f"Column '{column.name}' must hold numbers alone, but has {cells}, and so on. Remove "
+            "the unit or sign or, if it holds codes, add it to data.categorical."
+        )
+    if is_stray.any():
+        raise _strays(column[is_stray], " If it holds codes, add it to data.categorical.")
+    return pd.Series(numbers(column), name=column.name)
+
+
+def is_whole(values: ArrayLike) -> bool:
+    floats = np.asarray(values, dtype=float)
+    return bool((floats == np.round(floats)).all())
+
+
+def holds_quantities(column: pd.Series) -> bool:
+    """Whether cells such as ``12 mg`` or ``<0.5`` take too many values to be levels."""
+    distinct = labels(column.dropna().drop_duplicates().head(1000))
+    n_quantities = sum(bool(_QUANTITY.fullmatch(cell)) for cell in distinct)
+    is_many = n_quantities > min(FEW_LEVELS, max(column.count() / 2, 4))
+    return is_many and 2 * n_quantities >= len(distinct)
+
+
+def _levels(column: pd.Series) -> pd.Series:
+    require_few_levels(column.name, column.nunique())
+    text = labels(column).rename(column.name)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return text.astype(pd.CategoricalDtype(distinct_labels(column)))
+    return text
+
+
+def require_few_levels(name: Any, n_levels: int) -> None:
+    remedy = "Merge the rare ones, or leave it out with data.drop."
+    limits.require_within(limits.LEVELS, n_levels, f"Column '{name}'", "levels", remedy)
+
+
+def _read_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers, and where a cell is neither a number nor a word for a gap."""
+    if types.is_numeric_dtype(column):
+        return column.to_numpy(float, na_value=np.nan), np.zeros(len(column), bool)
+    codes, cells = pd.factorize(column)
+    distinct = pd.Series(np.asarray(cells, dtype=object), dtype=object)
+    values = pd.to_numeric(distinct, errors="coerce").to_numpy(float, na_value=np.nan)
+    is_stray = np.isnan(values)
+    is_stray[is_stray] = [str(cell).strip().lower() not in NO_NUMBER for cell in distinct[is_stray]]
+    return np.append(values, np.nan)[codes], np.append(is_stray, False)[codes]
+
+
+def _strays(cells: pd.Series, remedy: str = "") -> SurvnetsError:
+    return SurvnetsError(
+        f"Column '{cells.name}' must hold finite numbers, but has {named_cells(cells)}. Correct or "
+        f"empty those cells, and remove any row of units, totals or notes.{remedy}"
+    )
+
+
+def as_table(X: Any) -> pd.DataFrame:
+    """A DataFrame with distinct text column names. An array's are ``x0``, ``x1`` and so on."""
+    if not isinstance(X, pd.DataFrame):
+        if np.ndim(X) != 2:
+            raise SurvnetsError("X must be a table of rows and columns, even for one patient.")
+        X = pd.DataFrame(X).add_prefix("x")
+    X = X.set_axis(X.columns.map(str), axis=1).infer_objects()
+    if X.columns.has_duplicates:
+        repeated = listing(X.columns[X.columns.duplicated()].unique())
+        raise SurvnetsError(f"Several columns are named {repeated}. Give each its own name.")
+    return X

@@ -1,0 +1,62 @@
+"""Opening a file as CSV, a workbook or Parquet."""
+
+import io
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from survnets.errors import SurvnetsError, unknown
+from survnets.io import limits
+from survnets.io.columns import as_table
+from survnets.io.delimited import read_delimited
+from survnets.io.notation import TEXT, cell_text
+from survnets.io.workbook import is_workbook, read_workbook
+
+
+def read_grid(
+    path: Path, wanted: Collection[str], sheet: str | None, encoding: str | None
+) -> tuple[pd.DataFrame, str | None]:
+    """The rows below the header as they are stored, and the separator if the file is text."""
+    try:
+        limits.require_within(
+            limits.FILE_BYTES, path.stat().st_size, "The file", "bytes", limits.SMALLER
+        )
+        raw = path.read_bytes()
+    except OSError as error:
+        if not path.exists() and path.parent.is_dir() and (tables := _tables_in(path.parent)):
+            raise unknown(f"file in {path.parent.absolute()} called", path.name, tables) from None
+        raise SurvnetsError(f"Cannot read {path} ({error.strerror}). Check data.path.") from None
+    if not raw:
+        raise SurvnetsError("The file is empty. Export it again.")
+    if is_workbook(raw):
+        return read_workbook(raw, wanted, sheet), None
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return _read_parquet(raw), None
+    return read_delimited(raw, wanted, encoding)
+
+
+def _tables_in(folder: Path) -> list[str]:
+    suffixes = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
+    return sorted(path.name for path in folder.glob("*") if path.suffix.lower() in suffixes)
+
+
+def _read_parquet(raw: bytes) -> pd.DataFrame:
+    try:
+        file = pq.ParquetFile(io.BytesIO(raw))
+        size = file.metadata.num_rows * file.metadata.num_columns
+        limits.require_within(limits.CELLS, size, "The table", "cells", limits.SMALLER)
+        grid = file.read().to_pandas()
+    except (pa.ArrowException, OSError) as error:
+        raise SurvnetsError(f"The file is no readable Parquet ({error}). Save it again.") from None
+    return frame_grid(grid)
+
+
+def frame_grid(frame: pd.DataFrame) -> pd.DataFrame:
+    """A DataFrame as ``read_grid`` gives a file's rows. A named index becomes a column."""
+    grid = as_table(frame.reset_index(drop=not any(frame.index.names)))
+    for name in grid.select_dtypes([object, "string"]):
+        grid[name] = grid[name].map(cell_text, na_action="ignore").astype(TEXT).fillna("")
+    return grid

@@ -1,0 +1,109 @@
+"""Numbers as people write them: with a decimal point or comma, and with thousands apart."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime, time
+from decimal import Decimal
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Mark = Literal[".", ","]
+
+TEXT = pd.StringDtype("pyarrow")
+
+_POINT_FORM = (
+    r"[+-]?(?:(?:[1-9]\d{0,2}(?:[,]\d{2,3})*[,]\d{3}|\d+)(?:[.]\d*)?|[.]\d+)(?:[eE][+-]?\d+)?"
+)
+_FORMS: dict[Mark, str] = {
+    ".": _POINT_FORM,
+    ",": re.sub(r"\[[.,]\]", lambda mark: "[,]" if mark[0] == "[.]" else "[.]", _POINT_FORM),
+}
+_SPACED = "[+-]?[1-9]\\d{0,2}(?:[ '\N{RIGHT SINGLE QUOTATION MARK}]\\d{3})+(?:[.,]\\d+)?"
+_EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_CODE = r"^(?:0\d|\d{16})"  # digits that a float would lose
+_CELLS_JUDGED = 5_000
+
+
+def cell_text(cell: Any) -> str:
+    """A typed cell of a workbook or Parquet file, as text that can be read only one way."""
+    if isinstance(cell, Decimal) and cell != cell.to_integral_value():
+        cell = float(cell)
+    if isinstance(cell, float):
+        text = str(int(cell)) if cell.is_integer() else repr(cell)
+        return text + "0" * bool(re.fullmatch(_EITHER_WAY, text))
+    if isinstance(cell, datetime) and cell.time() == time():
+        return str(cell.date())
+    return str(cell)
+
+
+def plain_numbers(text: pd.Series, gaps: pa.Array) -> tuple[np.ndarray, set[Mark]] | None:
+    """A short cut for numbers beyond doubt; also the mark that they show."""
+    cells = pa.array(text.array)
+    cells = pc.if_else(pc.is_in(cells, gaps), None, cells)
+    if (values := _floats(cells)) is None:
+        return None
+    pointed = cells.filter(pc.match_substring(cells, "."))[:_CELLS_JUDGED]
+    if not len(pointed):
+        return values, set()
+    is_unclear = pc.all(pc.match_substring_regex(pointed, f"^{_EITHER_WAY}$")).as_py()
+    return None if is_unclear else (values, {"."})
+
+
+def shown_marks(text: pd.Series) -> set[Mark] | None:
+    """The decimal marks that a column shows beyond doubt; None if it is not mostly numbers."""
+    sample = _unspaced(text.dropna().head(_CELLS_JUDGED))
+    point, comma = (sample.str.fullmatch(form) for form in _FORMS.values())
+    if 2 * (point | comma).sum() < (sample.str.contains(r"\d")).sum() or not (point | comma).any():
+        return None
+    shown: dict[Mark, bool] = {".": (point & ~comma).any(), ",": (comma & ~point).any()}
+    return {mark for mark, is_shown in shown.items() if is_shown}
+
+
+def only(marks: Iterable[Mark]) -> Mark | None:
+    distinct = set(marks)
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+def unclear_cells(text: pd.Series) -> pd.Series:
+    """Those such as 1,234, which are a thousand times more one way than the other."""
+    return text[text.str.fullmatch(_EITHER_WAY).fillna(False)]
+
+
+def with_plain_numbers(text: pd.Series, mark: Mark) -> pd.Series:
+    """Floats if every cell is a number; otherwise text, in which the numbers are written plainly.
+
+    ``mark`` decides only the cells that can be read both ways.
+    """
+    if mark == "." or not text.str.contains(".", regex=False).any():
+        quick = text if mark == "." else text.str.replace(",", ".", regex=False)
+        if (floats := _floats(pa.array(quick.array))) is not None:
+            return pd.Series(floats, text.index)
+    plain, is_read = _unspaced(text), pd.Series(False, text.index)
+    for own in sorted(_FORMS, key=lambda own: own != mark):
+        fits = plain.str.fullmatch(_FORMS[own]).fillna(False).astype(bool) & ~is_read
+        ungrouped = plain.str.replace("," if own == "." else ".", "", regex=False)
+        text = text.mask(fits, ungrouped.str.replace(",", ".", regex=False))
+        is_read |= fits
+    floats = _floats(pa.array(text.array))
+    return text if floats is None else pd.Series(floats, text.index)
+
+
+def _unspaced(text: pd.Series) -> pd.Series:
+    text = text.str.replace("\N{MINUS SIGN}", "-", regex=False)
+    is_spaced = text.str.fullmatch(_SPACED).fillna(False).astype(bool)
+    if not is_spaced.any():
+        return text
+    return text.mask(is_spaced, text.str.replace(r"[^\d.,+-]", "", regex=True))
+
+
+def _floats(cells: pa.Array) -> np.ndarray | None:
+    try:
+        values = pc.cast(cells, pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    is_code = pc.any(pc.match_substring_regex(cells, _CODE)).as_py()
+    return None if is_code else np.asarray(values)

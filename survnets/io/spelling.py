@@ -1,0 +1,60 @@
+"""When two spellings are the same name or label, and which spellings mean "missing"."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+# In lower case. The first are missing anywhere; the others only where a number is due.
+MISSING = ("na", "n/a", "n.a.", "nan", "nat", "null", "#n/a", "#null!", "<na>", "missing", ".", "?")
+DASHES = ("-", "--", "---", "\N{EN DASH}", "\N{EM DASH}")
+UNKNOWN = ("unknown", "unk", "not known", "not available", "not done", "not recorded")
+NO_NUMBER = ("", *MISSING, *DASHES, *UNKNOWN, "none")
+
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\ufeff]")
+_CODE = re.compile(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?")
+
+
+def tidy(text: str) -> str:
+    """With composed accents, single spaces inside, and none around."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+
+
+def canonical(text: str) -> str:
+    """What is left without letter case and spacing; and of a code such as 07.0, its number."""
+    text = tidy(text).casefold().replace(" ", "").replace("_", "")
+    code = _CODE.fullmatch(text)
+    return f"{code[1]}{code[2]}.{code[3] or ''}" if code else text
+
+
+def matches(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
+    """For each wanted spelling, the present one that is the same, or alone is like it."""
+    wanted, exact = sorted(wanted), set(present)
+    found = {name: name for name in wanted if name in exact}
+    if len(found) < len(wanted):
+        alike: dict[str, list[str]] = {}
+        for name in exact:
+            alike.setdefault(canonical(name), []).append(name)
+        for name in wanted:
+            if name not in found and len(own := alike.get(canonical(name), [])) == 1:
+                found[name] = own[0]
+    return found
+
+
+def renaming(present: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
+    """New names for those columns that are wanted under another spelling."""
+    found = matches(wanted, present)
+    return {old: new for new, old in found.items() if old not in found}
+
+
+def words(name: str) -> list[str]:
+    """``PatientID_2`` has the words patient and id."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def in_order(labels: Iterable[str]) -> list[str]:
+    """By value if all are numbers, and otherwise alphabetical, whatever the letter case."""
+    alphabetical = sorted(labels, key=lambda label: (label.casefold(), label))
+    try:
+        return sorted(alphabetical, key=float)
+    except ValueError:
+        return alphabetical

@@ -1,0 +1,67 @@
+"""Running classical analyses on a table, into a folder."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from survnets.analyses.base import Analysis
+from survnets.analyses.findings import Findings
+from survnets.analyses.sample import Sample
+from survnets.config import as_config
+from survnets.data.source import Source
+from survnets.errors import SurvnetsError
+from survnets.runs.listener import Listener
+from survnets.runs.output import make_folder, unused_folder, write_config
+from survnets.tracking.tracker import Tracking, tracked
+
+
+def analyze(
+    analyses: Mapping[str, Analysis],
+    source: Source,
+    *,
+    output: str | Path | None,
+    tracking: Tracking,
+    config: Mapping[str, Any],
+    listener: Listener,
+) -> dict[str, Findings]:
+    """Run each analysis, write and track its findings, and then raise if any failed.
+
+    Several analyses get a folder each. ``config`` has the other keys for ``config.yaml``.
+    """
+    folder, digest = unused_folder(output), hashlib.sha256()
+    samples = {name: analysis.sample(source) for name, analysis in analyses.items()}
+    config = {**config, "analysis": as_config(analyses)}
+    is_alone, found, files, failures = len(analyses) == 1, dict[str, Findings](), {}, []
+    for name, analysis in analyses.items():
+        listener.say(f"{name}{_about(analysis, samples[name])}")
+        digest.update(samples[name].cells.to_csv().encode())
+        try:
+            findings = analysis.findings(samples[name])
+        except SurvnetsError as error:
+            failures.append(str(error) if is_alone else f"{name}: {error}")
+            continue
+        if not found:
+            write_config(config, make_folder(folder))
+        found[name], files[name] = findings, findings.write(folder if is_alone else folder / name)
+        listener.findings(findings)
+    if found:
+        listener.say(f"Results  {folder}")
+        with tracked(tracking, f"analyze {source.name}", config, digest.hexdigest()) as tracker:
+            for name, findings in found.items():
+                child = tracker.start(name, tracker.root, {"kind": "analysis"})
+                metrics = [(key, float(value), 0) for key, value in findings.metrics.items()]
+                tracker.log(child, config["analysis"][name], metrics)
+                tracker.attach(child, files[name])
+    if failures:
+        raise SurvnetsError("\n".join(failures))
+    return found
+
+
+def _about(analysis: Analysis, sample: Sample) -> str:
+    if not analysis.reads_data:
+        return ""
+    landmark = sample.source.landmark
+    at_risk = "" if landmark is None else f" at risk at {landmark:g}, from which times count"
+    where = "" if analysis.where is None else f", where {analysis.where}"
+    return f" on {sample.source.name}, {len(sample):,} rows{at_risk}{where}"

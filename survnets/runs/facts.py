@@ -1,0 +1,95 @@
+"""What is said of the data before a run and in its report."""
+
+import numpy as np
+
+from survnets.data.redundancy import redundant_columns
+from survnets.data.source import Source
+from survnets.data.table import Table
+from survnets.errors import counted, listing
+from survnets.io.columns import distinct_labels, is_categorical
+from survnets.models.search import Search
+from survnets.report.tables import describe_gaps, describe_outcome
+from survnets.study.plan import Study
+from survnets.study.results import Comparison
+
+_MOST_NAMES = 40
+
+
+def table_facts(source: Source, table: Table) -> dict[str, str]:
+    """The rows, the outcome, and the columns that are used and left out, each under a title."""
+    X, outcome = table.X, source.outcome_roles(table.cells)
+    categorical = [name for name in X if is_categorical(X[name])]
+    parts = {
+        "Numbers": list(X.columns.drop(categorical)),
+        "Categories": categorical,
+        "Missing": describe_gaps(X),
+        "Redundant": [f"{name} ({why})" for name, why in redundant_columns(X).items()],
+        "Left out": [
+            f"{name} ({reason})" for name, reason in table.left_out.items() if name not in outcome
+        ],
+    }
+    time = f"time from {source.time}"
+    if source.start is not None:
+        time = f"{source.unit} from {source.start} to {source.end}"
+    elif source.unit != "days":
+        time += f" (taken as {source.unit})"
+    values = source.event_values
+    event = source.event if values is None else f"{source.event} = {' or '.join(values)}"
+    if table.causes:
+        event = f"{source.event}: {_describe_causes(source, table)}"
+    if values is not None or table.causes:
+        event += _describe_censored(source, table)
+    if source.entry is not None:
+        time += f", entry from {source.entry}"
+    facts = {
+        "Data": f"{source.name}: {describe_outcome(table.y)}",
+        "Outcome": f"{time}, event from {event}",
+    }
+    if source.landmark is not None:
+        facts["Landmark"] = (
+            f"times count from {source.landmark:g}; {table.n_before_landmark:,} rows had ended by "
+            "then and are left out"
+        )
+    return facts | {title: listing(names, _MOST_NAMES) for title, names in parts.items() if names}
+
+
+def _describe_causes(source: Source, table: Table) -> str:
+    counts, parts = np.bincount(table.y["cause"], minlength=len(table.causes) + 1), []
+    for (name, values), count in zip(source.cause_values.items(), counts[1:], strict=True):
+        spelt = "" if list(values) == [name] else f" = {' or '.join(values)}"
+        parts.append(f"{name}{spelt} ({counted(count, 'row')})")
+    return f"competing causes {listing(parts, 40)}"
+
+
+def _describe_censored(source: Source, table: Table) -> str:
+    rest = distinct_labels(table.cells[source.event][~table.y["event"]])
+    return f"; censored at {listing(rest)}" if rest else ""
+
+
+def describe_validation(study: Study, source: Source, fold_column: str | None) -> str:
+    split = study.splits[0]
+    if split.validation is not None:
+        n_validation = int(split.validation.sum())
+        text = (
+            f"{len(split.train) - n_validation:,} training, {n_validation:,} validation "
+            f"and {len(split.test):,} test rows"
+        )
+    elif fold_column is not None:
+        text = f"{len(study.splits)} folds from the column {fold_column}"
+    else:
+        text = f"{len(study.splits)} folds, stratified by event and time"
+    if source.id is not None:
+        text += f", grouped by {source.id}"
+    searches = {name: model for name, model in study.models.items() if isinstance(model, Search)}
+    if searches:
+        strategies = " or ".join(dict.fromkeys(search.strategy for search in searches.values()))
+        text += f"; {strategies} search within the training rows for {listing(searches)}"
+    return text
+
+
+def prediction_fact(comparison: Comparison, default: str | None, why: str) -> dict[str, str]:
+    """A fact where ``predict`` would not by itself use the verdict's model, which fills ``why``."""
+    best = comparison.recommended()
+    if default not in comparison.summary().index or best == default or best in comparison.marks:
+        return {}
+    return {"Prediction": f"survnets predict uses {default} by default, since {why.format(best)}"}

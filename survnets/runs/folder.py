@@ -1,0 +1,117 @@
+"""A run's folder: what it records of itself in ``run.json``, and its saved models."""
+
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from survnets.data.later import TrainingTable
+from survnets.errors import SurvnetsError, unknown
+from survnets.io.writing import atomic_write, write_json
+from survnets.metrics import TimeGrid
+from survnets.migrations import FORMAT, migrate_run, require_readable
+from survnets.models.base import Model
+from survnets.models.saving import load_model
+from survnets.study.plan import BASELINE
+
+_RECORD, _ROW_HASHES, _MODELS = "run.json", "row_hashes.npy", "models"
+
+
+@dataclass(frozen=True, repr=False)
+class RunFolder:
+    """A folder that ``train`` wrote. All but ``folder`` is stored in ``run.json``.
+
+    Attributes:
+        table: How to read a table like the training one.
+        grid: The times at which the models were scored.
+        data_hash, versions: What must not change before the run is resumed.
+        command: What repeats the run, if the command line started it.
+        baseline, by: Its columns of those names.
+        ranking: The recommended one of the saved models, and then the others by IBS.
+        marks: What speaks against using a model, for those that need the warning.
+        id: What tells its MLflow runs from those of other folders.
+    """
+
+    folder: Path
+    table: TrainingTable
+    grid: TimeGrid
+    data_hash: str
+    versions: dict[str, str]
+    command: str = ""
+    baseline: str | None = None
+    by: str | None = None
+    ranking: list[str] = field(default_factory=list)
+    marks: dict[str, str] = field(default_factory=dict)
+    is_finished: bool = False
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    @classmethod
+    def open(cls, folder: str | Path | None) -> Self:
+        """Open the folder that ``train`` wrote, in this or an earlier release."""
+        if folder is None:
+            raise SurvnetsError("Name the folder that train wrote, as in run=outputs/NAME.")
+        folder = Path(folder).expanduser()
+        if not (folder / _RECORD).is_file():
+            raise SurvnetsError(
+                f"{folder} is not a folder that survnets train wrote: it has no {_RECORD}."
+            )
+        try:
+            stored = json.loads((folder / _RECORD).read_bytes())
+            require_readable(stored["format"], folder)
+            stored = migrate_run(stored.pop("format"), stored)
+            table, grid = TrainingTable.from_json(stored.pop("table")), stored.pop("grid")
+            return cls(folder, table, TimeGrid(**grid), **stored)
+        except SurvnetsError:
+            raise
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise SurvnetsError(
+                f"{folder / _RECORD} is damaged ({error}). Restore it from a copy, or train again."
+            ) from None
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}.open({str(self.folder)!r})"
+
+    def write(self) -> None:
+        """Write ``run.json``."""
+        stored = {name: value for name, value in asdict(self).items() if name != "folder"}
+        write_json({"format": FORMAT, **stored}, self.folder / _RECORD)
+
+    def write_row_hashes(self, hashes: np.ndarray) -> None:
+        with atomic_write(self.folder / _ROW_HASHES) as draft:
+            np.save(draft, hashes)
+
+    def row_hashes(self) -> np.ndarray:
+        """What tells the training rows again in a later table."""
+        try:
+            return np.load(self.folder / _ROW_HASHES)
+        except (OSError, ValueError, EOFError) as error:
+            raise SurvnetsError(
+                f"Cannot read the run's {_ROW_HASHES} ({error}). Restore it from a copy."
+            ) from None
+
+    def model_path(self, name: str) -> Path:
+        """Where a model is saved. A baseline lies apart from those that ``predict`` uses."""
+        is_baseline = self.baseline is not None and name == BASELINE
+        return self.folder / BASELINE if is_baseline else self.folder / _MODELS / name
+
+    def model_names(self) -> list[str]:
+        """The saved models, best first."""
+        saved = sorted(path.name for path in (self.folder / _MODELS).glob("[!.]*"))
+        if not saved:
+            raise SurvnetsError(
+                f"{self.folder} has no saved model. Other libraries' models are not saved, and a "
+                f"run that was stopped goes on with: survnets train resume={self.folder}"
+            )
+        return [name for name in dict.fromkeys([*self.ranking, *saved]) if name in saved]
+
+    def load_models(self, names: Sequence[str] | None = None) -> dict[str, Model]:
+        """The saved models of these ``names``; by default all, best first."""
+        saved = self.model_names()
+        for name in names or ():
+            if name not in saved:
+                raise unknown("saved model", name, saved)
+        return {name: load_model(self.model_path(name)) for name in names or saved}

@@ -1,0 +1,47 @@
+"""The columns that ``baseline`` and ``by`` name, which may or may not be features too."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from survnets.data.source import Source
+from survnets.data.table import Table
+from survnets.errors import SurvnetsError, unknown, warn
+from survnets.io.columns import typed
+from survnets.io.spelling import matches
+from survnets.study.subgroups import subgroups_of
+
+
+def reserved_columns(source: Source, names: Mapping[str, str | None]) -> dict[str, str]:
+    """Those that are no features, and so would not otherwise be read, each with its use."""
+    given = {name: f"used as {key}" for key, name in names.items() if name is not None}
+    if source.features is None:
+        return {}
+    return {name: use for name, use in given.items() if not matches([name], source.features)}
+
+
+def named_column(source: Source, table: Table, key: str, name: str | None) -> pd.Series | None:
+    if name is None:
+        return None
+    if (found := matches([name], table.cells.columns).get(name)) is None:
+        raise unknown(f"column for {key} called", name, table.cells.columns)
+    if found in table.X:
+        return table.X[found]
+    if found in (roles := source.outcome_roles(table.cells) | {source.id: "identifier"}):
+        raise SurvnetsError(f"Column '{found}' is the {roles[found]}. Name another as {key}.")
+    column = typed(table.cells[found], categorical=found in source.categorical)
+    return column.set_axis(table.cells.index)
+
+
+def inherited_column(source: Source, table: Table, key: str, name: str | None) -> pd.Series | None:
+    """The run's, in a later table. That is still scored if the column is absent or of no use."""
+    if name is None:
+        return None
+    column = named_column(source, table, key, name) if name in table.cells else None
+    if (
+        column is not None
+        and pd.Series(subgroups_of(column) if key == "by" else column).nunique() > 1
+    ):
+        return column
+    warn(f"Column '{name}' is absent here, or hardly varies, so the run's {key} is left out.")
+    return None

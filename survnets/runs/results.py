@@ -1,0 +1,91 @@
+"""Writing a comparison's tables and its report into a folder."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from survnets.data.source import Source
+from survnets.data.table import Table
+from survnets.errors import warn
+from survnets.io.writing import write_csv
+from survnets.runs.listener import Listener
+from survnets.study.results import Comparison
+
+# The report has its own words for the other facts, or they give away a patient's time.
+_REPORTED = ("Outcome", "Landmark", "Redundant", "Left out", "Leakage", "Warning", "Prediction")
+
+
+def write_results(comparison: Comparison, folder: Path, table: Table) -> None:
+    summary = comparison.summary()
+    files = {
+        "metrics.csv": comparison.metrics,
+        "summary.csv": summary.assign(warning=summary.index.map(comparison.marks)).reset_index(),
+        "predictions.csv": as_in_file(comparison.predictions, table.X.index, table.ids),
+        "history.csv": comparison.history,
+        "trials.csv": comparison.trials,
+        "weights.csv": comparison.weights,
+    }
+    for name, content in files.items():
+        if not content.empty:
+            write_csv(content, folder / name)
+
+
+def as_in_file(predictions: pd.DataFrame, rows: pd.Index, ids: pd.Series | None) -> pd.DataFrame:
+    """Make ``row`` count the file's rows, of which ``rows`` were used, and add any ``id``."""
+    if not predictions.empty:
+        positions = predictions["row"].to_numpy() - 1
+        predictions["row"] = rows[positions] + 1
+        if ids is not None:
+            after_row = predictions.columns.get_loc("row") + 1
+            predictions.insert(after_row, "id", ids.to_numpy()[positions])
+    return predictions
+
+
+def announce(comparison: Comparison, folder: Path, listener: Listener) -> None:
+    for note in comparison.notes:
+        warn(note)
+    if not comparison.summary().empty:
+        listener.comparison(comparison)
+        listener.say(f"Results  {folder}")
+
+
+def add_report(
+    comparison: Comparison,
+    folder: Path,
+    *,
+    title: str,
+    source: Source,
+    facts: Mapping[str, str],
+    command: str,
+    listener: Listener,
+    folds_from: str | None = None,
+) -> None:
+    """Write the report. The results are on disk by now, and no failure here touches them."""
+    if comparison.summary().empty:
+        return
+    listener.say("         writing the report ...")
+    try:
+        from survnets.report.html import write_report
+
+        path = write_report(
+            comparison,
+            folder,
+            title,
+            facts={key: facts[key] for key in _REPORTED if key in facts},
+            command=command or None,
+            time_label=_time_label(source),
+            folds_from=folds_from,
+            overwrite=True,
+        )
+    except Exception as error:
+        warn(f"The report could not be written; the results are unharmed. {error!r}")
+    else:
+        listener.say(f"Report   {path}")
+
+
+def _time_label(source: Source) -> str:
+    unit = source.time if source.start is None else source.unit
+    if unit.lower() == "time":
+        return "Time"
+    return unit if "(" in unit else f"Time ({unit})"

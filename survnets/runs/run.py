@@ -1,0 +1,106 @@
+"""A run as its user holds it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import pandas as pd
+
+from survnets.data.source import Origin, Source, origin_key
+from survnets.runs.evaluation import evaluate_run
+from survnets.runs.folder import RunFolder
+from survnets.runs.listener import Listener
+from survnets.runs.prediction import predict_with_run
+from survnets.runs.settings import EvaluateSettings, PredictSettings
+from survnets.study.results import Comparison
+
+LaterTable: TypeAlias = Origin | Source | Mapping[str, Any]
+
+
+class Run(RunFolder):
+    """The folder that ``train`` wrote, from which to predict and to validate.
+
+    Example:
+        >>> run = Run.open("first")
+        >>> run.predict("new.csv", times=[12, 24])
+        >>> run.evaluate("other_hospital.csv").summary()
+    """
+
+    def summary(self) -> pd.DataFrame:
+        """Each model's cross-validated scores, as in ``summary.csv``."""
+        return pd.read_csv(self.folder / "summary.csv", index_col="model", dtype={"model": str})
+
+    def predict(
+        self,
+        data: LaterTable,
+        times: Sequence[float] | None = None,
+        *,
+        model: str | Sequence[str] | None = None,
+        output: str | Path | None = None,
+        listener: Listener | None = None,
+        **keys: Any,
+    ) -> pd.DataFrame:
+        """Do what ``survnets predict`` does, and return the table of ``predictions.csv``.
+
+        Args:
+            data: A file or a DataFrame, which needs no outcome; or a ``Source`` or its keys.
+            times: Where survival is given; by default as in the run.
+            model: One saved model's name, or several; by default that of the run's verdict.
+            output: A new folder to write ``predictions.csv`` to; by default nothing is written.
+            listener: What hears how the times are counted.
+            **keys: Keys of ``Source`` that differ from the run's, such as ``keep`` and ``drop``.
+        """
+        settings = PredictSettings.build(
+            {"data": _keys_of(data) | keys, "models": model, "times": times, "output": output}
+        )
+        return predict_with_run(self, settings, listener or Listener())
+
+    def evaluate(
+        self,
+        data: LaterTable,
+        times: Sequence[float] | None = None,
+        *,
+        model: str | Sequence[str] | None = None,
+        baseline: str | Literal[True] | None = True,
+        by: str | Literal[True] | None = True,
+        report: bool = True,
+        tracking: bool | Mapping[str, Any] = True,
+        output: str | Path | None = None,
+        listener: Listener | None = None,
+        command: str = "",
+        **keys: Any,
+    ) -> Comparison:
+        """Do what ``survnets evaluate`` does: score the saved models on another table.
+
+        Args:
+            data: A file or a DataFrame with the outcome; or a ``Source`` or its keys.
+            times: Where AUC, Brier and calibration are given; by default as in the run.
+            model: One saved model's name, or several; by default all.
+            baseline, by: The columns of an existing score and of the report's subgroups. True is
+                the run's own, if the table has it, and None is none.
+            report, tracking, output, listener, command: As in ``train``.
+            **keys: Keys of ``Source`` that differ from the run's, such as ``time`` and ``event``.
+        """
+        settings = EvaluateSettings.build(
+            {
+                "run": self.folder,
+                "data": _keys_of(data) | keys,
+                "models": model,
+                "times": times,
+                "baseline": baseline,
+                "by": by,
+                "report": report,
+                "tracking": tracking,
+                "output": output,
+            }
+        )
+        return evaluate_run(self, settings, listener or Listener(), command)
+
+
+def _keys_of(data: LaterTable) -> dict[str, Any]:
+    """A ``Source`` gives those of its keys that are not at their default."""
+    if isinstance(data, Source):
+        defaults = Source().get_params()
+        keys = data.get_params().items()
+        return {key: value for key, value in keys if repr(value) != repr(defaults[key])}
+    return dict(data) if isinstance(data, Mapping) else origin_key(data)

@@ -1,0 +1,115 @@
+"""The keys of ``train``, ``evaluate`` and ``predict``, on the command line and in Python."""
+
+from collections.abc import Mapping
+from dataclasses import field
+from numbers import Integral
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveInt
+
+from survnets.config import as_config, shipped_section
+from survnets.data.encoding import Encoder
+from survnets.data.folds import Holdout, KFold, Scheme
+from survnets.data.source import Source
+from survnets.errors import SurvnetsError
+from survnets.runs.lineup import Lineup
+from survnets.settings import Jobs, Names, PathName, Seed, Settings, Times, as_list
+from survnets.tracking.tracker import Tracking
+
+
+class Trainer(Settings):
+    """The ``trainer`` keys: settings for every network that does not give its own."""
+
+    accelerator: Literal["auto", "cpu", "gpu"] | None = None
+    max_epochs: PositiveInt | None = None
+    patience: PositiveInt | None = None
+    batch_size: PositiveInt | None = None
+
+
+class CrossValidation(Settings):
+    """The ``cv`` keys. Those that are not given take the defaults of ``KFold`` or ``Holdout``."""
+
+    folds: Annotated[int, Field(ge=2)] | None = None
+    repeats: PositiveInt | None = None
+    column: str | None = None
+    holdout: bool = False
+    validation: float | None = None
+    test: float | None = None
+
+    def scheme(self) -> Scheme | None:
+        """What makes the splits; None if a column gives the folds."""
+        given = _given(self)
+        is_holdout = given.pop("holdout")
+        if self.column is None:
+            return (Holdout if is_holdout else KFold).build(given)
+        if is_holdout or len(given) > 1:
+            raise SurvnetsError("cv.column gives the folds by itself. Leave the other cv keys out.")
+        return None
+
+
+class TrainSettings(Settings):
+    """The keys of ``train``, whose docstring describes them."""
+
+    data: Source = field()
+    model: dict[str, Any] = field()
+    encoder: Encoder = field(default_factory=Encoder)
+    search: dict[str, Any] = field(default_factory=dict)
+    cv: CrossValidation = field(default_factory=CrossValidation)
+    trainer: Trainer = field(default_factory=Trainer)
+    tracking: Tracking = field(default_factory=Tracking)
+    times: Times | None = None
+    baseline: str | None = None
+    by: str | None = None
+    report: bool = True
+    seed: Seed = 0
+    n_jobs: Jobs = None
+    scheduler: str | None = None
+    output: PathName | None = None
+    resume: PathName | None = None
+
+    @classmethod
+    def build(cls, values: Mapping[str, Any]) -> Self:
+        """Also from the short forms of ``model``, ``search`` and ``cv``."""
+        values = dict(values)
+        if isinstance(names := as_list(values.get("model")), list | tuple):
+            values["model"] = {name: shipped_section("model", name) for name in names}
+        if isinstance(strategy := values.get("search", {}), str | None):
+            values["search"] = {"strategy": None if strategy == "none" else strategy}
+        if isinstance(cv := values.get("cv"), Integral):
+            values["cv"] = {"folds": cv}
+        elif isinstance(cv, Scheme):
+            values["cv"] = as_config(cv) | {"holdout": isinstance(cv, Holdout)}
+        return super().build(values)
+
+    def lineup(self) -> Lineup:
+        shared = {"random_state": self.seed, "encoder": self.encoder, **_given(self.trainer)}
+        return Lineup.of(self.model, shared, self.search, list(self.data.cause_values))
+
+    def resolved_config(self, lineup: Lineup) -> dict[str, Any]:
+        """With every default and search space in it, so that it builds the same run again."""
+        config = as_config(self) | lineup.as_config()
+        config["cv"] |= as_config(self.cv.scheme() or {})
+        return config
+
+
+class PredictSettings(Settings):
+    """The keys of ``Run.predict``. ``data`` holds just those keys of ``Source`` that were given."""
+
+    run: PathName | None = None
+    data: Annotated[dict[str, Any], Source] = field(default_factory=dict)
+    models: Names | None = None
+    times: Times | None = None
+    output: PathName | None = None
+
+
+class EvaluateSettings(PredictSettings):
+    """The keys of ``Run.evaluate``. ``baseline`` and ``by`` are True for those of the run."""
+
+    baseline: str | Literal[True] | None = True
+    by: str | Literal[True] | None = True
+    report: bool = True
+    tracking: Tracking = field(default_factory=Tracking)
+
+
+def _given(section: Settings) -> dict[str, Any]:
+    return {key: value for key, value in section.get_params().items() if value is not None}

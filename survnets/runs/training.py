@@ -1,0 +1,301 @@
+"""From a table to a run's folder, in one go or after a stop."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+from joblib import cpu_count
+
+from survnets.config import flatten
+from survnets.data.later import TrainingTable
+from survnets.data.source import Source
+from survnets.data.table import Table
+from survnets.errors import SurvnetsError, listing, warn
+from survnets.io.writing import write_csv
+from survnets.report.tables import describe_audit
+from survnets.runs.checkpoints import remove_units, store_unit, stored_units
+from survnets.runs.facts import describe_validation, prediction_fact, table_facts
+from survnets.runs.listener import Listener
+from survnets.runs.named_columns import named_column, reserved_columns
+from survnets.runs.output import LOGISTICS, make_folder, read_config, unused_folder, write_config
+from survnets.runs.overlap import row_hashes
+from survnets.runs.results import add_report, announce, write_results
+from survnets.runs.run import Run
+from survnets.runs.settings import TrainSettings
+from survnets.study.leakage import Audit, audit
+from survnets.study.plan import Study
+from survnets.study.results import Comparison
+from survnets.study.software import versions
+from survnets.study.units import UnitResult
+from survnets.study.workers import running
+from survnets.tracking.study_log import StudyLog
+from survnets.tracking.tracker import tracked
+
+# Every worker holds its own torch, at about half a gigabyte.
+_MOST_DEFAULT_WORKERS = 8
+
+
+def train(
+    models: Mapping[str, Any] | Sequence[str] | None = None,
+    data: Source | Mapping[str, Any] | None = None,
+    *,
+    skip_unfit: bool = False,
+    listener: Listener | None = None,
+    command: str = "",
+    **keys: Any,
+) -> Run:
+    """Do what ``survnets train`` does: compare models, fit them on all rows, and write a folder.
+
+    Args:
+        models: The models by name, or a list of the names that ``model=`` takes.
+        data: The table, as a ``Source`` or its keys.
+        skip_unfit: Leave out a model that cannot handle the outcome, in place of refusing it.
+        listener: What hears of the progress; by default nothing is printed.
+        command: What the report gives as the way to repeat the run.
+
+    Keyword Args:
+        output: The folder to write; by default a new one under ``outputs/``.
+        resume: The folder of a stopped run, to go on with. It needs no ``models`` and ``data``.
+        cv: A number of folds, a ``KFold`` or ``Holdout``, or keys such as ``{"column": "site"}``.
+        search: ``"grid"``, ``"random"`` or ``"optuna"``, or keys: ``strategy``, ``space``, ...
+        times: Where survival, scores and calibration are given; by default three round times.
+        baseline, by: The columns of an existing score, and of the report's subgroups.
+        seed, encoder, trainer: The seed of the folds, and settings for every model that has left
+            them at its default.
+        report: False leaves the report out.
+        tracking: False turns MLflow off; ``{"experiment": NAME}`` names the experiment.
+        n_jobs, scheduler: The worker processes, by default one for each core; or a Dask address.
+
+    Raises:
+        SurvnetsError: For a mistake in the keys or the table, before anything is written; or if a
+            model failed, after the others' results are.
+
+    Example:
+        >>> source = Source(path="cohort.csv", time="os_months", event="dead")
+        >>> train({"cox": CoxPH(), "blend": Blend()}, source, output="first").summary()
+    """
+    listener = listener or Listener()
+    stopped = None if keys.get("resume") is None else Run.open(keys["resume"])
+    if stopped is not None and models is None and data is None:
+        settings = TrainSettings.build(read_config(stopped.folder) | keys)
+    elif models is None or data is None:
+        raise SurvnetsError("train needs models and a table, or the folder of a run as resume.")
+    else:
+        settings = TrainSettings.build({"model": models, "data": data, **keys})
+    folder = unused_folder(settings.output) if stopped is None else stopped.folder
+    plan = _Plan.of(settings, folder, skip_unfit, listener)
+    run = plan.start(folder, command) if stopped is None else plan.resume(stopped)
+    with _resume_hint(folder):
+        return plan.complete(run, listener)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """A run that has passed every check, and of which nothing need be on disk yet."""
+
+    settings: TrainSettings
+    config: dict[str, Any]
+    table: Table
+    study: Study
+    leakage: Audit
+    data_hash: str
+    facts: dict[str, str]
+
+    @classmethod
+    def of(
+        cls, settings: TrainSettings, folder: Path, skip_unfit: bool, listener: Listener
+    ) -> Self:
+        source = settings.data
+        if source.path is not None:  # so that the run can be resumed from anywhere
+            path = Path(source.path).expanduser().absolute()
+            source = Source.build(source.get_params() | {"path": path, "example": None})
+        settings = replace(settings, data=source, output=str(folder))
+        lineup, fold_column = settings.lineup(), settings.cv.column
+
+        names = {"baseline": settings.baseline, "by": settings.by}
+        reserved = reserved_columns(source, names)
+        if fold_column is not None:
+            reserved[fold_column] = "folds"
+        table = source.read(reserved)
+        baseline, by = (named_column(source, table, key, name) for key, name in names.items())
+        facts = table_facts(source, table)
+        listener.facts(facts)
+
+        lacks = {name: model.lacks(table.y) for name, model in lineup.models.items()}
+        unfit = [name for name in lacks if lacks[name] and skip_unfit]
+        lineup = lineup.without(unfit)
+        cohort, leakage = table.cohort(), audit(table.X, table.y)
+        leakage.require_clean(source.keep, source.drop)
+        study = Study.plan(
+            lineup.models,
+            cohort,
+            cv=settings.cv.scheme() or table.column(str(fold_column)),
+            times=settings.times,
+            seed=settings.seed,
+            baseline=baseline,
+            by=by,
+            explain=settings.report,
+        )
+        method = {
+            "Leakage": describe_audit(leakage),
+            "Models": listing(study.models, 40),
+            "Validation": describe_validation(study, source, fold_column),
+        }
+        if unfit:
+            lacking = " or ".join(dict.fromkeys(lack for name in unfit for lack in lacks[name]))
+            method["Models"] += f"; not {listing(unfit)}, which cannot handle {lacking}"
+        listener.facts(method)
+        listener.say()
+        return cls(
+            settings=settings,
+            config=settings.resolved_config(lineup),
+            table=table,
+            study=study,
+            leakage=leakage,
+            data_hash=_data_hash(study, [baseline, by]),
+            facts=facts | method,
+        )
+
+    def start(self, folder: Path, command: str) -> Run:
+        baseline = self.study.baseline
+        run = Run(
+            folder=make_folder(folder),
+            table=TrainingTable.of(self.settings.data, self.table),
+            grid=self.study.scoring.grid,
+            data_hash=self.data_hash,
+            versions=versions(),
+            command=command,
+            baseline=None if baseline is None else baseline.columns[0],
+            by=self.study.by,
+        )
+        write_config(self.config, folder)
+        if self.leakage.columns:
+            write_csv(self.leakage.summary(), folder / "leakage.csv")
+        run.write_row_hashes(row_hashes(self.table))
+        run.write()
+        return run
+
+    def resume(self, run: Run) -> Run:
+        """Check that this is the plan of a run that was stopped."""
+
+        def what_matters(config: Mapping[str, Any], data_hash: str) -> dict[str, Any]:
+            kept = {key: value for key, value in config.items() if key not in LOGISTICS}
+            return flatten(kept) | {"the data": data_hash}
+
+        if run.is_finished:
+            raise SurvnetsError(f"The run in {run.folder} is finished; there is nothing to resume.")
+        before = what_matters(read_config(run.folder), run.data_hash) | run.versions
+        now = what_matters(self.config, self.data_hash) | versions()
+        if changed := [key for key in before | now if before.get(key) != now.get(key)]:
+            raise SurvnetsError(
+                f"Cannot resume {run.folder}, since these have changed: {listing(changed)}. "
+                "Put them back, or start a new run."
+            )
+        return run
+
+    def complete(self, run: Run, listener: Listener) -> Run:
+        """Do the units of work that the folder lacks, and write the results and the report."""
+        study, settings, done = self.study, self.settings, list(stored_units(run))
+        saved = [name for name, model in study.models.items() if model.can_be_saved]
+        units, done_keys = study.units(refit=saved), {result.key for result in done}
+        waiting = [unit for unit in units if unit.key not in done_keys]
+        if done:
+            listener.say(f"{len(done)} of {len(units)} fits are already done.")
+        n_workers = settings.n_jobs or _default_workers(self.config)
+        title = f"train {settings.data.name}: {run.folder.name}"
+        with (
+            running(waiting, study.cohort, study.scoring, n_workers, settings.scheduler) as results,
+            tracked(settings.tracking, title, self.config, run.data_hash, run.id) as tracker,
+        ):
+            log = StudyLog(tracker, self.config["model"], study)
+            try:
+                for result in done:
+                    log.unit(result)
+                for result in listener.progress(results, waiting):
+                    done.append(_stored(run, result))
+                    log.unit(result)
+            finally:
+                comparison = Comparison.of(study, done)
+                write_results(comparison, run.folder, self.table)
+                first = comparison.recommended(set(saved) - set(comparison.failures))
+                ranking = sorted(comparison.ranking(), key=lambda name: name != first)
+                run = replace(run, ranking=ranking, marks=comparison.marks)
+                run.write()
+            self._present(run, comparison, first, listener)
+            log.finish(comparison, run.folder)
+            if tracker.client:
+                listener.say("MLflow   survnets ui")
+            if first:
+                key = shlex.quote(f"run={run.folder}")
+                listener.say(f"Predict  survnets predict {key} data.path=FILE  (uses {first})")
+            if comparison.failures:
+                raise SurvnetsError("\n".join(comparison.failures.values()))
+        run = replace(run, is_finished=True)
+        run.write()
+        remove_units(run)
+        return run
+
+    def _present(
+        self, run: Run, comparison: Comparison, first: str | None, listener: Listener
+    ) -> None:
+        announce(comparison, run.folder, listener)
+        default = prediction_fact(comparison, first, "{} is not saved")
+        listener.facts(default)
+        if self.settings.report:
+            add_report(
+                comparison,
+                run.folder,
+                title=f"Survival models for {self.settings.data.name}",
+                source=self.settings.data,
+                facts=self.facts | default,
+                command=run.command,
+                listener=listener,
+                folds_from=self.settings.cv.column,
+            )
+
+
+def _stored(run: Run, result: UnitResult) -> UnitResult:
+    """A unit that cannot be written has failed, and spares the others."""
+    try:
+        if not result.error:
+            store_unit(run, result)
+    except SurvnetsError as error:
+        result.error = str(error)
+    return result
+
+
+def _data_hash(study: Study, named_columns: Sequence[pd.Series | None]) -> str:
+    """Of the cohort, any given folds, and the columns of ``baseline`` and ``by``."""
+    digest = study.cohort.fingerprint(split.test for split in study.splits if study.scheme is None)
+    if columns := [column for column in named_columns if column is not None]:
+        others = replace(study.cohort, X=pd.DataFrame(dict(enumerate(columns))))
+        digest = sha256(f"{digest}{others.fingerprint()}".encode()).hexdigest()
+    return digest
+
+
+def _default_workers(config: Mapping[str, Any]) -> int:
+    """One for each core, but one in all when a GPU trains."""
+    settings = flatten(config["model"]).items()
+    if accelerators := [value for key, value in settings if key.endswith("accelerator")]:
+        from survnets.nn.device import choose_device
+
+        if any(choose_device(accelerator).type == "cuda" for accelerator in accelerators):
+            return 1
+    return min(cpu_count(), _MOST_DEFAULT_WORKERS)
+
+
+@contextmanager
+def _resume_hint(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except SurvnetsError:
+        raise
+    except BaseException:
+        key = shlex.quote(f"resume={folder}")
+        warn(f"The run has stopped. Finished fits are kept; go on with: survnets train {key}")
+        raise

@@ -1,0 +1,178 @@
+"""A comparison that is checked and laid out, but not yet run."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, Self
+
+import pandas as pd
+
+from survnets.data.cohort import Cohort
+from survnets.data.folds import KFold, Scheme, Split, given_folds, require_every_cause
+from survnets.errors import SurvnetsError, listing, unknown, warn
+from survnets.metrics import TimeGrid
+from survnets.models.base import Model
+from survnets.models.cox import CoxPH
+from survnets.models.search import Search
+from survnets.outcome import causes_of, events_of
+from survnets.study.scoring import Scoring
+from survnets.study.subgroups import require_subgroups
+from survnets.study.units import ALL_ROWS, Unit
+
+BASELINE = "baseline"
+FEW_EVENTS = 5
+_UNEQUAL = 1.25
+
+
+@dataclass(frozen=True)
+class Study:
+    """Models, and the rows, folds and times on which all of them are scored.
+
+    Attributes:
+        scheme: What made the splits; None if the folds were given, or nothing is fitted.
+        baseline: The one column of the model of that name, an existing score.
+        by: The name of the column that gives the scoring's subgroups.
+    """
+
+    models: Mapping[str, Model]
+    cohort: Cohort
+    splits: Sequence[Split]
+    scoring: Scoring
+    scheme: Scheme | None = None
+    baseline: pd.DataFrame | None = None
+    by: str | None = None
+
+    @classmethod
+    def plan(
+        cls,
+        models: Mapping[str, Model],
+        cohort: Cohort,
+        *,
+        cv: Any = 5,
+        times: Sequence[float] | None = None,
+        seed: int = 0,
+        baseline: Any = None,
+        by: Any = None,
+        explain: bool = False,
+    ) -> Self:
+        """Check and lay out a cross-validation. The options are those of ``compare``."""
+        require_named(models)
+        if len(cohort.causes) == 1:
+            raise SurvnetsError("y has only one cause. Make it without cause=, or check the codes.")
+        if baseline is not None and BASELINE in models:
+            raise SurvnetsError(f"'{BASELINE}' names the existing score. Rename that model.")
+        models = {name: model.among(models, {}).check() for name, model in models.items()}
+        unfit = [
+            f"{name} cannot handle {lack}."
+            for name, model in models.items()
+            for lack in model.lacks(cohort.y)
+        ]
+        if unfit:
+            reasons = " ".join(unfit)
+            raise SurvnetsError(f"{reasons} Choose other models, such as cox and hazard_net.")
+
+        cv = KFold(folds=int(cv)) if isinstance(cv, Integral) else cv
+        scheme = cv if isinstance(cv, Scheme) else None
+        splits = given_folds(cohort, cv) if scheme is None else scheme.split(cohort, seed)
+        if any(split.name == ALL_ROWS for split in splits):
+            raise SurvnetsError(f"'{ALL_ROWS}' names the fit on all rows. Rename that fold.")
+        require_every_cause(cohort, [split.train for split in splits])
+        _warn_of_few_events(cohort, splits)
+
+        tested = [split.test for split in splits]
+        grid = TimeGrid.of(cohort.y, tested, times)
+        scoring = Scoring(grid, n_tested=sum(map(len, tested)), explain=explain, seed=seed)
+        return cls(models, cohort, splits, scoring, scheme).with_columns(baseline, by)
+
+    def with_columns(self, baseline: Any, by: Any) -> Self:
+        """The study with the ``baseline`` and ``by`` of ``compare`` looked up and checked."""
+        study = self
+        if (score := _column(self.cohort, baseline, BASELINE)) is not None:
+            if score.nunique() < 2:
+                raise SurvnetsError(
+                    f"The baseline '{score.name}' is the same for everyone. Name another column."
+                )
+            models = {**self.models, BASELINE: self.models.get(BASELINE, CoxPH())}
+            study = replace(study, models=models, baseline=score.to_frame())
+        if (groups := _column(self.cohort, by, "by")) is not None:
+            scoring = replace(self.scoring, subgroups=require_subgroups(groups))
+            study = replace(study, scoring=scoring, by=str(groups.name))
+        return study
+
+    @property
+    def is_external(self) -> bool:
+        """Whether the models were fitted elsewhere."""
+        return not len(self.splits[0].train)
+
+    @property
+    def fold_weights(self) -> pd.Series:
+        """By each fold's name. Folds count alike, unless their sizes differ: then by their rows."""
+        sizes = pd.Series({split.name: len(split.test) for split in self.splits}, dtype=float)
+        return sizes if sizes.max() > _UNEQUAL * sizes.min() else sizes / sizes
+
+    @property
+    def baseline_name(self) -> str | None:
+        return None if self.baseline is None else BASELINE
+
+    def names_of(self, kind: type[Model]) -> list[str]:
+        """The models of just that class, searched or not. The baseline is none of them."""
+        return [
+            name
+            for name, model in self.models.items()
+            if type(model.model if isinstance(model, Search) else model) is kind
+            and name != self.baseline_name
+        ]
+
+    def units(self, refit: Iterable[str]) -> list[Unit]:
+        """Fold by fold, so that every model's pace is known early; then the fits on all rows."""
+        work: list[tuple[str, Split | None]] = [
+            (name, split) for split in self.splits for name in self.models
+        ]
+        work += [(name, None) for name in refit]
+        return [
+            Unit(name, self.models[name], split, self.baseline if name == BASELINE else None)
+            for name, split in work
+        ]
+
+
+def require_named(models: Any) -> None:
+    if not isinstance(models, Mapping) or not models:
+        raise SurvnetsError('Give the models by name, as in {"cox": CoxPH()}.')
+    for name, model in models.items():
+        if not isinstance(model, Model):
+            raise SurvnetsError(
+                f"'{name}' is no model of survnets. Give one such as CoxPH(), with its brackets. "
+                "It needs no pipeline, since it encodes and scales the table itself."
+            )
+
+
+def _warn_of_few_events(cohort: Cohort, splits: Sequence[Split]) -> None:
+    for cause in causes_of(cohort.y):
+        counts = {split.name: events_of(cohort.y[split.test], cause).sum() for split in splits}
+        if few := [f"{n} in fold {name}" for name, n in counts.items() if n < FEW_EVENTS]:
+            events = "events" if cause is None else f"events of {cohort.cause_name(cause)}"
+            ending = " A fold without any has no C." if 0 in counts.values() else ""
+            warn(
+                f"Scores are unreliable with so few {events} among the test rows: "
+                f"{listing(few)}.{ending}"
+            )
+
+
+def _column(cohort: Cohort, given: Any, key: str) -> pd.Series | None:
+    """A column of the features by its name, or any values, one for each row."""
+    if given is None:
+        return None
+    if isinstance(given, str):
+        if given not in cohort.X:
+            raise unknown(f"column for {key} called", given, cohort.X.columns)
+        return cohort.X[given]
+    column, rows = pd.Series(given).infer_objects(), cohort.X.index
+    if len(column) != len(cohort):
+        raise SurvnetsError(f"{key} has {len(column)} rows, but y has {len(cohort)}.")
+    is_reordered = not column.index.equals(rows) and set(column.index) == set(rows)
+    if isinstance(given, pd.Series) and is_reordered:
+        raise SurvnetsError(
+            f"{key} has the index of X in another order. Pass it with .loc[X.index] to match by "
+            "index, or with .to_numpy() to match by position."
+        )
+    return column.set_axis(rows).rename(key if column.name is None else str(column.name))

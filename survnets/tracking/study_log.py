@@ -1,0 +1,87 @@
+"""A comparison in MLflow: a child run for each model, and under it one for each setting tried."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from survnets.study.plan import BASELINE, Study
+from survnets.study.results import Comparison
+from survnets.study.scoring import metric_keys
+from survnets.study.units import ALL_ROWS, UnitResult
+from survnets.tracking.tracker import Measurement, Tracker
+
+# Never predictions.csv or models/, which hold patients' rows or what was learnt from them.
+_ARTIFACTS = (
+    "config.yaml",
+    "metrics.csv",
+    "summary.csv",
+    "trials.csv",
+    "weights.csv",
+    "report.html",
+    "figures",
+    "tables",
+)
+_HEADLINE = ("harrell_c", "ibs")
+
+
+class StudyLog:
+    """Starts a run for each of the ``models``, which are given as their configs."""
+
+    def __init__(self, tracker: Tracker, models: Mapping[str, Any], study: Study) -> None:
+        self.tracker, self.folds = tracker, [split.name for split in study.splits]
+        if study.baseline is not None:
+            models = {**models, BASELINE: {"column": study.baseline.columns[0]}}
+        self.runs = {name: tracker.start(name, tracker.root, {"kind": "model"}) for name in models}
+        for name, run in self.runs.items():
+            tracker.log(run, {"model": name, **models[name]})
+
+    def unit(self, result: UnitResult) -> None:
+        """A fold's scores, with the fold as the step, and its learning curves."""
+        measurements: list[Measurement] = []
+        if result.scores is not None:
+            metrics, step = result.scores.metrics, self.folds.index(result.fold)
+            scores = zip(metric_keys(metrics), metrics["value"], strict=True)
+            measurements += [(f"fold_{key}", value, step) for key, value in scores]
+        if (history := result.log.history) is not None:
+            fit = ALL_ROWS if result.fold == ALL_ROWS else f"fold_{result.fold}"
+            for row in history.to_dict("records"):
+                where = f"{row.pop('member')}.{fit}" if "member" in row else fit
+                epoch = row.pop("epoch")
+                measurements += [(f"{name}.{where}", loss, epoch) for name, loss in row.items()]
+        if measurements:
+            self.tracker.log(self.runs[result.name], metrics=measurements)
+
+    def finish(self, comparison: Comparison, folder: Path) -> None:
+        """Log the mean scores and the trials, attach the folder's files, and end the runs."""
+        summary, trials = comparison.summary(), comparison.trials
+        for name, run in self.runs.items():
+            if name in summary.index:
+                self.tracker.log(
+                    run, metrics=[(key, mean, 0) for key, mean in summary.loc[name].items()]
+                )
+                headline = [(f"{key}.{name}", summary.loc[name, key], 0) for key in _HEADLINE]
+                self.tracker.log(self.tracker.root, metrics=headline)
+            self._trials(name, trials[trials["model"] == name])
+            self.tracker.end(run, "FAILED" if name in comparison.failures else "FINISHED")
+        self.tracker.attach(self.tracker.root, [folder / name for name in _ARTIFACTS])
+
+    def _trials(self, name: str, trials: pd.DataFrame) -> None:
+        """A setting's inner score is the mean over the fits that tried it."""
+        if trials.empty:
+            return
+        # MLflow's first page shows the 100 newest runs, which must include the trials' parents.
+        since = self.tracker.began
+        for number, (setting, fits) in enumerate(trials.groupby("setting", sort=False)):
+            run = self.tracker.start(f"{name} {number}", self.runs[name], {"kind": "trial"}, since)
+            scores = {
+                f"inner_{fits['metric'].iloc[0]}": fits["score"].mean(),
+                "times_chosen": fits["chosen"].sum(),
+            }
+            params = {"model": name, **json.loads(setting)}
+            if (fits["chosen"] & (fits["fold"] == ALL_ROWS)).any():
+                self.tracker.log(self.runs[name], {"chosen": json.loads(setting)})
+            self.tracker.log(run, params, [(key, float(value), 0) for key, value in scores.items()])
+            self.tracker.end(run, "FAILED" if fits["score"].isna().all() else "FINISHED")
