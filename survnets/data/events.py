@@ -53,7 +53,7 @@ def read_causes(
     named = [value for values in causes.values() for value in values]
     if len(causes) < 2 or len(set(map(code, named))) < len(named):
         raise SurvnetsError(
-            "data.causes needs two or more causes, each with codes of its spelt. A single kind of "
+            "data.causes needs two or more causes, each with codes of its own. A single kind of "
             "event is data.event_value."
         )
     text, numbers = _known_labels(column, in_file, named)[0], np.zeros(len(column), int)
