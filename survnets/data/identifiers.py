@@ -15,11 +15,9 @@ from survnets.outcome import Ints, Outcome
 
 _PATIENT = {"patient", "pat", "pt", "subject", "subj", "participant", "person", "case", "record"}
 _NUMBER = {"id", "no", "nr", "num", "number", "code", "name", "key", "identifier"}
-_PATIENT_NAMES = {
-    *("id", "pid", "mrn", "usubjid", "patient", "subject", "participant", "person", "identifier"),
-    *("studyid", "nhsnumber", "hospitalnumber", "medicalrecordnumber"),
-    *(who + number for who in _PATIENT for number in _NUMBER),
-}
+_WHOLE_NAMES = {"id", "pid", "mrn", "usubjid", "patient", "subject", "participant", "person"}
+_LONG_NAMES = {"identifier", "studyid", "nhsnumber", "hospitalnumber", "medicalrecordnumber"}
+_PATIENT_NAMES = _WHOLE_NAMES | _LONG_NAMES | {who + word for who in _PATIENT for word in _NUMBER}
 _ROW_NAMES = {"index", "row", "rowname", "rownames", "rownumber", "no", "nr", "unnamed", "obs"}
 _CODE = r"(?:[A-Za-z]{1,8}[-_ /]?\d+|0\d+|\d+[-_]\d+)(?:[-_/]\d+)*"
 _MANY, _CHANCE = 20, 1e-12
@@ -142,7 +140,7 @@ def _kind_of_identifier(column: pd.Series) -> str | None:
 
 
 def patient_numbers(ids: pd.Series) -> Ints:
-    """(rows,): one number for each patient, whether written P07 or p07; -1 where missing."""
+    """Each row's patient as a number, whether written P07 or p07; -1 where missing."""
     text = ids if ids.dtype.kind in "iuf" else ids.astype(TEXT).str.lower()
     return pd.factorize(text)[0]
 

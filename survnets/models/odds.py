@@ -23,7 +23,7 @@ class ProportionalOdds(EncodedModel, saved_as="odds"):
     """The log odds of an event by time t are linear in log t and in the features.
 
     Numbers enter as the normal scores of their ranks, so skew and outliers do no harm. With
-    competing risks, each cause has such a model for its ranking hazard.
+    competing risks, each cause has such a model for its own hazard.
 
     Args:
         alpha: A ridge penalty on the log odds ratios; by default 3 plus a quarter of the number of
@@ -62,7 +62,7 @@ class ProportionalOdds(EncodedModel, saved_as="odds"):
         return x
 
     def _coefficients(self, x: Floats, cohort: Cohort, rows: Bools) -> Floats:
-        """(causes, 2 + features)."""
+        """The fit on these rows, as (causes, 2 + features)."""
         rows = rows & (cohort.y["time"] >= self.times_[0])
         x, y, alpha = x[rows], cohort.y[rows], self.alpha or 3 + x.shape[1] / 4
         position = np.searchsorted(self.times_, y["time"], side="right") - 1

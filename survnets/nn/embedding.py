@@ -34,16 +34,18 @@ class Embedding(Record, saved_as="embedding"):
         ranked, knots, ranks = [], [], []
         for index, values in enumerate(x.T if n_pieces else ()):
             values = np.sort(values)
-            own = np.unique(np.quantile(values, np.linspace(0, 1, _N_RANK_KNOTS), method="nearest"))
-            if len(own) > 2:
-                ends = np.searchsorted(values, own, "left") + np.searchsorted(values, own, "right")
+            shares = np.linspace(0, 1, _N_RANK_KNOTS)
+            cuts = np.unique(np.quantile(values, shares, method="nearest"))
+            if len(cuts) > 2:
+                n_below = np.searchsorted(values, cuts, "left")
+                n_up_to = np.searchsorted(values, cuts, "right")
                 ranked.append(index)
-                knots.append(own)
-                ranks.append(ends / (2 * len(values)))
+                knots.append(cuts)
+                ranks.append((n_below + n_up_to) / (2 * len(values)))
         return cls(ranked, knots, ranks, n_pieces)
 
     def __call__(self, x: Floats) -> Floats:
-        """(rows, inputs), each centred near 0."""
+        """The network's inputs (rows, inputs), each centred near 0."""
         n_ramps = self.n_pieces if self.n_pieces > 1 else 0
         inputs = np.empty((len(x), x.shape[1] + len(self.ranked) * (1 + n_ramps)), np.float32)
         inputs[:, : x.shape[1]] = x / np.hypot(1, x / _CLIP)

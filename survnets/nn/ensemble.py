@@ -24,10 +24,9 @@ class Ensemble(Record, saved_as="ensemble"):
     heads: list[Head]
 
     def outputs(self, x: Floats) -> Floats:
-        """(member, d_out, rows)."""
-        weights, moments = (
-            torch.tensor(own[None]).double() for own in (self.weights, self.moments)
-        )
+        """Run every member on the rows of ``x``, which gives (member, d_out, rows)."""
+        weights = torch.tensor(self.weights[None]).double()
+        moments = torch.tensor(self.moments[None]).double()
         outputs = np.empty((len(self.heads), self.network.d_out, len(x)))
         for start in range(0, len(x), _ROWS_AT_A_TIME):
             rows = slice(start, start + _ROWS_AT_A_TIME)
@@ -37,10 +36,11 @@ class Ensemble(Record, saved_as="ensemble"):
         return outputs
 
     def member_curves(self, outputs: Floats) -> list[Curves]:
-        return [head.curves(own) for head, own in zip(self.heads, outputs, strict=True)]
+        """Each member's curves, from its ``outputs``."""
+        return [head.curves(output) for head, output in zip(self.heads, outputs, strict=True)]
 
     def with_fitted_heads(self, outputs: Floats, y: Outcome, trained_on: Bools) -> Self:
+        """The ensemble in which each head has learnt from the rows that its member trained on."""
         members = zip(self.heads, outputs, trained_on, strict=True)
-        return replace(
-            self, heads=[head.fitted(own[:, rows], y[rows]) for head, own, rows in members]
-        )
+        heads = [head.fitted(output[:, rows], y[rows]) for head, output, rows in members]
+        return replace(self, heads=heads)

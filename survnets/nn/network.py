@@ -42,10 +42,13 @@ class Network(Record, saved_as="network"):
         """The parts of a weight vector: each layer's matrix, bias, and any scale and shift."""
         sizes = []
         for layer, (d_from, d_to) in enumerate(pairwise([self.d_in, *self.d_hidden, self.d_out])):
-            is_normalised = self.batch_norm and layer < len(self.d_hidden)
-            sizes += [d_to * d_from, d_to] + [d_to, d_to] * is_normalised
+            sizes += [d_to * d_from, d_to]
+            if self.batch_norm and layer < len(self.d_hidden):
+                sizes += [d_to, d_to]
         sizes[-2] //= self.n_branches
-        return sizes + [self.d_out * self.d_in] * self.linear_skip
+        if self.linear_skip:
+            sizes.append(self.d_out * self.d_in)
+        return sizes
 
     def initial_weights(self, rng: np.random.Generator) -> Floats:
         """He's uniform matrices. All else is 0, so that an untrained network puts out 0."""
@@ -56,15 +59,14 @@ class Network(Record, saved_as="network"):
         return np.concatenate(parts)
 
     def initial_moments(self) -> Floats:
-        """(2, normalised units): the running mean and variance."""
-        return np.repeat(
-            np.array([[0], [1]], np.float32), sum(self.d_hidden) * self.batch_norm, axis=1
-        )
+        """The running mean and variance of the normalised units, as (2, units)."""
+        n_units = sum(self.d_hidden) if self.batch_norm else 0
+        return np.stack([np.zeros(n_units, np.float32), np.ones(n_units, np.float32)])
 
     def __call__(
         self, weights: Tensor, moments: Tensor, x: Tensor, keep: Tensor | None = None
     ) -> Tensor:
-        """(setting, member, d_out, row), from ``weights`` (setting, member, size).
+        """Give the outputs (setting, member, d_out, row) of ``weights`` (setting, member, size).
 
         ``x`` is (member or 1, d_in, row). ``keep`` (setting, 1, hidden units, row) is dropout's
         factor, and marks a training step, which also updates ``moments`` in place.
@@ -78,8 +80,8 @@ class Network(Record, saved_as="network"):
             hidden = _linear(hidden, next(parts), next(parts))
             hidden = hidden.relu_() if self.activation == "relu" else functional.silu(hidden)
             if self.batch_norm:
-                own = moments.flatten(0, 1)[..., units]
-                hidden = _normalise(hidden, 1 + next(parts), next(parts), own, keep is not None)
+                running = moments.flatten(0, 1)[..., units]
+                hidden = _normalise(hidden, 1 + next(parts), next(parts), running, keep is not None)
             if keep is not None:
                 hidden = (hidden.unflatten(0, stack) * keep[:, :, units]).flatten(0, 1)
         branches = (
@@ -89,10 +91,8 @@ class Network(Record, saved_as="network"):
         output = _linear(*branches).view(len(hidden), self.d_out, -1)
         if self.linear_skip:
             # Adam moves every weight at one pace, which many inputs would multiply.
-            skip, scale = (
-                next(parts).view(-1, self.d_out, self.d_in),
-                min(1, _SKIP_INPUTS / self.d_in) ** 0.5,
-            )
+            scale = min(1, _SKIP_INPUTS / self.d_in) ** 0.5
+            skip = next(parts).view(-1, self.d_out, self.d_in)
             output = torch.baddbmm(output, skip, x, alpha=scale)
         return output.unflatten(0, stack)
 

@@ -90,7 +90,7 @@ class Stack(pl.LightningModule):
 
     @torch.no_grad()
     def epoch_losses(self) -> Tensor:
-        """(setting, 2): the mean training loss, and the pooled held-out loss if there is one."""
+        """Each setting's mean training loss and pooled held-out loss, as (setting, 2)."""
         total, n_rows = torch.zeros_like(self.training_loss), 0
         for members, rows in self.batches.validation:
             batch = self.batches.take(rows)
@@ -103,14 +103,15 @@ class Stack(pl.LightningModule):
         epoch, is_validated = self.current_epoch, bool(self.batches.validation)
         losses = self.epoch_losses().tolist()  # the one wait for the device in an epoch
         kept = []
-        for index, (own, (training, held_out)) in enumerate(zip(self.running, losses, strict=True)):
-            own.losses.append((training, held_out))
-            own.has_diverged = not np.isfinite(training + (held_out if is_validated else 0))
-            if epoch == 0 or not is_validated or held_out < own.losses[own.best_epoch][1]:
-                own.best_epoch = epoch
-                own.weights = self.weights[index].detach().clone()
-                own.moments = self.moments[index].clone()
-            if not own.has_diverged and epoch - own.best_epoch < self.patience:
+        for index, progress in enumerate(self.running):
+            training, held_out = losses[index]
+            progress.losses.append((training, held_out))
+            progress.has_diverged = not np.isfinite(training + (held_out if is_validated else 0))
+            if epoch == 0 or not is_validated or held_out < progress.losses[progress.best_epoch][1]:
+                progress.best_epoch = epoch
+                progress.weights = self.weights[index].detach().clone()
+                progress.moments = self.moments[index].clone()
+            if not progress.has_diverged and epoch - progress.best_epoch < self.patience:
                 kept.append(index)
         if not kept:
             self.trainer.should_stop = True

@@ -1,4 +1,4 @@
-"""Cross-validated comparison, what is worked out from it, and the folder that holds the results."""
+"""Cross-validated comparison, and what is worked out from it, all in memory."""
 
 import lazy_loader
 

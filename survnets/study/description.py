@@ -88,7 +88,7 @@ def balance(cohort: Cohort, splits: Sequence[Split]) -> pd.DataFrame:
 
 
 def _indicators(X: pd.DataFrame) -> tuple[list[str], Floats]:
-    """(features, rows) in standard units, each with the name of its column."""
+    """The features (features, rows) in standard units, each with the name of its column."""
     names, features = [], []
     for name, column in X.items():
         parts = [column]

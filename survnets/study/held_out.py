@@ -57,7 +57,7 @@ class HeldOut:
         return cls(rows, cohort.y[rows], cohort.groups[rows], forecasts, refit_inflation(splits))
 
     def risk(self, time: float | None = None, cause: Cause = None) -> Floats:
-        """(rows,): the probability of the event by a quoted time; without one, what C ranks by."""
+        """Each row's probability of the event by a quoted time; without one, what C ranks by."""
         if risk_column(cause, time) not in self.forecasts:
             raise SurvnetsError(
                 f"There are no predictions for time={time} and cause={cause}. Choose one of the "

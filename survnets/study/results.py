@@ -160,7 +160,7 @@ class Comparison:
         return faults
 
     def _saved_km_ibs(self, name: str) -> float | None:
-        """On the causes that the model predicts. A new cohort's scores curve is no fair rival."""
+        """On the causes that the model predicts. A new cohort's own curve is no fair rival."""
         ibs = self.metrics.query("metric == 'ibs'")
         is_km, keys = ibs["model"].isin(self.study.names_of(KaplanMeier)), metric_keys(ibs)
         values = ibs["value"][is_km & keys.isin(keys[ibs["model"] == name])]

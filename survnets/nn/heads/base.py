@@ -20,7 +20,7 @@ class Head(Record, ABC):
 
     @abstractmethod
     def start(self) -> Floats:
-        """(d_out,): the outputs of the fit without features, where training begins."""
+        """The outputs (d_out,) of the fit without features, where training begins."""
 
     @abstractmethod
     def targets(self, y: Outcome) -> Sequence[np.ndarray]:
@@ -30,7 +30,7 @@ class Head(Record, ABC):
     def loss(
         self, output: Tensor, targets: Sequence[Tensor], settings: Mapping[str, Tensor]
     ) -> Tensor:
-        """(setting, member): the mean loss of a batch.
+        """The mean loss of a batch, for each setting and member.
 
         ``output`` is (setting, member, d_out, row), each target is (member, row), and each of the
         ``settings`` is (setting, 1, 1).

@@ -78,7 +78,7 @@ class CoxHead(Head, saved_as="cox_head"):
     ) -> Tensor:
         """The mean over the events of all causes."""
         shape = output.shape[1:]
-        time, cause, *entry = (own[:, None].expand(shape).contiguous() for own in targets)
+        time, cause, *entry = (target[:, None].expand(shape).contiguous() for target in targets)
         event = cause == torch.arange(1, shape[1] + 1, device=output.device)[:, None]
         share = event.sum(-1).double() / event.sum((-2, -1)).clamp(min=1)[:, None]
         return (cox_loss(output, time, event, *entry) * share).sum(-1)
@@ -91,4 +91,4 @@ class CoxHead(Head, saved_as="cox_head"):
 
     def curves(self, output: Floats) -> Curves:
         causes = zip(self.times, self.log_baselines, output, strict=True)
-        return competing([ProportionalCurves(*own) for own in causes])
+        return competing([ProportionalCurves(*cause) for cause in causes])

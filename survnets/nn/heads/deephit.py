@@ -55,8 +55,8 @@ def ranking_loss(incidence: Tensor, rows: Binned, sigma: Tensor) -> Tensor:
 
     has_event = rows.cause > 0
     cell = (((rows.cause - 1) * n_bins + rows.n_survived) * has_event).expand(*sums.shape[:-2], -1)
-    own = incidence.flatten(-3, -2).gather(-2, cell.unsqueeze(-2)).squeeze(-2)
-    lead = (highest.flatten(-3).gather(-1, cell) - own).double() * has_event
+    at_event = incidence.flatten(-3, -2).gather(-2, cell.unsqueeze(-2)).squeeze(-2)
+    lead = (highest.flatten(-3).gather(-1, cell) - at_event).double() * has_event
     terms = (lead / sigma).exp() * (sums.flatten(-2).gather(-1, cell) * has_event)
     return terms.sum(-1) / n_rows**2
 

@@ -35,10 +35,8 @@ class HazardHead(Head, saved_as="hazard_head"):
         inner = np.quantile(y["time"][y["event"]], shares, method="inverted_cdf")
         cuts = np.unique([0, *inner, y["time"].max()])
         middles = (2 * np.arange(len(cuts) - 1) + 1) / (len(cuts) - 1) - 1
-        basis = np.polynomial.legendre.legvander(middles, n_terms - 1) * damping ** np.arange(
-            n_terms
-        )
-
+        basis = np.polynomial.legendre.legvander(middles, n_terms - 1)
+        basis *= damping ** np.arange(n_terms)
         entry, survived, bin_, gap = _positions(cuts, y)
         # Those at risk through an event's gap count in full; its own row, for about half of it.
         exposure = np.array(
@@ -65,8 +63,9 @@ class HazardHead(Head, saved_as="hazard_head"):
         survival = (hazard * _exposure(entry, survived, bins)[:, None]).sum((2, 3))
 
         in_bin = hazard.take_along_dim(bin_[None, :, None], dim=3).squeeze(3)
-        total, own = in_bin.sum(2, keepdim=True), in_bin.take_along_dim(cause[None], dim=2)
-        event = torch.log(-torch.expm1(-total * torch.where(gap > 0, gap, 1)) * (own / total))
+        total = in_bin.sum(2, keepdim=True)
+        share = in_bin.take_along_dim(cause[None], dim=2) / total
+        event = torch.log(-torch.expm1(-total * torch.where(gap > 0, gap, 1)) * share)
         return (survival - (event * (gap > 0)).squeeze(2)).mean(-1)
 
     def curves(self, output: Floats) -> Curves:
@@ -74,7 +73,7 @@ class HazardHead(Head, saved_as="hazard_head"):
         log_hazard = np.minimum(self.log_baseline[:, None] + effects.mT, _LARGEST_LOG_HAZARD)
         cumulative = np.zeros((*log_hazard.shape[:2], len(self.cuts)), np.float32)
         cumulative[..., 1:] = np.exp(log_hazard).cumsum(axis=2)
-        return competing([HazardCurves(self.cuts, own) for own in cumulative])
+        return competing([HazardCurves(self.cuts, of_cause) for of_cause in cumulative])
 
 
 def _positions(cuts: Floats, y: Outcome) -> tuple[np.ndarray, ...]:
