@@ -42,7 +42,7 @@ class Parameter(NamedTuple):
     role: Role = "shape"
 
 
-class Sketch(NamedTuple):
+class RoughSample(NamedTuple):
     """Rough data for starting values. Each part is (start, row)."""
 
     time: Tensor
@@ -90,7 +90,7 @@ class Distribution(Record, ABC):
         """The mean of ``T ** order``, which may be infinite."""
 
     @abstractmethod
-    def start(self, sketch: Sketch, rng: np.random.Generator) -> Theta:
+    def start(self, sample: RoughSample, rng: np.random.Generator) -> Theta:
         """(start,) for each parameter. The first start is the plainest, and is not random."""
 
     @property

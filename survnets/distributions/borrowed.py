@@ -9,7 +9,7 @@ import torch
 from scipy import stats
 from torch import Tensor
 
-from survnets.distributions.base import IDENTITY, LOG, Distribution, Parameter, Sketch, Theta
+from survnets.distributions.base import IDENTITY, LOG, Distribution, Parameter, RoughSample, Theta
 from survnets.distributions.families import SCALE
 
 # The shapes of each start, as multiples of the usual ones.
@@ -122,9 +122,9 @@ class Borrowed(Distribution, saved_as="borrowed"):
         is_finite = torch.as_tensor(order < np.asarray(self._entry.tail(*shapes)))
         return torch.where(is_finite, self._call("moment", order, theta), torch.inf)
 
-    def start(self, sketch: Sketch, rng: np.random.Generator) -> Theta:
+    def start(self, sample: RoughSample, rng: np.random.Generator) -> Theta:
         """The usual shapes, scaled and shifted to the sample."""
-        entry, time = self._entry, sketch.time
+        entry, time = self._entry, sample.time
         factors = time.new_tensor(_SHAPE_FACTORS)[torch.arange(len(time)) % len(_SHAPE_FACTORS)]
         shapes = [usual * factors for usual in entry.shapes]
         median = torch.as_tensor(self._scipy.median(*(shape.numpy() for shape in shapes)))
@@ -134,5 +134,5 @@ class Borrowed(Distribution, saved_as="borrowed"):
         elif entry.support == "real":
             scale, centre = sd, time.mean(1) - median * sd
         else:
-            scale, centre = sketch.log_moments()[0].exp() / median, first
+            scale, centre = sample.log_moments()[0].exp() / median, first
         return self.linked([scale, *shapes, centre][: len(self.parameters)])

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from survnets.distributions.likelihood import Likelihood
-from survnets.distributions.newton import Maxima, maximise
+from survnets.newton import Maxima, maximise
 from survnets.normal import normal_quantile
 from survnets.outcome import Floats
 
@@ -27,13 +26,14 @@ class CuredFraction:
 
     def profile(self, fractions: ArrayLike, tolerance: float = 1e-5) -> Floats:
         """The highest log likelihood with the cured fraction held at each value."""
-        logits = torch.tensor(logit(np.array(fractions, float, ndmin=1)))
-        start = self.best.coef.repeat(len(logits), 1)
+        logits = logit(np.array(fractions, float, ndmin=1))
+        start = self.best.coef.repeat(len(logits), axis=0)
         start[:, self._position] = logits
-        many = self.likelihood.copies(len(logits))
-        return maximise(
-            many, start, fixed=self._position, tolerance=tolerance, max_steps=40
-        ).loglik.numpy()
+        many, is_free = (
+            self.likelihood.copies(len(logits)),
+            self.likelihood.all_but(self._parameter),
+        )
+        return maximise(many, start, is_free=is_free, tolerance=tolerance, max_steps=40).loglik
 
     @cached_property
     def is_identified(self) -> bool:
@@ -49,7 +49,7 @@ class CuredFraction:
     @cached_property
     def table(self) -> pd.DataFrame:
         """The profile over the whole range, and closely around its peak."""
-        variance = torch.linalg.pinv(self.best.information[0])[self._position, self._position]
+        variance = np.linalg.pinv(self.best.information[0])[self._position, self._position]
         steps = min(abs(float(variance)) ** 0.5, 1) * self._z * np.array([0.5, 0.9, 1.1, 1.5])
         near = expit(self._logit + np.concatenate([-steps, [0], steps]))
         grid = np.concatenate([[_NEXT_TO_NONE, 0.01], np.arange(1, 20) / 20, [0.99], near])
@@ -76,8 +76,12 @@ class CuredFraction:
         return self._z**2 / 2
 
     @property
+    def _parameter(self) -> int:
+        return self.likelihood.distribution.positions("cure")[0]
+
+    @property
     def _position(self) -> int:
-        return self.likelihood.intercepts[self.likelihood.distribution.positions("cure")[0]]
+        return self.likelihood.intercepts[self._parameter]
 
     @property
     def _logit(self) -> float:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from survnets.distributions.base import IDENTITY, Distribution, Link, Parameter, Sketch, Theta
+from survnets.distributions.base import IDENTITY, Distribution, Link, Parameter, RoughSample, Theta
 from survnets.distributions.special import LOG_ROOT_2PI, capped_exp, exp_remainder, log1mexp
 
 SCALE, SHAPE = Parameter("scale", role="location"), Parameter("shape")
@@ -67,8 +67,8 @@ class Family(Distribution):
     def moment(self, order: int, theta: Theta) -> Tensor:
         return (order * theta[0] + self._log_moment(order, theta[1:])).exp()
 
-    def start(self, sketch: Sketch, rng: np.random.Generator) -> Theta:
-        return self.matching(*sketch.log_moments())
+    def start(self, sample: RoughSample, rng: np.random.Generator) -> Theta:
+        return self.matching(*sample.log_moments())
 
 
 def _zero(like: Tensor) -> Tensor:

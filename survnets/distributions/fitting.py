@@ -15,7 +15,6 @@ from survnets.distributions.base import Distribution
 from survnets.distributions.cure import CuredFraction
 from survnets.distributions.em import is_mixed
 from survnets.distributions.likelihood import Likelihood, likelihood_of
-from survnets.distributions.newton import FLAT, Maxima
 from survnets.distributions.observations import Observations, without_zeros
 from survnets.distributions.predictors import Basis, LinearPredictors, formulas_of, stem
 from survnets.distributions.results import REDUNDANT, UNDETERMINED, UNIDENTIFIED, Fit
@@ -24,6 +23,7 @@ from survnets.distributions.threshold import profile
 from survnets.distributions.wrappers import named
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.io.columns import as_table
+from survnets.newton import FLAT, Maxima
 from survnets.normal import normal_quantile
 from survnets.outcome import Bools, Floats, as_outcome
 
@@ -57,28 +57,31 @@ def fit(
     normal_quantile(confidence)  # it refuses what is no share, before the work
     table, counts = _table(X, len(y)), _weights(weights, len(y))
     formulas = formulas_of(distribution, formula, covariates or {})
-    on_all_rows = [Design.learn(own, table) for own in dict.fromkeys(formulas)]
+    on_all_rows = [Design.learn(text, table) for text in dict.fromkeys(formulas)]
     is_used = complete_cases(on_all_rows, table) & (counts > 0)
     table, counts, y = table[is_used], counts[is_used], y[is_used]
     if not y["event"].any():
         raise SurvnetsError("No row has an event, so no distribution can be fitted.")
     y, n_zero_times = without_zeros(y)
 
-    designs = [Design.learn(own, table) for own in formulas]
+    designs = [Design.learn(text, table) for text in formulas]
     bases = [Basis.of(design.matrix(table)) for design in designs]
     likelihood = _likelihood(distribution, Observations.of([y], counts), bases, alpha)
-    best, ridge = search(likelihood, np.random.default_rng(random_state), n_starts)
-    if not best.loglik.isfinite():
+    found = search(likelihood, np.random.default_rng(random_state), n_starts)
+    best = found.best
+    if not np.isfinite(best.loglik[0]):
         raise NoMaximumError(_why_no_maximum(likelihood))
     is_symmetric = all(stem(name) == name for name in covariates or ())
-    if best.converged:
+    if best.converged[0]:
         coef = in_order(likelihood, best.coef) if is_symmetric else best.coef
-        best = Maxima(coef, *likelihood.derivatives(coef, torch.arange(1)), best.converged)
+        best = Maxima(coef, *likelihood.derivatives(coef, np.arange(1)), best.converged)
 
-    back = block_diag(*(own.back * unit for own, unit in zip(bases, likelihood.units, strict=True)))
-    predictors = LinearPredictors(distribution, designs, back @ best.coef[0].numpy())
-    covariance, is_flat = _covariance(best.information[0].numpy(), back)
-    cure = CuredFraction(likelihood, best, confidence) if _has_one_cure(distribution) else None
+    units = np.repeat(likelihood.units, likelihood.widths)
+    back = block_diag(*(basis.back for basis in bases)) * units
+    predictors = LinearPredictors(distribution, designs, back @ best.coef[0])
+    covariance, is_flat = _covariance(best.information[0], back)
+    has_one_cure = len(distribution.positions("cure")) == 1
+    cure = CuredFraction(likelihood, best, confidence) if has_one_cure else None
     is_redundant = np.concatenate([basis.is_redundant for basis in bases])
     is_unidentified = np.isin(predictors.owners, distribution.positions("cure"))
     is_unidentified &= cure is not None and not cure.is_identified
@@ -89,11 +92,11 @@ def fit(
         predictors=predictors,
         covariance=covariance,
         flaws=flaws.tolist(),
-        loglik=float(replace(likelihood, penalty=None).value(best.coef, torch.arange(1))),
+        loglik=float(replace(likelihood, penalty=None).value(best.coef, np.arange(1))[0]),
         n_parameters=best.coef.shape[1],
         n_rows=float(counts.sum()),
         n_zero_times=n_zero_times,
-        converged=bool(best.converged),
+        converged=bool(best.converged[0]),
         notes=[],
         y=y,
         is_used=is_used,
@@ -101,10 +104,10 @@ def fit(
         confidence=confidence,
         cure=cure,
     )
-    result.notes.extend(_notes(result, float(ridge)))
-    for note in result.notes:
+    notes = _notes(result, found.ridge[0])
+    for note in notes:
         warn(note)
-    return result
+    return replace(result, notes=notes)
 
 
 def threshold_profile(distribution: str | Distribution, y: Any, thresholds: ArrayLike) -> Floats:
@@ -114,7 +117,7 @@ def threshold_profile(distribution: str | Distribution, y: Any, thresholds: Arra
         raise SurvnetsError("A profile needs one threshold, as in Shifted('lognormal').")
     y = without_zeros(as_outcome(y, "A parametric fit", OUTCOME_FIELDS))[0]
     likelihood = likelihood_of(distribution, Observations.of([y]))
-    return profile(likelihood, torch.tensor(np.array(thresholds, float, ndmin=2))).loglik.numpy()
+    return profile(likelihood, np.array(thresholds, float, ndmin=2)).loglik
 
 
 def _table(X: Any, n_rows: int) -> pd.DataFrame:
@@ -134,14 +137,12 @@ def _weights(weights: ArrayLike | None, n_rows: int) -> Floats:
 def _likelihood(
     distribution: Distribution, observations: Observations, bases: Sequence[Basis], alpha: float
 ) -> Likelihood:
-    designs = [torch.tensor(own.columns) if own.columns.shape[1] > 1 else None for own in bases]
-    standardised = block_diag(*(own.sd[:, None] * own.back for own in bases))
-    penalty = torch.tensor(alpha * standardised.T @ standardised) if alpha else None
+    designs = [
+        torch.tensor(basis.columns) if basis.columns.shape[1] > 1 else None for basis in bases
+    ]
+    standardised = block_diag(*(basis.sd[:, None] * basis.back for basis in bases))
+    penalty = alpha * standardised.T @ standardised if alpha else None
     return likelihood_of(distribution, observations, designs, penalty)
-
-
-def _has_one_cure(distribution: Distribution) -> bool:
-    return len(distribution.positions("cure")) == 1
 
 
 def _covariance(information: Floats, back: Floats) -> tuple[Floats, Bools]:

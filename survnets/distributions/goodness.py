@@ -8,10 +8,10 @@ import torch
 
 from survnets.distributions.base import log_survival_from
 from survnets.distributions.likelihood import likelihood_of
-from survnets.distributions.newton import maximise
 from survnets.distributions.observations import Observations
 from survnets.distributions.results import Fit
 from survnets.errors import SurvnetsError
+from survnets.newton import maximise
 from survnets.outcome import Bools, Floats, Outcome, as_outcome, censoring_product_limit
 
 TESTS = ("ks", "ad", "chi_square")
@@ -58,7 +58,7 @@ def goodness_of_fit(fit: Fit, n_bootstrap: int = 199, random_state: int = 0) -> 
     found = maximise(likelihood, start, tolerance=0.01, max_steps=20)
     time = torch.tensor(samples["time"].copy())
     log_survival = log_survival_from(0.0, fit.distribution, time, likelihood.theta(found.coef))
-    has_fit = found.converged.numpy() & samples["event"].any(axis=1)
+    has_fit = found.converged & samples["event"].any(axis=1)
     simulated = statistics(log_survival.numpy()[has_fit], samples["event"][has_fit])
     p_values = (1 + (simulated >= observed - 1e-12).sum(axis=0)) / (1 + has_fit.sum())
     is_reliable = has_fit.mean() >= 0.25

@@ -6,18 +6,21 @@ from functools import cached_property
 from itertools import accumulate, combinations
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from survnets.distributions.base import Distribution, Theta
 from survnets.distributions.observations import Observations
+from survnets.newton import Objective
+from survnets.outcome import Bools, Floats, Ints
 
 _BLOCK_CELLS = 2**16
 _DIFFERENCE = 1e-4
 
 
 @dataclass(frozen=True)
-class Likelihood:
+class Likelihood(Objective):
     """Coefficients are (fit, coefficient): for each parameter its intercept, and then its slopes.
 
     ``designs`` has for each parameter None, or (rows, columns) with a first column of ones. Fit i
@@ -28,7 +31,7 @@ class Likelihood:
     observations: Observations
     designs: Sequence[Tensor | None]
     n_copies: int = 1
-    penalty: Tensor | None = None
+    penalty: Floats | None = None
 
     def copies(self, n_copies: int) -> Self:
         return replace(self, n_copies=n_copies)
@@ -44,12 +47,12 @@ class Likelihood:
     @cached_property
     def time_unit(self) -> float:
         """A parameter that is a time counts in these, so no step depends on the user's unit."""
-        time = self.observations.sketch().time
+        time = self.observations.rough_sample().time
         return float(time.std(correction=0)) or float(time.mean())
 
     @cached_property
     def units(self) -> list[float]:
-        roles = [own.role for own in self.distribution.parameters]
+        roles = [parameter.role for parameter in self.distribution.parameters]
         return [self.time_unit if role in ("threshold", "centre") else 1.0 for role in roles]
 
     @cached_property
@@ -61,49 +64,53 @@ class Likelihood:
             for design, unit in zip(self.designs, self.units, strict=True)
         ]
 
-    def coefficients(self, theta: Theta) -> Tensor:
-        """From intercepts, each (fit,), with slopes of 0."""
-        coef = torch.zeros(len(theta[0]), sum(self.widths), dtype=torch.float64)
-        coef[:, self.intercepts] = torch.stack(list(theta), 1) / coef.new_tensor(self.units)
+    def all_but(self, parameter: int) -> Bools:
+        """Marks every coefficient except the intercept of the parameter at this position."""
+        return np.arange(sum(self.widths)) != self.intercepts[parameter]
+
+    def coefficients(self, theta: Theta) -> Floats:
+        """The coefficients with these intercepts, each (fit,), and slopes of 0."""
+        coef = np.zeros((len(theta[0]), sum(self.widths)))
+        coef[:, self.intercepts] = torch.stack(list(theta), 1).numpy() / self.units
         return coef
 
-    def theta(self, coef: Tensor) -> list[Tensor]:
-        blocks = zip(coef.split(self.widths, 1), self._term_designs, strict=True)
+    def theta(self, coef: Floats) -> list[Tensor]:
+        """Each parameter's values: (fit, term), or (fit, 1) without covariates."""
+        blocks = zip(torch.from_numpy(coef).split(self.widths, 1), self._term_designs, strict=True)
         return [block @ design.T for block, design in blocks]
 
-    def observed(self, fits: Tensor) -> Observations:
+    def observed(self, fits: Ints) -> Observations:
         return self.observations.take(fits // self.n_copies)
 
-    def total(self, theta: Theta, fits: Tensor) -> Tensor:
+    def total(self, theta: Theta, fits: Ints) -> Tensor:
         observed = self.observed(fits)
         return (observed.log_terms(self.distribution, theta) * observed.weight).sum(1)
 
-    def value(self, coef: Tensor, fits: Tensor) -> Tensor:
-        """(fit,)."""
-        value = torch.cat([self.total(self.theta(own), at) for own, at in self._blocks(coef, fits)])
+    def value(self, coef: Floats, fits: Ints) -> Floats:
+        totals = [self.total(self.theta(coef[block]), fits[block]) for block in self._blocks(fits)]
+        value = torch.cat(totals).numpy()
         return value if self.penalty is None else value - (coef @ self.penalty * coef).sum(1) / 2
 
-    def derivatives(self, coef: Tensor, fits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The value, the gradient, and the information: minus the Hessian."""
-        parts = [self._derivatives(*block) for block in self._blocks(coef, fits)]
-        value, gradient, hessian = (torch.cat(part) for part in zip(*parts, strict=True))
+    def derivatives(self, coef: Floats, fits: Ints) -> tuple[Floats, Floats, Floats]:
+        parts = [self._derivatives(coef[block], fits[block]) for block in self._blocks(fits)]
+        value, gradient, hessian = (torch.cat(part).numpy() for part in zip(*parts, strict=True))
         if self.penalty is None:
             return value, gradient, -hessian
         pull = coef @ self.penalty
         return value - (pull * coef).sum(1) / 2, gradient - pull, self.penalty - hessian
 
-    def _blocks(self, coef: Tensor, fits: Tensor) -> list[tuple[Tensor, Tensor]]:
+    def _blocks(self, fits: Ints) -> list[slice]:
         size = max(1, _BLOCK_CELLS // self.observations.time.shape[1])
-        return list(zip(coef.split(size), fits.split(size), strict=True))
+        return [slice(start, start + size) for start in range(0, len(fits), size)]
 
     @torch.enable_grad()
-    def _derivatives(self, coef: Tensor, fits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _derivatives(self, coef: Floats, fits: Ints) -> tuple[Tensor, Tensor, Tensor]:
         """Terms are independent, so it takes a pass for each parameter, not each coefficient."""
         theta, designs = [part.requires_grad_() for part in self.theta(coef)], self._term_designs
         value = self.total(theta, fits)
         scores = torch.autograd.grad(value.sum(), theta, create_graph=True)
         spans = [slice(at, at + n) for at, n in zip(self.intercepts, self.widths, strict=True)]
-        hessian = coef.new_empty(*coef.shape, coef.shape[1])
+        hessian = value.new_empty(*coef.shape, coef.shape[1])
         # A constant's score is summed over the terms, so constants must be differentiated first.
         order = sorted(range(len(theta)), key=lambda index: len(designs[index]))
         for position, i in enumerate(order):
@@ -121,11 +128,11 @@ class Likelihood:
 class DifferencedLikelihood(Likelihood):
     """With derivatives by finite differences, for formulas that autograd cannot see into."""
 
-    def _derivatives(self, coef: Tensor, fits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        def at(shift: Tensor | float) -> Tensor:
+    def _derivatives(self, coef: Floats, fits: Ints) -> tuple[Tensor, Tensor, Tensor]:
+        def at(shift: Floats | float) -> Tensor:
             return self.total(self.theta(coef + _DIFFERENCE * shift), fits)
 
-        value, axes = at(0.0), torch.eye(coef.shape[1], dtype=torch.float64)
+        value, axes = at(0.0), np.eye(coef.shape[1])
         up, down = (torch.stack([at(sign * axis) for axis in axes], 1) for sign in (1, -1))
         bends = up + down - 2 * value[:, None]
         hessian = bends.diag_embed()
@@ -139,9 +146,9 @@ def likelihood_of(
     distribution: Distribution,
     observations: Observations,
     designs: Sequence[Tensor | None] | None = None,
-    penalty: Tensor | None = None,
+    penalty: Floats | None = None,
 ) -> Likelihood:
-    """By default without covariates."""
+    """The ``Likelihood`` that suits the distribution, by default without covariates."""
     kind = Likelihood if distribution.is_differentiable else DifferencedLikelihood
     designs = designs or [None] * len(distribution.parameters)
     return kind(distribution, observations, designs, penalty=penalty)

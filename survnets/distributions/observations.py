@@ -8,21 +8,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from survnets.distributions.base import Distribution, Sketch, Theta
-from survnets.distributions.special import log1mexp
-from survnets.errors import SurvnetsError, warn
-from survnets.outcome import Floats, Outcome, has
-
-EXACT, BEFORE, BETWEEN, BEYOND = range(4)
+from survnets.distributions.base import Distribution, RoughSample, Theta
+from survnets.distributions.censoring import CensoredRows, Kind
+from survnets.errors import SurvnetsError, counted, warn
+from survnets.outcome import Floats, Ints, Outcome, has
 
 
 def upper_bounds(y: Outcome) -> Floats:
-    """(rows,): equal to the time for an exact event, and infinite for a censored row."""
+    """The latest time of each row's event: its time if exact, and infinite if censored."""
     return y["upper"] if has(y, "upper") else np.where(y["event"], y["time"], np.inf)
 
 
+def kinds_of(y: Outcome) -> Ints:
+    """Each row's ``Kind`` of censoring."""
+    conditions = [~y["event"], upper_bounds(y) == y["time"], y["time"] == 0]
+    return np.select(conditions, [Kind.RIGHT, Kind.EXACT, Kind.LEFT], Kind.INTERVAL)
+
+
 def is_right_censored(y: Outcome) -> bool:
-    """And nothing else: no interval, and no delayed entry."""
+    """Whether ``y`` has right censoring alone: no intervals, and no delayed entry."""
     return y.dtype.names == ("event", "time")
 
 
@@ -46,7 +50,7 @@ def without_zeros(y: Outcome) -> tuple[Outcome, int]:
     if has(y, "upper"):
         y["upper"][is_zero & y["event"]] = stand_in
     warn(
-        f"Time is 0 in {count} row{'s' * (count > 1)}. A distribution of log time takes that as "
+        f"Time is 0 in {counted(count, 'row')}. A distribution of log time takes that as "
         f"{stand_in:.4g}, half the smallest positive time."
     )
     return y, count
@@ -78,26 +82,26 @@ class Observations:
 
     @property
     def n_event_terms(self) -> int:
-        return sum(self.sizes[:BEYOND])
+        return sum(self.sizes[: Kind.RIGHT])
 
-    def take(self, samples: Tensor) -> Self:
+    def take(self, samples: Ints) -> Self:
         """One sample stays one, and broadcasts."""
         if len(self) == 1:
             return self
         time, upper, weight = self.time[samples], self.upper[samples], self.weight[samples]
         return replace(self, time=time, upper=upper, weight=weight)
 
-    def sketch(self, n_copies: int = 1) -> Sketch:
-        """An interval stands at its middle."""
+    def rough_sample(self, n_copies: int = 1) -> RoughSample:
+        """The terms as plain times, for starting values. An interval stands at its middle."""
         is_event = (torch.arange(self.time.shape[1]) < self.n_event_terms).expand_as(self.time)
         time = torch.where(is_event, (self.time + self.upper) / 2, self.time)
         parts = time, self.weight.clamp(min=0), is_event
-        return Sketch(*(part.repeat_interleave(n_copies, 0) for part in parts))
+        return RoughSample(*(part.repeat_interleave(n_copies, 0) for part in parts))
 
-    def first_event(self) -> Tensor:
-        """(sample,): the time by which an event had surely happened."""
+    def first_event(self) -> Floats:
+        """For each sample, the time by which an event had surely happened."""
         events = slice(self.n_event_terms)
-        return torch.where(self.weight[:, events] > 0, self.upper[:, events], torch.inf).amin(1)
+        return np.where(self.weight[:, events] > 0, self.upper[:, events], np.inf).min(1)
 
     def thinned(self, most: int, rng: np.random.Generator) -> Self:
         """About ``most`` events and as many censored rows, weighted to stand for all."""
@@ -111,50 +115,36 @@ class Observations:
         return type(self)(self.time[:, kept], self.upper[:, kept], weight, sizes, self.rows[kept])
 
     def log_terms(self, distribution: Distribution, theta: Theta) -> Tensor:
-        """(fit, term), unweighted. Each parameter is (fit, 1) or (fit, term)."""
+        """The unweighted log likelihoods, (fit, term). A parameter is that or (fit, 1)."""
         parts = [
             [part] * len(self.sizes) if part.shape[1] == 1 else part.split(self.sizes, 1)
             for part in (self.time, self.upper, *theta)
         ]
         terms = [
-            _log_term(kind, distribution, time, upper, own)
-            for kind, (time, upper, *own) in enumerate(zip(*parts, strict=True))
+            CensoredRows(distribution, parameters, time, upper).log_likelihood(kind)
+            for kind, time, upper, *parameters in zip(Kind, *parts, strict=True)
             if self.sizes[kind]
         ]
         return torch.cat(terms, 1)
 
 
-def _log_term(
-    kind: int, distribution: Distribution, time: Tensor, upper: Tensor, theta: Theta
-) -> Tensor:
-    if kind == EXACT:
-        return distribution.log_density(time, theta)
-    if kind == BEFORE:
-        return log1mexp(distribution.log_survival(upper, theta))
-    reached = distribution.log_survival(time, theta)
-    if kind == BETWEEN:
-        return reached + log1mexp(distribution.log_survival(upper, theta) - reached)
-    return reached
-
-
 def _by_kind(y: Outcome, weights: Floats | None) -> list[Floats]:
     """For each kind, (4, terms): time, upper bound, weight and row."""
-    time, upper = y["time"], upper_bounds(y)
+    upper, kinds = upper_bounds(y), kinds_of(y)
     weights = np.ones(len(y)) if weights is None else weights
-    kind = np.select([~y["event"], upper == time, time == 0], [BEYOND, EXACT, BEFORE], BETWEEN)
-    table = np.stack([time, upper, weights, np.arange(len(y))])
-    tables = [table[:, kind == own] for own in range(4)]
+    table = np.stack([y["time"], upper, weights, np.arange(len(y))])
+    tables = [table[:, kinds == kind] for kind in Kind]
     if has(y, "entry"):
         entries = np.stack([y["entry"], upper, -weights, np.arange(len(y))])
-        tables[BEYOND] = np.hstack([tables[BEYOND], entries[:, y["entry"] > 0]])
+        tables[Kind.RIGHT] = np.hstack([tables[Kind.RIGHT], entries[:, y["entry"] > 0]])
     return tables
 
 
 def _padded(tables: Sequence[Floats]) -> Floats:
-    """(sample, 4, terms). The padding repeats a real term, so that it is as finite as that."""
+    """Stack the samples' tables. Padding repeats a real term, so that it is as finite as that."""
     longest = max(tables, key=lambda table: table.shape[1])
     block = np.empty((len(tables), *longest.shape))
-    for own, table in zip(block, tables, strict=True):
-        own[:] = (table if table.size else longest)[:, :1] * [[1], [1], [0], [1]]
-        own[:, : table.shape[1]] = table
+    for sample, table in zip(block, tables, strict=True):
+        sample[:] = (table if table.size else longest)[:, :1] * [[1], [1], [0], [1]]
+        sample[:, : table.shape[1]] = table
     return block

@@ -70,19 +70,21 @@ def recover(
     likelihood = likelihood_of(curves.distribution, Observations.of(samples))
     best = search(likelihood, rng, n_starts).best
     true = likelihood.coefficients(torch.tensor(curves.theta).unbind())
-    theta = likelihood.theta(in_order(likelihood, torch.cat([true, best.coef])))
-    names = [own.name for own in curves.distribution.parameters]
-    values = torch.cat(list(curves.distribution.natural(theta)), 1)
-    values[1:][~(best.is_regular() & best.loglik.isfinite())] = torch.nan
-    estimates = pd.DataFrame(values[1:].numpy(), columns=names)
+    theta = likelihood.theta(in_order(likelihood, np.vstack([true, best.coef])))
+    names = [parameter.name for parameter in curves.distribution.parameters]
+    values = torch.cat(list(curves.distribution.natural(theta)), 1).numpy()
+    values[1:][~(best.is_regular() & np.isfinite(best.loglik))] = np.nan
+    estimates = pd.DataFrame(values[1:], columns=names)
     is_swapped = _is_swapped(curves.distribution, theta) & estimates.notna().all(axis=1).to_numpy()
     share_censored = float((leaves < times).mean())
-    return Recovery(pd.Series(values[0].numpy(), names), estimates, is_swapped, share_censored)
+    return Recovery(pd.Series(values[0], names), estimates, is_swapped, share_censored)
 
 
 def _is_swapped(distribution: Distribution, theta: Theta) -> Bools:
     """For each fit after the first, which is the truth: whether its medians rank otherwise."""
     log_2 = torch.tensor(np.log(2))
-    medians = [own.time_at(log_2, part) for _, own, part in distribution.pieces(theta)]
+    medians = [
+        piece.distribution.time_at(log_2, piece.theta) for piece in distribution.pieces(theta)
+    ]
     order = torch.cat(medians, 1).argsort(1)
     return (order[1:] != order[0]).any(1).numpy()

@@ -19,7 +19,7 @@ from survnets.distributions.base import (
     Link,
     Parameter,
     Piece,
-    Sketch,
+    RoughSample,
     Theta,
     log_density_from,
     log_survival_from,
@@ -135,12 +135,12 @@ class Shifted(Wrapper, saved_as="shifted"):
             total = total + factor * self.base.moment(power, theta[:-1])
         return torch.where(highest.isinf(), highest, total)
 
-    def start(self, sketch: Sketch, rng: np.random.Generator) -> Theta:
+    def start(self, sample: RoughSample, rng: np.random.Generator) -> Theta:
         if self.ceiling is None:
-            return [*self.base.start(sketch, rng), sketch.time.new_zeros(len(sketch.time))]
-        gap = sketch.log_moments()[0] - 2
-        since = sketch.time - self.ceiling + gap.exp()[:, None]
-        return [*self.base.start(sketch._replace(time=since), rng), gap]
+            return [*self.base.start(sample, rng), sample.time.new_zeros(len(sample.time))]
+        gap = sample.log_moments()[0] - 2
+        since = sample.time - self.ceiling + gap.exp()[:, None]
+        return [*self.base.start(sample._replace(time=since), rng), gap]
 
     def pieces(self, theta: Theta) -> Sequence[Piece]:
         return [
@@ -190,13 +190,13 @@ class Cure(Wrapper, saved_as="cure"):
     def moment(self, order: int, theta: Theta) -> Tensor:
         return torch.full_like(torch.broadcast_tensors(*theta)[0], torch.inf)
 
-    def start(self, sketch: Sketch, rng: np.random.Generator) -> Theta:
-        events = sketch.weight * sketch.is_event
-        censored = 1 - events.sum(1) / sketch.weight.sum(1)
+    def start(self, sample: RoughSample, rng: np.random.Generator) -> Theta:
+        events = sample.weight * sample.is_event
+        censored = 1 - events.sum(1) / sample.weight.sum(1)
         taken_for_cured = events.new_tensor([0.5, 0.9, 0.1])[torch.arange(len(events)) % 3]
-        uncured = events + (sketch.weight - events) * (1 - taken_for_cured[:, None])
+        uncured = events + (sample.weight - events) * (1 - taken_for_cured[:, None])
         cure = (censored * taken_for_cured).clamp(min=0.01)
-        return [*self.base.start(sketch._replace(weight=uncured), rng), cure.logit()]
+        return [*self.base.start(sample._replace(weight=uncured), rng), cure.logit()]
 
     def pieces(self, theta: Theta) -> Sequence[Piece]:
         return [
@@ -271,11 +271,11 @@ class Mixture(Distribution, saved_as="mixture"):
         terms = [weight.exp() * own.moment(order, part) for weight, (own, part) in parts]
         return sum(terms[1:], terms[0])
 
-    def start(self, sketch: Sketch, rng: np.random.Generator) -> Theta:
+    def start(self, sample: RoughSample, rng: np.random.Generator) -> Theta:
         """Each component takes the rows around a random rank, over a random width."""
-        time, order = sketch.time.sort()
-        running = sketch.weight.gather(1, order).cumsum(1)
-        rank = (running / running[:, -1:]).gather(1, torch.searchsorted(time, sketch.time.clone()))
+        time, order = sample.time.sort()
+        running = sample.weight.gather(1, order).cumsum(1)
+        rank = (running / running[:, -1:]).gather(1, torch.searchsorted(time, sample.time.clone()))
         size = (len(self.components), len(time), 1)
         centre, log_width = rng.uniform(0, 1, size), rng.uniform(-3.5, 0, size)
         centre[:, 0, 0], log_width[:, 0] = (
@@ -284,10 +284,10 @@ class Mixture(Distribution, saved_as="mixture"):
         )
         distance = (rank - torch.tensor(centre)) / torch.tensor(log_width).exp()
         shares = (-(distance**2) / 2 - torch.tensor(log_width) / 2).softmax(0)
-        weights = sketch.weight * (shares + 1e-4)
+        weights = sample.weight * (shares + 1e-4)
         parts = zip(self.components, weights, strict=True)
-        starts = [own.start(sketch._replace(weight=weight), rng) for own, weight in parts]
-        totals = (weights.sum(2) / sketch.weight.sum(1)).clamp(min=0.02).log()
+        starts = [own.start(sample._replace(weight=weight), rng) for own, weight in parts]
+        totals = (weights.sum(2) / sample.weight.sum(1)).clamp(min=0.02).log()
         return [*(part for start in starts for part in start), *(totals[:-1] - totals[-1])]
 
     def pieces(self, theta: Theta) -> Sequence[Piece]:

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import expit, logit
+from scipy.special import expit, log_expit, logit
 
 from survnets.curves import Curves
 from survnets.metrics.horizon import at_horizon
 from survnets.metrics.uncertainty import EstimatedCensoring, Interval, Patients, critical_value
+from survnets.newton import SingleObjective, maximise, solve
 from survnets.outcome import Bools, Floats, Outcome
 
 _SURE = 1e-4  # how near to 0 or 1 a probability may come on the scale of log odds
@@ -123,6 +124,28 @@ class _Regression:
         return self.coefficients @ x, np.sqrt(np.abs((x * (self.covariance @ x)).sum(axis=0)))
 
 
+@dataclass
+class _Logistic(SingleObjective):
+    """The weighted likelihood of a logistic regression on ``x``, (terms, rows)."""
+
+    x: Floats
+    happened: Bools
+    weights: Floats
+
+    def at(self, coef: Floats) -> tuple[float, Floats, Floats]:
+        odds = coef @ self.x
+        fitted, loglik = expit(odds), log_expit(np.where(self.happened, odds, -odds))
+        gradient = self.x @ (self.weights * (self.happened - fitted))
+        information = (self.x * (self.weights * fitted * (1 - fitted))) @ self.x.T
+        return float(self.weights @ loglik), gradient, information
+
+    def step(
+        self, coef: Floats, gradient: Floats, information: Floats, reach: Floats
+    ) -> tuple[Floats, Bools]:
+        """A full step, since predictions that hardly differ have a slope of any size."""
+        return solve(information[0], gradient[0])[None], np.array([True])
+
+
 @dataclass(frozen=True)
 class _Rows:
     censoring: EstimatedCensoring
@@ -131,20 +154,20 @@ class _Rows:
     patients: Patients
 
     def fit(self, odds: Floats, knots: Any) -> _Regression | None:
-        """By Newton's method. None where the predictions are all alike, or part the rows wholly."""
+        """None where the predictions are all alike, or separate the events from the rest."""
         x, weights = _basis(odds, knots), self.censoring.weights(self.time)
-        coefficients = np.zeros(len(x))
-        for _ in range(25):
-            fitted = expit(coefficients @ x)
-            information = (x * weights * fitted * (1 - fitted)) @ x.T
-            if not np.linalg.cond(information) < 1e12:
-                return None
-            steps = np.linalg.inv(information) @ x * weights * (self.happened - fitted)
-            coefficients = coefficients + steps.sum(axis=1)
-            if np.abs(steps.sum(axis=1)).max() < 1e-8:
-                influences = np.array([self.censoring.influence(own, self.time) for own in steps])
-                return _Regression(knots, coefficients, self.patients.covariance(influences))
-        return None
+        logistic = _Logistic(x, self.happened, weights)
+        found = maximise(logistic, np.zeros((1, len(x))), tolerance=1e-12, max_steps=25)
+        coefficients = found.coef[0]
+        information = logistic.at(coefficients)[2]
+        if not np.linalg.cond(information) < 1e12:
+            return None
+        residuals = weights * (self.happened - expit(coefficients @ x))
+        direct = np.linalg.inv(information) @ x * residuals
+        if np.abs(direct.sum(axis=1)).max() > 1e-4:  # Newton's next step: it is still climbing
+            return None
+        influences = np.array([self.censoring.influence(term, self.time) for term in direct])
+        return _Regression(knots, coefficients, self.patients.covariance(influences))
 
     def bins(self, risk: Floats, is_in: Bools, n_bins: int) -> pd.DataFrame:
         """Equally many rows in each, as far as ties allow."""

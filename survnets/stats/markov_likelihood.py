@@ -3,12 +3,13 @@
 import numpy as np
 
 from survnets.errors import warn
+from survnets.newton import SingleObjective, maximise
 from survnets.outcome import Floats
 from survnets.stats.histories import Intervals
 from survnets.stats.state_graph import Graph
 
 _TAYLOR_TERMS = 12
-_MAX_STEPS, _MAX_HALVINGS, _LONGEST_STEP = 200, 25, 2.0
+_MAX_STEPS = 200
 _TOLERANCE, _FLAT, _NUDGE = 1e-10, 1e-13, 1e-4
 
 
@@ -62,31 +63,65 @@ class PanelLikelihood:
         self.graph, self.intervals = graph, intervals
 
     def scores(self, log_rates: Floats) -> tuple[float, Floats]:
-        graph, own, rates = self.graph, self.intervals, np.exp(log_rates)
+        graph, intervals, rates = self.graph, self.intervals, np.exp(log_rates)
         n_states, each = len(graph.states), np.arange(len(rates))
-        generators, is_target = graph.generator(rates), np.eye(n_states)[own.target]
-        arrivals = generators[each, :, own.target] * (1 - is_target)
-        ends = np.where(own.is_exact[:, None], arrivals, is_target)
+        generators, is_target = graph.generator(rates), np.eye(n_states)[intervals.target]
+        arrivals = generators[each, :, intervals.target] * (1 - is_target)
+        ends = np.where(intervals.is_exact[:, None], arrivals, is_target)
         size = ends.sum(axis=1)[:, None]
 
         # The corner of this block's exponential is the derivative of the chance by all of Q t.
         blocks = np.zeros((len(rates), 2 * n_states, 2 * n_states))
-        scaled = generators * own.length[:, None, None]
+        scaled = generators * intervals.length[:, None, None]
         blocks[:, :n_states, :n_states] = blocks[:, n_states:, n_states:] = scaled
-        blocks[each, :n_states, n_states + own.source] = ends / size
+        blocks[each, :n_states, n_states + intervals.source] = ends / size
         powers = exponentials(blocks)
-        reached, corner = powers[each, own.source, :n_states], powers[:, :n_states, n_states:]
+        reached, corner = powers[each, intervals.source, :n_states], powers[:, :n_states, n_states:]
         chance = (reached * ends).sum(axis=1)
         within = corner[:, graph.targets, graph.sources] - corner[:, graph.sources, graph.sources]
-        is_last = own.is_exact[:, None] & (own.target[:, None] == graph.targets)
-        slopes = own.length[:, None] * size * within + is_last * reached[:, graph.sources]
+        is_last = intervals.is_exact[:, None] & (intervals.target[:, None] == graph.targets)
+        slopes = intervals.length[:, None] * size * within + is_last * reached[:, graph.sources]
         return float(np.log(chance).sum()), rates * slopes / chance[:, None]
 
     def curvatures(self, log_rates: Floats, transition: int) -> Floats:
         nudge = _NUDGE * np.eye(log_rates.shape[1])[transition]
-        return (self.scores(log_rates - nudge)[1] - self.scores(log_rates + nudge)[1]) / (
-            2 * _NUDGE
-        )
+        below, above = self.scores(log_rates - nudge)[1], self.scores(log_rates + nudge)[1]
+        return (below - above) / (2 * _NUDGE)
+
+
+class _Objective(SingleObjective):
+    """A likelihood as a function of the flattened coefficients, (transitions, columns of ``x``)."""
+
+    def __init__(self, likelihood: ExactLikelihood | PanelLikelihood, x: Floats) -> None:
+        self.likelihood, self.x = likelihood, x
+        self.gain = 0.0
+
+    def at(self, coef: Floats) -> tuple[float, Floats, Floats]:
+        loglik, scores = self.likelihood.scores(self._log_rates(coef))
+        gradient = (scores.T @ self.x).ravel()
+        if not np.isfinite(loglik + gradient.sum()):  # a step too far, which will be shortened
+            return loglik, gradient, np.eye(len(coef))
+        # A panel's curvature is costly, so it is kept for as long as the gains shrink quickly.
+        can_keep = isinstance(self.likelihood, PanelLikelihood) and self.gain > 0
+        if not can_keep or gradient @ self.covariance @ gradient > self.gain / 20:
+            self.measure_curvature(coef)
+        self.gain = gradient @ self.covariance @ gradient
+        return loglik, gradient, self.information
+
+    def measure_curvature(self, coef: Floats) -> None:
+        """Set ``information`` and its inverse, ``covariance``, which is huge where it is flat."""
+        x, log_rates = self.x, self._log_rates(coef)
+        blocks = [
+            [(x.T * column) @ x for column in self.likelihood.curvatures(log_rates, transition).T]
+            for transition in range(log_rates.shape[1])
+        ]
+        values, axes = np.linalg.eigh(np.block(blocks))
+        # Away from the maximum the curvature may have the wrong sign.
+        values = np.maximum(np.abs(values), _FLAT * (1 + values.max()))
+        self.information, self.covariance = axes * values @ axes.T, axes / values @ axes.T
+
+    def _log_rates(self, coef: Floats) -> Floats:
+        return self.x @ coef.reshape(-1, self.x.shape[1]).T
 
 
 def fit_intensities(
@@ -103,35 +138,9 @@ def fit_intensities(
     coef = np.zeros((len(graph.sources), x.shape[1]))
     coef[:, 0] = np.log((crude.moved.sum(axis=0) + 0.5) / exposure)
 
-    def covariance_at(coef: Floats) -> Floats:
-        rows = [
-            np.hstack([(x.T * own) @ x for own in likelihood.curvatures(x @ coef.T, transition).T])
-            for transition in range(len(coef))
-        ]
-        values, vectors = np.linalg.eigh(np.vstack(rows))
-        # Away from the maximum the curvature may have the wrong sign; the step must still climb.
-        return vectors / np.maximum(np.abs(values), _FLAT * (1 + values.max())) @ vectors.T
-
-    loglik, scores = likelihood.scores(x @ coef.T)
-    covariance, gain = covariance_at(coef), np.inf
-    for _ in range(_MAX_STEPS):
-        gradient = (scores.T @ x).ravel()
-        # A panel's curvature is costly, so it is kept for as long as the gains shrink quickly.
-        if exact or gradient @ covariance @ gradient > gain / 20:
-            covariance = covariance_at(coef)
-        step = (covariance @ gradient).reshape(coef.shape)
-        gain = float(step.ravel() @ gradient)
-        step /= max(1, np.abs(step).max() / _LONGEST_STEP)
-        for share in 0.5 ** np.arange(_MAX_HALVINGS):
-            with np.errstate(all="ignore"):
-                trial = likelihood.scores(x @ (coef + share * step).T)
-            if trial[0] > loglik - _TOLERANCE and np.isfinite(trial[1]).all():
-                coef, (loglik, scores) = coef + share * step, trial
-                break
-        else:
-            break
-        if gain < _TOLERANCE:
-            break
-    if gain > 1e-4:
+    objective = _Objective(likelihood, x)
+    found = maximise(objective, coef.reshape(1, -1), tolerance=_TOLERANCE, max_steps=_MAX_STEPS)
+    if not found.converged[0]:
         warn("The fit did not converge. Use fewer transitions or covariates.")
-    return coef, covariance_at(coef), loglik
+    objective.measure_curvature(found.coef[0])
+    return found.coef.reshape(coef.shape), objective.covariance, float(found.loglik[0])

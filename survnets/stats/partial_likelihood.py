@@ -1,18 +1,19 @@
 """Cox's partial likelihood and its maximum, in float64."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from survnets.data.redundancy import independent_columns
+from survnets.newton import SingleObjective, maximise, solve
 from survnets.outcome import Bools, Floats, Ints, Outcome, RiskSets
 
 Ties = Literal["efron", "breslow"]
 
-_MAX_STEPS, _MAX_HALVINGS = 60, 30
+_MAX_STEPS = 60
 _LONGEST_STEP = 12.0  # in log risk, between a column's extremes
 _TOLERANCE, _STUCK = 1e-13, 1e-3
 
@@ -119,51 +120,49 @@ def fit_cox(
     strata: Ints | None = None,
     likelihood: Likelihood = PartialLikelihood,
 ) -> CoxFit:
-    """Newton's method, with step halving, on ``loglik - ridge / 2 * sum(coef ** 2)``."""
+    """Maximise ``loglik - ridge / 2 * sum(coef ** 2)``.
+
+    Args:
+        x: The design matrix, (rows, columns).
+        y: The outcome, with any delayed entry.
+        ties: The rule for tied events.
+        ridge: The penalty, on the columns as they are given.
+        weights: How many times each row counts.
+        strata: A code for each row. Rows share risk sets only within their stratum.
+        likelihood: Makes a stratum's likelihood from its outcome, ``ties`` and its weights.
+    """
     order = np.argsort(y["time"])  # rows in time order are summed without cache misses
     parts = [order] if strata is None else [order[strata[order] == s] for s in np.unique(strata)]
-    mean, scale = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
-    objective = _Objective(
-        [
-            (
-                likelihood(y[rows], ties, None if weights is None else weights[rows]),
-                np.ascontiguousarray((x[rows] - mean) / scale),
-            )
-            for rows in parts
-        ],
-        ridge / scale**2,
-    )
+    ranges = np.ptp(x, axis=0)
+    mean, scale = x.mean(axis=0), np.where(ranges > 0, x.std(axis=0), np.inf)
+    likelihoods = [
+        likelihood(y[rows], ties, None if weights is None else weights[rows]) for rows in parts
+    ]
+    matrices = [np.ascontiguousarray((x[rows] - mean) / scale) for rows in parts]
+    objective = _Objective(likelihoods, matrices, ridge / scale**2)
 
-    coef = np.zeros(x.shape[1])
-    null_loglik, gradient, information = objective.at(coef)
-    value, kept = null_loglik, np.isfinite(scale) if ridge else independent_columns(information)
-    block, step = np.ix_(kept, kept), np.zeros_like(coef)
-    spans = np.ptp(x, axis=0) / scale
-    for _ in range(_MAX_STEPS):
-        step[kept] = _solve(information[block], gradient[kept])
-        if step @ gradient < _TOLERANCE * (1 + abs(value)):
-            coef += step  # the gain is now below rounding error, though the step is not
-            break
-        # One leap could land where an endless slope is flat to rounding, and pass for a maximum.
-        leap = np.abs(step * spans) / np.maximum(_LONGEST_STEP, np.abs(coef * spans))
-        for share in 0.5 ** np.arange(_MAX_HALVINGS) / leap.max(initial=1):
-            trial = objective.at(coef + share * step)
-            if trial[0] > value:
-                break
-        else:
-            break
-        coef += share * step
-        value, gradient, information = trial
+    start = np.zeros((1, x.shape[1]))
+    (null_loglik,), _, (information,) = objective.derivatives(start, np.arange(1))
+    kept = np.isfinite(scale) if ridge else independent_columns(information)
+    objective.spans = (ranges / scale)[kept]
+    tolerance = _TOLERANCE * (1 + abs(null_loglik))
+    found = maximise(objective, start, is_free=kept, tolerance=tolerance, max_steps=_MAX_STEPS)
 
+    coef, gradient, block = found.coef[0], found.gradient[0], np.ix_(kept, kept)
     covariance = np.full_like(information, np.nan)
-    covariance[block] = _solve(information[block], np.eye(kept.sum()))
+    covariance[block] = solve(found.information[0][block], np.eye(kept.sum()))
     # At a true maximum Newton's steps vanish; on an endless slope they keep their length.
     # Where that slope ran into overflow, the other coefficients have not settled either.
+    step = np.nan_to_num(covariance) @ gradient
     is_stuck = not step @ gradient < _STUCK
-    unbounded = ((np.abs(step) > 1e-3) | (is_stuck & kept)) & (ridge == 0)
-    loglik = value + objective.penalties @ coef**2 / 2
-    covariance /= np.outer(scale, scale)
-    return CoxFit(coef / scale, covariance, float(loglik), null_loglik, ~kept, unbounded)
+    return CoxFit(
+        coef=coef / scale,
+        covariance=covariance / np.outer(scale, scale),
+        loglik=float(found.loglik[0] + objective.penalties @ coef**2 / 2),
+        null_loglik=float(null_loglik),
+        redundant=~kept,
+        unbounded=((np.abs(step) > 1e-3) | (is_stuck & kept)) & (ridge == 0),
+    )
 
 
 def fit_ridge(
@@ -177,25 +176,30 @@ def fit_ridge(
     return span @ fit_ridge(triangle.T, y, ties, alpha, likelihood)
 
 
-@dataclass(frozen=True)
-class _Objective:
-    strata: Sequence[tuple[PartialLikelihood, Floats]]
+@dataclass
+class _Objective(SingleObjective):
+    """The penalised sum over strata. ``spans`` is the range of each column that is fitted."""
+
+    likelihoods: Sequence[PartialLikelihood]
+    matrices: Sequence[Floats]
     penalties: Floats
+    spans: Floats = field(init=False)
 
     def at(self, coef: Floats) -> tuple[float, Floats, Floats]:
-        with np.errstate(all="ignore"):  # a step too far underflows, and is then halved
-            terms = [likelihood.derivatives(x, coef) for likelihood, x in self.strata]
-        loglik, gradient, information = (np.sum(term, axis=0) for term in zip(*terms, strict=True))
-        is_finite = np.isfinite(loglik) and np.isfinite(information).all()
-        return (
-            float(loglik - self.penalties @ coef**2 / 2) if is_finite else -np.inf,
-            gradient - self.penalties * coef,
-            information + np.diag(self.penalties),
-        )
+        loglik = -float(self.penalties @ coef**2) / 2
+        gradient, information = -self.penalties * coef, np.diag(self.penalties)
+        for likelihood, x in zip(self.likelihoods, self.matrices, strict=True):
+            stratum_loglik, stratum_gradient, stratum_information = likelihood.derivatives(x, coef)
+            loglik += stratum_loglik
+            gradient += stratum_gradient
+            information += stratum_information
+        return loglik, gradient, information
 
-
-def _solve(information: Floats, right: Floats) -> Floats:
-    try:
-        return linalg.cho_solve(linalg.cho_factor(information), right)
-    except linalg.LinAlgError:  # the likelihood has gone flat along an unbounded coefficient
-        return linalg.pinvh(information) @ right
+    def step(
+        self, coef: Floats, gradient: Floats, information: Floats, reach: Floats
+    ) -> tuple[Floats, Bools]:
+        """The likelihood is concave, so a Cholesky factor does, which is quick for many columns."""
+        step = solve(information[0], gradient[0])
+        # One leap could land where an endless slope is flat to rounding, and pass for a maximum.
+        leap = np.abs(step * self.spans) / np.maximum(_LONGEST_STEP, np.abs(coef * self.spans))
+        return step[None] / leap.max(initial=1), np.array([True])

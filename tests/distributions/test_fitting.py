@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from scipy import optimize, stats
 
 from survnets import SurvnetsError, SurvnetsWarning, make_outcome, read_table
@@ -187,9 +186,7 @@ def test_em_never_lowers_the_likelihood():
     path = [starts(likelihood, 5, np.random.default_rng(0))]
     for _ in range(5):
         path.append(expectation_maximisation(likelihood, path[-1], 1))
-    assert (
-        torch.stack([likelihood.value(own, torch.arange(5)) for own in path]).diff(dim=0) > 0
-    ).all()
+    assert (np.diff([likelihood.value(coef, np.arange(5)) for coef in path], axis=0) > 0).all()
 
 
 def test_a_large_censored_mixture_is_recovered_in_order():

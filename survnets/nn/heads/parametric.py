@@ -1,6 +1,7 @@
 """Any distribution as a head: the outputs move its parameters away from the featureless fit."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -9,10 +10,15 @@ from torch import Tensor
 
 from survnets.curves import Curves
 from survnets.distributions.base import Distribution, Theta
+from survnets.distributions.censoring import CensoredRows, Kind
 from survnets.distributions.curves import ParametricCurves
-from survnets.distributions.observations import is_right_censored, upper_bounds, without_zeros
+from survnets.distributions.observations import (
+    is_right_censored,
+    kinds_of,
+    upper_bounds,
+    without_zeros,
+)
 from survnets.distributions.search import rough_fit
-from survnets.distributions.special import log1mexp
 from survnets.nn.heads.base import Head
 from survnets.outcome import Floats, Outcome, entries
 
@@ -33,32 +39,40 @@ class ParametricHead(Head, saved_as="parametric_head"):
 
     @property
     def farthest(self) -> list[float]:
-        return [_FARTHEST.get(own.role, _FARTHEST_OTHER) for own in self.distribution.parameters]
+        return [
+            _FARTHEST.get(parameter.role, _FARTHEST_OTHER)
+            for parameter in self.distribution.parameters
+        ]
 
     def start(self) -> Floats:
         return np.zeros(len(self.centre))
 
     def targets(self, y: Outcome) -> Sequence[np.ndarray]:
+        """Each row's kind and time; beyond right censoring, also its upper bound and its entry.
+
+        Where a row lacks one of the three times, another stands in. Every branch of the loss is
+        then finite, so the unused ones add no NaN to a gradient.
+        """
         y = without_zeros(y)[0]
-        upper = upper_bounds(y)
-        own = [y["time"], upper == y["time"]]
-        if not is_right_censored(y):
-            own += [np.where(y["event"], upper, 0), np.maximum(entries(y), 0)]
-        return own
+        if is_right_censored(y):
+            return kinds_of(y), y["time"]
+        upper = np.where(y["event"], upper_bounds(y), y["time"])
+        time, is_late = np.where(y["time"] > 0, y["time"], upper), entries(y) > 0
+        return kinds_of(y), time, upper, np.where(is_late, entries(y), time), is_late
 
     def loss(
         self, output: Tensor, targets: Sequence[Tensor], settings: Mapping[str, Tensor]
     ) -> Tensor:
-        """Both branches of every choice are finite, so the unused one adds no NaN to a gradient."""
-        theta, (time, is_exact, *rest) = self._theta(output.double()), targets
-        reached = self._log_survival(time, theta)
-        # Only a censored row can lie before a positive threshold, and its density is unused.
-        log_density = self.distribution.log_density(_above_zero(time), theta)
-        terms = torch.where(is_exact, log_density, reached)
-        if rest:
-            upper, entry = rest
-            within = log1mexp(self._log_survival(upper, theta) - reached)
-            terms = terms + within * ((upper > 0) & ~is_exact) - self._log_survival(entry, theta)
+        theta, (kinds, time, *others) = self._theta(output.double()), targets
+        upper = others[0] if others else time
+        rows = CensoredRows(self.distribution, theta, _as_times(time), _as_times(upper))
+        terms = rows.log_likelihood(Kind.RIGHT)
+        for kind in (Kind.EXACT, Kind.LEFT, Kind.INTERVAL) if others else (Kind.EXACT,):
+            terms = torch.where(kinds == kind, rows.log_likelihood(kind), terms)
+        if others:
+            _, entry, is_late = others
+            at_entry = replace(rows, time=_as_times(entry)).log_likelihood(Kind.RIGHT)
+            terms = terms - at_entry * is_late
         return -terms.mean(-1)
 
     def curves(self, output: Floats) -> Curves:
@@ -66,13 +80,13 @@ class ParametricHead(Head, saved_as="parametric_head"):
         return ParametricCurves(self.distribution, theta.numpy())
 
     def _theta(self, output: Tensor) -> Theta:
-        """From (..., d_out, row)."""
-        centre, farthest = (own[:, None] for own in self.constants(output, "centre", "farthest"))
+        """The parameters, from outputs of the shape (..., d_out, row)."""
+        centre, farthest = (
+            values[:, None] for values in self.constants(output, "centre", "farthest")
+        )
         return (centre + farthest * (output / farthest).tanh()).unbind(-2)
 
-    def _log_survival(self, time: Tensor, theta: Theta) -> Tensor:
-        return self.distribution.log_survival(_above_zero(time), theta) * (time > 0)
 
-
-def _above_zero(time: Tensor) -> Tensor:
-    return torch.where(time > 0, time, time.amax()).double().clamp(min=1e-30)
+def _as_times(values: Tensor) -> Tensor:
+    """In float64, and above 0 even if a tiny time was rounded to 0 in float32."""
+    return values.double().clamp(min=1e-30)
