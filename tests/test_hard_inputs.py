@@ -186,7 +186,7 @@ def test_constant_collinear():
 
 def test_separation():
     X, y = hard_input("separation")
-    with pytest.raises(SurvnetsError, match=r"flag: all 18 rows at '1'.*keep=\['flag'\]"):
+    with pytest.raises(SurvnetsError, match=r"(?s)flag: all 18 rows at '1'.*keep=\['flag'\]"):
         compare({"cox": CoxPH()}, X, y)
     for fit in (CoxPH().fit, stats.cox):
         with pytest.warns(SurvnetsWarning, match="no finite estimate for flag"):

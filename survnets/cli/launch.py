@@ -8,6 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from hydra import version
+
 # hydra.main would read sys.argv, and print errors in its own way. This is what it calls.
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path, get_args_parser
@@ -28,6 +30,7 @@ from survnets.shipped import CONFIGS
 
 def launch(command: str, arguments: Sequence[str]) -> None:
     """Run a command with its keys, and with Hydra's own flags, which may stand anywhere."""
+    version.setbase("1.3")
     flags = get_args_parser().parse_intermixed_args(arguments)
     flags.multirun |= "hydra.mode=MULTIRUN" in flags.overrides
     search_path = create_config_search_path(str(Path(flags.config_path or CONFIGS).absolute()))

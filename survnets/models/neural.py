@@ -20,6 +20,7 @@ from survnets.models.space import Range, Space
 from survnets.nn.batches import Batches, Member
 from survnets.nn.device import Accelerator, choose_device, torch_threads
 from survnets.nn.embedding import Embedding
+from survnets.nn.ensemble import Ensemble
 from survnets.nn.heads.base import Head
 from survnets.nn.network import Activation, Network
 from survnets.outcome import Bools, Floats, Outcome
@@ -142,7 +143,12 @@ class NeuralModel(EncodedModel):
             progress = inputs.training.finish(self.stacked_setting)
             if progress.has_diverged:
                 raise self._divergence(epoch=len(progress.losses))
-            ensemble = inputs.training.ensemble(progress)
+            ensemble = Ensemble(
+                network=inputs.training.network,
+                weights=progress.weights.cpu().numpy(),
+                moments=progress.moments.cpu().numpy(),
+                heads=[inputs.training.head] * len(progress.weights),
+            )
             outputs = ensemble.outputs(inputs.x)
             self.ensemble_ = ensemble.with_fitted_heads(outputs, cohort.y, ~inputs.held_out)
             self.encoding_, self.embedding_ = inputs.encoding, inputs.embedding

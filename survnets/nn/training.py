@@ -14,7 +14,6 @@ from lightning_fabric.utilities.warnings import PossibleUserWarning
 
 from survnets.nn.batches import Batches
 from survnets.nn.device import keep_freed_memory, settings_per_stack
-from survnets.nn.ensemble import Ensemble
 from survnets.nn.heads.base import Head
 from survnets.nn.network import Network
 from survnets.nn.stack import Progress, Stack
@@ -44,11 +43,6 @@ class Training:
             trained, progress = next(self._waiting)
             self._finished[repr(trained)] = progress
         return self._finished.pop(repr(setting))
-
-    def ensemble(self, progress: Progress) -> Ensemble:
-        """A finished setting's members at their best epoch."""
-        weights, moments = progress.weights.cpu().numpy(), progress.moments.cpu().numpy()
-        return Ensemble(self.network, weights, moments, [self.head] * len(weights))
 
     def _trained(self) -> Iterator[tuple[Mapping[str, float], Progress]]:
         keep_freed_memory()

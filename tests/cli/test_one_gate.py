@@ -1,5 +1,7 @@
 """What a command refuses, Python refuses in the same words."""
 
+from functools import partial
+
 import pandas as pd
 import pytest
 
@@ -77,14 +79,14 @@ def test_the_command_and_python_refuse_alike(survnets, run, command, change, key
     keys = keys | {"data": {"path": "table.csv", **keys.get("data", {})}}
     if command == "train":
         keys = {"model": ["cox"]} | QUICK | keys
+        overrides, call = as_overrides(keys), partial(train, keys.pop("model"))
+    else:
+        overrides = [f"run={run.folder}", *as_overrides(keys)]
+        call = getattr(Run.open(run.folder), command)
 
     with pytest.raises(SystemExit) as by_command:
-        of_run = [] if command == "train" else [f"run={run.folder}"]
-        survnets(command, *of_run, *as_overrides(keys))
+        survnets(command, *overrides)
     with pytest.raises(SurvnetsError, match=cause) as in_python:
-        if command == "train":
-            train(keys.pop("model"), **keys)
-        else:
-            getattr(Run.open(run.folder), command)(**keys)
+        call(**keys)
 
     assert str(by_command.value) == f"Error: {in_python.value}"

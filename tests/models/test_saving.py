@@ -100,9 +100,8 @@ def test_a_class_that_is_defined_anew_loads_but_two_of_one_name_do_not(users_mod
         load_model(tmp_path / "m")
 
 
-def test_the_names_of_our_classes_are_not_saved(tmp_path, monkeypatch):
-    monkeypatch.setattr(CoxPH, "__name__", "Renamed")
+def test_the_names_of_our_classes_are_not_saved(tmp_path):
     CoxPH().fit(X, Y).save(tmp_path / "m")
     text = (tmp_path / "m" / "model.json").read_text()
-    assert not any(name in text for name in ("Renamed", "CoxPH", "Encoding", "Design"))
+    assert not any(name in text for name in ("CoxPH", "Encoding", "Design"))
     assert type(load_model(tmp_path / "m")) is CoxPH

@@ -12,7 +12,7 @@ from survnets.nn.heads.hazard import HazardHead
 from survnets.nn.network import Network
 from survnets.nn.optimizer import StackedAdamW
 from survnets.nn.stack import Stack
-from survnets.nn.training import train
+from survnets.nn.training import Training
 
 DATA = simulate(120, 5)
 MEMBERS = [Member(key, np.arange(120) % 3 == key) for key in range(3)]
@@ -30,7 +30,7 @@ def parts(head, members=MEMBERS, on="cpu", x=DATA.X.to_numpy(), y=DATA.y):  # no
 
 
 def trained(*arguments, n_epochs=1):
-    return next(train(*arguments, [SETTING], max_epochs=n_epochs, patience=99))
+    return Training(*arguments, [SETTING], max_epochs=n_epochs, patience=99).finish(SETTING)
 
 
 @heads

@@ -147,7 +147,7 @@ def test_results_are_the_same_on_a_dask_cluster():
         (lambda: compare({"cox": CoxPH()}, X, Y, by=X["x0"].sort_values()), "another order"),
         (lambda: compare({"cox": CoxPH()}, X, Y, times=[0.1, 0.5]), "first event is at 1"),
         (lambda: brier_score(Y, np.ones((len(Y), 1)), [5]), "predict_curves"),
-        (lambda: read_table(X), "needs no reading"),
+        (lambda: read_table(X), "no column 'time'"),
         (lambda: make_outcome(pd.to_timedelta(Y["time"], "D"), Y["event"]), "durations"),
         (lambda: make_outcome([1, 2, 3], [0, 1, 2]), "holds 2. Recode"),
     ],

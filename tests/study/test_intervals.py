@@ -99,7 +99,12 @@ def result():
 def only(result, **names):
     """A comparison of some of the models, under other names."""
     models = {new: result.study.models[old] for new, old in names.items()}
-    units = [replace(own, name=new) for new, old in names.items() for own in result.folds_of(old)]
+    units = [
+        replace(unit, name=new)
+        for new, old in names.items()
+        for unit in result.results
+        if unit.name == old
+    ]
     return replace(result, results=units, study=replace(result.study, models=models))
 
 
