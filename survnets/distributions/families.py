@@ -12,6 +12,7 @@ from torch.nn.functional import logsigmoid
 
 from survnets.distributions.base import IDENTITY, Distribution, Link, Parameter, RoughSample, Theta
 from survnets.distributions.special import LOG_ROOT_2PI, capped_exp, exp_remainder, log1mexp
+from survnets.errors import warn
 
 SCALE, SHAPE = Parameter("scale", role="location"), Parameter("shape")
 MU, SIGMA = Parameter("mu", IDENTITY, "location"), Parameter("sigma")
@@ -27,8 +28,17 @@ class Family(Distribution):
 
     def __init_subclass__(cls, saved_as: str | None = None) -> None:
         super().__init_subclass__(saved_as)
-        if "called" in vars(cls):
+        if "called" not in vars(cls):
+            return
+        earlier = Family.by_family_name.get(cls.called, cls)
+        # Saved models hold their family's name too, so a built-in one must keep its meaning.
+        if _is_built_in(cls) or not _is_built_in(earlier):
             Family.by_family_name[cls.called] = cls
+        if _is_built_in(cls) != _is_built_in(earlier):
+            warn(
+                f"The name '{cls.called}' still means survnets' built-in family. To use yours, "
+                "give it another name in `called`, or pass an instance of it."
+            )
 
     @abstractmethod
     def _log_density(self, x: Tensor, shapes: Theta) -> Tensor: ...
@@ -69,6 +79,10 @@ class Family(Distribution):
 
     def start(self, sample: RoughSample, rng: np.random.Generator) -> Theta:
         return self.matching(*sample.log_moments())
+
+
+def _is_built_in(family: type) -> bool:
+    return family.__module__.startswith("survnets.")
 
 
 def _zero(like: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """A threshold, a mixture or a cured fraction, around any distribution."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Self
@@ -302,15 +302,16 @@ class Mixture(Distribution, saved_as="mixture"):
     def ordered(self, coefficients: Theta) -> Theta:
         parts = [list(own.ordered(part)) for own, part in self.split(coefficients)]
         logits, log_2 = self._logits(coefficients), coefficients[0].new_tensor(math.log(2))
-        names = [component.name for component in self.components]
-        for name in {name for name in names if names.count(name) > 1}:
-            alike = [index for index, own in enumerate(names) if own == name]
+        kinds = [_kind(component) for component in self.components]
+        for kind in {kind for kind in kinds if kinds.count(kind) > 1}:
+            alike = [index for index, other in enumerate(kinds) if other == kind]
             blocks = [torch.stack(same) for same in zip(*(parts[i] for i in alike), strict=True)]
-            medians = self.components[alike[0]].time_at(log_2, [own[..., :1] for own in blocks])
+            intercepts = [block[..., :1] for block in blocks]
+            medians = self.components[alike[0]].time_at(log_2, intercepts)
             order = medians.argsort(dim=0, stable=True)
             logits[alike] = logits[alike].take_along_dim(order, 0)
             for position, index in enumerate(alike):
-                parts[index] = [own.take_along_dim(order, 0)[position] for own in blocks]
+                parts[index] = [block.take_along_dim(order, 0)[position] for block in blocks]
         return [*(block for part in parts for block in part), *(logits[:-1] - logits[-1])]
 
     def natural(self, theta: Theta) -> Theta:
@@ -326,6 +327,14 @@ class Mixture(Distribution, saved_as="mixture"):
 
     def for_prediction(self, ceiling: float = 0.0) -> Self:
         return type(self)(*(own.for_prediction(ceiling) for own in self.components))
+
+
+def _kind(distribution: Distribution) -> Hashable:
+    """Equal for components that can trade places. A user's family may share a name with ours."""
+    if isinstance(distribution, Mixture):
+        return tuple(map(_kind, distribution.components))
+    base = _kind(distribution.base) if isinstance(distribution, Wrapper) else None
+    return type(distribution), distribution.name, base
 
 
 def _log_mixed(log_weights: Sequence[Tensor], terms: Sequence[Tensor]) -> Tensor:

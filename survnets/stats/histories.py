@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.errors import SurvnetsError, listing, unknown, warn
-from survnets.io.columns import labels, numbers
+from survnets.io.columns import distinct_labels, labels, numbers
 from survnets.outcome import Bools, Floats, Ints, as_outcome, entries
 from survnets.stats.state_graph import Graph
 
@@ -44,6 +44,7 @@ class Histories:
     exact: bool
     exact_states: tuple[str, ...] = ()
     natural_pairs: tuple[tuple[str, str], ...] = ()
+    declared_order: tuple[str, ...] = ()
 
     @staticmethod
     def of_visits(
@@ -75,7 +76,9 @@ class Histories:
         if n_single := (~records["subject"].duplicated(keep=False)).sum():
             warn(f"{n_single:,} subjects have a single record, which says nothing of transitions.")
         ends = tuple(labels(pd.Series(list(exact_states), dtype=object)))
-        return Histories(records.iloc[order], len(time), exact, ends)
+        is_declared = isinstance(pd.Series(state).dtype, pd.CategoricalDtype)
+        declared = tuple(distinct_labels(pd.Series(state))) if is_declared else ()
+        return Histories(records.iloc[order], len(time), exact, ends, declared_order=declared)
 
     @staticmethod
     def of_events(
@@ -129,7 +132,8 @@ class Histories:
     def default_graph(self) -> Graph:
         """That of the wide form, or else the changes of state between records."""
         seen = dict.fromkeys(zip(*(part["state"] for part in self._steps), strict=True))
-        return Graph.of_pairs(self.natural_pairs or [pair for pair in seen if pair[0] != pair[1]])
+        changes = [(source, target) for source, target in seen if source != target]
+        return Graph.of_pairs(self.natural_pairs or changes, self.declared_order)
 
     def intervals(self, graph: Graph) -> Intervals:
         """Refuses a history that ``graph`` does not allow."""

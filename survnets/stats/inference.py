@@ -9,8 +9,7 @@ import pandas as pd
 from scipy import linalg, special
 
 from survnets.errors import SurvnetsError, listing
-from survnets.io.columns import labels
-from survnets.io.spelling import in_order
+from survnets.io.columns import distinct_labels, labels
 from survnets.normal import normal_quantile, two_sided_p
 from survnets.outcome import Floats, Ints, Outcome, has
 
@@ -74,14 +73,15 @@ def with_ties_restored(y: Outcome) -> Outcome:
 
 
 def group_codes(groups: Any, n_rows: int, name: str = "groups") -> tuple[Ints, list[str]]:
-    """Each row's position among the sorted labels, and those labels."""
+    """Each row's position among the labels, and those: sorted, or as a Categorical declares."""
     if np.ndim(groups) != 1 or len(groups) != n_rows:
         raise SurvnetsError(f"{name} must hold one label for each of the {n_rows} rows.")
-    text = labels(pd.Series(groups))
+    column = pd.Series(groups)
+    text = labels(column)
     if text.isna().any():
         rows = listing(np.flatnonzero(text.isna()) + 1)
         raise SurvnetsError(f"{name} is missing in row {rows}. Fill it in, or remove those rows.")
-    levels = in_order(text.unique())
+    levels = distinct_labels(column)
     return pd.Index(levels).get_indexer(text), levels
 
 

@@ -33,16 +33,24 @@ class Graph:
                     "both ways: well <-> ill."
                 )
             for source, arrow, target in zip(words[::2], words[1::2], words[2::2], strict=False):
-                pairs += [(source, target), *[(target, source)] * (arrow == "<->")]
+                pairs.append((source, target))
+                if arrow == "<->":
+                    pairs.append((target, source))
         return Graph.of_pairs(pairs)
 
     @staticmethod
-    def of_pairs(pairs: Sequence[tuple[str, str]]) -> "Graph":
-        """Numbered states are sorted; named ones keep their order, with the absorbing last."""
+    def of_pairs(pairs: Sequence[tuple[str, str]], order: Sequence[str] = ()) -> "Graph":
+        """The graph of these (source, target) pairs, with its states in the given ``order``.
+
+        Without one, numbered states are sorted, and named ones are as met, with the absorbing last.
+        """
         if not pairs:
             raise SurvnetsError("There is no transition between states, so nothing to fit.")
         states = list(dict.fromkeys([*(pair[0] for pair in pairs), *(pair[1] for pair in pairs)]))
-        states = in_order(states) if all(map(str.isdigit, states)) else states
+        if order:
+            states.sort(key=order.index)
+        elif all(map(str.isdigit, states)):
+            states = in_order(states)
         edges = np.unique([[states.index(state) for state in pair] for pair in pairs], axis=0)
         return Graph(states, edges[:, 0], edges[:, 1])
 

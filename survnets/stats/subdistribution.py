@@ -8,8 +8,7 @@ from survnets.outcome import (
     Floats,
     Outcome,
     RiskSets,
-    causes_of,
-    events_of,
+    cause_codes,
     make_outcome,
     one_cause,
     product_limit,
@@ -77,7 +76,8 @@ class SubdistributionLikelihood(PartialLikelihood):
 
 
 def require_events(y: Outcome, cause: int) -> None:
-    seen = [own for own in causes_of(y) if events_of(y, own).any()]
+    """Refuse a cause without events. Where nothing competes, cause 1 is the one event."""
+    seen = np.unique(cause_codes(y)[y["event"]]).tolist()
     if cause not in seen:
         raise SurvnetsError(
             f"No row has an event of cause {cause!r}. Choose among {listing(seen)}: causes count "

@@ -11,7 +11,8 @@ import numpy as np
 from numba import njit
 
 from survnets.curves import Curves
-from survnets.outcome import Floats, Ints, Outcome, causes_of, events_of
+from survnets.curves.base import numbered_causes
+from survnets.outcome import Cause, Floats, Ints, Outcome, causes_of, events_of
 from survnets.records import Record
 from survnets.trees.binning import Bins
 from survnets.trees.growing import LEAF, grow_tree
@@ -142,8 +143,8 @@ class ForestCurves(Curves):
         return self.forest.times
 
     @property
-    def causes(self) -> Sequence[int]:
-        return range(1, self.forest.step_drop.shape[1] + 1)
+    def causes(self) -> Sequence[Cause]:
+        return numbered_causes(self.forest.step_drop.shape[1])
 
     def survival_at(self, times: Floats) -> Floats:
         return np.maximum(1 - self._fallen(self.forest.total_drop, times), 0)

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from survnets import SurvnetsError, SurvnetsWarning, load_model, make_outcome
-from survnets.distributions import Cure, Shifted, fit, given, named
-from survnets.distributions.families import Family
+from survnets.distributions import Cure, Mixture, Shifted, fit, given, named
+from survnets.distributions.families import Family, LogNormal, Weibull
 from survnets.models import Parametric, ParametricNet
 from survnets.models.parametric import predicting
 from survnets.nn.heads.parametric import ParametricHead
@@ -128,3 +128,29 @@ def test_times_of_zero_are_reported(model):
 def test_an_unknown_family_is_refused_before_training(model):
     with pytest.raises(SurvnetsError, match="Did you mean 'gamma'"):
         model.build({"family": "weibull+gama"})
+
+
+@pytest.fixture
+def users_weibull(monkeypatch):
+    """A user's family under a built-in one's name. It is really the lognormal."""
+    monkeypatch.setattr(Family, "by_family_name", dict(Family.by_family_name))
+    with pytest.warns(SurvnetsWarning, match="'weibull' still means survnets' built-in family"):
+
+        class Weibull(LogNormal):
+            called = "weibull"
+
+    return Weibull()
+
+
+def test_a_users_family_does_not_replace_a_built_in_one(users_weibull, tmp_path):
+    for folder, family, twin in (("a", "weibull", Weibull()), ("b", users_weibull, LogNormal())):
+        Parametric(family=family).fit(X, Y).save(tmp_path / folder)
+        loaded, expected = load_model(tmp_path / folder), Parametric(family=twin).fit(X, Y)
+        assert loaded.predict(X) == pytest.approx(expected.predict(X))
+        assert loaded.fit(X, Y).loglik_ == pytest.approx(expected.loglik_)
+
+
+def test_unlike_components_of_one_name_keep_their_places(users_weibull):
+    late_then_early = [torch.tensor([[value]]).double() for value in (5, 0, 1, 0, 0)]
+    assert Mixture("weibull", "weibull").ordered(late_then_early)[0] == 1
+    assert Mixture("weibull", users_weibull).ordered(late_then_early)[0] == 5

@@ -156,3 +156,10 @@ def test_a_relapse_after_death_is_named():
     table = pd.DataFrame({"relapse": 1, "death": 1, "relapse_time": [1, 3], "death_time": 2})
     with pytest.raises(SurvnetsError, match="Subject 2 goes from death to relapse"):
         stats.markov(wide(table))
+
+
+def test_states_follow_a_categoricals_order():
+    states = pd.Categorical(["ill", "well", "dead"], ["well", "ill", "dead"])
+    model = stats.markov(Histories.of_visits([1, 1, 1], [0, 2, 6], states, exact=True))
+    assert model.graph.states == ["well", "ill", "dead"]
+    assert model.summary()["intensity"].tolist() == pytest.approx([1 / 4, 1 / 2])

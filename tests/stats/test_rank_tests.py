@@ -65,3 +65,14 @@ def test_wilcoxon_matches_r():
 def test_bad_groups_are_refused(groups, message):
     with pytest.raises(SurvnetsError, match=message):
         stats.logrank(make_outcome([1, 2], [1, 1]), groups)
+
+
+def test_groups_follow_a_categoricals_order():
+    groups = pd.Categorical(["low", "high", "high", "low", "high"], ["low", "unused", "high"])
+    y = make_outcome([1, 2, 3, 4, 5], [1, 1, 1, 0, 1])
+    assert stats.logrank(y, groups).summary()["n"].to_dict() == {"low": 2, "high": 3}
+    assert stats.logrank(y, groups).groups == stats.gray_test(y, groups).groups == ["low", "high"]
+    assert stats.pairwise_logrank(y, pd.Series(groups))["against"].tolist() == ["low"]
+    # Of the six pairs, "low" is the larger in (4, 2) and (4, 3).
+    assert stats.wilcoxon(y["time"], groups).statistic == 2
+    assert stats.logrank(y, list(groups)).groups == ["high", "low"]
