@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from survnets import SurvnetsError, compare, load_example, make_outcome, read_table
-from survnets.data import Cohort
+from survnets import SurvnetsError, compare, make_outcome, read_table
+from survnets.data import Cohort, load_example
 from survnets.data.design import Design
 from survnets.data.schema import Schema
 from survnets.models import CoxPH
