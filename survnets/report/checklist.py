@@ -1,39 +1,39 @@
 """What TRIPOD+AI asks of a paper, and only its author knows."""
 
-from survnets.study.plan import Study
+from survnets.report.page import Subject
+
+# By the items' numbers.
+_ITEMS = {
+    "1-4": "Title, abstract, background and aims, with the intended patients and users",
+    "5, 6": "Where and when the data arose, who was eligible, and how they were treated",
+    "7": "Any cleaning and checking before this table was made",
+    "8, 9": "How and when the outcome and predictors were measured, and any blinding",
+    "9a, 12c": "Why these predictors and these models were chosen",
+    "10": "How the sample size was arrived at, and why it is enough",
+    "11": "Why values are missing, and why any patients were left out beforehand",
+    "12d, 23b": "Differences between centres, if there are several",
+    "12f, 24": "Any updating of the model that follows from this validation",
+    "14": "How fairness was addressed",
+    "15": "Any threshold for action, and its grounds",
+    "16": "How the development and evaluation data differ",
+    "17-19": "Ethics, funding, interests, protocol, registration, sharing, public involvement",
+    "20a": "The flow of patients up to this table",
+    "20c": "These patients' characteristics beside those in development",
+    "22": "How others can get the saved model",
+    "23a": "Performance in key subgroups, which by=COLUMN adds",
+    "25, 26": "Interpretation and limitations",
+    "27": "Use in current care, and next steps",
+}
+_ONLY_FOR_DEVELOPMENT = {"9a, 12c", "15", "22"}
+_ONLY_FOR_VALIDATION = {"12f, 24", "20c"}
 
 
-def remaining_items(study: Study) -> list[tuple[str, str]]:
-    """The items' numbers, and what to write."""
-    is_external, has_subgroups = study.is_external, study.by is not None
-    has_centres = study.scheme is None and not is_external
-    items = [
-        ("1-4", "Title, abstract, background and aims, with the intended patients and users", True),
-        (
-            "5, 6",
-            "Where and when the data arose, who was eligible, and how they were treated",
-            True,
-        ),
-        ("7", "Any cleaning and checking before this table was made", True),
-        ("8, 9", "How and when the outcome and predictors were measured, and any blinding", True),
-        ("9a, 12c", "Why these predictors and these models were chosen", not is_external),
-        ("10", "How the sample size was arrived at, and why it is enough", True),
-        ("11", "Why values are missing, and why any patients were left out beforehand", True),
-        ("12d, 23b", "Differences between centres, if there are several", not has_centres),
-        ("12f, 24", "Any updating of the model that follows from this validation", is_external),
-        ("14", "How fairness was addressed", True),
-        ("15", "Any threshold for action, and its grounds", not is_external),
-        ("16", "How the development and evaluation data differ", True),
-        (
-            "17-19",
-            "Ethics, funding, interests, protocol, registration, sharing, public involvement",
-            True,
-        ),
-        ("20a", "The flow of patients up to this table", True),
-        ("20c", "These patients' characteristics beside those in development", is_external),
-        ("22", "How others can get the saved model", not is_external),
-        ("23a", "Performance in key subgroups, which by=COLUMN adds", not has_subgroups),
-        ("25, 26", "Interpretation and limitations", True),
-        ("27", "Use in current care, and next steps", True),
-    ]
-    return [(numbers, text) for numbers, text, remains in items if remains]
+def remaining_items(subject: Subject) -> dict[str, str]:
+    """Say what remains to be written, under the items' numbers."""
+    study = subject.study
+    skipped = set(_ONLY_FOR_DEVELOPMENT if study.is_external else _ONLY_FOR_VALIDATION)
+    if subject.has_given_folds:
+        skipped.add("12d, 23b")
+    if study.by is not None:
+        skipped.add("23a")
+    return {numbers: text for numbers, text in _ITEMS.items() if numbers not in skipped}

@@ -1,17 +1,20 @@
 """Figures of a Cox regression."""
 
 from collections.abc import Mapping
+from math import ceil
 from textwrap import fill
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from numpy.polynomial.legendre import legvander
 
 from survnets.normal import normal_quantile
 from survnets.outcome import Floats
-from survnets.report.style import COLOURS, GREY, styled
+from survnets.report.panels import panel_grid
+from survnets.report.style import COLOURS, GREY
 from survnets.report.survival_figures import p_text
 from survnets.stats.proportional_hazards import ProportionalHazards
 
@@ -19,11 +22,18 @@ _WIDEST_RATIO = 100
 _MOST_PANELS, _MOST_POINTS = 24, 2000
 
 
-@styled()
 def forest_figure(
     summary: pd.DataFrame, column: str, confidence: float, title: str = "", label: str = ""
 ) -> Figure:
-    """The ratios in ``column`` on a log axis. An arrow marks an interval that runs off it."""
+    """Draw ratios with their intervals on a log axis. An arrow ends an interval that runs off it.
+
+    Args:
+        summary: A row for each term, with ``lower``, ``upper``, ``p_value`` and ``note``.
+        column: The column of the ratios, such as ``hazard_ratio``.
+        confidence: The level of the intervals.
+        title: Above the figure.
+        label: Of the axis; by default the kind of ratio.
+    """
     kind = " ".join(column.split("_")[-2:]).capitalize()
     summary = summary.rename(columns={column: "ratio"})
     names = [fill(name, 40) for name in summary.index]
@@ -35,25 +45,27 @@ def forest_figure(
     margin = max(high / low, 1.001) ** 0.05
     axes.set(xscale="log", xlim=(low / margin, high * margin), ylim=(len(names) - 0.4, -0.6))
     axes.axvline(1, color=GREY, linewidth=0.8, linestyle="--")
-    for row, own in enumerate(summary.itertuples()):
-        if own.note:
-            words.text(0, row, own.note, va="center", color=GREY)
+    for row, term in enumerate(summary.itertuples()):
+        if term.note:
+            words.text(0, row, term.note, va="center", color=GREY)
             continue
-        axes.plot(np.clip([own.lower, own.upper], low, high), [row, row], color=COLOURS[0], lw=1.2)
+        axes.plot(
+            np.clip([term.lower, term.upper], low, high), [row, row], color=COLOURS[0], lw=1.2
+        )
         for x, marker, is_drawn in (
-            (own.ratio, "s", low <= own.ratio <= high),
-            (low, "<", own.lower < low),
-            (high, ">", own.upper > high),
+            (term.ratio, "s", low <= term.ratio <= high),
+            (low, "<", term.lower < low),
+            (high, ">", term.upper > high),
         ):
             if is_drawn:
                 axes.plot(x, row, marker, color=COLOURS[0], markersize=4.5)
-        words.text(0, row, _interval_text(own.ratio, own.lower, own.upper), va="center")
-        p_value = p_text(own.p_value).removeprefix("p = ").removeprefix("p ")
+        words.text(0, row, _interval_text(term.ratio, term.lower, term.upper), va="center")
+        p_value = p_text(term.p_value).removeprefix("p = ").removeprefix("p ")
         words.text(1, row, p_value, va="center", ha="right")
 
     steps = (1,) if high / low > 300 else (1, 2, 5)
     axes.xaxis.set_major_locator(LogLocator(subs=steps) if high / low > 6 else MaxNLocator(5))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set_yticks(range(len(names)), names)
     axes.tick_params(axis="y", length=0)
@@ -73,7 +85,6 @@ def _interval_text(*values: float) -> str:
     return f"{ratio} ({lower} to {upper})"
 
 
-@styled()
 def residual_figure(
     test: ProportionalHazards,
     captions: Mapping[str, str],
@@ -81,18 +92,24 @@ def residual_figure(
     confidence: float,
     title: str = "",
 ) -> Figure:
-    """Each coefficient over time, for a ``test`` by coefficient. A level trend is proportional."""
+    """Draw each coefficient over time. A level trend means proportional hazards.
+
+    Args:
+        test: The test of each coefficient, not of each term.
+        captions: The words for each coefficient's name.
+        time_label: Of the horizontal axis.
+        confidence: The level of the trends' bands.
+        title: Above the figure.
+    """
     p_values = test.summary()["p_value"][:-1]
     shown = p_values.fillna(1).nsmallest(_MOST_PANELS).index
     names = [name for name in p_values.index if name in shown]
-    n_columns = 2 if len(names) == 4 else min(len(names), 3)
-    n_rows = -(-len(names) // n_columns)
-    figure = Figure((1.2 + 2.4 * n_columns, 0.7 + 2 * n_rows))
+    figure, all_axes = panel_grid(len(names), size=(2.4, 2), margin=(1.2, 0.7))
     ticks = np.interp(np.linspace(0.1, 0.9, 4), (0, 1), test.scaled_times[[0, -1]])
     tick_times = [float(f"{t:.2g}") for t in np.interp(ticks, test.scaled_times, test.times)]
-    thinned = slice(None, None, -(-len(test.times) // _MOST_POINTS))
-    for position, name in enumerate(names, start=1):
-        axes, effects = figure.add_subplot(n_rows, n_columns, position), test.effects[name]
+    thinned = slice(None, None, ceil(len(test.times) / _MOST_POINTS))
+    for axes, name in zip(all_axes, names, strict=True):
+        effects = test.effects[name]
         axes.plot(test.scaled_times[thinned], effects[thinned], ".", color=GREY, ms=3, alpha=0.6)
         axes.axhline(test.coef[name], color=COLOURS[1], linewidth=1, linestyle="--")
         _trend(axes, test.scaled_times, effects.to_numpy(), confidence)
@@ -102,9 +119,9 @@ def residual_figure(
         axes.set_xticks(places, [f"{time:g}" for time in tick_times])
     if len(names) < len(p_values):
         title = f"{title} (the {len(names)} smallest p-values)".strip()
-    figure.suptitle(title, fontsize=10)
-    figure.supxlabel(time_label, fontsize=9)
-    figure.supylabel("Log hazard ratio", fontsize=9)
+    figure.suptitle(title)
+    figure.supxlabel(time_label)
+    figure.supylabel("Log hazard ratio")
     return figure
 
 
@@ -113,10 +130,8 @@ def _trend(axes: Axes, x: Floats, values: Floats, confidence: float) -> None:
     if (n_distinct := len(np.unique(x))) < 3:
         return
     degree, grid = 3 if n_distinct > 15 else 1, np.linspace(x[0], x[-1], 80)
-    basis, on_grid = (
-        np.polynomial.legendre.legvander(np.interp(own, x[[0, -1]], (-1, 1)), degree)
-        for own in (x, grid)
-    )
+    basis = legvander(np.interp(x, x[[0, -1]], (-1, 1)), degree)
+    on_grid = legvander(np.linspace(-1, 1, len(grid)), degree)
     inverse = np.linalg.pinv(basis.T @ basis)
     coef = inverse @ basis.T @ values
     variance = np.sum((values - basis @ coef) ** 2) / (len(x) - len(coef))

@@ -6,16 +6,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from survnets.curves import Curves
-from survnets.report.style import COLOURS, styled
+from survnets.report.style import COLOURS
 from survnets.stats.growth import GROWTHS, VOLUMES
 
 
-@styled()
 def assumptions_figure(times: pd.DataFrame, unit: str, title: str = "") -> Figure:
-    """A box for each volume and growth, of the tumours that grew. Whiskers span 5% to 95%."""
+    """Draw a box of the finite ``times`` of each volume and growth. Whiskers span 5% to 95%."""
     figure = Figure((6.4, 4.4))
     axes, boxes = figure.subplots(), {}
     for (volume, growth), column in times.items():
@@ -27,8 +26,8 @@ def assumptions_figure(times: pd.DataFrame, unit: str, title: str = "") -> Figur
             boxes[growth] = axes.barh(row, third - first, 0.7, first, color=colour, zorder=2)[0]
             axes.plot([median] * 2, [row - 0.35, row + 0.35], color="black", linewidth=1.3)
     counts = [
-        f"{volume.replace('_', ' ')}\n{np.isfinite(own).sum()} of {own.count()} grew"
-        for volume, own in times.xs("exponential", axis=1, level="growth").items()
+        f"{volume.replace('_', ' ')}\n{np.isfinite(column).sum()} of {column.count()} grew"
+        for volume, column in times.xs("exponential", axis=1, level="growth").items()
     ]
     axes.set_yticks(4 * np.arange(len(VOLUMES)) + 1, counts)
     axes.use_sticky_edges = False
@@ -39,14 +38,13 @@ def assumptions_figure(times: pd.DataFrame, unit: str, title: str = "") -> Figur
     return figure
 
 
-@styled()
 def best_fits_figure(
     times: pd.DataFrame,
     best: Mapping[tuple[str, str], tuple[str, Curves]],
     unit: str,
     title: str = "",
 ) -> Figure:
-    """Each combination's empirical distribution, under the named curve that fits it best."""
+    """Draw the distribution of each column of ``times``, under its ``best`` family's curve."""
     figure = Figure((7.6, 7.8))
     grid = figure.subplots(len(VOLUMES), len(GROWTHS), sharex=True, sharey=True)
     for axes, ((volume, growth), column) in zip(grid.flat, times.items(), strict=True):
@@ -59,9 +57,9 @@ def best_fits_figure(
         axes.set_title(f"{volume}, {growth}:\n{name}".replace("_", " "), fontsize=9)
     _log_time(list(grid.flat), 60)
     grid[0, 0].set_ylim(0, 1.03)
-    figure.suptitle(title, fontsize=10)
-    figure.supxlabel(f"Doubling time ({unit})", fontsize=9)
-    figure.supylabel("Share of the tumours that grew", fontsize=9)
+    figure.suptitle(title)
+    figure.supxlabel(f"Doubling time ({unit})")
+    figure.supylabel("Share of the tumours that grew")
     return figure
 
 
@@ -70,11 +68,11 @@ def _log_time(sharing: list[Axes], dense_span: float) -> None:
 
     Up to the ratio ``dense_span`` between its ends, it has three ticks a decade.
     """
-    axes = sharing[0]
-    low, high = min(own.dataLim.x0 for own in sharing), max(own.dataLim.x1 for own in sharing)
+    axes, limits = sharing[0], [panel.dataLim for panel in sharing]
+    low, high = min(box.x0 for box in limits), max(box.x1 for box in limits)
     if high > 15 * low > 0:
         axes.set_xscale("log")
         if high < dense_span * low:
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(NullFormatter())

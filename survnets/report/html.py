@@ -2,18 +2,31 @@
 
 from base64 import b64encode
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import rc_context
 
-from survnets.errors import SurvnetsError, warn
+from survnets.errors import SurvnetsError, counted, warn
 from survnets.io.writing import write_csv, write_text
-from survnets.report.page import Blocks, Data, Picture, Subject
+from survnets.report.page import Block, Blocks, Data, Picture, Subject
 from survnets.report.sections import SECTIONS
-from survnets.report.style import on_the_page, save_figure
-from survnets.report.tables import describe_counts
+from survnets.report.style import REPORT_STYLE, save_figure
+from survnets.report.tables import describe_design
 from survnets.study.results import Comparison
+
+
+@dataclass
+class _Section:
+    """What the template shows. ``svgs`` holds each picture in base 64, by its name."""
+
+    anchor: str
+    title: str
+    blocks: list[Block] = field(default_factory=list)
+    svgs: dict[str, str] = field(default_factory=dict)
+    files: list[str] = field(default_factory=list)
+    has_failed: bool = False
 
 
 def write_report(
@@ -29,10 +42,18 @@ def write_report(
 ) -> Path:
     """Write ``report.html`` with its ``figures/`` and ``tables/``, and return the page's path.
 
-    ``comparison`` comes from ``compare`` or ``evaluate``; with ``explain=True`` it also gives
-    importance and predicted curves. ``facts`` are further lines about the cohort, ``command``
-    repeats the run, and ``folds_from`` names the column of any given folds. A section that fails
-    says so, with a warning, and the others are written.
+    A section that fails says so, with a warning, and the others are written.
+
+    Args:
+        comparison: What ``compare`` or ``evaluate`` gave. With ``explain=True`` it also has
+            importance and predicted curves.
+        folder: Where to write.
+        title: The page's heading.
+        facts: Further lines about the cohort, each under its title.
+        command: The command that repeats the run.
+        time_label: The label of the time axes.
+        folds_from: The column that gave the folds, if one did.
+        overwrite: Whether to replace a report that is in the folder.
     """
     folder = Path(folder).expanduser()
     if not isinstance(comparison, Comparison) or comparison.summary().empty:
@@ -44,38 +65,41 @@ def write_report(
         raise SurvnetsError(
             f"{folder / taken[0]} exists. Choose another folder, or overwrite=True."
         )
-    subject = Subject(comparison, facts or {}, command, time_label, folds_from)
-    with on_the_page():
-        sections = [_written(*section, subject, folder) for section in SECTIONS]
+    facts = dict(facts or {})
+    warning, caveat = facts.pop("Warning", None), facts.pop("Prediction", None)
+    subject = Subject(comparison, facts, warning, caveat, command, time_label, folds_from)
+    with rc_context(REPORT_STYLE):
+        sections = [_write_section(*section, subject, folder) for section in SECTIONS]
     loader = PackageLoader("survnets.report", ".")
     environment = Environment(
         loader=loader, autoescape=True, trim_blocks=True, undefined=StrictUndefined
     )
+    y, models = comparison.study.cohort.y, counted(len(comparison.summary()), "model")
+    counts = f"{len(y):,} rows, {y['event'].sum():,} events, {models}"
     page = environment.get_template("report.html.jinja").render(
-        title=title, subtitle=describe_counts(comparison), sections=sections
+        title=title, subtitle=f"{counts}; {describe_design(comparison.study)}", sections=sections
     )
     write_text(page, folder / "report.html")
     return folder / "report.html"
 
 
-def _written(
+def _write_section(
     anchor: str, title: str, make: Callable[[Subject], Blocks], subject: Subject, folder: Path
-) -> dict[str, Any]:
-    """The section as the template takes it, once its figures and tables are on disk."""
-    section: dict[str, Any] = {"anchor": anchor, "title": title, "has_failed": False}
-    blocks, files = section.setdefault("blocks", []), section.setdefault("files", [])
+) -> _Section:
+    """Make a section's blocks, and put its figures and tables on disk."""
+    section = _Section(anchor, title)
     try:
         for block in make(subject):
             if isinstance(block, Data):
                 write_csv(block.table, folder / "tables" / f"{block.name}.csv")
-                files.append(f"tables/{block.name}.csv")
-            elif isinstance(block, Picture):
+                section.files.append(f"tables/{block.name}.csv")
+                continue
+            if isinstance(block, Picture):
                 save_figure(block.figure, folder / "figures" / block.name)
-                svg = b64encode((folder / "figures" / f"{block.name}.svg").read_bytes()).decode()
-                blocks.append(("Picture", {"svg": svg, "caption": block.caption}))
-            else:
-                blocks.append((type(block).__name__, block))
+                svg = (folder / "figures" / f"{block.name}.svg").read_bytes()
+                section.svgs[block.name] = b64encode(svg).decode()
+            section.blocks.append(block)
     except Exception as error:
-        section["has_failed"] = True
+        section.has_failed = True
         warn(f"The report's section '{title}' is incomplete; the results are unharmed. {error!r}")
     return section

@@ -1,31 +1,28 @@
 """What a section of the report is given, and the blocks that it is made of."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from survnets.io.columns import labels
 from survnets.metrics import Calibration
 from survnets.models.kaplan_meier import KaplanMeier
 from survnets.report.panels import in_percent, short
-from survnets.report.style import model_colours
+from survnets.report.style import COLOURS, GREY, MORE_COLOURS
 from survnets.study.held_out import HeldOut
+from survnets.study.plan import Study
 from survnets.study.results import Comparison
 from survnets.study.subgroups import FEWEST_SHOWN
-
-_WITHHELD = re.compile(r"(count as missing): .*|\. The error: .*", re.DOTALL)
-_END_OF_ITEM = r"(?=[,.:](?: |$)| and \d)"
 
 
 @dataclass(frozen=True)
 class Text:
-    """``kind`` is its class in the style sheet: plain, lead, heading, note, warning or code."""
+    """A paragraph, whose ``kind`` is plain, lead, heading, note, warning or code."""
 
     text: str
     kind: str = "plain"
@@ -33,19 +30,28 @@ class Text:
 
 @dataclass(frozen=True)
 class Points:
+    """A list with bullets."""
+
     items: Sequence[str]
 
 
 @dataclass(frozen=True)
 class Facts:
+    """Short texts, each beside its title."""
+
     items: Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class Table:
-    """A cell's second line is set small. The first ``n_text`` columns are words, not numbers.
+    """A table on the page.
 
-    The row whose first cell is ``stressed`` stands out.
+    Attributes:
+        caption: What it shows.
+        cells: The text. A cell's second line is set small.
+        n_text: How many columns, from the left, hold words and not numbers.
+        is_folded: Whether only the caption shows until it is clicked.
+        stressed: The first cell of a row that stands out.
     """
 
     caption: str
@@ -65,33 +71,45 @@ class Data:
 
 @dataclass(frozen=True)
 class Picture:
+    """A figure on the page, which is also written as ``figures/NAME.svg`` and ``.png``."""
+
     name: str
     figure: Figure
     caption: str
 
 
-Blocks = Iterator[Text | Points | Facts | Table | Data | Picture]
+Block = Text | Points | Facts | Table | Data | Picture
+Blocks = Iterator[Block]
 
 
 @dataclass(frozen=True)
 class Cause:
-    """Without competing risks there is one, which has neither number nor name."""
+    """What a table or a figure is about: one of the competing causes, or else the event.
+
+    Attributes:
+        number, name: Of a competing cause, and otherwise None.
+        prefix: The words that begin its captions.
+    """
 
     number: int | None = None
     name: str | None = None
+    prefix: str = ""
 
     @property
     def event(self) -> str:
+        """How a sentence refers to it."""
         return "the event" if self.name is None else f"cause “{self.name}”"
 
     def file(self, stem: str) -> str:
+        """Name its version of a figure."""
         return stem if self.number is None else f"{stem}_cause_{self.number}"
 
-    def titled(self, text: str) -> str:
-        return text if self.name is None else f"Cause “{self.name}”. {text}"
+    def picture(self, stem: str, figure: Figure, caption: str) -> Picture:
+        """Make a picture whose name and caption say which cause it shows."""
+        return Picture(self.file(stem), figure, self.prefix + caption)
 
     def rows(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Those of a table that gives causes by name, or else by number."""
+        """Select its rows of a table that gives causes by name or by number."""
         if self.number is None:
             return table[table["cause"].isna()]
         return table[table["cause"].isin([self.number, self.name])]
@@ -99,84 +117,111 @@ class Cause:
 
 @dataclass(frozen=True)
 class Subject:
-    """A comparison, with the options of ``write_report`` and what several sections need."""
+    """A comparison, with the options of ``write_report`` and what several sections need.
+
+    ``warning`` stands below the verdict, and ``caveat`` among the points that follow it.
+    """
 
     comparison: Comparison
     facts: Mapping[str, str] = field(default_factory=dict)
+    warning: str | None = None
+    caveat: str | None = None
     command: str | None = None
     time_label: str = "Time"
     folds_from: str | None = None
     _calibrations: dict[tuple[str, float, Cause], Calibration] = field(default_factory=dict)
 
+    @property
+    def study(self) -> Study:
+        """The models, rows, folds and times."""
+        return self.comparison.study
+
+    @property
+    def main_time(self) -> float:
+        """The time at which a single figure or sentence quotes risks."""
+        return self.study.scoring.main_time
+
+    @property
+    def has_given_folds(self) -> bool:
+        """Whether the user gave the folds, which are then taken for centres."""
+        return self.study.scheme is None and not self.study.is_external
+
     @cached_property
     def colours(self) -> dict[str, str]:
-        """Of the scored models. The recommended one gets the strongest."""
+        """Each scored model's colour: the first for the recommended, and grey for Kaplan-Meier."""
         names, best = list(self.comparison.summary().index), self.comparison.recommended()
-        colours = model_colours(sorted(names, key=lambda name: name != best))
-        return {name: colours[name] for name in names}
+        with_features = [name for name in names if name not in self.study.names_of(KaplanMeier)]
+        with_features.sort(key=lambda name: name != best)
+        colours = dict(zip(with_features, cycle(COLOURS + MORE_COLOURS)))
+        return {name: colours.get(name, GREY) for name in names}
+
+    def colours_in(self, table: pd.DataFrame) -> dict[str, str]:
+        """Give the colours of the models that have rows in a table."""
+        return {name: self.colours[name] for name in self.colours if name in set(table["model"])}
 
     @cached_property
     def causes(self) -> list[Cause]:
-        """Those that any model predicts."""
-        named = [Cause(*own) for own in enumerate(self.comparison.causes, start=1)]
-        return [cause for cause in named or [Cause()] if self.models(cause)]
+        """The causes that any model predicts."""
+        numbered = enumerate(self.comparison.causes, start=1)
+        causes = [Cause(number, name, f"Cause “{name}”. ") for number, name in numbered]
+        return [cause for cause in causes or [Cause()] if self.models(cause)]
 
     @cached_property
     def held_out(self) -> dict[str, HeldOut]:
+        """Each scored model's predictions for the rows that it had not seen."""
         return {name: HeldOut.of(self.comparison, name) for name in self.colours}
 
     @cached_property
     def intervals(self) -> pd.DataFrame:
+        """The comparison's intervals, worked out once."""
         return self.comparison.intervals()
 
     @cached_property
     def small_folds(self) -> dict[str, str]:
-        """Other names for the given folds of few rows, whose own could point to a patient."""
-        study = self.comparison.study
-        is_given = study.scheme is None and not study.is_external
-        small = [own.name for own in study.splits if is_given and len(own.test) < FEWEST_SHOWN]
+        """Other names for the given folds of few rows, whose real ones could point to a patient."""
+        splits = self.study.splits if self.has_given_folds else []
+        small = [split.name for split in splits if len(split.test) < FEWEST_SHOWN]
         return {name: f"(small {number})" for number, name in enumerate(small, start=1)}
 
-    @property
-    def main_time(self) -> float:
-        return self.comparison.study.scoring.main_time
-
     def models(self, cause: Cause) -> list[str]:
-        """Those that predict this cause; Kaplan-Meier only if no other does."""
-        scored = cause.rows(self.intervals)["model"].unique()
-        names = [name for name in self.colours if name in scored]
-        flat = self.comparison.study.names_of(KaplanMeier)
-        return [name for name in names if name not in flat] or names
+        """List the models that predict this cause; Kaplan-Meier only if no other does."""
+        names = list(self.colours_in(cause.rows(self.intervals)))
+        return [name for name in names if name not in self.study.names_of(KaplanMeier)] or names
 
     def focus(self, cause: Cause) -> str:
-        """The model shown in detail: the recommended one of those that predict the cause."""
+        """Choose the model shown in detail: the recommended one of those that predict the cause."""
         names = self.models(cause)
         return self.comparison.recommended(names) or names[0]
 
+    def scored(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Select the rows of the models that finished every fold."""
+        return table[table["model"].isin(list(self.colours))]
+
     def is_constant(self, name: str) -> bool:
-        """In any fold. Kaplan-Meier has no checks, and always is."""
-        checks = [fold.checks for fold in self.comparison.scores_of(name)]
-        return any(own is None or own["is_constant"].any() for own in checks)
+        """Whether a model predicts the same for everyone in any fold, as Kaplan-Meier does."""
+        folds = self.comparison.scores_of(name)
+        return any(fold.checks is None or fold.checks["is_constant"].any() for fold in folds)
 
     def calibration(self, name: str, time: float, cause: Cause) -> Calibration:
+        """Give a model's calibration at a time, worked out once."""
         if (key := (name, time, cause)) not in self._calibrations:
             self._calibrations[key] = self.held_out[name].calibration(time, cause.number)
         return self._calibrations[key]
 
     def why_unexplained(self) -> str | None:
-        """Why there is no importance and there are no mean curves, if that is so."""
-        if not self.comparison.study.scoring.explain:
+        """Say why there is no importance and there are no mean curves, if that is so."""
+        if not self.study.scoring.explain:
             return "This is measured while the models are fitted. To have it, pass explain=True."
-        results = self.comparison.results
-        if any(unit.explanations for unit in results if unit.name in self.colours):
+        if any(unit.explanations for unit in self.comparison.results if unit.name in self.colours):
             return None
         return "No model here has features."
 
-    def shown(self, incidence: Any) -> Any:
-        """One kind of event is drawn as survival, and competing ones as their incidence."""
+    def as_drawn(self, incidence: Any) -> Any:
+        """Turn the incidence of one kind of event into survival. Competing ones stay incidence."""
         return incidence if self.comparison.causes else 1 - incidence
 
     def label_curves(self, axes: Axes) -> None:
+        """Set the labels and limits of axes that hold curves ``as_drawn``."""
         axes.set(xlabel=short(self.time_label, 40), xlim=(0, self.comparison.grid.horizon))
         if self.comparison.causes:
             axes.set(ylabel="Cumulative incidence", ylim=(0, min(axes.get_ylim()[1], 1)))
@@ -184,21 +229,6 @@ class Subject:
             axes.set(ylabel="Free of the event", ylim=(0, 1.02))
         in_percent(axes.yaxis)
 
-    def named(self, table: pd.DataFrame) -> pd.DataFrame:
-        """With the causes' names in place of their numbers."""
+    def with_cause_names(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Put the causes' names in place of their numbers."""
         return table.assign(cause=table["cause"].map(dict(enumerate(self.comparison.causes, 1))))
-
-    def discreet(self, text: str) -> str:
-        """A message without the rare levels and the cells that it may quote."""
-        text, study = _WITHHELD.sub(lambda found: f"{found[1] or ''}.", text), self.comparison.study
-        columns = dict(study.cohort.X.items()) | dict(getattr(study.baseline, "items", tuple)())
-        for name, column in columns.items():
-            if f"{name}=" in text or f"{name} (" in text:
-                counts, rare = labels(column).value_counts(), f"{name}=(rare)"
-                for level in sorted(counts.index[counts < FEWEST_SHOWN], key=len, reverse=True):
-                    text = text.replace(f"at '{level}'", "at a rare level")
-                    if (feature := f"{name}={level}") in text:
-                        text = rare.join(re.split(re.escape(feature) + _END_OF_ITEM, text))
-                while f"{rare}, {rare}" in text:
-                    text = text.replace(f"{rare}, {rare}", rare)
-        return text

@@ -1,6 +1,6 @@
 """Kaplan-Meier and Nelson-Aalen curves."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from textwrap import fill
 
@@ -12,37 +12,43 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from survnets.outcome import Floats, entries
-from survnets.report.style import COLOURS, styled
+from survnets.report.style import COLOURS
 from survnets.stats.survival_curve import SurvivalCurve
 
-_MOST_BANDS, _MOST_MARKS = 4, 400
+_MOST_BANDS, _MOST_CENSORING_TICKS = 4, 400
 
 
 def round_times(last: float, most: int = 7, first: float = 0.0) -> Floats:
-    """Evenly spaced round numbers from about ``first`` up to ``last``."""
+    """Choose evenly spaced round numbers from about ``first`` to ``last``, in ``most`` steps."""
     ticks = np.asarray(MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(first, last))
     return ticks[(ticks >= 0) & (ticks <= last)].round(12)
 
 
 def p_text(p_value: float) -> str:
+    """Write a p-value for a figure, as ``p = 0.03``."""
     return "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
 
 
-@styled()
 def survival_figure(
     curves: Mapping[str, SurvivalCurve], time_label: str, legend_title: str = "", remark: str = ""
 ) -> Figure:
-    """Curves with bands and censoring marks, above a table of the numbers at risk."""
+    """Draw curves with bands and censoring ticks, above a table of the numbers at risk.
+
+    Args:
+        curves: By the label of each group.
+        time_label: Of the horizontal axis.
+        legend_title: What the groups are of.
+        remark: A few words in an empty corner, such as a p-value.
+    """
     table_height = 0.2 * len(curves) + 0.05
     figure = Figure((6.4, 4.1 + table_height + 0.15 * (len(curves) // 4)))
     axes, table = figure.subplots(2, height_ratios=[3.1, table_height])
     ticks = time_axis(axes, curves, time_label)
-    lines, columns = [], ("survival", "lower", "upper")
+    lines = draw_steps(axes, [curve.table(span(curve)) for curve in curves.values()], "survival")
     for curve, colour in zip(curves.values(), cycle(COLOURS)):
-        lines.append(draw_steps(axes, curve.table(span(curve)), columns, colour, len(curves)))
         censored = curve.y["time"][~curve.y["event"]]
-        # Marks that would cover each other are drawn once.
-        places = np.round(_MOST_MARKS * censored / (curve.last_time or 1))
+        # Ticks that would cover each other are drawn once.
+        places = np.round(_MOST_CENSORING_TICKS * censored / (curve.last_time or 1))
         censored = censored[np.unique(places, return_index=True)[1]]
         axes.plot(censored, curve.survival(censored), "|", color=colour, ms=5, mew=0.7)
     axes.set(ylabel="Survival probability", ylim=(0, 1.03))
@@ -56,28 +62,26 @@ def survival_figure(
 
 
 def risk_table(table: Axes, axes: Axes, curves: Mapping[str, SurvivalCurve]) -> None:
-    """Each group's number at risk, under the ticks of ``axes``."""
+    """Write each group's number at risk in ``table``, under the ticks of ``axes``."""
     ticks = axes.get_xticks()
     for row, (curve, colour) in enumerate(zip(curves.values(), cycle(COLOURS))):
         for time, count in zip(ticks, curve.at_risk(ticks), strict=True):
             table.text(time, row, str(count), ha="center", va="center_baseline", color=colour)
     table.set(xlim=axes.get_xlim(), ylim=(len(curves) - 0.5, -0.5), xticks=[], frame_on=False)
-    table.set_yticks(range(len(curves)), [_short(label) for label in curves])
+    labels = [label if len(label) <= 22 else f"{label[:21]}…" for label in curves]
+    table.set_yticks(range(len(curves)), labels)
     table.tick_params(length=0, pad=16)
     table.set_title("Number at risk", loc="left", fontsize=9, pad=3)
 
 
-@styled()
 def hazard_figure(
     curves: Mapping[str, SurvivalCurve], time_label: str, legend_title: str = ""
 ) -> Figure:
+    """Draw each group's Nelson-Aalen curve. The arguments are those of ``survival_figure``."""
     figure = Figure((6.4, 3.9))
-    axes, columns = figure.subplots(), ("cumulative_hazard", "hazard_lower", "hazard_upper")
+    axes, tables = figure.subplots(), [curve.table(span(curve)) for curve in curves.values()]
     time_axis(axes, curves, time_label)
-    lines = [
-        draw_steps(axes, curve.table(span(curve)), columns, colour, len(curves))
-        for curve, colour in zip(curves.values(), cycle(COLOURS))
-    ]
+    lines = draw_steps(axes, tables, "cumulative_hazard", ("hazard_lower", "hazard_upper"))
     highest = max(curve.cumulative_hazard(curve.last_time)[0] for curve in curves.values())
     axes.set(ylabel="Cumulative hazard (Nelson-Aalen)", ylim=(0, 1.4 * highest or 1))
     group_legend(figure, lines, curves, legend_title)
@@ -87,6 +91,7 @@ def hazard_figure(
 def time_axis(
     axes: Axes, curves: Mapping[str, SurvivalCurve], label: str, most_ticks: int = 8
 ) -> Floats:
+    """Make the horizontal axis span the curves' follow-up, and return its ticks."""
     last = max(curve.last_time for curve in curves.values()) or 1.0
     ticks = round_times(last, most_ticks, min(_start(curve) for curve in curves.values()))
     margin = 0.02 * (last - ticks[0])
@@ -99,28 +104,31 @@ def _start(curve: SurvivalCurve) -> float:
 
 
 def span(curve: SurvivalCurve) -> Floats:
-    """The event times, between the start and the end of follow-up."""
+    """List the event times, between the start and the end of follow-up."""
     return np.concatenate([[_start(curve)], curve.times, [curve.last_time]])
 
 
 def draw_steps(
-    axes: Axes, steps: pd.DataFrame, columns: tuple[str, str, str], colour: str, n_curves: int
-) -> Line2D:
-    """``columns`` name the value and its limits, which are drawn only among few curves."""
-    value, lower, upper = (steps[name] for name in columns)
-    if n_curves <= _MOST_BANDS:
-        axes.fill_between(steps["time"], lower, upper, step="post", color=colour, alpha=0.13, lw=0)
-    return axes.step(steps["time"], value, where="post", color=colour, linewidth=1.4)[0]
+    axes: Axes,
+    tables: Sequence[pd.DataFrame],
+    column: str,
+    limits: tuple[str, str] = ("lower", "upper"),
+) -> list[Line2D]:
+    """Draw a ``column`` of each table over time; among few curves, with a band of ``limits``."""
+    lines = []
+    for steps, colour in zip(tables, cycle(COLOURS)):
+        time, lower, upper = steps["time"], steps[limits[0]], steps[limits[1]]
+        if len(tables) <= _MOST_BANDS:
+            axes.fill_between(time, lower, upper, step="post", color=colour, alpha=0.13, lw=0)
+        lines += axes.step(time, steps[column], where="post", color=colour, linewidth=1.4)
+    return lines
 
 
 def group_legend(
     figure: Figure, lines: list[Line2D], curves: Mapping[str, SurvivalCurve], title: str
 ) -> None:
+    """Name the groups' lines above the figure, if there are several."""
     if len(curves) > 1:
         names = [fill(label, 44) for label in curves]
         n_columns = min(len(names), max(1, 84 // (min(max(map(len, curves)), 44) + 8)))
         figure.legend(lines, names, title=title, loc="outside upper center", ncols=n_columns)
-
-
-def _short(label: str) -> str:
-    return label if len(label) <= 22 else f"{label[:21]}…"

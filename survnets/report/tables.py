@@ -1,7 +1,7 @@
 """Results as text for people, in the terminal and the report alike."""
 
-from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -13,7 +13,6 @@ from survnets.outcome import Outcome
 if TYPE_CHECKING:
     from survnets.study.leakage import Audit
     from survnets.study.plan import Study
-    from survnets.study.results import Comparison
 
 MARK = "(!)"
 
@@ -21,7 +20,13 @@ MARK = "(!)"
 def readable_summary(
     summary: pd.DataFrame, keys: list[str] | None = None, marked: Collection[str] = ()
 ) -> pd.DataFrame:
-    """``mean ± SD`` under each metric's label; by default for the metrics without a time."""
+    """Turn a comparison's summary into cells of ``mean ± SD``, under each metric's label.
+
+    Args:
+        summary: What ``Comparison.summary`` gives.
+        keys: The metrics to show; by default those without a time.
+        marked: The models whose names get a warning sign.
+    """
     summary = summary.rename(index={name: f"{name} {MARK}" for name in marked})
     columns = {
         metric_label(key): [
@@ -33,13 +38,20 @@ def readable_summary(
     return pd.DataFrame(columns, index=summary.index).reset_index()
 
 
+def stacked(tables: Mapping[Any, pd.DataFrame], *names: str) -> pd.DataFrame:
+    """Put tables one below the other, with their keys in front as the columns ``names``."""
+    return pd.concat(tables, names=names).droplevel(-1).reset_index()
+
+
 def metric_label(key: str) -> str:
+    """Give the column heading for a key such as ``ibs`` or ``auc_24``."""
     if key in SCORES:
         return SCORES[key].label
     return key.replace("auc_", "AUC at ").replace("brier_", "Brier at ")
 
 
 def describe_outcome(y: Outcome) -> str:
+    """Count the rows and events, and give the range of follow-up."""
     n_events, time = int(y["event"].sum()), y["time"]
     return (
         f"{len(y):,} rows, {n_events:,} events ({n_events / len(y):.0%}), "
@@ -48,30 +60,28 @@ def describe_outcome(y: Outcome) -> str:
 
 
 def describe_gaps(X: pd.DataFrame) -> list[str]:
+    """Name each column that has missing values, with their number."""
     return [f"{name} ({count:,})" for name, count in X.isna().sum().items() if count]
 
 
 def describe_audit(audit: "Audit") -> str:
+    """Say which columns failed the leakage audit and were kept, if any."""
     if kept := [f"{name} ({why})" for name, why in audit.findings.items()]:
         return f"kept on request, and may flatter the scores: {listing(kept)}"
     return "no single column restates the outcome"
 
 
 def describe_grid(grid: TimeGrid) -> str:
+    """Say at which times the models are scored."""
     return f"{len(grid.times)} times from {grid.start:.5g} to the horizon of {grid.horizon:.5g}"
 
 
-def describe_counts(comparison: "Comparison") -> str:
-    y, n_models = comparison.study.cohort.y, len(comparison.summary())
-    counts = f"{len(y):,} rows, {y['event'].sum():,} events, {n_models} model{'s' * (n_models > 1)}"
-    return f"{counts}; {describe_design(comparison.study)}"
-
-
 def describe_design(study: "Study") -> str:
+    """Name the kind of validation, as in ``5-fold cross-validation``."""
     if study.is_external:
         return "external validation"
     if isinstance(scheme := study.scheme, KFold):
-        repeats = f", repeated {scheme.repeats} times" * (scheme.repeats > 1)
+        repeats = f", repeated {scheme.repeats} times" if scheme.repeats > 1 else ""
         return f"{scheme.folds}-fold cross-validation{repeats}"
     if scheme is None:
         return f"cross-validation on {len(study.splits)} given folds"
@@ -79,34 +89,35 @@ def describe_design(study: "Study") -> str:
 
 
 def number(value: float, form: str = ".3f") -> str:
+    """Format a number, or give ``n/a`` for a missing one."""
     return f"{value:{form}}" if pd.notna(value) else "n/a"
 
 
 def p_value(value: float) -> str:
+    """Format a p-value for a table."""
     return "<0.001" if value < 0.001 else number(value)
 
 
 def with_interval(values: Iterable[float], form: str = ".3f") -> str:
-    """A cell of two lines, from a value and the two ends of its interval."""
-    value, lower, upper = (number(own, form) for own in values)
-    return (
-        value
-        if "n/a" in (value, lower, upper) or lower == upper
-        else f"{value}\n{lower} to {upper}"
-    )
+    """Make a cell of two lines, from a value and the two ends of its interval."""
+    value, lower, upper = (number(value, form) for value in values)
+    if "n/a" in (value, lower, upper) or lower == upper:
+        return value
+    return f"{value}\n{lower} to {upper}"
 
 
 def in_words(values: Iterable[float], form: str = ".3f") -> str:
+    """Write a value and the two ends of its interval as ``0.7 (0.6 to 0.8)``."""
     value, _, interval = with_interval(values, form).partition("\n")
     return f"{value} ({interval})" if interval else value
 
 
 def interval_column(table: pd.DataFrame, name: str, form: str = ".3f") -> list[str]:
-    """From the columns NAME, NAME_lower and NAME_upper."""
-    return [
-        with_interval(own, form) for own in table[[name, f"{name}_lower", f"{name}_upper"]].values
-    ]
+    """Make a cell with an interval for each row, from NAME, NAME_lower and NAME_upper."""
+    rows = table[[name, f"{name}_lower", f"{name}_upper"]].to_numpy()
+    return [with_interval(row, form) for row in rows]
 
 
-def moment(time: float) -> str:
+def time_text(time: float) -> str:
+    """Format a time for a caption or a heading."""
     return f"{time:.6g}"

@@ -9,7 +9,7 @@ from matplotlib.layout_engine import PlaceHolderLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from survnets.report.panels import short
-from survnets.report.style import COLOURS, GREY, styled
+from survnets.report.style import COLOURS, GREY
 from survnets.report.survival_figures import round_times
 from survnets.stats.tree_fit import SurvivalTree
 
@@ -17,11 +17,17 @@ _LEAF_WIDTH, _LEVEL_HEIGHT, _CURVE_HEIGHT = 1.3, 1.0, 1.0
 _SMALL = 8
 
 
-@styled()
 def tree_figure(
     tree: SurvivalTree, groups: list[list[int]], time_label: str, title: str = ""
 ) -> Figure:
-    """The rules from the top down, to each leaf's Kaplan-Meier curve in its group's colour."""
+    """Draw the rules from the top down, to each leaf's Kaplan-Meier curve.
+
+    Args:
+        tree: The fitted tree.
+        groups: The leaves of each risk group, which share a colour.
+        time_label: Below the curves.
+        title: Above the figure.
+    """
     nodes, curves = tree.summary(), tree.curves()
     depth = int(nodes.index.max()).bit_length() - 1
     leaf_width = max(_LEAF_WIDTH, 4.5 / len(curves))
@@ -72,29 +78,15 @@ def tree_figure(
     return figure
 
 
-@styled()
 def pruning_figure(pruning: pd.DataFrame, title: str = "") -> Figure:
+    """Draw the deviance of each size of tree, from a tree's ``pruning``, and ring the chosen."""
     figure = Figure((4.8, 3.2))
-    axes, chosen = figure.subplots(), pruning[pruning["chosen"]]
-    axes.plot(pruning["leaves"], pruning["deviance"], ".--", color=GREY, label="Fitted rows")
-    axes.errorbar(
-        pruning["leaves"],
-        pruning["cv_deviance"],
-        pruning["cv_se"],
-        fmt="o-",
-        markersize=4,
-        elinewidth=0.8,
-        label="Cross-validated, ± SE",
-    )
-    axes.plot(
-        chosen["leaves"],
-        chosen["cv_deviance"],
-        "o",
-        label="Chosen",
-        color=COLOURS[1],
-        mfc="none",
-        ms=11,
-    )
+    axes, leaves, held_out = figure.subplots(), pruning["leaves"], pruning["cv_deviance"]
+    axes.plot(leaves, pruning["deviance"], ".--", color=GREY, label="Fitted rows")
+    label = "Cross-validated, ± SE"
+    axes.errorbar(leaves, held_out, pruning["cv_se"], fmt="o-", ms=4, elinewidth=0.8, label=label)
+    ring = leaves[pruning["chosen"]], held_out[pruning["chosen"]]
+    axes.plot(*ring, "o", color=COLOURS[1], mfc="none", ms=11, label="Chosen")
     axes.set(xlabel="Leaves", ylabel="Deviance, relative to no split", title=title)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside lower center", ncols=3)

@@ -15,6 +15,9 @@ from survnets import SurvnetsError, SurvnetsWarning, compare, simulate, study, w
 from survnets.data import Holdout
 from survnets.models import CoxPH, FineGray, KaplanMeier, Search
 from survnets.report import describe_verdict, html
+from survnets.report.page import Subject
+from survnets.report.style import GREY
+from survnets.report.verdict import cox_of
 from tests.support import mixed_table
 
 pytestmark = pytest.mark.filterwarnings("error:The report", "error:.*could not be worked out")
@@ -30,7 +33,7 @@ def written(tmp_path_factory):
     models = {"km": KaplanMeier(), "cox": CoxPH(), "ridge": Search(CoxPH(), n_trials=2)}
     with pytest.warns(SurvnetsWarning) as caught:
         result = compare(models, X, y, cv=centres, times=12, by="site", baseline="x2", explain=True)
-    assert any("Tinytown" in str(own.message) for own in caught)
+    assert any("Tinytown" in str(warning.message) for warning in caught)
     return result, write_report(result, tmp_path_factory.mktemp("report"))
 
 
@@ -42,8 +45,8 @@ def test_the_page_has_every_section_and_its_files(written):
     names = {"differences", "scores", "over_time", "calibration", "decision_curves", "risk_groups"}
     names |= {"importance", "partial_dependence", "curves", "search_1"}
     for suffix in ("svg", "png"):
-        assert {own.stem for own in path.parent.glob(f"figures/*.{suffix}")} == names
-    assert {own.name for own in path.parent.glob("tables/*")} == set(
+        assert {file.stem for file in path.parent.glob(f"figures/*.{suffix}")} == names
+    assert {file.name for file in path.parent.glob("tables/*")} == set(
         re.findall(r"tables/(\w+\.csv)", page)
     )
     found = pd.read_csv(path.parent / "tables/centres.csv").query("model == 'cox'")
@@ -56,10 +59,10 @@ def test_it_holds_no_patient_and_text_stays_text(written):
     for path in [folder / "report.html", *folder.glob("figures/*.svg"), *folder.glob("tables/*")]:
         assert not re.search(r"Tiny|(?<![.\d])98,?765", path.read_text()), path.name
     assert not re.search("<script|<b>", written[1].read_text())
-    assert not any({"row", "id"} & set(pd.read_csv(own)) for own in folder.glob("tables/*"))
+    assert not any({"row", "id"} & set(pd.read_csv(file)) for file in folder.glob("tables/*"))
     assert f"'{AWKWARD}" in pd.read_csv(folder / "tables/importance.csv")["column"].tolist()
     pictures = re.findall(r"base64,([^\"]+)", written[1].read_text())
-    texts = {text for own in pictures for text in ElementTree.fromstring(b64decode(own)).itertext()}
+    texts = {text for svg in pictures for text in ElementTree.fromstring(b64decode(svg)).itertext()}
     assert AWKWARD in texts
 
 
@@ -67,19 +70,20 @@ def test_chromium_shows_it_without_an_error_or_a_request(written, tmp_path):
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if browser is None:
         pytest.skip("Chromium is not installed")
-    # The probe is added to a copy that lacks the page's own ban on scripts and requests.
+    # The probe is added to a copy that lacks the page's file ban on scripts and requests.
     probe = """<script>onload = () => { document.title = JSON.stringify({
         broken: [...document.images].filter(image => !image.naturalWidth).length,
         overflows: document.documentElement.scrollWidth > innerWidth,
-        addresses: [...document.querySelectorAll("[src], [href]")].map(own => own.src || own.href)
-            .filter(own => !own.startsWith("data:") && !own.startsWith(location.href + "#")),
-        requests: performance.getEntriesByType("resource").map(own => own.name)}) }</script>"""
+        addresses: [...document.querySelectorAll("[src], [href]")].map(tag => tag.src || tag.href)
+            .filter(url => !url.startsWith("data:") && !url.startsWith(location.href + "#")),
+        requests: performance.getEntriesByType("resource").map(entry => entry.name)}) }</script>"""
     copy = tmp_path / "probed.html"
     copy.write_text(re.sub("<meta http-equiv.*>", probe, written[1].read_text()))
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
     flags += ["--disable-background-networking", "--disable-component-update", "--dump-dom"]
     flags += ["--enable-logging=stderr", "--window-size=500,900", f"--user-data-dir={tmp_path}/p"]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
     for path in (written[1], copy):
         shown = subprocess.run([browser, *flags, path.as_uri()], capture_output=True, text=True)
         assert "Verdict" in shown.stdout
@@ -126,3 +130,11 @@ def test_a_few_rows_are_enough_and_nothing_is_overwritten(tmp_path):
     assert "The scores rest on only" in write_report(result, tmp_path).read_text()
     with pytest.raises(SurvnetsError, match="Choose another folder"):
         write_report(result, tmp_path)
+
+
+def test_a_model_is_known_by_its_kind_and_not_by_its_name():
+    X, y = mixed_table(200)
+    models = {"flat": KaplanMeier(), "cox": CoxPH(alpha=50), "km": CoxPH()}
+    result = compare(models, X, y, cv=2)
+    assert cox_of(result) == "km"
+    assert [name for name, colour in Subject(result).colours.items() if colour == GREY] == ["flat"]

@@ -16,7 +16,7 @@ from survnets.models.space import Space
 from survnets.outcome import has
 from survnets.report.checklist import remaining_items
 from survnets.report.page import Blocks, Data, Subject, Table, Text
-from survnets.report.tables import describe_design, moment
+from survnets.report.tables import describe_design, time_text
 from survnets.study.intervals import refit_inflation
 from survnets.study.plan import BASELINE, Study
 from survnets.study.software import versions
@@ -43,7 +43,8 @@ _ELSEWHERE = ("n_jobs", "encoder", "members")  # told of in other places, or of 
 
 
 def blocks(subject: Subject) -> Blocks:
-    study = subject.comparison.study
+    """Write the methods, every model's settings, and what remains for the author."""
+    study = subject.study
     landmark = [f"All {subject.facts['Landmark']}."] if "Landmark" in subject.facts else []
     yield Text(" ".join([*_data(study), *landmark, *_models(study)]))
     yield Text(" ".join(_scoring(subject)))
@@ -59,7 +60,7 @@ def blocks(subject: Subject) -> Blocks:
     yield Data("settings", settings.rename(columns=str.lower))
     yield Table("Every model's settings", settings, n_text=2, is_folded=True)
     yield Text("What remains for the author", "heading")
-    items = pd.DataFrame(remaining_items(study), columns=["Items", "To be written"])
+    items = pd.DataFrame(remaining_items(subject).items(), columns=["Items", "To be written"])
     yield Data("tripod_ai", items.set_axis(["items", "to_be_written"], axis=1))
     caption = (
         "Items of TRIPOD+AI (Collins et al., BMJ 2024) that no software can supply. This report "
@@ -79,10 +80,10 @@ def _data(study: Study) -> Iterator[str]:
         yield f"The causes {_joined(list(cohort.causes))} were treated as competing risks."
     if has(y, "entry"):
         yield "Patients were at risk from their entry, and predictions were scored given entry."
-    if (marked := study.splits[0].validation) is not None:
+    if (is_validation := study.splits[0].validation) is not None:
         yield (
-            f"There were {(~marked).sum():,} training, {marked.sum():,} validation and "
-            f"{len(study.splits[0].test):,} test rows."
+            f"There were {(~is_validation).sum():,} training, {is_validation.sum():,} validation "
+            f"and {len(study.splits[0].test):,} test rows."
         )
     if study.scheme is not None:
         yield "Splits were stratified by event and time."
@@ -91,13 +92,14 @@ def _data(study: Study) -> Iterator[str]:
 
 
 def _models(study: Study) -> Iterator[str]:
-    models = {name: own for name, own in study.models.items() if name != study.baseline_name}
-    yield f"The models were {_joined([f'{name} ({_kind(own)})' for name, own in models.items()])}."
+    models = {name: model for name, model in study.models.items() if name != study.baseline_name}
+    described = [f"{name} ({_kind(model)})" for name, model in models.items()]
+    yield f"The models were {_joined(described)}."
     if study.is_external:
         yield "They were applied as saved, with their own preprocessing, and were not updated."
     else:
-        plain = [own.model if isinstance(own, Search) else own for _, own in _with_members(models)]
-        encoders = [own.encoder or Encoder() for own in plain if hasattr(own, "encoder")]
+        plain = [_unsearched(model) for _, model in _with_members(models)]
+        encoders = [model.encoder or Encoder() for model in plain if hasattr(model, "encoder")]
         if gaps := list(dict.fromkeys(map(_filling, encoders))):
             yield (
                 "Numbers were standardised and categories coded as indicators. A missing value "
@@ -112,31 +114,31 @@ def _models(study: Study) -> Iterator[str]:
         yield from (f"We tuned {_joined(names)} by {how}." for how, names in tuned.items())
         yield "All preprocessing, stopping and tuning used only the training rows of each split."
     if study.baseline is not None:
-        column = study.baseline.columns[0]
-        is_fitted = hasattr(study.models[BASELINE], "follow_up_")
-        where = "in each split" if not study.is_external else "on the development data"
-        if study.is_external and not is_fitted:
+        if not study.is_external:
+            where = "in each split"
+        elif hasattr(study.models[BASELINE], "follow_up_"):
+            where = "on the development data"
+        else:
             where = "on these same patients, which favours it a little"
-        yield f"The baseline was a Cox model of {column} alone, fitted {where}."
+        yield f"The baseline was a Cox model of {study.baseline.columns[0]} alone, fitted {where}."
 
 
 def _scoring(subject: Subject) -> Iterator[str]:
-    study, grid = subject.comparison.study, subject.comparison.grid
+    study, grid = subject.study, subject.comparison.grid
     yield (
         "We measured discrimination by Harrell's, Uno's and Antolini's C and by the "
         "cumulative/dynamic AUC, and error by the Brier score, integrated from time "
-        f"{moment(grid.start)} to {moment(grid.horizon)}."
+        f"{time_text(grid.start)} to {time_text(grid.horizon)}."
     )
     if len(study.splits) > 1:
-        weighted = ", weighted by their rows" * (study.fold_weights.nunique() > 1)
+        weighted = ", weighted by their rows" if study.fold_weights.nunique() > 1 else ""
         yield f"Each score is the mean over the folds{weighted}."
     yield (
         "Censoring was handled by inverse probability weights from the Kaplan-Meier curve of "
         "censoring, which assumes that censoring does not depend on the predictors."
     )
-    inflation = refit_inflation(study.splits)
     yield "The 95% intervals came from the infinitesimal jackknife over patients."
-    if inflation > 1:
+    if (inflation := refit_inflation(study.splits)) > 1:
         yield (
             f"Variances were multiplied by {inflation:.2f} to allow for refitting (Nadeau and "
             "Bengio 2003)."
@@ -146,9 +148,10 @@ def _scoring(subject: Subject) -> Iterator[str]:
         "for the number of models compared."
     )
     n_rounds = study.scoring.n_tested // len(next(iter(subject.held_out.values())).rows)
+    repeat = " of the first repeat" if n_rounds > 1 else ""
     yield (
-        f"Calibration and net benefit at time {_joined(list(map(moment, grid.quoted)))} were "
-        f"assessed on the held-out predictions{' of the first repeat' * (n_rounds > 1)}. The "
+        f"Calibration and net benefit at time {_joined(list(map(time_text, grid.quoted)))} were "
+        f"assessed on the held-out predictions{repeat}. The "
         "calibration slope and curve came from weighted logistic regression on the predicted log "
         "odds, the curve with a restricted cubic spline. Whole curves were tested by D-calibration "
         "(Haider et al. 2020)."
@@ -157,18 +160,27 @@ def _scoring(subject: Subject) -> Iterator[str]:
         yield "Importance was the rise in the Brier score on permuting a held-out column."
 
 
+def _unsearched(model: Model) -> Model:
+    return model.model if isinstance(model, Search) else model
+
+
+def _space(model: Model) -> Space:
+    if not isinstance(model, Search):
+        return {}
+    return model.shipped_space() if model.space is None else model.space
+
+
 def _kind(model: Model) -> str:
-    searched = _space(model) if isinstance(model, Search) else {}
-    model = model.model if isinstance(model, Search) else model
-    kind = _KINDS.get(type(model).__name__, type(model).__name__)
-    if isinstance(model, CoxPH) and (model.alpha or "alpha" in searched):
+    plain = _unsearched(model)
+    kind = _KINDS.get(type(plain).__name__, type(plain).__name__)
+    if isinstance(plain, CoxPH) and (plain.alpha or "alpha" in _space(model)):
         kind += " with a ridge penalty"
-    return kind + f" of {_joined(list(model.parts))}" * bool(model.parts)
+    return f"{kind} of {_joined(list(plain.parts))}" if plain.parts else kind
 
 
 def _filling(encoder: Encoder) -> str:
     category = "the commonest level" if encoder.categories == "mode" else "the nearest row's value"
-    within = f" within its group of {encoder.group_by}" * bool(encoder.group_by)
+    within = f" within its group of {encoder.group_by}" if encoder.group_by else ""
     return f"the {encoder.numbers}{within} for a number, and {category} for a category"
 
 
@@ -178,28 +190,20 @@ def _with_members(models: Mapping[str, Model], prefix: str = "") -> Iterator[tup
         yield from _with_members(model.parts, f"{prefix}{name}: ")
 
 
-def _space(search: Search) -> Space:
-    return search.shipped_space() if search.space is None else search.space
-
-
 def _settings(model: Model) -> str:
-    if not isinstance(model, Search):
-        return _spelt(model.get_params(deep=False)) or "none"
-    space = _space(model)
-    fixed = {
-        key: own for key, own in model.model.get_params(deep=False).items() if key not in space
-    }
-    return f"{_spelt(fixed)}; searched over {_spelt(space)}"
+    space, settings = _space(model), _unsearched(model).get_params(deep=False)
+    fixed = _assignments({key: value for key, value in settings.items() if key not in space})
+    if isinstance(model, Search):
+        return f"{fixed}; searched over {_assignments(space)}"
+    return fixed or "none"
 
 
-def _spelt(settings: Mapping[str, Any]) -> str:
+def _assignments(settings: Mapping[str, Any]) -> str:
     return ", ".join(
-        f"{key}={_value(own)}" for key, own in settings.items() if key not in _ELSEWHERE
+        f"{key}={json.dumps(value, default=repr, ensure_ascii=False)}".replace('"', "")
+        for key, value in settings.items()
+        if key not in _ELSEWHERE
     )
-
-
-def _value(value: Any) -> str:
-    return json.dumps(value, default=repr, ensure_ascii=False).replace('"', "")
 
 
 def _joined(words: list[str]) -> str:

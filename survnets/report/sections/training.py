@@ -16,50 +16,46 @@ _MOST_FOLDS_DRAWN, _MOST_LETTERS = 10, 15
 
 
 def blocks(subject: Subject) -> Blocks:
-    if subject.comparison.study.is_external:
-        yield Text(
-            "The models were used as saved. Their run's report shows their training.", "note"
-        )
+    """Show the learning curves, each blend's weights, and each search's trials."""
+    comparison = subject.comparison
+    if subject.study.is_external:
+        reason = "The models were used as saved. Their run's report shows their training."
+        yield Text(reason, "note")
         return
     history, weights, trials = (
-        table[table["model"].isin(list(subject.colours))].replace({"fold": subject.small_folds})
-        for table in (
-            subject.comparison.history,
-            subject.comparison.weights,
-            subject.comparison.trials,
-        )
+        subject.scored(table).replace({"fold": subject.small_folds})
+        for table in (comparison.history, comparison.weights, comparison.trials)
     )
     if len(history):
         yield _learning_curves(subject, history[history["fold"] != ALL_ROWS])
-    for name, own in weights.groupby("model", sort=False):
-        cells = own.pivot_table("weight", "fold", "member", sort=False).map("{:.2f}".format)
+    for name, rows in weights.groupby("model", sort=False):
+        cells = rows.pivot_table("weight", "fold", "member", sort=False).map("{:.2f}".format)
         yield Table(f"The weight of each member of {name}.", _by_fit(cells))
     if trials.empty:
         yield Text("No search was asked for, so every fold had the settings of section 9.", "note")
         return
-    yield Data(
-        "chosen_settings", trials[trials["chosen"].astype(bool)].drop(columns=["chosen", "error"])
-    )
-    for position, (name, own) in enumerate(trials.groupby("model", sort=False), start=1):
-        settings = pd.DataFrame([json.loads(text) for text in own["setting"]], own.index)
-        chosen, label = own["chosen"].astype(bool), SCORES[own["metric"].iloc[0]].label
-        cells = settings[chosen].map(_text).set_axis(own["fold"][chosen])
-        cells[f"Inner {label}"] = [f"{score:.4f}" for score in own["score"][chosen]]
-        yield Table(
-            f"The settings that {name} chose, from its training rows alone.", _by_fit(cells)
+    trials = trials.astype({"chosen": bool})
+    yield Data("chosen_settings", trials[trials["chosen"]].drop(columns=["chosen", "error"]))
+    for number, (name, rows) in enumerate(trials.groupby("model", sort=False), start=1):
+        yield from _search(subject, name, rows, number)
+
+
+def _search(subject: Subject, name: str, trials: pd.DataFrame, number: int) -> Blocks:
+    settings = pd.DataFrame([json.loads(text) for text in trials["setting"]], trials.index)
+    chosen, label = trials["chosen"], f"Inner {SCORES[trials['metric'].iloc[0]].label}"
+    cells = settings[chosen].map(_text).set_axis(trials["fold"][chosen])
+    cells[label] = [f"{score:.4f}" for score in trials["score"][chosen]]
+    yield Table(f"The settings that {name} chose, from its training rows alone.", _by_fit(cells))
+    if varied := [key for key in settings if settings[key].map(_text).nunique() > 1]:
+        figure, all_axes = panels(len(varied), 1.6)
+        for axes, key in zip(all_axes, varied, strict=True):
+            _draw_trials(axes, settings[key], trials, subject.colours[name])
+        all_axes[0].set_title(label)
+        caption = (
+            f"The inner score of {name} against each searched setting: a dot for each trial in "
+            "each fit, in colour if it was chosen."
         )
-        varied = [key for key in settings if settings[key].map(_text).nunique() > 1]
-        if varied:
-            colour = subject.colours[name]
-            figure, all_axes = panels(len(varied), 1.6)
-            for axes, key in zip(all_axes, varied, strict=True):
-                _draw_trials(axes, settings[key], own["score"], chosen, colour)
-            all_axes[0].set_title(f"Inner {label}")
-            caption = (
-                f"The inner score of {name} against each searched setting: a dot for each trial in "
-                "each fit, in colour if it was chosen."
-            )
-            yield Picture(f"search_{position}", figure, caption)
+        yield Picture(f"search_{number}", figure, caption)
 
 
 def _by_fit(cells: pd.DataFrame) -> pd.DataFrame:
@@ -75,8 +71,8 @@ def _learning_curves(subject: Subject, history: pd.DataFrame) -> Picture:
     members = history.get("member", pd.Series(np.nan, history.index))
     models = history.groupby([history["model"], members], sort=False, dropna=False)
     figure, all_axes = panels(len(models), 1.8, across=2 if len(models) == 4 else 3)
-    for axes, ((name, member), own) in zip(all_axes, models, strict=True):
-        for _, fold in list(own.groupby("fold", sort=False))[:_MOST_FOLDS_DRAWN]:
+    for axes, ((name, member), epochs) in zip(all_axes, models, strict=True):
+        for _, fold in list(epochs.groupby("fold", sort=False))[:_MOST_FOLDS_DRAWN]:
             axes.plot(fold["epoch"], fold["training_loss"], color=GREY, linewidth=0.6)
             axes.plot(fold["epoch"], fold["validation_loss"], color=subject.colours[name], lw=1.1)
         axes.set(title=short(name if pd.isna(member) else f"{name}: {member}"), xlabel="Epoch")
@@ -90,10 +86,8 @@ def _learning_curves(subject: Subject, history: pd.DataFrame) -> Picture:
     return Picture("learning", figure, caption)
 
 
-def _draw_trials(
-    axes: Axes, values: pd.Series, scores: pd.Series, chosen: pd.Series, colour: str
-) -> None:
-    texts = values.map(_text)
+def _draw_trials(axes: Axes, values: pd.Series, trials: pd.DataFrame, colour: str) -> None:
+    texts, scores, chosen = values.map(_text), trials["score"], trials["chosen"]
     if values.dtype.kind in "if":
         x, ticks = values.astype(float), np.unique(values)
         if is_wide := 0 < 10 * x.min() <= x.max():

@@ -8,13 +8,15 @@ from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Table, T
 from survnets.report.panels import in_percent, panels
 from survnets.report.style import COLOURS, GREY
 from survnets.report.survival_figures import round_times
-from survnets.report.tables import moment, with_interval
+from survnets.report.tables import time_text, with_interval
 
 _EVERYONE, _NO_ONE = "act on everyone", "act on no one"
+_ENDS = ["incidence", "lower", "upper"]
 _GROUP_COLOURS = [COLOURS[0], COLOURS[4], COLOURS[1]]
 
 
 def blocks(subject: Subject) -> Blocks:
+    """Show each cause's decision curves, and the curves of its risk groups."""
     yield Text(
         "Suppose that you act, by treating or by watching more closely, when a patient's risk "
         "reaches a threshold. Net benefit counts the patients rightly acted on, less those "
@@ -28,7 +30,7 @@ def blocks(subject: Subject) -> Blocks:
         name = subject.focus(cause)
         if not subject.is_constant(name):
             grid = subject.comparison.grid
-            times = np.union1d(np.linspace(0, grid.horizon, 121), [*_marks(subject), *grid.quoted])
+            times = np.union1d(np.linspace(0, grid.horizon, 121), [*_ticks(subject), *grid.quoted])
             if len(table := subject.held_out[name].risk_groups(times.tolist(), cause.number)):
                 groups.append(table.assign(model=name, cause=cause.name))
                 yield from _risk_groups(subject, cause, name, table)
@@ -38,13 +40,13 @@ def blocks(subject: Subject) -> Blocks:
 
 
 def _benefits(subject: Subject, cause: Cause) -> pd.DataFrame:
-    held_out, tables = {name: subject.held_out[name] for name in subject.models(cause)}, []
-    focus = held_out[subject.focus(cause)]
+    focus, tables = subject.held_out[subject.focus(cause)], []
     for time in subject.comparison.grid.quoted:
         highest = np.clip(1.25 * np.quantile(focus.risk(time, cause.number), 0.95), 0.02, 0.9)
         thresholds = np.linspace(0, np.ceil(100 * highest) / 100, 51)
         curves = {
-            name: own.net_benefit(time, thresholds, cause.number) for name, own in held_out.items()
+            name: subject.held_out[name].net_benefit(time, thresholds, cause.number)
+            for name in subject.models(cause)
         }
         ones = np.ones(len(focus.y))
         curves[_EVERYONE] = net_benefit(focus.y, ones, time, thresholds, cause=cause.number)
@@ -64,52 +66,51 @@ def _decision_curves(subject: Subject, cause: Cause, table: pd.DataFrame) -> Pic
     styles[_NO_ONE] = {"color": GREY, "linestyle": ":", "linewidth": 1.2}
     figure, all_axes = panels(len(by_time), 2.0, legend=styles)
     for axes, (time, curves) in zip(all_axes, by_time, strict=True):
-        for name, own in curves.groupby("model", sort=False):
-            axes.plot(own["threshold"], 100 * own["net_benefit"], **styles[name])
+        for name, curve in curves.groupby("model", sort=False):
+            axes.plot(curve["threshold"], 100 * curve["net_benefit"], **styles[name])
         axes.axhline(0, **styles[_NO_ONE])
         top = max(1, 105 * curves["net_benefit"].max())
         axes.set(xlim=(0, curves["threshold"].max()), ylim=(-0.15 * top, top))
-        axes.set(title=f"By time {moment(time)}", xlabel="Threshold")
+        axes.set(title=f"By time {time_text(time)}", xlabel="Threshold")
         in_percent(axes.xaxis)
     all_axes[0].set_ylabel("Net benefit per 100 patients")
     return Picture(cause.file("decision_curves"), figure, f"Decision curves for {cause.event}.")
 
 
-def _marks(subject: Subject) -> list[float]:
+def _ticks(subject: Subject) -> list[float]:
     return round_times(subject.comparison.grid.horizon, 6).tolist()
 
 
 def _risk_groups(subject: Subject, cause: Cause, name: str, table: pd.DataFrame) -> Blocks:
-    groups, marks = dict(iter(table.groupby("group", sort=False))), _marks(subject)
-    colours = dict(zip(groups, _GROUP_COLOURS[:: 1 + (len(groups) < 3)], strict=False))
+    groups = {group: rows.set_index("time") for group, rows in table.groupby("group", sort=False)}
+    palette = _GROUP_COLOURS if len(groups) == 3 else _GROUP_COLOURS[::2]
+    colours = dict(zip(groups, palette, strict=False))
     legend = {f"{group} risk": colour for group, colour in colours.items()}
     figure, (axes,) = panels(1, 2.4, legend=legend)
-    for group, own in groups.items():
-        middle, low, high = (subject.shown(own[end]) for end in ("incidence", "lower", "upper"))
-        axes.step(own["time"], middle, where="post", color=colours[group])
-        axes.fill_between(
-            own["time"], low, high, step="post", color=colours[group], alpha=0.14, lw=0
-        )
+    for group, curve in groups.items():
+        middle, low, high = subject.as_drawn(curve[_ENDS]).to_numpy(float).T
+        colour = colours[group]
+        axes.step(curve.index, middle, where="post", color=colour)
+        axes.fill_between(curve.index, low, high, step="post", color=colour, alpha=0.14, lw=0)
     subject.label_curves(axes)
-    axes.set_xticks(marks)
-    since = table["since"].iloc[0]
+    ticks, since, among = _ticks(subject), table["since"].iloc[0], ""
+    axes.set_xticks(ticks)
     axes.set_xlim(left=since)
-    marks = [mark for mark in marks if mark >= since] or marks
-    among = f" Of those free of events at time {since:.3g}, when enough had entered." * bool(since)
+    if since:
+        ticks = [tick for tick in ticks if tick >= since] or ticks
+        among = f" Of those free of events at time {since:.3g}, when enough had entered."
     method = "Kaplan-Meier" if cause.name is None else "Aalen-Johansen"
     caption = (
         f"What happened to the patients, grouped by the risk that {name} gave them while they "
         f"were held out: {method} curves with 95% bands, as far as five remain at risk."
     )
-    yield Picture(cause.file("risk_groups"), figure, cause.titled(caption + among))
+    yield cause.picture("risk_groups", figure, caption + among)
 
     rows = []
-    for group, own in groups.items():
-        own = own.set_index("time")
-        row = {"Risk group": group, "Rows": f"{own['rows'].iloc[0]:,}"}
+    for group, curve in groups.items():
+        row = {"Risk group": group, "Rows": f"{curve['rows'].iloc[0]:,}"}
         for time in subject.comparison.grid.quoted:
-            ends = own.loc[time, ["incidence", "lower", "upper"]].astype(float)
-            row[f"By {moment(time)}"] = with_interval(ends, ".0%")
-        at_risk = " / ".join(f"{count:,}" for count in own.loc[marks, "at_risk"])
-        rows.append(row | {f"At risk at {' / '.join(map(moment, marks))}": at_risk})
+            row[f"By {time_text(time)}"] = with_interval(curve.loc[time, _ENDS], ".0%")
+        at_risk = " / ".join(f"{count:,}" for count in curve.loc[ticks, "at_risk"])
+        rows.append(row | {f"At risk at {' / '.join(map(time_text, ticks))}": at_risk})
     yield Table(f"The share of each group that had {cause.event}.{among}", pd.DataFrame(rows))

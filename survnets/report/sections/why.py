@@ -1,22 +1,22 @@
 """Importance and partial dependence."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from survnets.errors import listing
 from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Text
-from survnets.report.panels import draw_intervals, in_percent, mark_zero, panels, short
-from survnets.report.tables import moment
+from survnets.report.panels import draw_intervals, draw_zero_line, in_percent, panels, short
+from survnets.report.tables import time_text
 from survnets.study.explaining import MOST_PERMUTED_COLUMNS, permuted_rows
 from survnets.study.explanations import mean_dependence, mean_importance
 from survnets.study.subgroups import has_levels
 
 _MOST_SHOWN, _MOST_PROFILED = 12, 3
+_NO_COLUMN = "relies detectably on no single column"
 
 
 def blocks(subject: Subject) -> Blocks:
+    """Show each cause's most important columns, and how its risk depends on the leading ones."""
     comparison = subject.comparison
     if reason := subject.why_unexplained():
         yield Text(reason, "note")
@@ -36,77 +36,69 @@ def blocks(subject: Subject) -> Blocks:
             "note",
         )
     importance, dependence = mean_importance(comparison), mean_dependence(comparison)
-    yield Data("importance", subject.named(importance))
-    yield Data("partial_dependence", subject.named(dependence))
+    yield Data("importance", subject.with_cause_names(importance))
+    yield Data("partial_dependence", subject.with_cause_names(dependence))
     for cause in subject.causes:
-        own = cause.rows(importance)
-        if len(own):
-            focus = subject.focus(cause)
-            ranked = own[own["model"] == focus] if focus in set(own["model"]) else own
-            columns = list(ranked["column"].unique()[:_MOST_SHOWN])
-            clear = ranked["column"][ranked["is_clear"]].unique()
-            found = f"detectably relies on {listing(clear, _MOST_SHOWN)}."
-            found = found if len(clear) else "relies detectably on no single column."
-            if focus in set(own["model"]):
-                yield Text(cause.titled(f"Allowing for the number of columns, {focus} {found}"))
-            yield _importance(subject, cause, own, columns)
-            yield from _dependence(subject, cause, cause.rows(dependence), columns)
+        if (table := cause.rows(importance)).empty:
+            continue
+        focus = subject.focus(cause)
+        if (ranked := table[table["model"] == focus]).empty:
+            ranked = table
+        else:
+            clear = listing(ranked["column"][ranked["is_clear"]].unique(), _MOST_SHOWN)
+            found = f"detectably relies on {clear}" if clear else _NO_COLUMN
+            yield Text(f"{cause.prefix}Allowing for the number of columns, {focus} {found}.")
+        columns = list(ranked["column"].unique()[:_MOST_SHOWN])
+        yield _importance(subject, cause, table, columns)
+        yield from _dependence(subject, cause, cause.rows(dependence), columns)
 
 
 def _importance(subject: Subject, cause: Cause, table: pd.DataFrame, columns: list[str]) -> Picture:
-    colours = {name: own for name, own in subject.colours.items() if name in set(table["model"])}
+    colours = subject.colours_in(table)
     height = len(columns) * (0.14 + 0.055 * len(colours)) + 0.1
     figure, (axes,) = panels(1, height, rows=columns, legend=colours)
     for position, (name, colour) in enumerate(colours.items()):
-        own = table[table["model"] == name].set_index("column").reindex(columns)
+        values = table[table["model"] == name].set_index("column").reindex(columns)
         rows = np.arange(len(columns)) + 0.8 * ((position + 0.5) / len(colours) - 0.5)
-        draw_intervals(axes, rows, own[["importance", "lower", "upper"]], colour, size=0.65)
-    mark_zero(axes)
+        draw_intervals(axes, rows, values[["importance", "lower", "upper"]], colour, size=0.65)
+    draw_zero_line(axes)
     axes.set_xlabel("Rise in the integrated Brier score")
-    which = "leading " * (table["column"].nunique() > len(columns))
-    caption = (
-        f"Importance of the {which}columns, with 95% intervals, in the order of "
-        f"{subject.focus(cause)}."
-    )
-    return Picture(cause.file("importance"), figure, cause.titled(caption))
+    which = "leading columns" if table["column"].nunique() > len(columns) else "columns"
+    focus = subject.focus(cause)
+    caption = f"Importance of the {which}, with 95% intervals, in the order of {focus}."
+    return cause.picture("importance", figure, caption)
 
 
 def _dependence(subject: Subject, cause: Cause, table: pd.DataFrame, leading: list[str]) -> Blocks:
-    counts, X = table.groupby("column")["value"].nunique(), subject.comparison.study.cohort.X
+    counts, X = table.groupby("column")["value"].nunique(), subject.study.cohort.X
     columns = [name for name in leading if counts.get(name, 0) > 1][:_MOST_PROFILED]
     if not columns:
         return
     table, focus = table[table["column"].isin(columns)], subject.focus(cause)
-    colours = {name: own for name, own in subject.colours.items() if name in set(table["model"])}
-    figure, all_axes = panels(len(columns), 1.8, legend=colours)
+    figure, all_axes = panels(len(columns), 1.8, legend=subject.colours_in(table))
     margin = 0.08 * np.ptp(table["risk"]) + 0.002
+    limits = table["risk"].min() - margin, table["risk"].max() + margin
     for axes, column in zip(all_axes, columns, strict=True):
         curves, is_levelled = table[table["column"] == column], has_levels(X[column])
         levels = list(curves["value"].unique())
-        for name, own in curves.groupby("model", sort=False):
-            x = own["value"].map(levels.index) if is_levelled else own["value"].astype(float)
-            style: dict[str, Any] = (
-                {"marker": "o", "markersize": 4, "linestyle": ":"} if is_levelled else {}
-            )
-            axes.plot(x, own["risk"], color=colours[name], lw=2 if name == focus else 0.9, **style)
+        for name, curve in curves.groupby("model", sort=False):
+            x = curve["value"].map(levels.index) if is_levelled else curve["value"].astype(float)
+            form = "o:" if is_levelled else "-"
+            width = 2 if name == focus else 0.9
+            axes.plot(x, curve["risk"], form, color=subject.colours[name], lw=width, markersize=4)
         if is_levelled:
             is_crowded = max(map(len, levels)) * len(levels) > 75 // len(columns)
-            slant: dict[str, Any] = {
-                "rotation": 40,
-                "ha": "right",
-                "rotation_mode": "anchor",
-                "fontsize": 7,
-            }
             texts = [short(level, 12 if is_crowded else 26) for level in levels]
-            axes.set_xticks(range(len(levels)), texts, **(slant if is_crowded else {}))
+            axes.set_xticks(range(len(levels)), texts)
             axes.set_xlim(-0.4, len(levels) - 0.6)
-        axes.set(
-            title=short(column), ylim=(table["risk"].min() - margin, table["risk"].max() + margin)
-        )
+            if is_crowded:
+                for label in axes.get_xticklabels():
+                    label.set(rotation=40, ha="right", rotation_mode="anchor", fontsize=7)
+        axes.set(title=short(column), ylim=limits)
         in_percent(axes.yaxis)
     all_axes[0].set_ylabel("Mean predicted risk")
     caption = (
-        f"Partial dependence: the mean risk of {cause.event} by time {moment(subject.main_time)}, "
+        f"Partial dependence: the mean risk of {cause.event} by time {time_text(subject.main_time)}, "
         "were all patients to have one value. It is taken on a sample of up to about 100 held-out "
         "patients. Measurements run from their 10th to their 90th percentile."
     )
