@@ -1,37 +1,43 @@
 """Accelerated-failure-time regression."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import pandas as pd
 
 from survnets.analyses import parametric
-from survnets.analyses.base import Analysis, Confidence
+from survnets.analyses.base import Confidence, GroupAnalysis
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
 from survnets.distributions.fitting import fit
+from survnets.distributions.predictors import parameter_keys
 from survnets.distributions.ranking import quiet_fit
 from survnets.distributions.results import Fit, likelihood_ratio
-from survnets.io.columns import numbers
+from survnets.distributions.wrappers import named
+from survnets.errors import unknown
 from survnets.report.cox_figures import forest_figure
-from survnets.report.distribution_figures import averaged_figure, time_grid
 from survnets.settings import Names
 
-# Pairs in which the first is the second with one parameter fixed, inside its range.
-_NESTED = [
-    *(("exponential", outer) for outer in ("weibull", "gamma", "gompertz")),
-    ("rayleigh", "weibull"),
-    *((inner, "gengamma") for inner in ("weibull", "lognormal", "gamma")),
-    ("loglogistic", "genloglogistic"),
-    ("genloglogistic", "genf"),
-]
+# Each family, and those that it becomes when one parameter is fixed inside its range.
+_NESTED = {
+    "weibull": ("exponential", "rayleigh"),
+    "gamma": ("exponential",),
+    "gompertz": ("exponential",),
+    "gengamma": ("weibull", "lognormal", "gamma"),
+    "genloglogistic": ("loglogistic",),
+    "genf": ("genloglogistic",),
+}
 
 
-class AftAnalysis(Analysis):
-    """``formula`` gives the covariates of the location, by default all features.
+class AftAnalysis(GroupAnalysis):
+    """Regression of log time under several families, compared by AIC and likelihood ratios.
 
-    ``covariates`` gives formulas for other parameters, as in ``{shape: arm}``, in the families that
-    have them. ``weights`` names a column of case weights.
+    Args:
+        families: The distributions to fit.
+        formula: The covariates of the location; by default all features.
+        covariates: Formulas for other parameters, as in ``{shape: arm}``, in the families that
+            have them.
+        weights: A column of case weights.
+        confidence: The level of the intervals.
     """
 
     families: Names = ("exponential", "weibull", "lognormal", "loglogistic", "gengamma")
@@ -40,80 +46,66 @@ class AftAnalysis(Analysis):
     weights: str | None = None
     confidence: Confidence = 0.95
 
-    def run(self, sample: Sample) -> Findings:
-        return sample.findings(self._findings)
-
-    def _findings(self, part: Sample) -> Findings:
-        X = parametric.table_for(part, self.formula, self.covariates or {}, self.weights)
-        own_covariates = parametric.covariates_by_family(self.families, self.covariates or {})
-        weights = None if self.weights is None else numbers(part.column(self.weights))
-        options: dict[str, Any] = {"confidence": self.confidence, "random_state": self.random_state}
+    def run_group(self, sample: Sample) -> Findings:
+        covariates, weights = self.covariates or {}, sample.weights(self.weights)
+        X = parametric.table_for(sample, [self.formula, *covariates.values()], self.weights)
+        keys = {family: parameter_keys(named(family)) for family in self.families}
+        known = dict.fromkeys(key for family in keys for key in keys[family])
+        if strays := [key for key in covariates if key not in known]:
+            raise unknown("parameter", strays[0], known)
         fits = parametric.fit_each(
             self.families,
             lambda name: fit(
                 name,
-                part.y,
+                sample.y,
                 X,
                 formula=self.formula,
-                covariates=own_covariates[name],
+                covariates={key: covariates[key] for key in covariates if key in keys[name]},
                 weights=weights,
-                **options,
+                confidence=self.confidence,
+                random_state=self.random_state,
             ),
         )
         name, best = next(iter(fits.items()))
-        tables = {
-            "comparison": parametric.comparison(fits),
-            "best_model": parametric.estimates({name: best}),
-            "coefficients": parametric.estimates(fits),
-        }
-        grid, title = time_grid(best.y, 100), part.heading
-        survival = {name: parametric.mean_survival(own, X, grid) for name, own in fits.items()}
-        observed = (
-            None if weights is not None else parametric.observed_curve(best.y, self.confidence)
-        )
-        figures = {
-            "mean_survival": averaged_figure(survival, grid, observed, part.time_label, title)
-        }
+        observed = parametric.observed_curve(best.y, self.confidence) if weights is None else None
+        findings = Findings({"comparison": parametric.comparison(fits)})
+        findings |= parametric.regression_findings(fits, X, observed, sample)
+        tables, figures = {}, {}
         if best.predictors.has_covariates:
             tables["p_values"] = _p_values(fits)
         if len(slopes := _location_slopes(best)):
-            heading = f"{title}: {name}" if title else name
-            figures["time_ratios"] = forest_figure(slopes, "time_ratio", self.confidence, heading)
+            title = f"{sample.heading}: {name}" if sample.by else name
+            figures["time_ratios"] = forest_figure(slopes, "time_ratio", self.confidence, title)
         if len(tests := self._tests(fits)):
             tables["likelihood_ratio_tests"] = tests
-        notes = [
+        note = (
             f"Intervals are {100 * self.confidence:g}%. A ratio above 1 means longer times. "
             "coefficients.csv has every family."
-        ]
-        metrics = {f"aic_{name.replace('+', '_')}": own.aic for name, own in fits.items()}
-        return Findings(tables, figures, notes, metrics, unprinted=("coefficients",))
+        )
+        return findings | Findings(tables, figures, [note], parametric.aic_metrics(fits))
 
     def _tests(self, fits: Mapping[str, Fit]) -> pd.DataFrame:
         """Each family against itself without covariates, and against the families within it."""
-        fits = {name: own for name, own in fits.items() if own.converged}
-        pairs = [
-            (
-                name,
-                "no covariates",
-                own,
-                quiet_fit(own.distribution, own.y, self.random_state, own.weights),
-            )
-            for name, own in fits.items()
-            if own.predictors.has_covariates
-        ]
-        if not self.covariates:
-            pairs += [(b, a, fits[b], fits[a]) for a, b in _NESTED if a in fits and b in fits]
+        fits = {name: result for name, result in fits.items() if result.converged}
+        smaller_fits = {}
+        for name, full in fits.items():
+            if full.predictors.has_covariates:
+                plain = quiet_fit(full.distribution, full.y, self.random_state, full.weights)
+                smaller_fits[name, "no covariates"] = plain
+        for name, inner in _NESTED.items():
+            if name in fits and not self.covariates:
+                smaller_fits |= {(name, against): fits.get(against) for against in inner}
         rows = [
-            {"family": name, "against": against, **vars(likelihood_ratio(smaller, larger))}
-            for name, against, larger, smaller in pairs
-            if smaller is not None and smaller.n_parameters < larger.n_parameters
+            {"family": name, "against": against, **vars(likelihood_ratio(smaller, fits[name]))}
+            for (name, against), smaller in smaller_fits.items()
+            if smaller is not None and smaller.n_parameters < fits[name].n_parameters
         ]
         return pd.DataFrame(rows)
 
 
 def _p_values(fits: Mapping[str, Fit]) -> pd.DataFrame:
     """A row for each slope, and a column for each family."""
-    columns = {name: own.summary().get("p_value", pd.Series()) for name, own in fits.items()}
+    columns = {name: result.summary().get("p_value", pd.Series()) for name, result in fits.items()}
     return pd.concat(columns, axis=1).dropna(how="all").rename_axis("term").reset_index()
 
 

@@ -2,10 +2,10 @@
 
 import shlex
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 import pandas as pd
+from matplotlib import rc_context
 from pydantic import Field
 
 from survnets.analyses.findings import Findings
@@ -13,16 +13,20 @@ from survnets.analyses.sample import Sample
 from survnets.data.selection import matching_rows
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError
+from survnets.report.style import STYLE
 from survnets.settings import Seed, Settings
 
 Confidence = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Analysis(Settings, ABC):
-    """A subclass declares its settings as fields, and defines ``run``.
+    """One classical analysis. A subclass declares its settings as fields, and defines ``run``.
 
-    ``by`` names a column of groups, and ``where`` filters the rows. ``data`` changes keys of the
-    command's data section for this analysis alone.
+    Args:
+        by: A column of groups.
+        where: A filter of the rows, such as ``age >= 50``.
+        data: Keys of the command's data section, changed for this analysis alone.
+        random_state: The seed of whatever is random in it.
     """
 
     by: str | None = None
@@ -36,20 +40,23 @@ class Analysis(Settings, ABC):
     needs_independent_rows: ClassVar[bool] = True
 
     @abstractmethod
-    def run(self, sample: Sample) -> Findings: ...
+    def run(self, sample: Sample) -> Findings:
+        """Analyse the sample."""
 
     def findings(self, sample: Sample) -> Findings:
-        """Those of ``run``, with a note if it takes one patient's rows for several patients'."""
-        found = self.run(sample)
+        """Call ``run`` in the figures' style, and note if it takes one patient for several."""
+        with rc_context(STYLE):
+            findings = self.run(sample)
         if self.reads_data and self.needs_independent_rows:
-            return replace(found, notes=[*found.notes, *_repeated_ids(sample)])
-        return found
+            return findings | Findings(notes=_repeated_ids(sample))
+        return findings
 
     def column_names(self) -> list[str | None]:
-        """Columns that the settings name. They help to find a file's header."""
+        """List the columns that the settings name. They help to find a file's header."""
         return []
 
     def sample(self, source: Source) -> Sample:
+        """Read the rows that this analysis takes."""
         source = Source.build(source.get_params() | (self.data or {}))
         if source.causes is not None and not self.takes_causes:
             raise SurvnetsError(_one_event_only(source))
@@ -60,9 +67,21 @@ class Analysis(Settings, ABC):
         return Sample(source, cells, self.by)
 
 
+class GroupAnalysis(Analysis):
+    """An analysis that is made in each group apart. A subclass defines ``run_group``."""
+
+    @abstractmethod
+    def run_group(self, sample: Sample) -> Findings:
+        """Analyse the rows of one group, or all rows if there is no ``by``."""
+
+    def run(self, sample: Sample) -> Findings:
+        """Analyse each group, and merge the findings."""
+        return sample.findings(self.run_group)
+
+
 def _repeated_ids(sample: Sample) -> list[str]:
     """A note, if some patients have several rows."""
-    ids = sample.source.read_ids(sample.cells)
+    ids = sample.ids
     if ids is None or sample.source.entry is not None or not ids.dropna().duplicated().any():
         return []
     return [

@@ -1,15 +1,12 @@
 """Cox regression, with accelerated-failure-time models beside it on request."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from survnets.analyses.base import Analysis, Confidence
+from survnets.analyses.base import Confidence, GroupAnalysis
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
 from survnets.errors import SurvnetsError
-from survnets.io.columns import numbers
 from survnets.report.cox_figures import forest_figure, residual_figure
 from survnets.settings import Names
 from survnets.stats.cox_regression import CoxRegression, cox
@@ -17,11 +14,17 @@ from survnets.stats.partial_likelihood import Ties
 from survnets.stats.proportional_hazards import TimeScale
 
 
-class CoxAnalysis(Analysis):
-    """``formula`` is by default all features, and ``weights`` names a column of case weights.
+class CoxAnalysis(GroupAnalysis):
+    """Hazard ratios, their tests, and the test of proportional hazards.
 
-    ``time_scale`` is that of the proportional-hazards test. The p-values of the
-    ``aft_families`` stand beside Cox's.
+    Args:
+        formula: The predictors; by default all features.
+        ties: The rule for tied events.
+        weights: A column of case weights.
+        robust: Whether to use sandwich errors; by default where weights or repeated ids need them.
+        time_scale: That of the test of proportional hazards.
+        aft_families: Accelerated-failure-time models whose p-values stand beside Cox's.
+        confidence: The level of the intervals.
     """
 
     formula: str | None = None
@@ -37,17 +40,18 @@ class CoxAnalysis(Analysis):
     def column_names(self) -> list[str | None]:
         return [self.weights]
 
-    def run(self, sample: Sample) -> Findings:
-        return sample.findings(self._findings)
-
-    def _findings(self, sample: Sample) -> Findings:
+    def run_group(self, sample: Sample) -> Findings:
         X = sample.predictors(self.formula, [self.weights])
-        options: dict[str, Any] = {
-            "weights": None if self.weights is None else numbers(sample.column(self.weights)),
-            "groups": sample.source.read_ids(sample.cells),
-            "robust": self.robust,
-        }
-        fit = cox(X, sample.y, self.formula, ties=self.ties, confidence=self.confidence, **options)
+        fit = cox(
+            X,
+            sample.y,
+            self.formula,
+            ties=self.ties,
+            weights=sample.weights(self.weights),
+            groups=sample.ids,
+            robust=self.robust,
+            confidence=self.confidence,
+        )
         counts = {"n": len(fit.y), "left_out": (~fit.used).sum(), "events": fit.y["event"].sum()}
         scores = {"loglik": fit.loglik, "aic": fit.aic, "concordance": fit.concordance}
         tables = {
@@ -83,10 +87,10 @@ class CoxAnalysis(Analysis):
         table = cox_fit.summary()[["p_value"]].rename(columns={"p_value": "cox"})
         weights = None if self.weights is None else cox_fit.weights
         for family in self.aft_families:
-            own = fit(family, cox_fit.y, X, formula=self.formula, weights=weights)
-            (location,) = own.distribution.positions("location")
-            is_location = np.equal(own.predictors.owners, location)
-            table[family] = own.summary()["p_value"].to_numpy()[is_location][1:]
+            aft = fit(family, cox_fit.y, X, formula=self.formula, weights=weights)
+            (location,) = aft.distribution.positions("location")
+            is_location = np.equal(aft.predictors.owners, location)
+            table[family] = aft.summary()["p_value"].to_numpy()[is_location][1:]
         return table.reset_index()
 
     def _conventions(self, fit: CoxRegression, sample: Sample) -> list[str]:

@@ -1,6 +1,6 @@
 """Which distribution describes the times."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from typing import Annotated
 
 import numpy as np
@@ -22,13 +22,18 @@ from survnets.report.distribution_figures import fits_figure, functions_figure
 from survnets.settings import Names
 
 _N_PRINTED = 10
+_SHARES = {"median": 0.5, "lower_90": 0.05, "upper_90": 0.95, "lower_95": 0.025, "upper_95": 0.975}
 
 
 class DistributionsAnalysis(Analysis):
-    """Ranks the ``families``, by default the whole catalogue.
+    """A ranking of distributions by AIC and by tests of fit.
 
-    Those in ``show`` and the ``n_best`` by AIC are drawn, tabulated and compared between groups.
-    ``n_bootstrap=0`` leaves out the p-values, which take most of the time.
+    Args:
+        families: The distributions to rank; by default the whole catalogue.
+        show: Those to draw, tabulate and compare between groups, whatever their rank.
+        n_best: How many of the best by AIC are shown too.
+        n_bootstrap: Samples for the p-values, which take most of the time; 0 leaves them out.
+        confidence: The level of the intervals.
     """
 
     families: Annotated[Names, Field(min_length=1)] | None = None
@@ -38,21 +43,20 @@ class DistributionsAnalysis(Analysis):
     confidence: Confidence = 0.95
 
     def run(self, sample: Sample) -> Findings:
-        notes: list[str] = []
+        rankings: list[Ranking] = []
         names = list(dict.fromkeys([*(self.families or catalogue()), *self.show]))
         options = {key: getattr(self, key) for key in ("n_bootstrap", "confidence", "random_state")}
 
-        def analyse(part: Sample) -> tuple[Ranking, Findings]:
-            ranking = rank(part.y, names, **options)
-            return ranking, self._findings(part, ranking)
+        def analyse(group: Sample) -> Findings:
+            ranking = rank(group.y, names, **options)
+            findings = self._findings(group, ranking)
+            rankings.append(ranking)
+            return findings
 
-        results = sample.each_group(analyse, notes)
-        rankings = {label: ranking for label, (ranking, _) in results.items()}
-        groups = {label: findings for label, (_, findings) in results.items()}
-        findings = sample.merged(groups, notes)
+        findings = sample.findings(analyse)
         if len(rankings) > 1 and len(tests := self._group_tests(rankings)):
-            findings.tables["likelihood_ratio_tests"] = tests
-            notes.append("Each likelihood-ratio test sets a fit to each group against one to all.")
+            note = "Each likelihood-ratio test sets a fit to each group against one to all."
+            findings |= Findings({"likelihood_ratio_tests": tests}, notes=[note])
         return findings
 
     def _findings(self, part: Sample, ranking: Ranking) -> Findings:
@@ -77,40 +81,30 @@ class DistributionsAnalysis(Analysis):
         observed = parametric.observed_curve(part.y, self.confidence)
         if observed is not None:
             tables["survival"] = parametric.beside_kaplan_meier(shown, observed)
-        words = part.time_label, part.heading
         figures = {
-            "fits": fits_figure(shown, observed, *words),
-            "functions": functions_figure(first, *words),
+            "fits": fits_figure(shown, observed, part.time_label, part.heading),
+            "functions": functions_figure(first, part.time_label, part.heading),
         }
-        return Findings(
-            tables,
-            figures,
-            self._conventions(part.y),
-            {"best_aic": table["aic"].min()},
-            unprinted=("ranking", "parameters", "moments", "survival"),
-        )
+        metrics = {"best_aic": table["aic"].min()}
+        unprinted = ("ranking", "parameters", "moments", "survival")
+        return Findings(tables, figures, self._conventions(part.y), metrics, unprinted)
 
     def _asked(self) -> list[str]:
         return [from_catalogue(name).name for name in self.show]
 
-    def _shown(self, by_aic: Mapping[str, object]) -> list[str]:
+    def _shown(self, by_aic: Collection[str]) -> list[str]:
         names = dict.fromkeys([*self._asked(), *list(by_aic)[: self.n_best]])
         return [name for name in names if name in by_aic]
 
-    def _group_tests(self, rankings: Mapping[str, Ranking]) -> pd.DataFrame:
-        """For the distributions with the lowest AIC over all groups."""
-        groups = [ranking.fits for ranking in rankings.values()]
-        common = {
-            name: [own[name] for own in groups]
-            for name in groups[0]
-            if all(name in own for own in groups)
-        }
-        by_aic = dict(sorted(common.items(), key=lambda item: sum(own.aic for own in item[1])))
-        rows = []
-        for name in self._shown(by_aic):
-            y = np.concatenate([own.y for own in common[name]])
-            if pooled := quiet_fit(common[name][0].distribution, y, self.random_state):
-                rows.append({"distribution": name, **vars(likelihood_ratio(pooled, *common[name]))})
+    def _group_tests(self, rankings: list[Ranking]) -> pd.DataFrame:
+        """Test the groups' fits against one, for the distributions of the lowest total AIC."""
+        aics = [{name: fit.aic for name, fit in ranking.fits.items()} for ranking in rankings]
+        totals, rows = pd.DataFrame(aics).dropna(axis=1).sum(), []
+        for name in self._shown(totals.sort_values(kind="stable").index):
+            fits = [ranking.fits[name] for ranking in rankings]
+            y = np.concatenate([fit.y for fit in fits])
+            if pooled := quiet_fit(fits[0].distribution, y, self.random_state):
+                rows.append({"distribution": name, **vars(likelihood_ratio(pooled, *fits))})
         return pd.DataFrame(rows)
 
     def _conventions(self, y: Outcome) -> list[str]:
@@ -131,24 +125,17 @@ class DistributionsAnalysis(Analysis):
 
 
 def _descriptive(y: Outcome) -> pd.DataFrame:
-    own = describe(y["time"][upper_bounds(y) == y["time"]])
-    own = own.rename({"skewness_2": "skewness", "kurtosis_2": "excess_kurtosis"})
+    summary = describe(y["time"][upper_bounds(y) == y["time"]])
+    summary = summary.rename({"skewness_2": "skewness", "kurtosis_2": "excess_kurtosis"})
     counts = {"n": len(y), "events": y["event"].sum()}
     columns = ["mean", "median", "sd", "min", "max", "skewness", "excess_kurtosis"]
-    return pd.DataFrame([counts | own[columns].to_dict()])
+    return pd.DataFrame([counts | summary[columns].to_dict()])
 
 
 def _moments(name: str, fit: Fit) -> dict[str, object]:
-    """With the central 90% and 95% of the distribution."""
+    """The mean, the standard deviation, and the central 90% and 95% of the distribution."""
     curves = fit.curves()
     mean, square = (float(curves.moment(order)[0]) for order in (1, 2))
-    shares = {
-        "median": 0.5,
-        "lower_90": 0.05,
-        "upper_90": 0.95,
-        "lower_95": 0.025,
-        "upper_95": 0.975,
-    }
-    times = curves.time_at(-np.log1p(-np.array(list(shares.values()))))[0]
+    times = curves.time_at(-np.log1p(-np.array(list(_SHARES.values()))))[0]
     sd = np.sqrt(max(square - mean**2, 0)) if np.isfinite(square) else np.inf
-    return {"distribution": name, "mean": mean, "sd": sd, **dict(zip(shares, times, strict=True))}
+    return {"distribution": name, "mean": mean, "sd": sd, **dict(zip(_SHARES, times, strict=True))}

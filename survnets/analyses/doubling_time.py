@@ -9,6 +9,7 @@ from pydantic import NonNegativeInt
 from survnets.analyses.base import Analysis
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
+from survnets.curves import Curves
 from survnets.data.follow_up import DAYS
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.io.dates import read_dates, shown_order
@@ -30,9 +31,15 @@ _NOTES = [
 
 
 class DoublingTimeAnalysis(Analysis):
-    """The first six settings name columns. ``interval`` names one of times between the scans, in
-    place of the dates. ``families`` are ranked for each combination: null means the whole
-    catalogue, and an empty list none. ``n_bootstrap`` samples give the tests of fit p-values.
+    """Doubling times from two scans of each tumour, under four volumes and three kinds of growth.
+
+    Args:
+        first_date, first_major, first_minor: The columns of the first scan's date and diameters.
+        second_date, second_major, second_minor: Those of the second.
+        interval: A column of times between the scans, in place of the dates.
+        families: The distributions to rank for each combination. None means the whole catalogue,
+            and an empty list none.
+        n_bootstrap: Samples for the p-values of the tests of fit.
     """
 
     first_date: str = "first_date"
@@ -59,23 +66,17 @@ class DoublingTimeAnalysis(Analysis):
         return sample.findings(lambda part: self._findings(part, scans))
 
     def _findings(self, sample: Sample, scans: list[pd.Series]) -> Findings:
-        result = doubling_times(*(own.loc[sample.cells.index] for own in scans))
+        result = doubling_times(*(column.loc[sample.cells.index] for column in scans))
         times, rankings = result.times, self._rankings(result)
         unit = sample.source.unit if self.interval is None else f"in the unit of {self.interval}"
         figures = {"assumptions": assumptions_figure(times, unit, sample.heading)}
         if rankings:
-            firsts = {key: next(iter(own.fits.items())) for key, own in rankings.items()}
-            best = {key: (name, own.curves()) for key, (name, own) in firsts.items()}
+            best = {key: _winner(ranking) for key, ranking in rankings.items()}
             figures["best_fits"] = best_fits_figure(times, best, unit, sample.heading)
-        medians = result.summary()["median"]
-        return Findings(
-            _tables(sample, result, rankings),
-            figures,
-            [f"Times are {unit}.", *_NOTES],
-            {f"median_{volume}_{growth}": own for (volume, growth), own in medians.items()},
-            unprinted=("rankings",),
-            private=("doubling_times",),
-        )
+        medians = result.summary()["median"].items()
+        metrics = {f"median_{volume}_{growth}": median for (volume, growth), median in medians}
+        tables, notes = _tables(sample, result, rankings), [f"Times are {unit}.", *_NOTES]
+        return Findings(tables, figures, notes, metrics, ("rankings",), private=("doubling_times",))
 
     def _scans(self, sample: Sample) -> list[pd.Series]:
         """The time between the scans, and the four diameters."""
@@ -124,19 +125,23 @@ def _tables(sample: Sample, result: DoublingTimes, rankings: Rankings) -> dict[s
         "doubling_times": times,
     }
     if rankings:
-        ranked = pd.concat(
-            {key: own.summary() for key, own in rankings.items()}, names=["volume", "growth"]
-        ).reset_index()
         best = [
             {"volume": volume, "growth": growth, **_best(ranking)}
             for (volume, growth), ranking in rankings.items()
         ]
-        tables |= {"best_distributions": pd.DataFrame(best), "rankings": ranked}
+        tables["best_distributions"] = pd.DataFrame(best)
+        summaries = {key: ranking.summary() for key, ranking in rankings.items()}
+        tables["rankings"] = pd.concat(summaries, names=["volume", "growth"]).reset_index()
     return tables
+
+
+def _winner(ranking: "Ranking") -> tuple[str, Curves]:
+    name, fit = next(iter(ranking.fits.items()))
+    return name, fit.curves()
 
 
 def _best(ranking: "Ranking") -> dict[str, str | float]:
     """The winner by each score, and the central 90% of the winner by AIC."""
-    table, curves = ranking.summary(), next(iter(ranking.fits.values())).curves()
+    table, (_, curves) = ranking.summary(), _winner(ranking)
     winners = {f"by_{score}": table[score].idxmin() for score in ("aic", "ks", "ad", "chi_square")}
     return winners | {"q05": curves.quantile(0.05)[0], "q95": curves.quantile(0.95)[0]}

@@ -12,7 +12,7 @@ _MOST_GROUPS = 30
 
 
 def count_groups(sample: Sample) -> int:
-    """Refuses more than a figure can show."""
+    """Count the groups, and refuse more than a figure can show."""
     if (n_groups := sample.group.nunique()) > _MOST_GROUPS:
         raise SurvnetsError(
             f"Column '{sample.by}' has {n_groups} different values, too many for a curve each. "
@@ -22,13 +22,17 @@ def count_groups(sample: Sample) -> int:
 
 
 def default_times(sample: Sample) -> list[float]:
+    """Choose round times within follow-up, at which to quote the curves."""
     start = sample.y["entry"].min() if sample.source.entry else 0
     return list(round_times(sample.y["time"].max() or 1, 6, start)[1:])
 
 
 def rows_to_compare(sample: Sample, strata: Names, notes: list[str]) -> tuple[Outcome, Any, Any]:
-    """The outcome, group and stratum of the rows that have a value in all ``strata`` columns."""
-    y, groups = sample.y, sample.group.to_numpy()
+    """Give the outcome, group and stratum of the rows with a value in all ``strata`` columns.
+
+    What was done is added to ``notes``.
+    """
+    y, groups = sample.y, sample.group
     if not strata:
         return y, groups, None
     columns = sample.columns(strata)

@@ -1,5 +1,6 @@
 """Competing risks: cumulative incidence, Gray's test, and two regressions for each cause."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 from survnets.analyses.base import Analysis, Confidence
 from survnets.analyses.findings import Findings
 from survnets.analyses.grouped import count_groups, default_times, rows_to_compare
-from survnets.analyses.sample import Sample, file_name
+from survnets.analyses.sample import Sample, file_name, without_empty_note
 from survnets.errors import SurvnetsError, listing, noting, warn
 from survnets.outcome import events_of, one_cause
 from survnets.report.cox_figures import forest_figure
@@ -24,16 +25,18 @@ from survnets.stats.incidence_tests import gray_test
 from survnets.stats.regression import Regression
 from survnets.stats.survival_curve import Band
 
-_RATIOS = {
-    "fine_gray": "Subdistribution hazard ratio",
-    "cause_specific_cox": "Cause-specific hazard ratio",
-}
-
 
 class IncidenceAnalysis(Analysis):
-    """Incidence is quoted at ``times``, and Gray's test compares groups within the ``strata``.
+    """Each cause's incidence by group, Gray's test, and Fine-Gray and Cox regressions.
 
-    The regressions take all groups together. ``formula`` is by default all features, and ``by``.
+    Args:
+        times: Where incidence is quoted; by default round numbers.
+        formula: The predictors of the regressions, which take all groups together. By default
+            they are all features, and ``by``.
+        strata: Columns within which Gray's test compares the groups.
+        variance: The estimator of the curves' variance.
+        band: The scale of the pointwise limits.
+        confidence: The level of the intervals.
     """
 
     times: Times | None = None
@@ -57,45 +60,31 @@ class IncidenceAnalysis(Analysis):
             lambda part: estimate(part.y, variance=self.variance, band=self.band), notes
         )
         times = self.times or default_times(sample)
-        parts = {
-            "events": {label: _counts(own) for label, own in curves.items()},
-            "incidence": {label: _quoted(own, times) for label, own in curves.items()},
-            "curves": {label: own.table() for label, own in curves.items()},
-        }
-        tables = {name: sample.stacked(own) for name, own in parts.items()}
-        metrics = {
-            sample.named(f"{file_name('incidence', row.cause, causes)}_at_{row.time:g}", label): (
-                row.incidence
-            )
-            for label, table in parts["incidence"].items()
-            for row in table.dropna().itertuples()
-        }
-        if tables["incidence"]["incidence"].isna().any():
-            notes.append("Incidence is left empty after the end of a group's follow-up.")
-        censored = sample.labels(sample.source.event)[~sample.y["event"]].value_counts()
-        if len(censored):
-            counts = listing((f"'{label}' {n:,}" for label, n in censored.items()), 30)
-            notes.append(f"Rows counted as censored, being none of data.causes: {counts}.")
+        groups = {label: _estimates(curve, times) for label, curve in curves.items()}
+        estimates = sample.merged(groups, notes)
 
-        remarks = {}
+        tables, metrics, remarks, notes = {}, {}, {}, []
+        censored = sample.labels(sample.source.event)[~sample.y["event"]].value_counts()
+        if counts := listing((f"'{label}' {n:,}" for label, n in censored.items()), 30):
+            notes.append(f"Rows counted as censored, being none of data.causes: {counts}.")
         if sample.source.entry is not None:
             notes.append("Gray's test and Fine-Gray take no delayed entry, and are left out.")
         elif len(curves) > 1:
-            y, groups, strata = rows_to_compare(sample, self.strata, notes)
-            tests = gray_test(y, groups, causes=causes, strata=strata).summary()
+            y, labels, strata = rows_to_compare(sample, self.strata, notes)
+            tests = gray_test(y, labels, causes=causes, strata=strata).summary()
             tables["gray_tests"] = tests.reset_index()
+            kind = "Stratified Gray's" if self.strata else "Gray's"
             for cause, p_value in tests["p_value"].items():
                 if np.isnan(p_value):
                     notes.append(f"{cause_title(cause)} has no test: too few events to compare.")
                     continue
                 metrics[file_name("gray_p_value", cause, causes)] = p_value
-                remarks[cause] = f"{'Stratified ' * bool(self.strata)}Gray's {p_text(p_value)}"
+                remarks[cause] = f"{kind} {p_text(p_value)}"
         figure = incidence_figure(curves, sample.time_label, sample.by or "", remarks)
 
         with noting(notes):
-            fits = self._regressions(replace(sample, by=None), notes)
-        figures = {"incidence": figure} | fits.figures
-        return Findings(tables | fits.tables, figures, notes, metrics, unprinted=("curves",))
+            regressions = self._regressions(replace(sample, by=None), notes)
+        return estimates | Findings(tables, {"incidence": figure}, notes, metrics) | regressions
 
     def _check(self, sample: Sample) -> None:
         source = sample.source
@@ -110,57 +99,57 @@ class IncidenceAnalysis(Analysis):
             raise SurvnetsError("strata compare groups. Name a column of them, as in by=arm.")
 
     def _regressions(self, sample: Sample, notes: list[str]) -> Findings:
-        X, causes = sample.predictors(self.formula), list(sample.source.cause_values)
+        X, y, causes = sample.predictors(self.formula), sample.y, list(sample.source.cause_values)
         if X.columns.empty:
-            return Findings({})
-        fits, failures = {}, []
+            return Findings()
+        fine_gray_fits, cox_fits, failures = {}, {}, []
+        options: dict[str, Any] = {"groups": sample.ids, "confidence": self.confidence}
         for code, cause in enumerate(causes, start=1):
-            if not events_of(sample.y, code).any():
+            if not events_of(y, code).any():
                 warn(f"{cause_title(cause)} has no events, and so no regression.")
                 continue
             try:
                 with noting(notes, f"{cause_title(cause)}: "):
-                    fits[cause] = self._fits(sample, X, code)
+                    if sample.source.entry is None:
+                        fine_gray_fits[cause] = fine_gray(X, y, self.formula, cause=code, **options)
+                    cox_fits[cause] = cox(X, one_cause(y, code), self.formula, **options)
             except SurvnetsError as error:
+                fine_gray_fits.pop(cause, None)
                 failures.append(error)
                 warn(f"{cause_title(cause)} has no regression. {error}")
-        if failures and not fits and self.formula is not None:
+        if failures and not cox_fits and self.formula is not None:
             raise failures[0]
+        findings = self._ratios("fine_gray", "Subdistribution", fine_gray_fits, causes)
+        return findings | self._ratios("cause_specific_cox", "Cause-specific", cox_fits, causes)
 
-        tables, figures = {}, {}
-        for name, ratio in _RATIOS.items():
-            if own := {cause: both[name] for cause, both in fits.items() if name in both}:
-                table = pd.concat({c: fit.summary() for c, fit in own.items()}, names=["cause"])
-                tables[name] = table.drop(
-                    columns=[] if table["note"].any() else "note"
-                ).reset_index()
-            for cause, fit in own.items():
-                summary = fit.summary().rename(index=fit.design.captions)
-                figure = forest_figure(
-                    summary, fit.ratio_name, self.confidence, cause_title(cause), ratio
-                )
-                figures[file_name(name, cause, causes)] = figure
-                if fit.baseline_levels:
-                    warn(f"Baseline levels: {', '.join(fit.baseline_levels)}.")
-        return Findings(tables, figures)
-
-    def _fits(self, sample: Sample, X: pd.DataFrame, cause: int) -> dict[str, Regression]:
-        ids = sample.source.read_ids(sample.cells)
-        options: dict[str, Any] = {"groups": ids, "confidence": self.confidence}
-        fits: dict[str, Regression] = {}
-        if sample.source.entry is None:
-            fits["fine_gray"] = fine_gray(X, sample.y, self.formula, cause=cause, **options)
-        fits["cause_specific_cox"] = cox(X, one_cause(sample.y, cause), self.formula, **options)
-        return fits
+    def _ratios(
+        self, name: str, kind: str, fits: Mapping[str, Regression], causes: list[str]
+    ) -> Findings:
+        """One table, called ``name``, of each cause's fit, and a figure of each."""
+        if not fits:
+            return Findings()
+        table = pd.concat({cause: fit.summary() for cause, fit in fits.items()}, names=["cause"])
+        figures = {}
+        for cause, fit in fits.items():
+            summary = fit.summary().rename(index=fit.design.captions)
+            figures[file_name(name, cause, causes)] = forest_figure(
+                summary, fit.ratio_name, self.confidence, cause_title(cause), f"{kind} hazard ratio"
+            )
+            if fit.baseline_levels:
+                warn(f"Baseline levels: {', '.join(fit.baseline_levels)}.")
+        return Findings({name: without_empty_note(table).reset_index()}, figures)
 
 
-def _counts(curve: CumulativeIncidence) -> pd.DataFrame:
-    events = curve.n_events.sum(axis=1).astype(int)
-    return pd.DataFrame({"cause": curve.causes, "n": len(curve.event_free.y), "events": events})
-
-
-def _quoted(curve: CumulativeIncidence, times: Times) -> pd.DataFrame:
-    table, end = curve.table(times), curve.event_free.last_time
-    if curve.event_free.survival(end)[0] > 0:
-        table.loc[table["time"] > end, "incidence":] = np.nan
-    return table
+def _estimates(curve: CumulativeIncidence, times: Times) -> Findings:
+    events, event_free = curve.n_events.sum(axis=1).astype(int), curve.event_free
+    counts = pd.DataFrame({"cause": curve.causes, "n": len(event_free.y), "events": events})
+    quoted, end, notes = curve.table(times), event_free.last_time, []
+    if event_free.survival(end)[0] > 0 and max(times) > end:
+        quoted.loc[quoted["time"] > end, "incidence":] = np.nan
+        notes.append("Incidence is left empty after the end of a group's follow-up.")
+    metrics = {
+        f"{file_name('incidence', row.cause, curve.causes)}_at_{row.time:g}": row.incidence
+        for row in quoted.dropna().itertuples()
+    }
+    tables = {"events": counts, "incidence": quoted, "curves": curve.table()}
+    return Findings(tables, notes=notes, metrics=metrics, unprinted=("curves",))

@@ -1,6 +1,5 @@
 """Kaplan-Meier curves, and tests between their groups."""
 
-from collections.abc import Mapping
 from dataclasses import asdict
 from itertools import combinations
 
@@ -19,13 +18,17 @@ from survnets.settings import Names, Times
 from survnets.stats.rank_tests import logrank, pairwise_logrank, wilcoxon
 from survnets.stats.survival_curve import Band, SurvivalCurve, kaplan_meier, rmst_differences
 
-_TESTS = {"log-rank": 0, "Peto-Wilcoxon": 1}
-
 
 class KaplanMeierAnalysis(Analysis):
-    """Survival is quoted at ``times``. The restricted mean runs to ``horizon``, by default the end
-    of the shortest follow-up among the groups. The tests compare groups within the ``strata``
-    columns, and ``wilcoxon`` names further columns to compare between the groups.
+    """Kaplan-Meier and Nelson-Aalen curves of each group, and tests between the groups.
+
+    Args:
+        times: Where survival is quoted; by default round numbers.
+        horizon: The end of the restricted mean; by default the groups' shortest follow-up.
+        band: The scale of the pointwise limits.
+        confidence: The level of the intervals.
+        strata: Columns within which the tests compare the groups.
+        wilcoxon: Numeric columns to compare between each pair of groups.
     """
 
     times: Times | None = None
@@ -39,78 +42,49 @@ class KaplanMeierAnalysis(Analysis):
         return [*self.strata, *self.wilcoxon]
 
     def run(self, sample: Sample) -> Findings:
-        self._check_groups(sample)
-        notes = [f"Intervals are {100 * self.confidence:g}%, from {self.band} limits of survival."]
-        curves = sample.each_group(
-            lambda part: kaplan_meier(part.y, band=self.band, confidence=self.confidence), notes
-        )
-        with noting(notes):
-            tables = self._estimates(sample, curves)
-        metrics = {
-            sample.named(name, label): value
-            for name, table in (("median", "medians"), ("rmst", "restricted_means"))
-            for label, value in zip(curves, tables[table][name], strict=True)
-        }
-        if np.isinf(tables["medians"][["median", "lower", "upper"]]).any(axis=None):
-            notes.append("inf means not reached: that curve does not fall to one half.")
-        if tables["survival"]["survival"].isna().any():
-            notes.append("Survival is left empty after the end of a group's follow-up.")
-        remark = ""
-        if len(curves) > 1:
-            tables |= self._tests(sample, notes)
-            metrics["logrank_p_value"] = p_value = tables["tests"]["p_value"].iloc[0]
-            kind = "Stratified log-rank" if self.strata else "Log-rank"
-            remark = "" if np.isnan(p_value) else f"{kind} {p_text(p_value)}"
-        if self.wilcoxon:
-            tables["wilcoxon_tests"] = self._wilcoxon_tests(sample, list(curves))
-        figures = {
-            "survival": survival_figure(curves, sample.time_label, sample.by or "", remark),
-            "cumulative_hazard": hazard_figure(curves, sample.time_label, sample.by or ""),
-        }
-        return Findings(tables, figures, notes, metrics, unprinted=("curves",))
-
-    def _check_groups(self, sample: Sample) -> None:
         if count_groups(sample) < 2 and (self.strata or self.wilcoxon):
             raise SurvnetsError(
                 "strata and wilcoxon compare groups. Name a column with two or more, as in by=arm."
             )
-
-    def _estimates(
-        self, sample: Sample, curves: Mapping[str, SurvivalCurve]
-    ) -> dict[str, pd.DataFrame]:
-        ends = [curve.last_time for curve in curves.values()]
-        horizon = min(ends) if self.horizon is None else self.horizon
-        times = self.times or default_times(sample)
-        parts = {
-            "medians": [curve.summary() for curve in curves.values()],
-            "survival": [_quoted(curve, times) for curve in curves.values()],
-            "restricted_means": [
-                pd.DataFrame([{"horizon": horizon, **asdict(curve.rmst(horizon))}]).rename(
-                    columns={"value": "rmst"}
-                )
-                for curve in curves.values()
-            ],
-            "curves": [curve.table() for curve in curves.values()],
-        }
-        tables = {
-            name: sample.stacked(dict(zip(curves, own, strict=True))) for name, own in parts.items()
-        }
+        notes = [f"Intervals are {100 * self.confidence:g}%, from {self.band} limits of survival."]
+        curves = sample.each_group(
+            lambda part: kaplan_meier(part.y, band=self.band, confidence=self.confidence), notes
+        )
+        horizon = self.horizon or min(curve.last_time for curve in curves.values())
+        times, tables = self.times or default_times(sample), {}
+        with noting(notes):
+            groups = {label: _estimates(curve, times, horizon) for label, curve in curves.items()}
+            if len(curves) > 1:
+                tables["restricted_mean_differences"] = rmst_differences(curves, horizon)
+        findings, remark = sample.merged(groups, notes), ""
         if len(curves) > 1:
-            tables["restricted_mean_differences"] = rmst_differences(curves, horizon)
-        return tables
-
-    def _tests(self, sample: Sample, notes: list[str]) -> dict[str, pd.DataFrame]:
-        y, groups, strata = rows_to_compare(sample, self.strata, notes)
-        tests = {name: logrank(y, groups, rho=rho, strata=strata) for name, rho in _TESTS.items()}
-        tables = {
-            "observed_and_expected": tests["log-rank"].summary().reset_index(),
-            "tests": pd.DataFrame([{"test": name, **test.row()} for name, test in tests.items()]),
+            tests, remark = self._logrank_tests(sample)
+            findings |= Findings(tables) | tests
+        if self.wilcoxon:
+            findings |= Findings({"wilcoxon_tests": self._wilcoxon_tests(sample, list(curves))})
+        figures = {
+            "survival": survival_figure(curves, sample.time_label, sample.by or "", remark),
+            "cumulative_hazard": hazard_figure(curves, sample.time_label, sample.by or ""),
         }
-        if not tests["log-rank"].df:
-            notes.append("There is no test: no event falls while two groups are at risk together.")
-        if len(tests["log-rank"].groups) > 2:
+        return findings | Findings(figures=figures)
+
+    def _logrank_tests(self, sample: Sample) -> tuple[Findings, str]:
+        """The tests, and the words for the figure."""
+        notes: list[str] = []
+        y, groups, strata = rows_to_compare(sample, self.strata, notes)
+        test, peto = (logrank(y, groups, rho=rho, strata=strata) for rho in (0, 1))
+        rows = [{"test": "log-rank", **test.row()}, {"test": "Peto-Wilcoxon", **peto.row()}]
+        tables = {
+            "observed_and_expected": test.summary().reset_index(),
+            "tests": pd.DataFrame(rows),
+        }
+        if len(test.groups) > 2:
             tables["pairwise_logrank"] = pairwise_logrank(y, groups, strata=strata)
-        return tables
+        if not test.df:
+            notes.append("There is no test: no event falls while two groups are at risk together.")
+        kind = "Stratified log-rank" if self.strata else "Log-rank"
+        remark = "" if np.isnan(test.p_value) else f"{kind} {p_text(test.p_value)}"
+        return Findings(tables, notes=notes, metrics={"logrank_p_value": test.p_value}), remark
 
     def _wilcoxon_tests(self, sample: Sample, labels: list[str]) -> pd.DataFrame:
         rows = []
@@ -118,12 +92,26 @@ class KaplanMeierAnalysis(Analysis):
             if is_categorical(column):
                 raise SurvnetsError(f"Column '{name}' holds text. Take it out of wilcoxon.")
             for pair in combinations(labels, 2):
-                own = sample.group.isin(pair)
-                rows.append({"column": name, **asdict(wilcoxon(column[own], sample.group[own]))})
+                in_pair = sample.group.isin(pair)
+                test = wilcoxon(column[in_pair], sample.group[in_pair])
+                rows.append({"column": name, **asdict(test)})
         return pd.DataFrame(rows)
 
 
-def _quoted(curve: SurvivalCurve, times: Times) -> pd.DataFrame:
-    table = curve.table(times).drop(columns=["hazard_se", "hazard_lower", "hazard_upper"])
-    table.loc[(table["time"] > curve.last_time) & (table["survival"] > 0), "survival":] = np.nan
-    return table
+def _estimates(curve: SurvivalCurve, times: Times, horizon: float) -> Findings:
+    median, rmst, notes = curve.summary(), curve.rmst(horizon), []
+    if np.isinf(median[["median", "lower", "upper"]]).any(axis=None):
+        notes.append("inf means not reached: that curve does not fall to one half.")
+    quoted = curve.table(times).drop(columns=["hazard_se", "hazard_lower", "hazard_upper"])
+    if (is_unknown := (quoted["time"] > curve.last_time) & (quoted["survival"] > 0)).any():
+        quoted.loc[is_unknown, "survival":] = np.nan
+        notes.append("Survival is left empty after the end of a group's follow-up.")
+    mean = pd.DataFrame([{"horizon": horizon, **asdict(rmst)}]).rename(columns={"value": "rmst"})
+    tables = {
+        "medians": median,
+        "survival": quoted,
+        "restricted_means": mean,
+        "curves": curve.table(),
+    }
+    metrics = {"median": curve.median(), "rmst": rmst.value}
+    return Findings(tables, notes=notes, metrics=metrics, unprinted=("curves",))

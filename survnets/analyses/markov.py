@@ -1,5 +1,6 @@
 """A multi-state Markov model for each group."""
 
+from itertools import compress
 from typing import Any
 
 import pandas as pd
@@ -20,11 +21,19 @@ from survnets.stats.state_graph import Graph
 
 
 class MarkovAnalysis(Analysis):
-    """The wide form gives ``events``, each flag column with its time column, in their order.
+    """A multi-state model with a constant intensity for each transition.
 
-    The long form gives the column ``state``, beside data.id and data.time. Its rows are visits,
-    or with ``exact`` the changes of state. ``at`` sets the covariates of ``formula`` at which the
-    results are quoted; by default their means.
+    Args:
+        events: With a row for each subject: each flag column with its time column, in order.
+        initial: The name of the state before any of the ``events``.
+        state: With several rows for a subject: the column of states, beside data.id and data.time.
+        exact: Whether those rows are the changes of state themselves, and not visits.
+        exact_states: Among visits, the states whose time of entry is exact.
+        transitions: The graph, as in ``1 <-> 2 -> 3``; by default what the data show.
+        formula: The covariates.
+        at: The covariates' values at which results are quoted; by default their means.
+        times: Where probabilities are quoted; by default round numbers.
+        confidence: The level of the intervals.
     """
 
     events: dict[str, str] | None = None
@@ -45,11 +54,11 @@ class MarkovAnalysis(Analysis):
 
     def run(self, sample: Sample) -> Findings:
         self._check_form(sample.source)
-        with noting([]):  # each group tells of its own
-            whole = self._histories(sample)
-        graph = whole.default_graph() if self.transitions is None else Graph.of(self.transitions)
-        whole.intervals(graph)  # a forbidden transition is an error, whatever its group
-        spans = whole.records.groupby("subject")["time"]
+        with noting([]):  # each group gives these warnings again
+            pooled = self._histories(sample)
+        graph = pooled.default_graph() if self.transitions is None else Graph.of(self.transitions)
+        pooled.intervals(graph)  # a forbidden transition is an error, whatever its group
+        spans = pooled.records.groupby("subject")["time"]
         longest = float((spans.max() - spans.min()).max())
         return sample.findings(lambda part: self._findings(part, graph, longest))
 
@@ -80,7 +89,8 @@ class MarkovAnalysis(Analysis):
                 "'analysis.events={relapse:relapse_time,death:death_time}'. With a row for each "
                 "visit: analysis.state=COLUMN data.id=COLUMN data.time=COLUMN."
             )
-        for key in ("start", "upper", "landmark", *["entry"] * (self.state is not None)):
+        unusable = ["start", "upper", "landmark"]
+        for key in unusable if self.state is None else [*unusable, "entry"]:
             if getattr(source, key) is not None:
                 raise SurvnetsError(f"This Markov model cannot use data.{key}. Leave it out.")
 
@@ -91,13 +101,13 @@ class MarkovAnalysis(Analysis):
         return dict.fromkeys(events, "event") | dict.fromkeys(events.values(), "time")
 
     def _histories(self, sample: Sample) -> Histories:
-        source, whole = sample.source, sample.within or sample
+        source, all_groups = sample.source, sample.within or sample
         subjects = sample.cells.index + 1 if source.id is None else sample.labels(source.id)
         if self.state is None:
-            rows, outcomes = whole.cells.index.get_indexer(sample.cells.index), {}
+            rows, outcomes = all_groups.cells.index.get_indexer(sample.cells.index), {}
             for event, time in (self.events or {}).items():
-                own = Source(**source.get_params() | {"time": time, "event": event})
-                outcomes[event] = own.read_outcome(whole.cells)[rows]
+                event_source = Source(**source.get_params() | {"time": time, "event": event})
+                outcomes[event] = event_source.read_outcome(all_groups.cells)[rows]
             return Histories.of_events(outcomes, subjects, initial=self.initial)
         n_groups = sample.group.groupby(subjects).nunique()
         if len(moving := n_groups.index[n_groups > 1]):
@@ -105,23 +115,20 @@ class MarkovAnalysis(Analysis):
                 f"Column '{sample.by}' changes within subject {listing(moving)}, so it cannot form "
                 "groups. Put it in analysis.formula."
             )
-        time, state = _visit_times(whole).loc[sample.cells.index], sample.labels(self.state)
-        options: dict[str, Any] = {"exact": self.exact, "exact_states": self.exact_states}
-        return Histories.of_visits(subjects, time, state, **options)
+        time, state = _visit_times(all_groups).loc[sample.cells.index], sample.labels(self.state)
+        return Histories.of_visits(
+            subjects, time, state, exact=self.exact, exact_states=self.exact_states
+        )
 
     def _conventions(self, histories: Histories, graph: Graph) -> list[str]:
         notes = [f"Intervals are {100 * self.confidence:g}%. Intensities are per unit of time."]
         if not histories.exact:
-            timed = [
-                state
-                for state, is_absorbing in zip(graph.states, graph.is_absorbing, strict=True)
-                if is_absorbing and state not in self.exact_states
-            ]
             notes.append(
                 "Rows are taken as visits, between which a change may happen at any time. If they "
                 "are the times of the changes, set analysis.exact=true."
             )
-            if timed:
+            absorbing = compress(graph.states, graph.is_absorbing)
+            if timed := [state for state in absorbing if state not in self.exact_states]:
                 notes.append(
                     f"If the time of entering {timed[0]} is known exactly, as that of a death is, "
                     f"set analysis.exact_states={timed[0]}."

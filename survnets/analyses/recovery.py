@@ -19,10 +19,14 @@ _EXAMPLES = {
 
 
 class RecoveryAnalysis(Analysis):
-    """``truth`` gives each parameter of the ``family``; gamma+gamma has an example of its own.
+    """Fits to samples that are drawn from known parameters. It reads no table.
 
-    Exponential times censor the share ``censoring`` of those who would fail. A mixture is fitted
-    from ``n_starts`` starts that know nothing of the truth.
+    Args:
+        family: The distribution to draw from and to fit.
+        truth: Each of its parameters; gamma+gamma has an example by default.
+        n_samples, n_rows: How many samples, and of what size.
+        censoring: The share of those who would fail that exponential times censor.
+        n_starts: For a mixture, the number of starting values. They know nothing of the truth.
     """
 
     family: str = "gamma+gamma"

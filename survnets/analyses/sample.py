@@ -1,7 +1,7 @@
 """The rows that an analysis takes, and their groups."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeVar
@@ -14,21 +14,23 @@ from survnets.data.formula import named_columns
 from survnets.data.identifiers import REASONS
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError, listing, noting, unknown, warn
-from survnets.io.columns import labels, typed
-from survnets.io.spelling import in_order
-from survnets.outcome import Outcome
+from survnets.io.columns import distinct_labels, labels, numbers, typed
+from survnets.outcome import Floats, Outcome
+from survnets.report.tables import stacked
 from survnets.study.leakage import audit
-
-ALL = "all"
 
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows of a table, whose parts are read when asked for. The index counts the file's rows.
+    """Rows of a table, whose parts are read when asked for.
 
-    A group takes its parts from the sample that it lies ``within``, so all groups read alike.
+    Attributes:
+        source: How to read the table.
+        cells: The rows, whose index counts those of the file.
+        by: The column of groups.
+        within: For one group, the sample of all. Its parts come from there, so groups read alike.
     """
 
     source: Source
@@ -41,14 +43,15 @@ class Sample:
 
     @cached_property
     def y(self) -> Outcome:
+        """The outcome."""
         if self.within is not None:
             return self.within.y[self.within.cells.index.get_indexer(self.cells.index)]
         return self.source.read_outcome(self.cells)
 
-    @cached_property
-    def X(self) -> pd.DataFrame:
-        """The features: all columns but the outcome, ``by``, and those the source leaves out."""
-        return self.predictors(None)
+    @property
+    def ids(self) -> pd.Series | None:
+        """Each row's patient, if the source has a column of them."""
+        return self.source.read_ids(self.cells)
 
     def predictors(
         self,
@@ -56,9 +59,12 @@ class Sample:
         reserved: Collection[str | None] = (),
         outcome: Mapping[str, str] | None = None,
     ) -> pd.DataFrame:
-        """The columns that ``formula`` names, or else all features but the ``reserved``.
+        """Read the columns that ``formula`` names, or else all features.
 
-        ``outcome`` gives the part of each outcome column, where those are not the source's.
+        Args:
+            formula: The right side of a formula, or None.
+            reserved: Columns with another use, such as weights, which are no features.
+            outcome: The part of each outcome column, where those are not the source's.
         """
         if self.within is not None:
             return self.within.predictors(formula, reserved, outcome).loc[self.cells.index]
@@ -90,85 +96,93 @@ class Sample:
             )
 
     def columns(self, names: Sequence[str]) -> pd.DataFrame:
+        """Read several columns, as ``column`` does."""
         return pd.DataFrame({name: self.column(name) for name in names}, index=self.cells.index)
 
     def column(self, name: str) -> pd.Series:
-        """Any column, as numbers or as text."""
+        """Read any column, as numbers or as text."""
         if self.within is not None:
             return self.within.column(name).loc[self.cells.index]
         column = typed(self.as_given(name), categorical=name in self.source.categorical)
         return column.set_axis(self.cells.index)
 
+    def weights(self, name: str | None) -> Floats | None:
+        """Read a column of case weights, if one is named."""
+        return None if name is None else numbers(self.column(name))
+
     def labels(self, name: str) -> pd.Series:
-        """Any column as text, so that ``007`` stays ``007``."""
+        """Read any column as text, so that ``007`` stays ``007``."""
         return labels(self.as_given(name)).set_axis(self.cells.index).rename(name)
 
     def as_given(self, name: str) -> pd.Series:
+        """Give a column's cells as they are."""
         if name not in self.cells:
             raise unknown("column", name, self.cells.columns)
         return self.cells[name]
 
     @cached_property
     def group(self) -> pd.Series:
-        """Each row's label in the column ``by``; "all" without one."""
+        """Each row's label in the column ``by``, or "all", as a Categorical.
+
+        The groups are in a declared order of categories, or else sorted.
+        """
         if self.by is None:
-            return pd.Series(ALL, index=self.cells.index, name="group")
-        column = self.labels(self.by)
-        if pd.to_numeric(column, errors="coerce").count() == column.count():
+            return pd.Series("all", index=self.cells.index, name="group", dtype="category")
+        column = self.as_given(self.by)
+        if pd.to_numeric(labels(column), errors="coerce").count() == column.count():
             column = self.column(self.by)  # 1 and 1.0 are one group
         if column.isna().any():
             raise SurvnetsError(
                 f"Column '{self.by}' is empty in row {listing(column.index[column.isna()] + 1)}. "
                 f"Fill it in, or leave those rows out with 'where={self.by} != missing'."
             )
-        return labels(column).set_axis(self.cells.index).rename(self.by)
-
-    def groups(self) -> Iterator[tuple[str, Self]]:
-        """Each group's label and rows, in sorted order."""
-        for label in in_order(self.group.unique()):
-            yield label, replace(self, cells=self.cells[self.group == label], within=self)
+        groups = pd.Categorical(labels(column), categories=distinct_labels(column))
+        return pd.Series(groups, index=self.cells.index, name=self.by)
 
     def each_group(self, fit: Callable[[Self], Result], notes: list[str]) -> dict[str, Result]:
-        """``fit`` of each group. Its warnings join ``notes``, as does a failure of only some."""
+        """Call ``fit`` on each group. Its warnings join ``notes``, as does a failure of some."""
         results, failures = {}, []
-        for label, part in self.groups():
-            prefix = f"{self.title(label)}: " if self.by else ""
+        for label, cells in self.cells.groupby(self.group, observed=True):
+            prefix = f"{self._title(label)}: " if self.by else ""
             try:
                 with noting(notes, prefix):
-                    results[label] = fit(part)
+                    results[label] = fit(replace(self, cells=cells, within=self))
             except SurvnetsError as error:
                 failures.append(error)
-                notes.append(f"{prefix}these {len(part)} rows are left out. {error}")
+                notes.append(f"{prefix}these {len(cells)} rows are left out. {error}")
         if not results:
             raise failures[0]
         return results
 
     def findings(self, analyse: Callable[[Self], Findings]) -> Findings:
-        """``analyse`` of each group, as one."""
+        """Call ``analyse`` on each group, and merge the findings."""
         notes: list[str] = []
         return self.merged(self.each_group(analyse, notes), notes)
 
     def merged(self, groups: Mapping[str, Findings], notes: list[str]) -> Findings:
-        """Tables are stacked, figures and metrics are named apart, and a note is given once."""
+        """Make one of the groups' findings, after any ``notes`` on them all.
+
+        Tables are stacked under a column ``group``, figures and metrics are named apart, and a
+        note is given once.
+        """
         parts: dict[str, dict[str, pd.DataFrame]] = {}
         figures: dict[str, Figure] = {}
         metrics: dict[str, float] = {}
-        for label, own in groups.items():
-            for name, table in own.tables.items():
+        for label, found in groups.items():
+            for name, table in found.tables.items():
                 parts.setdefault(name, {})[label] = table
-            figures |= {self.named(name, label): figure for name, figure in own.figures.items()}
-            metrics |= {self.named(name, label): value for name, value in own.metrics.items()}
-            notes += [note for note in own.notes if note not in notes]
-        tables = {name: self.stacked(own) for name, own in parts.items()}
-        for table in tables.values():
-            if "note" in table and not table["note"].any():
-                del table["note"]
+            figures |= {self._named(name, label): figure for name, figure in found.figures.items()}
+            metrics |= {self._named(name, label): value for name, value in found.metrics.items()}
+            notes = notes + [note for note in found.notes if note not in notes]
+        tables = {name: without_empty_note(stacked(part, "group")) for name, part in parts.items()}
+        if self.by is None:
+            tables = {name: table.drop(columns="group") for name, table in tables.items()}
         first = next(iter(groups.values()))
         return Findings(tables, figures, notes, metrics, first.unprinted, first.private)
 
     @property
     def time_label(self) -> str:
-        """For the time axis of a figure."""
+        """The label of a figure's time axis."""
         source = self.source
         name = source.time if source.start is None else f"{source.unit} since {source.start}"
         return name if source.landmark is None else f"{name}, from {source.landmark:g} on"
@@ -176,23 +190,22 @@ class Sample:
     @property
     def heading(self) -> str:
         """The title of one group's figures."""
-        return self.title(self.group.iloc[0])
+        return self._title(self.group.iloc[0])
 
-    def title(self, label: str) -> str:
+    def _title(self, label: str) -> str:
         return f"{self.by} = {label}" if self.by else ""
 
-    def stacked(self, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-        """The groups' tables as one, with the column ``group`` in front if there is a ``by``."""
-        table = pd.concat(tables, names=["group"]).reset_index(0).reset_index(drop=True)
-        return table if self.by else table.drop(columns="group")
+    def _named(self, name: str, label: str) -> str:
+        return name if self.by is None else file_name(name, label, self.group.cat.categories)
 
-    def named(self, name: str, label: str) -> str:
-        """A name for one group's figure or metric."""
-        return name if self.by is None else file_name(name, label, self.group.unique())
+
+def without_empty_note(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop the column ``note`` if it says nothing."""
+    return table.drop(columns="note") if "note" in table and not table["note"].any() else table
 
 
 def file_name(name: str, label: str, among: Collection[str]) -> str:
-    """``name`` for one of several labels. A label may hold anything; a file name not."""
-    plain = {own: re.sub(r"[^\w.+-]+", "_", own)[:60] for own in sorted(among)}
-    alike = [own for own in plain if plain[own].lower() == plain[label].lower()]
+    """Join ``name`` and one label ``among`` several. A label may hold anything; a file name not."""
+    plain = {other: re.sub(r"[^\w.+-]+", "_", other)[:60] for other in sorted(among)}
+    alike = [other for other in plain if plain[other].lower() == plain[label].lower()]
     return f"{name}_{plain[label]}" + (f"_{alike.index(label) + 1}" if len(alike) > 1 else "")

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from survnets.analyses.base import Analysis
+from survnets.analyses.base import GroupAnalysis
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
 from survnets.errors import warn
 from survnets.report.survival_figures import survival_figure
+from survnets.report.tables import stacked
 from survnets.report.tree_figures import pruning_figure, tree_figure
 from survnets.settings import Share
 from survnets.stats.survival_curve import SurvivalCurve, kaplan_meier
@@ -20,38 +21,39 @@ _NOTES = [
 ]
 
 
-class TreeAnalysis(Analysis, TreeSettings):
-    """Neighbouring leaves are joined until their log-rank p-value is at most ``group_p_value``."""
+class TreeAnalysis(GroupAnalysis, TreeSettings):
+    """One pruned tree, with its rules and risk groups. It takes the ``TreeSettings`` too.
+
+    Args:
+        group_p_value: Leaves that are neighbours in risk are joined until all groups differ by
+            this log-rank p-value.
+    """
 
     group_p_value: Share = 0.05
 
     needs_independent_rows = False
 
-    def run(self, sample: Sample) -> Findings:
-        return sample.findings(self._findings)
-
-    def _findings(self, sample: Sample) -> Findings:
+    def run_group(self, sample: Sample) -> Findings:
         settings = {name: getattr(self, name) for name in TreeSettings.defaults()}
-        ids = sample.source.read_ids(sample.cells)
-        tree = survival_tree(sample.X, sample.y, groups=ids, **settings)
+        tree = survival_tree(sample.predictors(None), sample.y, groups=sample.ids, **settings)
         leaves, groups = tree.curves(), tree.risk_groups(self.group_p_value)
         joined = {
             f"Group {number}": kaplan_meier(np.concatenate([leaves[leaf].y for leaf in group]))
             for number, group in enumerate(groups, start=1)
         }
-        words = sample.time_label, sample.heading
-        figures = {"tree": tree_figure(tree, groups, *words)}
+        time_label, title = sample.time_label, sample.heading
+        figures = {"tree": tree_figure(tree, groups, time_label, title)}
         if len(leaves) > 1:
             named = {f"Leaf {leaf}": curve for leaf, curve in leaves.items()}
-            figures["leaves"] = survival_figure(named, *words)
-            figures["risk_groups"] = survival_figure(joined, *words)
+            figures["leaves"] = survival_figure(named, time_label, title)
+            figures["risk_groups"] = survival_figure(joined, time_label, title)
         else:
             warn(
                 "No split is worth keeping. To see some all the same, set analysis.prune=none and "
                 "analysis.complexity=0."
             )
         if len(tree.pruning) > 1:
-            figures["pruning"] = pruning_figure(tree.pruning, sample.heading)
+            figures["pruning"] = pruning_figure(tree.pruning, title)
         tables = _tables(tree, groups, list(joined.values()))
         return Findings(tables, figures, _NOTES, {"leaves": len(leaves)}, unprinted=("curves",))
 
@@ -74,11 +76,10 @@ def _tables(
     risk_groups = pd.concat([curve.summary() for curve in group_curves], ignore_index=True)
     risk_groups.insert(0, "leaves", [", ".join(map(str, group)) for group in groups])
     risk_groups.insert(0, "risk_group", risk_groups.index + 1)
-    steps = pd.concat({leaf: curve.table() for leaf, curve in curves.items()}, names=["leaf"])
     return {
         "nodes": nodes.reset_index(),
         "leaves": pd.DataFrame(leaves),
         "risk_groups": risk_groups,
         "pruning": tree.pruning,
-        "curves": steps.reset_index(0),
+        "curves": stacked({leaf: curve.table() for leaf, curve in curves.items()}, "leaf"),
     }

@@ -52,11 +52,11 @@ def test_cox_tells_of_what_it_leaves_out(analyse):
     table["site"] = np.where(table["event"] == 0, "no/events", "a")
     table.loc[::2, "site"] = "a"
     found = analyse(CoxAnalysis, table, by="site", formula="age + marker")
-    own = table[table["site"] == "a"]
-    assert found.tables["fit"]["left_out"].tolist() == [own.isna().any(axis=1).sum()]
+    site_a = table[table["site"] == "a"]
+    assert found.tables["fit"]["left_out"].tolist() == [site_a.isna().any(axis=1).sum()]
     notes = "\n".join(found.notes)
-    assert f"site = no/events: these {len(table) - len(own)} rows are left out" in notes
-    assert f"of {len(own)} rows are left out for missing values" in notes
+    assert f"site = no/events: these {len(table) - len(site_a)} rows are left out" in notes
+    assert f"of {len(site_a)} rows are left out for missing values" in notes
 
 
 def test_cox_takes_weights_out_of_the_features(analyse):
@@ -148,3 +148,18 @@ def test_doubling_times_are_ranked(analyse):
 def test_mistakes_are_named(analyse, kind, settings, message):
     with pytest.raises(SurvnetsError, match=message):
         analyse(kind, VETERAN, **settings)
+
+
+@pytest.mark.parametrize("levels", [["low", "medium", "high"], [30, 10, 20]])
+def test_groups_follow_the_declared_order_of_categories(levels):
+    """Each group's three rows die at k, 2k and 3k, so its median is 2k."""
+    low, medium, high = levels
+    dose = pd.Categorical(np.repeat([high, low, medium], 3), [low, 0, medium, high])
+    table = pd.DataFrame({"time": [1, 2, 3, 5, 10, 15, 3, 6, 9], "event": 1, "dose": dose})
+    analysis = KaplanMeierAnalysis(by="dose")
+    found = analysis.findings(analysis.sample(Source(frame=table)))
+    labels = [str(level) for level in levels]
+    assert found.tables["medians"]["group"].tolist() == labels
+    assert found.tables["medians"]["median"].tolist() == [10, 6, 2]
+    assert found.tables["restricted_mean_differences"]["against"][0] == labels[0]
+    assert [text.get_text() for text in found.figures["survival"].legends[0].texts] == labels

@@ -84,14 +84,14 @@ def test_intervals_are_ranked_by_aic_alone(tmp_path):
 
 def test_aft_tables_equal_rs():
     values = {
-        own: reference("aft")[f"veteran_{own}"]["values"] for own in ("exponential", "weibull")
+        name: reference("aft")[f"veteran_{name}"]["values"] for name in ("exponential", "weibull")
     }
     analysis = AftAnalysis(families=list(values), formula="treatment + cell_type + karnofsky + age")
     tables = run(analysis, data_path("veteran.csv")).tables
     p_values = tables["p_values"].set_index("term")["weibull"].to_dict()
     assert len(p_values) == 6
     assert p_values == pytest.approx(
-        {own: values["weibull"]["p"][own] for own in p_values}, rel=1e-4
+        {name: values["weibull"]["p"][name] for name in p_values}, rel=1e-4
     )
     test = tables["likelihood_ratio_tests"].set_index("against").loc["exponential"]
     gain = values["weibull"]["loglik"] - values["exponential"]["loglik"]
