@@ -47,6 +47,7 @@ class AftAnalysis(GroupAnalysis):
     confidence: Confidence = 0.95
 
     def run_group(self, sample: Sample) -> Findings:
+        """Fit each family, and compare the fits."""
         covariates, weights = self.covariates or {}, sample.weights(self.weights)
         X = parametric.table_for(sample, [self.formula, *covariates.values()], self.weights)
         keys = {family: parameter_keys(named(family)) for family in self.families}

@@ -38,9 +38,11 @@ class CoxAnalysis(GroupAnalysis):
     needs_independent_rows = False
 
     def column_names(self) -> list[str | None]:
+        """List the columns that the settings name."""
         return [self.weights]
 
     def run_group(self, sample: Sample) -> Findings:
+        """Fit the model, and test it."""
         X = sample.predictors(self.formula, [self.weights])
         fit = cox(
             X,

@@ -43,6 +43,7 @@ class CureAnalysis(GroupAnalysis):
     confidence: Confidence = 0.95
 
     def run_group(self, sample: Sample) -> Findings:
+        """Fit each family, and profile its cured fraction."""
         X = parametric.table_for(sample, [self.formula, self.cure_formula])
         notes: list[str] = []
         with noting(notes):

@@ -43,6 +43,7 @@ class DistributionsAnalysis(Analysis):
     confidence: Confidence = 0.95
 
     def run(self, sample: Sample) -> Findings:
+        """Rank the families in each group, and test whether the groups differ."""
         rankings: list[Ranking] = []
         names = list(dict.fromkeys([*(self.families or catalogue()), *self.show]))
         options = {key: getattr(self, key) for key in ("n_bootstrap", "confidence", "random_state")}

@@ -55,6 +55,7 @@ class DoublingTimeAnalysis(Analysis):
     needs_independent_rows = False
 
     def column_names(self) -> list[str | None]:
+        """List the columns that the settings name."""
         return [getattr(self, key) for key in self._column_keys()]
 
     def _column_keys(self) -> list[str]:
@@ -62,6 +63,7 @@ class DoublingTimeAnalysis(Analysis):
         return [*dates, "first_major", "first_minor", "second_major", "second_minor"]
 
     def run(self, sample: Sample) -> Findings:
+        """Work out each tumour's times, and summarise them in each group."""
         scans = self._scans(sample)
         return sample.findings(lambda part: self._findings(part, scans))
 

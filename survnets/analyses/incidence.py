@@ -49,9 +49,11 @@ class IncidenceAnalysis(Analysis):
     takes_causes = True
 
     def column_names(self) -> list[str | None]:
+        """List the columns that the settings name."""
         return [*self.strata]
 
     def run(self, sample: Sample) -> Findings:
+        """Estimate each group's curves, compare them, and fit the regressions."""
         self._check(sample)
         causes = list(sample.source.cause_values)
         notes = [f"Intervals are {100 * self.confidence:g}%; those of incidence are {self.band}."]
@@ -61,30 +63,35 @@ class IncidenceAnalysis(Analysis):
         )
         times = self.times or default_times(sample)
         groups = {label: _estimates(curve, times) for label, curve in curves.items()}
-        estimates = sample.merged(groups, notes)
+        findings = sample.merged(groups, notes)
 
-        tables, metrics, remarks, notes = {}, {}, {}, []
-        censored = sample.labels(sample.source.event)[~sample.y["event"]].value_counts()
-        if counts := listing((f"'{label}' {n:,}" for label, n in censored.items()), 30):
-            notes.append(f"Rows counted as censored, being none of data.causes: {counts}.")
-        if sample.source.entry is not None:
-            notes.append("Gray's test and Fine-Gray take no delayed entry, and are left out.")
-        elif len(curves) > 1:
-            y, labels, strata = rows_to_compare(sample, self.strata, notes)
-            tests = gray_test(y, labels, causes=causes, strata=strata).summary()
-            tables["gray_tests"] = tests.reset_index()
-            kind = "Stratified Gray's" if self.strata else "Gray's"
-            for cause, p_value in tests["p_value"].items():
-                if np.isnan(p_value):
-                    notes.append(f"{cause_title(cause)} has no test: too few events to compare.")
-                    continue
-                metrics[file_name("gray_p_value", cause, causes)] = p_value
-                remarks[cause] = f"{kind} {p_text(p_value)}"
+        tests, remarks = self._gray_tests(sample, causes, len(curves))
         figure = incidence_figure(curves, sample.time_label, sample.by or "", remarks)
+        findings |= Findings(figures={"incidence": figure}, notes=_censoring_notes(sample)) | tests
+        warnings: list[str] = []
+        with noting(warnings):
+            findings |= self._regressions(replace(sample, by=None), warnings)
+        return findings | Findings(notes=warnings)
 
-        with noting(notes):
-            regressions = self._regressions(replace(sample, by=None), notes)
-        return estimates | Findings(tables, {"incidence": figure}, notes, metrics) | regressions
+    def _gray_tests(
+        self, sample: Sample, causes: list[str], n_groups: int
+    ) -> tuple[Findings, dict[str, str]]:
+        """The tests, and the words for each cause's panel."""
+        if sample.source.entry is not None:
+            note = "Gray's test and Fine-Gray take no delayed entry, and are left out."
+            return Findings(notes=[note]), {}
+        if n_groups < 2:
+            return Findings(), {}
+        notes: list[str] = []
+        y, groups, strata = rows_to_compare(sample, self.strata, notes)
+        tests = gray_test(y, groups, causes=causes, strata=strata).summary()
+        for cause in tests.index[tests["p_value"].isna()]:
+            notes.append(f"{cause_title(cause)} has no test: too few events to compare.")
+        p_values = tests["p_value"].dropna().to_dict()
+        metrics = {file_name("gray_p_value", cause, causes): p for cause, p in p_values.items()}
+        kind = "Stratified Gray's" if self.strata else "Gray's"
+        remarks = {cause: f"{kind} {p_text(p)}" for cause, p in p_values.items()}
+        return Findings({"gray_tests": tests.reset_index()}, notes=notes, metrics=metrics), remarks
 
     def _check(self, sample: Sample) -> None:
         source = sample.source
@@ -138,6 +145,12 @@ class IncidenceAnalysis(Analysis):
             if fit.baseline_levels:
                 warn(f"Baseline levels: {', '.join(fit.baseline_levels)}.")
         return Findings({name: without_empty_note(table).reset_index()}, figures)
+
+
+def _censoring_notes(sample: Sample) -> list[str]:
+    censored = sample.labels(sample.source.event)[~sample.y["event"]].value_counts()
+    counts = listing((f"'{label}' {n:,}" for label, n in censored.items()), 30)
+    return [f"Rows counted as censored, being none of data.causes: {counts}."] if counts else []
 
 
 def _estimates(curve: CumulativeIncidence, times: Times) -> Findings:

@@ -39,9 +39,11 @@ class KaplanMeierAnalysis(Analysis):
     wilcoxon: Names = ()
 
     def column_names(self) -> list[str | None]:
+        """List the columns that the settings name."""
         return [*self.strata, *self.wilcoxon]
 
     def run(self, sample: Sample) -> Findings:
+        """Estimate each group's curve, and compare them."""
         if count_groups(sample) < 2 and (self.strata or self.wilcoxon):
             raise SurvnetsError(
                 "strata and wilcoxon compare groups. Name a column with two or more, as in by=arm."

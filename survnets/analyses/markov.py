@@ -50,9 +50,12 @@ class MarkovAnalysis(Analysis):
     needs_independent_rows = False
 
     def column_names(self) -> list[str | None]:
-        return [self.state, *(self.events or {}), *(self.events or {}).values()]
+        """List the columns that the settings name."""
+        events = self.events or {}
+        return [self.state, *events, *events.values()]
 
     def run(self, sample: Sample) -> Findings:
+        """Fit a model of one graph in each group."""
         self._check_form(sample.source)
         with noting([]):  # each group gives these warnings again
             pooled = self._histories(sample)

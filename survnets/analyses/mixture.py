@@ -31,12 +31,14 @@ class MixtureAnalysis(GroupAnalysis):
     confidence: Confidence = 0.95
 
     def run(self, sample: Sample) -> Findings:
+        """Check that the mixtures are such, and analyse each group."""
         for name in self.mixtures:
             if not isinstance(named(name), Mixture):
                 raise SurvnetsError(f"{name} is no mixture. Join families, as in gamma+gamma.")
         return super().run(sample)
 
     def run_group(self, sample: Sample) -> Findings:
+        """Fit the mixtures and the single families."""
         fits = parametric.fit_each(
             [*self.mixtures, *self.singles],
             lambda name: fit(

@@ -39,6 +39,7 @@ class RecoveryAnalysis(Analysis):
     reads_data = False
 
     def run(self, sample: Sample) -> Findings:
+        """Draw the samples, fit each, and compare the estimates with the truth."""
         family = named(self.family)
         result = recover(
             family,

@@ -34,6 +34,7 @@ class TreeAnalysis(GroupAnalysis, TreeSettings):
     needs_independent_rows = False
 
     def run_group(self, sample: Sample) -> Findings:
+        """Grow and prune the tree, and join its leaves into risk groups."""
         settings = {name: getattr(self, name) for name in TreeSettings.defaults()}
         tree = survival_tree(sample.predictors(None), sample.y, groups=sample.ids, **settings)
         leaves, groups = tree.curves(), tree.risk_groups(self.group_p_value)

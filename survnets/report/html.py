@@ -5,12 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 
 from survnets.errors import SurvnetsError, counted, warn
 from survnets.io.writing import write_csv, write_text
-from survnets.report.page import Block, Blocks, Data, Picture, Subject
+from survnets.report.page import Block, Blocks, Data, Picture, Subject, template_environment
 from survnets.report.sections import SECTIONS
 from survnets.report.style import REPORT_STYLE, save_figure
 from survnets.report.tables import describe_design
@@ -70,13 +69,11 @@ def write_report(
     subject = Subject(comparison, facts, warning, caveat, command, time_label, folds_from)
     with rc_context(REPORT_STYLE):
         sections = [_write_section(*section, subject, folder) for section in SECTIONS]
-    loader = PackageLoader("survnets.report", ".")
-    environment = Environment(
-        loader=loader, autoescape=True, trim_blocks=True, undefined=StrictUndefined
-    )
+
     y, models = comparison.study.cohort.y, counted(len(comparison.summary()), "model")
     counts = f"{len(y):,} rows, {y['event'].sum():,} events, {models}"
-    page = environment.get_template("report.html.jinja").render(
+    template = template_environment().get_template("report.html.jinja")
+    page = template.render(
         title=title, subtitle=f"{counts}; {describe_design(comparison.study)}", sections=sections
     )
     write_text(page, folder / "report.html")

@@ -7,6 +7,7 @@ from itertools import cycle
 from typing import Any
 
 import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -80,6 +81,17 @@ class Picture:
 
 Block = Text | Points | Facts | Table | Data | Picture
 Blocks = Iterator[Block]
+
+
+def template_environment() -> Environment:
+    """Open the report's templates. All but those of plain text escape what they are given."""
+    return Environment(
+        loader=PackageLoader("survnets.report", "."),
+        autoescape=select_autoescape(disabled_extensions=["txt.jinja"], default=True),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=StrictUndefined,
+    )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The methods as a paper would give them, written from the comparison's own settings."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -13,12 +13,10 @@ from survnets.models.base import Model
 from survnets.models.cox import CoxPH
 from survnets.models.search import Search
 from survnets.models.space import Space
-from survnets.outcome import has
 from survnets.report.checklist import remaining_items
-from survnets.report.page import Blocks, Data, Subject, Table, Text
+from survnets.report.page import Blocks, Data, Subject, Table, Text, template_environment
 from survnets.report.tables import describe_design, time_text
 from survnets.study.intervals import refit_inflation
-from survnets.study.plan import BASELINE, Study
 from survnets.study.software import versions
 
 _KINDS = {
@@ -44,17 +42,13 @@ _ELSEWHERE = ("n_jobs", "encoder", "members")  # told of in other places, or of 
 
 def blocks(subject: Subject) -> Blocks:
     """Write the methods, every model's settings, and what remains for the author."""
-    study = subject.study
-    landmark = [f"All {subject.facts['Landmark']}."] if "Landmark" in subject.facts else []
-    yield Text(" ".join([*_data(study), *landmark, *_models(study)]))
-    yield Text(" ".join(_scoring(subject)))
-    software = ", ".join(f"{name} {number}" for name, number in versions().items())
-    yield Text(f"The software was {software}. The random seed was {study.scoring.seed}.")
+    for paragraph in _prose(subject).split("\n\n"):
+        yield Text(" ".join(paragraph.split()))
     if subject.command:
         yield Text("This repeats the run, in the folder that holds the files it names:")
         yield Text(subject.command, "code")
     settings = pd.DataFrame(
-        [(name, _settings(model)) for name, model in _with_members(study.models)],
+        [(name, _settings(model)) for name, model in _with_members(subject.study.models)],
         columns=["Model", "Settings"],
     )
     yield Data("settings", settings.rename(columns=str.lower))
@@ -69,95 +63,31 @@ def blocks(subject: Subject) -> Blocks:
     yield Table(caption, items, n_text=2)
 
 
-def _data(study: Study) -> Iterator[str]:
-    cohort = study.cohort
-    y, n_groups = cohort.y, cohort.groups.max() + 1
-    yield (
-        f"We analysed {len(y):,} rows with {y['event'].sum():,} events and {cohort.X.shape[1]:,} "
-        f"candidate predictors, using {describe_design(study)}."
-    )
-    if cohort.causes:
-        yield f"The causes {_joined(list(cohort.causes))} were treated as competing risks."
-    if has(y, "entry"):
-        yield "Patients were at risk from their entry, and predictions were scored given entry."
-    if (is_validation := study.splits[0].validation) is not None:
-        yield (
-            f"There were {(~is_validation).sum():,} training, {is_validation.sum():,} validation "
-            f"and {len(study.splits[0].test):,} test rows."
-        )
-    if study.scheme is not None:
-        yield "Splits were stratified by event and time."
-    if n_groups < len(y):
-        yield f"The rows of each of the {n_groups:,} patients or groups were kept together."
-
-
-def _models(study: Study) -> Iterator[str]:
+def _prose(subject: Subject) -> str:
+    study = subject.study
     models = {name: model for name, model in study.models.items() if name != study.baseline_name}
-    described = [f"{name} ({_kind(model)})" for name, model in models.items()]
-    yield f"The models were {_joined(described)}."
-    if study.is_external:
-        yield "They were applied as saved, with their own preprocessing, and were not updated."
-    else:
-        plain = [_unsearched(model) for _, model in _with_members(models)]
-        encoders = [model.encoder or Encoder() for model in plain if hasattr(model, "encoder")]
-        if gaps := list(dict.fromkeys(map(_filling, encoders))):
-            yield (
-                "Numbers were standardised and categories coded as indicators. A missing value "
-                f"took {'; or, by model, '.join(gaps)}."
-            )
-        tuned: dict[str, list[str]] = {}
-        for name, search in models.items():
-            if isinstance(search, Search):
-                size = "" if search.strategy == "grid" else f" of {search.n_trials} trials"
-                how = f"{search.strategy} search{size}, for the best {SCORES[search.metric].label}"
-                tuned.setdefault(how, []).append(name)
-        yield from (f"We tuned {_joined(names)} by {how}." for how, names in tuned.items())
-        yield "All preprocessing, stopping and tuning used only the training rows of each split."
-    if study.baseline is not None:
-        if not study.is_external:
-            where = "in each split"
-        elif hasattr(study.models[BASELINE], "follow_up_"):
-            where = "on the development data"
-        else:
-            where = "on these same patients, which favours it a little"
-        yield f"The baseline was a Cox model of {study.baseline.columns[0]} alone, fitted {where}."
-
-
-def _scoring(subject: Subject) -> Iterator[str]:
-    study, grid = subject.study, subject.comparison.grid
-    yield (
-        "We measured discrimination by Harrell's, Uno's and Antolini's C and by the "
-        "cumulative/dynamic AUC, and error by the Brier score, integrated from time "
-        f"{time_text(grid.start)} to {time_text(grid.horizon)}."
+    plain = [_unsearched(model) for _, model in _with_members(models)]
+    encoders = [model.encoder or Encoder() for model in plain if hasattr(model, "encoder")]
+    searches: dict[str, list[str]] = {}
+    for name, model in models.items():
+        if isinstance(model, Search):
+            size = "" if model.strategy == "grid" else f" of {model.n_trials} trials"
+            how = f"{model.strategy} search{size}, for the best {SCORES[model.metric].label}"
+            searches.setdefault(how, []).append(name)
+    templates = template_environment()
+    templates.filters.update(joined=_joined, thousands="{:,}".format, time=time_text)
+    return templates.get_template("methods.txt.jinja").render(
+        subject=subject,
+        study=study,
+        cohort=study.cohort,
+        design=describe_design(study),
+        models=[f"{name} ({_kind(model)})" for name, model in models.items()],
+        fillings=[_filling(encoder) for encoder in encoders],
+        searches=searches,
+        inflation=refit_inflation(study.splits),
+        n_repeats=study.scoring.n_tested // len(next(iter(subject.held_out.values())).rows),
+        versions=versions(),
     )
-    if len(study.splits) > 1:
-        weighted = ", weighted by their rows" if study.fold_weights.nunique() > 1 else ""
-        yield f"Each score is the mean over the folds{weighted}."
-    yield (
-        "Censoring was handled by inverse probability weights from the Kaplan-Meier curve of "
-        "censoring, which assumes that censoring does not depend on the predictors."
-    )
-    yield "The 95% intervals came from the infinitesimal jackknife over patients."
-    if (inflation := refit_inflation(study.splits)) > 1:
-        yield (
-            f"Variances were multiplied by {inflation:.2f} to allow for refitting (Nadeau and "
-            "Bengio 2003)."
-        )
-    yield (
-        "Differences between models were paired, and their intervals adjusted by Bonferroni's rule "
-        "for the number of models compared."
-    )
-    n_rounds = study.scoring.n_tested // len(next(iter(subject.held_out.values())).rows)
-    repeat = " of the first repeat" if n_rounds > 1 else ""
-    yield (
-        f"Calibration and net benefit at time {_joined(list(map(time_text, grid.quoted)))} were "
-        f"assessed on the held-out predictions{repeat}. The "
-        "calibration slope and curve came from weighted logistic regression on the predicted log "
-        "odds, the curve with a restricted cubic spline. Whole curves were tested by D-calibration "
-        "(Haider et al. 2020)."
-    )
-    if not subject.why_unexplained():
-        yield "Importance was the rise in the Brier score on permuting a held-out column."
 
 
 def _unsearched(model: Model) -> Model:
@@ -206,5 +136,5 @@ def _assignments(settings: Mapping[str, Any]) -> str:
     )
 
 
-def _joined(words: list[str]) -> str:
+def _joined(words: Sequence[str]) -> str:
     return f"{listing(words[:-1], 40)} and {words[-1]}" if len(words) > 1 else "".join(words)

@@ -97,9 +97,10 @@ def _dependence(subject: Subject, cause: Cause, table: pd.DataFrame, leading: li
         axes.set(title=short(column), ylim=limits)
         in_percent(axes.yaxis)
     all_axes[0].set_ylabel("Mean predicted risk")
+    time = time_text(subject.main_time)
     caption = (
-        f"Partial dependence: the mean risk of {cause.event} by time {time_text(subject.main_time)}, "
-        "were all patients to have one value. It is taken on a sample of up to about 100 held-out "
-        "patients. Measurements run from their 10th to their 90th percentile."
+        f"Partial dependence: the mean risk of {cause.event} by time {time}, were all patients to "
+        "have one value. It is taken on a sample of up to about 100 held-out patients. "
+        "Measurements run from their 10th to their 90th percentile."
     )
     yield Picture(cause.file("partial_dependence"), figure, caption)
