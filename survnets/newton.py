@@ -141,6 +141,8 @@ def maximise(
             is_last = is_done & (gain < TOLERANCE) & (length < 1e-3)
             found.coef[fits[is_last]] += step[is_last]
             found.loglik[fits[is_last]] += gain[is_last] / 2
+        if is_done.all():
+            break
 
         share = _line_search(objective, found, fits, step, gain, np.flatnonzero(~is_done))
         next_reach = np.where(share < 1, np.maximum(share * length, 0.05), 2 * reach[fits])

@@ -16,4 +16,5 @@ def normal_quantile(confidence: float) -> float:
 
 
 def two_sided_p(z: Any) -> Any:
+    """The p-value of an estimate that lies ``z`` standard errors from 0."""
     return 2 * special.ndtr(-np.abs(z))

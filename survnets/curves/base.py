@@ -41,17 +41,19 @@ class Curves(ABC):
 
     @abstractmethod
     def survival_at(self, times: Floats) -> Floats:
-        """(rows, k) from ``times`` that are shared, (1, k), or each row's own, (rows, k)."""
+        """Survival as (rows, k), at ``times`` that are shared, (1, k), or by row, (rows, k)."""
 
     def incidence_at(self, times: Floats) -> Floats:
+        """The incidence as (rows, causes, k), at ``times`` as for ``survival_at``."""
         return 1 - self.survival_at(times)[:, None, :]
 
     def shifted_incidence_at(self, times: Floats) -> Floats:
-        """Less any constant for each row and cause that keeps its late gains from rounding away."""
+        """As ``incidence_at``, less any constant that keeps late gains from rounding away."""
         return self.incidence_at(times)
 
     @abstractmethod
-    def take(self, rows: Ints) -> Self: ...
+    def take(self, rows: Ints) -> Self:
+        """The curves of the rows at these positions."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -65,11 +67,11 @@ class Curves(ABC):
         return self.take(np.atleast_1d(np.arange(len(self))[rows]))
 
     def survival(self, times: ArrayLike) -> Floats:
-        """(rows, times): the probability of no event up to and including each time."""
+        """The probability of no event up to and including each time, as (rows, times)."""
         return self.survival_at(checked_times(times)[None, :])
 
     def survival_at_own(self, times: ArrayLike) -> Floats:
-        """(rows,): each row's survival at its own time."""
+        """Each row's survival at one time, given one time for each row."""
         return self.survival_at(checked_times(times)[:, None])[:, 0]
 
     def survival_columns(self, times: ArrayLike) -> Iterator[Floats]:
@@ -80,7 +82,7 @@ class Curves(ABC):
             yield from np.ascontiguousarray(self.survival(times[start : start + n_columns]).T)
 
     def incidence(self, times: ArrayLike) -> Floats:
-        """(rows, causes, times): the probability of each cause's event by each time."""
+        """The probability of each cause's event by each time, as (rows, causes, times)."""
         return self.incidence_at(checked_times(times)[None, :])
 
     def of_cause(self, cause: Cause) -> "Curves":
@@ -94,27 +96,27 @@ class Curves(ABC):
         return _CauseCurves(self, self.causes.index(cause))
 
     def given(self, survived: ArrayLike) -> "Curves":
-        """The curves of rows that are known to be free of events at one time, or each its own."""
+        """The curves given no event by the time ``survived``: one for all, or one for each row."""
         since = checked_times(survived)
         if len(since) not in (1, len(self)):
             raise SurvnetsError(f"Give one time, or one for each of the {len(self)} rows.")
         return _ConditionalCurves(self, since * np.ones(len(self)))
 
     def cumulative_hazard(self, times: ArrayLike) -> Floats:
-        """(rows, times): minus the logarithm of survival."""
+        """Minus the logarithm of survival, as (rows, times)."""
         with np.errstate(divide="ignore"):
             return 0.0 - np.log(self.survival(times))
 
     def risk(self, times: ArrayLike) -> Floats:
-        """(rows,): the probability of an event, averaged over ``times``. Higher is worse."""
+        """Each row's probability of an event, averaged over ``times``. Higher is worse."""
         return 1 - sum(self.survival_columns(times), np.zeros(len(self))) / np.size(times)
 
     def median(self) -> Floats:
-        """(rows,): infinite where the curve does not fall to one half."""
+        """Each row's median time; infinite where the curve does not fall to one half."""
         return self.quantile(0.5)
 
     def quantile(self, share: float) -> Floats:
-        """(rows,): the first time with survival at most ``1 - share``; infinite if not reached."""
+        """Each row's first time with survival at most ``1 - share``; infinite if not reached."""
         require_share(share)
         knots = np.concatenate([[0.0], self.knots])
 
@@ -136,7 +138,7 @@ class Curves(ABC):
         return np.where(reached(after), after, np.inf)
 
     def rmst(self, horizon: float) -> Floats:
-        """(rows,): the restricted mean survival time, the area under the curve to ``horizon``."""
+        """Each row's restricted mean survival time: the area under its curve to ``horizon``."""
         if np.ndim(horizon):
             raise SurvnetsError("rmst takes one horizon at a time.")
         edges = np.concatenate([[0.0], self.knots[self.knots < horizon], checked_times(horizon)])

@@ -68,7 +68,7 @@ class CompetingCurves(CombinedCurves):
 
         cell = np.minimum(np.searchsorted(ends, times), len(ends) - 1)[:, None, :]
         at_end, share, survival = (
-            np.take_along_axis(own, cell, axis=2) for own in (at_end, share, survival)
+            np.take_along_axis(values, cell, axis=2) for values in (at_end, share, survival)
         )
         return at_end - (self.survival_at(times)[:, None] - survival) * share
 

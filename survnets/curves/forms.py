@@ -54,7 +54,7 @@ class StepCurves(Curves):
     def incidence_at(self, times: Floats) -> Floats:
         if self.incidences is None:
             return super().incidence_at(times)
-        causes = [step_values(self.times, own, times, 0.0) for own in self.incidences]
+        causes = [step_values(self.times, values, times, 0.0) for values in self.incidences]
         return np.stack(causes, axis=1) * np.ones((self.n_rows, 1, 1))
 
     def survival_at(self, times: Floats) -> Floats:
@@ -161,7 +161,7 @@ class HazardCurves(Curves):
 
 
 def _look_up(cuts: Floats, table: Floats, times: Floats, interpolate: bool) -> Floats:
-    """(rows, causes, k) from a ``table`` (rows, causes, cuts), which is flat after the last cut."""
+    """Read a ``table`` (rows, causes, cuts) at ``times``. It is flat after the last cut."""
 
     def at(index: Ints) -> Floats:
         if len(index) == 1:
@@ -242,8 +242,8 @@ class AveragedCurves(CombinedCurves):
                 total += np.reshape(share, (-1, 1, 1)) * evaluate(member, times)
             elif share.any():
                 rows = np.flatnonzero(share)
-                own_times = times if len(times) == 1 else times[rows]
-                total[rows] += share[rows, None, None] * evaluate(member.take(rows), own_times)
+                at = times if len(times) == 1 else times[rows]
+                total[rows] += share[rows, None, None] * evaluate(member.take(rows), at)
         return np.minimum(total, 1)
 
     def take(self, rows: Ints) -> Self:

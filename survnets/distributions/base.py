@@ -43,14 +43,14 @@ class Parameter(NamedTuple):
 
 
 class RoughSample(NamedTuple):
-    """Rough data for starting values. Each part is (start, row)."""
+    """Outcomes as plain times, for starting values. Each field is (start, row)."""
 
     time: Tensor
     weight: Tensor
     is_event: Tensor
 
     def log_moments(self) -> tuple[Tensor, Tensor]:
-        """(start,): the mean and the standard deviation of log time, over positive times."""
+        """For each start, the mean and the standard deviation of the log of the positive times."""
         weight = self.weight * (self.time > 0) + 1e-300
         log_time = torch.where(self.time > 0, self.time, 1).log()
         share = weight / weight.sum(1, keepdim=True)
@@ -72,18 +72,21 @@ class Distribution(Record, ABC):
 
     @property
     @abstractmethod
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """What it is called in tables and messages, such as ``cure_weibull``."""
 
     @property
     @abstractmethod
-    def parameters(self) -> Sequence[Parameter]: ...
+    def parameters(self) -> Sequence[Parameter]:
+        """Its parameters, in the order of ``theta``."""
 
     @abstractmethod
-    def log_density(self, time: Tensor, theta: Theta) -> Tensor: ...
+    def log_density(self, time: Tensor, theta: Theta) -> Tensor:
+        """The logarithm of the density at ``time``."""
 
     @abstractmethod
     def log_survival(self, time: Tensor, theta: Theta) -> Tensor:
-        """Precise also where it is near 0, so that it gives the left tail too."""
+        """The logarithm of survival. It is precise near 0, so that it gives the left tail too."""
 
     @abstractmethod
     def moment(self, order: int, theta: Theta) -> Tensor:
@@ -91,14 +94,16 @@ class Distribution(Record, ABC):
 
     @abstractmethod
     def start(self, sample: RoughSample, rng: np.random.Generator) -> Theta:
-        """(start,) for each parameter. The first start is the plainest, and is not random."""
+        """Each parameter's starting values, one for each start. The first is not random."""
 
     @property
     def n_starts(self) -> int:
+        """How many starting values a fit tries by default."""
         return 1
 
     @property
     def is_differentiable(self) -> bool:
+        """Whether autograd sees into its formulas, as a network needs."""
         return True
 
     def time_at(self, cumulative_hazard: Tensor, theta: Theta) -> Tensor:
@@ -117,6 +122,7 @@ class Distribution(Record, ABC):
         return torch.zeros_like(theta[0])
 
     def pieces(self, theta: Theta) -> Sequence[Piece]:
+        """The unmixed distributions that it draws its events from, with their weights."""
         return [Piece(0.0, self, theta)]
 
     def ordered(self, coefficients: Theta) -> Theta:
@@ -128,14 +134,18 @@ class Distribution(Record, ABC):
         return self
 
     def natural(self, theta: Theta) -> Theta:
-        return [own.link.invert(part) for own, part in zip(self.parameters, theta, strict=True)]
+        """The parameters' usual values, from those on the scale of their links."""
+        pairs = zip(self.parameters, theta, strict=True)
+        return [parameter.link.invert(value) for parameter, value in pairs]
 
     def linked(self, values: Theta) -> Theta:
-        return [own.link.apply(part) for own, part in zip(self.parameters, values, strict=True)]
+        """The parameters on the scale of their links, from their usual values."""
+        pairs = zip(self.parameters, values, strict=True)
+        return [parameter.link.apply(value) for parameter, value in pairs]
 
     def theta(self, values: Mapping[str, ArrayLike]) -> Theta:
-        """From the parameters' own values, by name."""
-        names = [own.name for own in self.parameters]
+        """As ``linked``, from values by name, which are checked."""
+        names = [parameter.name for parameter in self.parameters]
         if set(values) != set(names):
             raise SurvnetsError(
                 f"The parameters of {self.name} are {listing(names, 30)}. Give a value for each of "
@@ -151,7 +161,8 @@ class Distribution(Record, ABC):
         return theta
 
     def positions(self, *roles: Role) -> list[int]:
-        return [index for index, own in enumerate(self.parameters) if own.role in roles]
+        """Where the parameters with these roles stand in ``theta``."""
+        return [index for index, parameter in enumerate(self.parameters) if parameter.role in roles]
 
     def _integrated_moment(self, order: int, theta: Theta) -> Tensor:
         """By the trapezoid rule over the log of the cumulative hazard."""
@@ -164,7 +175,7 @@ class Distribution(Record, ABC):
 def log_survival_from(
     origin: Tensor | float, base: Distribution, time: Tensor, theta: Theta
 ) -> Tensor:
-    """That of ``origin`` plus a time from ``base``, with a finite gradient on both sides of it."""
+    """The log survival of ``origin`` plus a time from ``base``. Its gradient is always finite."""
     since = time - origin
     is_inside = since > base.earliest(theta)
     return torch.where(is_inside, base.log_survival(torch.where(is_inside, since, 1), theta), 0)
@@ -173,6 +184,7 @@ def log_survival_from(
 def log_density_from(
     origin: Tensor | float, base: Distribution, time: Tensor, theta: Theta
 ) -> Tensor:
+    """The log density of ``origin`` plus a time from ``base``; minus infinity before it."""
     since = time - origin
     is_inside = since > base.earliest(theta)
     log_density = base.log_density(torch.where(is_inside, since, 1), theta)

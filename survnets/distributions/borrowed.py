@@ -88,7 +88,8 @@ class Borrowed(Distribution, saved_as="borrowed"):
     def parameters(self) -> Sequence[Parameter]:
         usual = zip((self._scipy.shapes or "").split(","), self._entry.shapes, strict=False)
         shapes = [Parameter(name.strip(), LOG if value else IDENTITY) for name, value in usual]
-        return SCALE, *shapes, *[Parameter("loc", IDENTITY, "centre")] * self._entry.has_centre
+        centre = [Parameter("loc", IDENTITY, "centre")] if self._entry.has_centre else []
+        return SCALE, *shapes, *centre
 
     @property
     def n_starts(self) -> int:
@@ -130,7 +131,8 @@ class Borrowed(Distribution, saved_as="borrowed"):
         median = torch.as_tensor(self._scipy.median(*(shape.numpy() for shape in shapes)))
         first, last, sd = time.amin(1), time.amax(1), time.std(1, correction=0)
         if entry.support == "bounded":
-            scale, centre = 1.5 * (last - first * entry.has_centre), first - 0.05 * (last - first)
+            scale = 1.5 * (last - first if entry.has_centre else last)
+            centre = first - 0.05 * (last - first)
         elif entry.support == "real":
             scale, centre = sd, time.mean(1) - median * sd
         else:

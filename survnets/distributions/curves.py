@@ -24,7 +24,7 @@ _KNOTS_PER_DOUBLING = 5
 
 @dataclass(frozen=True)
 class ParametricCurves(Curves):
-    """``theta`` is (parameters, rows), on the scale of the links."""
+    """A distribution for each row. ``theta`` is (parameters, rows), on the scale of the links."""
 
     distribution: Distribution
     theta: Floats
@@ -38,46 +38,52 @@ class ParametricCurves(Curves):
         return 2 ** np.union1d(fine / _KNOTS_PER_DOUBLING, coarse)
 
     def log_survival(self, times: ArrayLike) -> Floats:
-        """(rows, times)."""
+        """The logarithm of survival, as (rows, times)."""
         return self._evaluate(log_survival_from, np.array(times, float, ndmin=2))
 
     def log_density(self, times: ArrayLike) -> Floats:
-        """(rows, times)."""
+        """The logarithm of the density, as (rows, times)."""
         return self._evaluate(log_density_from, np.array(times, float, ndmin=2))
 
     def density(self, times: ArrayLike) -> Floats:
+        """The density of the time of the event, as (rows, times)."""
         return np.exp(self.log_density(times))
 
     def hazard(self, times: ArrayLike) -> Floats:
+        """The hazard, as (rows, times)."""
         return np.exp(self.log_density(times) - self.log_survival(times))
 
     def cumulative_hazard(self, times: ArrayLike) -> Floats:
         return 0.0 - self.log_survival(times)
 
     def quantile(self, share: float) -> Floats:
-        """(rows,): infinite if never reached, and below 0 where a free threshold puts it there."""
+        """When each row's chance of the event reaches ``share``; infinite if it never does.
+
+        A free threshold may put it below 0.
+        """
         require_share(share)
         return self.time_at([-np.log1p(-share)])[:, 0]
 
     def time_at(self, cumulative_hazards: ArrayLike) -> Floats:
-        """(rows, k): when each cumulative hazard is reached."""
+        """When each row reaches each of the cumulative hazards, as (rows, hazards)."""
         hazards = torch.tensor(np.array(cumulative_hazards, float, ndmin=2))
         return self.distribution.time_at(hazards, self._theta()).numpy()
 
     def moment(self, order: int) -> Floats:
-        """(rows,): the mean of ``T ** order``; infinite under a heavy tail or a cure."""
+        """Each row's mean of ``T ** order``; infinite under a heavy tail or a cure."""
         return self.distribution.moment(order, self._theta())[:, 0].numpy()
 
     def mean(self) -> Floats:
+        """Each row's mean time; infinite under a heavy tail or a cure."""
         return self.moment(1)
 
     def sample(self, n_draws: int, random_state: int | np.random.Generator = 0) -> Floats:
-        """(rows, draws): infinite for the cured."""
+        """Random times of the event, as (rows, ``n_draws``); infinite for the cured."""
         rng = np.random.default_rng(random_state)
         return self.time_at(rng.standard_exponential((len(self), n_draws)))
 
     def components(self) -> list[tuple[Floats, "ParametricCurves"]]:
-        """Of a mixture: each component's weight, (rows,), and its curves."""
+        """For each component of a mixture, its weight in each row, and its curves."""
         if not isinstance(self.distribution, Mixture):
             raise SurvnetsError(f"{self.distribution.name} is no mixture, so it has no components.")
         theta = torch.tensor(self.theta).unbind()
@@ -85,8 +91,8 @@ class ParametricCurves(Curves):
             self.distribution.log_weights(theta), self.distribution.split(theta), strict=True
         )
         return [
-            (log_weight.exp().numpy(), ParametricCurves(own, np.stack(part)))
-            for log_weight, (own, part) in parts
+            (log_weight.exp().numpy(), ParametricCurves(component, np.stack(part)))
+            for log_weight, (component, part) in parts
         ]
 
     def _theta(self, rows: slice = slice(None)) -> Theta:
@@ -97,8 +103,8 @@ class ParametricCurves(Curves):
         n_rows = max(1, _BLOCK_CELLS // max(times.shape[1], 1))
         for start in range(0, len(self), n_rows):
             rows = slice(start, start + n_rows)
-            own = torch.tensor(times if len(times) == 1 else times[rows]).clamp(max=1e300)
-            values[rows] = function(0.0, self.distribution, own, self._theta(rows)).numpy()
+            at = torch.tensor(times if len(times) == 1 else times[rows]).clamp(max=1e300)
+            values[rows] = function(0.0, self.distribution, at, self._theta(rows)).numpy()
         return values
 
     def survival_at(self, times: Floats) -> Floats:
@@ -112,7 +118,12 @@ class ParametricCurves(Curves):
 
 
 def given(distribution: str | Distribution, **values: ArrayLike) -> ParametricCurves:
-    """``given("weibull", scale=30, shape=[1, 2])``: a row for each set of values."""
+    """The curves of a distribution with known parameters.
+
+    Args:
+        distribution: A distribution or its name.
+        **values: Each parameter's value, or one for each row, as in ``scale=30, shape=[1, 2]``.
+    """
     distribution = named(distribution)
     theta = torch.stack(torch.broadcast_tensors(*distribution.theta(values)))
     return ParametricCurves(distribution, theta.reshape(len(theta), -1).numpy())

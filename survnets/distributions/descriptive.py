@@ -6,8 +6,9 @@ from numpy.typing import ArrayLike
 
 
 def describe(values: ArrayLike) -> pd.Series:
-    """Skewness and excess kurtosis come in the three types of Joanes and Gill.
+    """The size, centre, spread and shape of a sample of uncensored ``values``.
 
+    Skewness and excess kurtosis come in the three types of Joanes and Gill.
     Type 1 is the ratio of moments. Type 2 is adjusted for bias, as in SAS, Excel and pandas. Type 3
     divides by the sample standard deviation. What too few values leave undefined is NaN.
     """

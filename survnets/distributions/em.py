@@ -84,18 +84,19 @@ class Components:
         n_events = share * (weight > 0).sum(1)
         return cls(n_events.numpy(), (spread / narrow).numpy(), max(likelihood.widths) - 1)
 
-    def is_narrow(self) -> Bools:
-        return ((self.breadth < 1) & (self.n_events > 0.5)).any(0)
+    def is_narrow(self, breadth: float = 1.0, n_events: Floats | float = np.inf) -> Bools:
+        """Whether any component that holds events is below this breadth and number of them."""
+        holds_events = (self.n_events > 0.5) & (self.n_events < n_events)
+        return np.asarray((holds_events & (self.breadth < breadth)).any(0))
 
     def has_spike(self) -> Bools:
         """Whether a component is on its way to a single time, where the likelihood is infinite."""
-        return ((self.breadth < 0.02) & (self.n_events > 0.5)).any(0)
+        return self.is_narrow(breadth=0.02)
 
     def has_collapsed(self) -> Bools:
         """Whether one is a spike, or has settled on a few events that happen to lie close."""
         few = np.maximum(_FEW_SHARE * self.n_events.sum(0), _FEW_EVENTS) + 2 * self.n_slopes
-        is_sliver = (self.breadth < 1) & (self.n_events > 0.5) & (self.n_events < few)
-        return self.has_spike() | is_sliver.any(0)
+        return self.has_spike() | self.is_narrow(n_events=few)
 
 
 def is_mixed(distribution: Distribution) -> bool:

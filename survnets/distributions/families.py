@@ -19,7 +19,13 @@ MU, SIGMA = Parameter("mu", IDENTITY, "location"), Parameter("sigma")
 
 
 class Family(Distribution):
-    """``log T = location + X``. A subclass defines X, given its ``shapes`` on their link scale."""
+    """A distribution with ``log T = location + X``. A subclass defines X: see docs/extending.md.
+
+    Attributes:
+        called: The name by which fits, models and the command line take it.
+        location: The first parameter, a log time scale.
+        shapes: The other parameters. The formulas receive them on the scale of their links.
+    """
 
     by_family_name: ClassVar[dict[str, type["Family"]]] = {}
     called: ClassVar[str]

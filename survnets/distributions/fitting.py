@@ -47,11 +47,22 @@ def fit(
     n_starts: int | None = None,
     random_state: int = 0,
 ) -> Fit:
-    """Maximum likelihood, under any censoring and delayed entry that ``y`` has.
+    """Fit a distribution by maximum likelihood.
 
-    ``formula`` gives the covariates of the location: by default all columns of X, and "1" for none.
-    ``covariates`` gives formulas for other parameters, as in ``{"shape": "arm", "cure": "age"}``.
-    A weight counts a row that many times. ``alpha`` is a ridge penalty on standardised slopes.
+    Args:
+        distribution: A distribution or its name, such as ``weibull`` or ``cure_lognormal``.
+        y: The outcome, with any kind of censoring and delayed entry.
+        X: A table of covariates. Rows that lack a value are left out.
+        formula: The covariates of the location: by default all columns of X, and "1" for none.
+        covariates: Formulas for other parameters, as in ``{"shape": "arm", "cure": "age"}``.
+        weights: How many times each row counts.
+        alpha: A ridge penalty on standardised slopes.
+        confidence: The level of the intervals.
+        n_starts: How many starting values to try; by default the distribution's ``n_starts``.
+        random_state: The seed of the starting values.
+
+    Raises:
+        NoMaximumError: If the likelihood has no maximum on these data.
     """
     distribution, y = named(distribution), as_outcome(y, "A parametric fit", OUTCOME_FIELDS)
     normal_quantile(confidence)  # it refuses what is no share, before the work
@@ -111,7 +122,13 @@ def fit(
 
 
 def threshold_profile(distribution: str | Distribution, y: Any, thresholds: ArrayLike) -> Floats:
-    """The highest log likelihood with the threshold held at each value."""
+    """The highest log likelihood with the threshold held at each value.
+
+    Args:
+        distribution: One with a threshold, such as ``shifted_lognormal``.
+        y: The outcome.
+        thresholds: The values to hold it at, each below the first event.
+    """
     distribution = named(distribution)
     if len(distribution.positions("threshold")) != 1:
         raise SurvnetsError("A profile needs one threshold, as in Shifted('lognormal').")

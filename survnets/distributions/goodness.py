@@ -22,7 +22,7 @@ _FEWEST_AT_RISK, _LEAST_SHARE_AT_RISK = 3, 0.05
 
 @dataclass(frozen=True, eq=False)
 class GoodnessOfFit:
-    """In the order of ``TESTS``. ``n_samples`` counts the bootstrap samples that had a fit."""
+    """The tests, in the order of ``TESTS``. ``n_samples`` counts the samples that had a fit."""
 
     statistics: Floats
     p_values: Floats
@@ -37,6 +37,11 @@ def goodness_of_fit(fit: Fit, n_bootstrap: int = 199, random_state: int = 0) -> 
     """Kolmogorov-Smirnov, Anderson-Darling and Pearson's chi-square, against Kaplan-Meier.
 
     Each bootstrap sample is drawn from the fit, censored as the data were, and fitted again.
+
+    Args:
+        fit: A fit to right-censored times, without covariates or weights.
+        n_bootstrap: How many samples give the p-values. With 0 they are NaN.
+        random_state: The seed of those samples.
     """
     y = as_outcome(fit.y, "A test of fit")
     if fit.predictors.has_covariates or fit.weights is not None:
@@ -66,7 +71,7 @@ def goodness_of_fit(fit: Fit, n_bootstrap: int = 199, random_state: int = 0) -> 
 
 
 def statistics(log_survival: Floats, event: Bools) -> Floats:
-    """(samples, tests), from the fit at each row's time; both are (samples, rows).
+    """Each sample's three statistics. The arguments are (samples, rows), at each row's time.
 
     Without censoring they are the textbook statistics. With it, Kaplan-Meier stands in for the
     empirical distribution, up to the time when few rows remain at risk.

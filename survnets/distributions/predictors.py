@@ -27,7 +27,7 @@ def stem(name: str) -> str:
 
 def parameter_keys(distribution: Distribution) -> list[str]:
     """Each parameter's name and stem."""
-    names = [own.name for own in distribution.parameters]
+    names = [parameter.name for parameter in distribution.parameters]
     return list(dict.fromkeys(key for name in names for key in (stem(name), name)))
 
 
@@ -40,14 +40,14 @@ def formulas_of(
         if name not in known:
             raise unknown(f"parameter of {distribution.name} called", name, known)
 
-    def formula_of(own: Parameter) -> str | None:
-        usual = formula if own.role == "location" else NO_COVARIATES
-        chosen = covariates.get(own.name, covariates.get(stem(own.name), usual))
-        if own.role == "threshold" and chosen != NO_COVARIATES:
+    def formula_of(parameter: Parameter) -> str | None:
+        usual = formula if parameter.role == "location" else NO_COVARIATES
+        chosen = covariates.get(parameter.name, covariates.get(stem(parameter.name), usual))
+        if parameter.role == "threshold" and chosen != NO_COVARIATES:
             raise SurvnetsError("A free threshold takes no covariates. Take it out of covariates.")
         return chosen
 
-    return [formula_of(own) for own in parameters]
+    return [formula_of(parameter) for parameter in parameters]
 
 
 class Basis(NamedTuple):
@@ -100,12 +100,12 @@ class LinearPredictors(Record, saved_as="linear_predictors"):
         """``scale`` for an intercept, ``age`` for a slope of the location, else ``shape(age)``."""
         parameters, names = self.distribution.parameters, []
         is_alone = len(self.distribution.positions("location")) == 1
-        for own, design in zip(parameters, self.designs, strict=True):
-            names.append(own.name)
+        for parameter, design in zip(parameters, self.designs, strict=True):
+            names.append(parameter.name)
             for term in design.names:
                 is_free = all(term != other.name for other in parameters)
-                is_bare = is_alone and own.role == "location" and is_free
-                names.append(term if is_bare else f"{own.name}({term})")
+                is_bare = is_alone and parameter.role == "location" and is_free
+                names.append(term if is_bare else f"{parameter.name}({term})")
         return names
 
     def matrices(self, X: Any = None) -> Sequence[Floats]:
@@ -124,5 +124,7 @@ class LinearPredictors(Record, saved_as="linear_predictors"):
         theta = [matrix @ self.coef[owners == at] for at, matrix in enumerate(self.matrices(X))]
         # Far outside the fitted rows, a shape would overflow.
         bounds = {"location": 500, "threshold": np.inf, "centre": np.inf, "gap": 500}
-        most = np.array([[bounds.get(own.role, 50)] for own in self.distribution.parameters])
+        most = np.array(
+            [[bounds.get(parameter.role, 50)] for parameter in self.distribution.parameters]
+        )
         return ParametricCurves(self.distribution, np.clip(theta, -most, most))

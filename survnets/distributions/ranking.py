@@ -56,9 +56,17 @@ def rank(
     confidence: float = 0.95,
     random_state: int = 0,
 ) -> Ranking:
-    """By AIC and by each test of fit. The tests need right censoring alone, without late entry."""
+    """Fit many distributions to one sample, and rank them by AIC and by each test of fit.
+
+    Args:
+        y: The outcome. The tests need right censoring alone, without delayed entry.
+        distributions: Distributions or their names; by default the whole ``catalogue``.
+        n_bootstrap: How many samples give the tests' p-values.
+        confidence: The level of the fits' intervals.
+        random_state: The seed of the starting values and of the bootstrap.
+    """
     y = without_zeros(as_outcome(y, "A parametric fit", OUTCOME_FIELDS))[0]
-    candidates = [from_catalogue(own) for own in distributions or catalogue()]
+    candidates = [from_catalogue(name) for name in distributions or catalogue()]
     fits, rows, n_event_times = {}, {}, len(np.unique(y[y["event"]]))
     for distribution in candidates:
         name, size = distribution.name, len(distribution.parameters)

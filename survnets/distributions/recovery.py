@@ -55,7 +55,17 @@ def recover(
     n_starts: int | None = None,
     random_state: int = 0,
 ) -> Recovery:
-    """Independent exponential times censor the share ``censoring`` of those who would fail."""
+    """Draw samples from known parameters, and fit each, to show the estimates' bias and error.
+
+    Args:
+        distribution: A distribution or its name.
+        truth: Each parameter's value.
+        n_samples: How many samples to draw.
+        n_rows: The size of each.
+        censoring: The share of those who would fail that independent exponential times censor.
+        n_starts: How many starting values each fit tries.
+        random_state: The seed.
+    """
     curves, rng = given(distribution, **truth), np.random.default_rng(random_state)
     times = curves.sample(n_samples * n_rows, rng).reshape(n_samples, n_rows)
     if (times <= 0).any():

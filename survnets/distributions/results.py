@@ -27,7 +27,7 @@ REDUNDANT, UNDETERMINED, UNIDENTIFIED = "redundant", "no finite estimate", "not 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """``covariance`` is that of ``coef``, from the observed information.
+    """A fitted distribution. ``covariance`` is that of ``coef``, from the observed information.
 
     ``y`` holds the rows that were fitted, which ``is_used`` marks among those given. ``flaws`` says
     for each coefficient why it is no estimate, if so; ``notes`` says it in sentences.
@@ -71,13 +71,13 @@ class Fit:
 
     @property
     def se(self) -> pd.Series:
-        """Of ``coef``."""
+        """The standard errors of ``coef``."""
         variance = np.where(np.array(self.flaws) == "", self.covariance.diagonal(), np.nan)
         return pd.Series(np.sqrt(variance), self.predictors.names)
 
     @property
     def params(self) -> pd.Series:
-        """Each parameter's own value where all covariates are 0, and the slopes."""
+        """Each parameter's usual value where all covariates are 0, and the slopes."""
         return self.summary()["estimate"].rename(None)
 
     def summary(self) -> pd.DataFrame:
@@ -90,7 +90,10 @@ class Fit:
         owners, parameters = np.array(self.predictors.owners), self.distribution.parameters
         is_slope = np.diff(owners, prepend=-1) == 0
         numbers = np.stack([coef, se, coef - z * se, coef + z * se], axis=1)
-        has_ratio = [own.role == "location" or own.link in (LOG, LOGIT) for own in parameters]
+        has_ratio = [
+            parameter.role == "location" or parameter.link in (LOG, LOGIT)
+            for parameter in parameters
+        ]
         with np.errstate(over="ignore"):
             ratios = np.exp(numbers[:, [0, 2, 3]])
         ratios[~(is_slope & np.array(has_ratio)[owners] & np.isfinite(se))] = np.nan
@@ -115,7 +118,7 @@ class Fit:
         log_survival = log_survival_from(0.0, self.distribution, torch.tensor(grid), theta.unbind())
         slopes = torch.autograd.grad(log_survival.sum(), theta)[0].numpy()
         parts = zip(slopes, self.predictors.matrices(X), strict=True)
-        gradient = np.concatenate([own[..., None] * rows[:, None] for own, rows in parts], axis=2)
+        gradient = np.concatenate([slope[..., None] * x[:, None] for slope, x in parts], axis=2)
         se = np.sqrt((gradient @ self.covariance * gradient).sum(2).clip(0)).ravel()
         hazard = -log_survival.detach().numpy().ravel()
         spread = np.exp((self._z * se / np.where(hazard > 0, hazard, 1)).clip(max=200))
@@ -130,7 +133,12 @@ class Fit:
         )
 
     def memberships(self, y: Any = None, X: Any = None) -> Floats:
-        """(rows, components): a mixture's probabilities given each outcome, by default its own."""
+        """The probability that each row belongs to each component of a mixture.
+
+        Args:
+            y: The rows' outcomes; by default those that were fitted.
+            X: Their covariates, if the fit has any.
+        """
         if not isinstance(self.distribution, Mixture):
             raise SurvnetsError(f"{self.distribution.name} is no mixture, so it has no members.")
         y = self.y if y is None else without_zeros(as_outcome(y, "A fit", ("entry", "upper")))[0]
@@ -138,8 +146,8 @@ class Fit:
         theta = torch.tensor(self.curves(X).theta)
         if theta.shape[1] not in (1, len(y)):
             raise SurvnetsError(f"X has {theta.shape[1]} rows, but y has {len(y)}.")
-        own = theta.expand(-1, len(y))[:, None, observed.rows].unbind()
-        shares = log_joint(self.distribution, observed, own)[:, 0].softmax(0)
+        by_term = theta.expand(-1, len(y))[:, None, observed.rows].unbind()
+        shares = log_joint(self.distribution, observed, by_term)[:, 0].softmax(0)
         return shares.T[observed.rows.argsort()].numpy()
 
     @property
@@ -147,9 +155,9 @@ class Fit:
         return normal_quantile(self.confidence)
 
     def _natural(self, is_intercept: Bools) -> Floats:
-        """(parameters, 4): value, standard error and limits."""
+        """A row for each parameter: its value, standard error and two limits."""
         parameters = self.distribution.parameters
-        is_weight = torch.tensor([own.role == "weight" for own in parameters])
+        is_weight = torch.tensor([parameter.role == "weight" for parameter in parameters])
 
         def separate(theta: Tensor) -> Tensor:
             """Weights depend on one another, so each takes its log odds against all the rest."""
@@ -160,14 +168,17 @@ class Fit:
         slopes = jacobian(separate, theta).numpy()
         variances = (slopes @ self.covariance[np.ix_(is_intercept, is_intercept)] * slopes).sum(1)
         rows = []
-        for own, at, se in zip(parameters, separate(theta), np.sqrt(variances), strict=True):
-            value, *limits = own.link.invert(at + self._z * se * at.new_tensor([0, -1, 1])).tolist()
-            rows.append([value, float(jacobian(own.link.invert, at).abs() * se), *sorted(limits)])
+        for parameter, at, se in zip(parameters, separate(theta), np.sqrt(variances), strict=True):
+            invert = parameter.link.invert
+            value, *limits = invert(at + self._z * se * at.new_tensor([0, -1, 1])).tolist()
+            rows.append([value, float(jacobian(invert, at).abs() * se), *sorted(limits)])
         return np.array(rows)
 
 
 @dataclass(frozen=True)
 class LikelihoodRatio:
+    """A likelihood-ratio test, with ``df`` degrees of freedom."""
+
     statistic: float
     df: int
     p_value: float
@@ -181,8 +192,8 @@ def likelihood_ratio(smaller: Fit, *larger: Fit) -> LikelihoodRatio:
 
     The chi-square reference holds where ``smaller`` lies inside the larger model, off its boundary.
     """
-    df = sum(own.n_parameters for own in larger) - smaller.n_parameters
-    n_rows = sum(own.n_rows for own in larger)
+    df = sum(fit.n_parameters for fit in larger) - smaller.n_parameters
+    n_rows = sum(fit.n_rows for fit in larger)
     if not np.isclose(n_rows, smaller.n_rows):
         raise SurvnetsError(
             f"The fits are of {smaller.n_rows:g} and {n_rows:g} rows. Fit both to the same rows, "
@@ -190,5 +201,5 @@ def likelihood_ratio(smaller: Fit, *larger: Fit) -> LikelihoodRatio:
         )
     if df < 1:
         raise SurvnetsError("The first fit must have fewer parameters than the others together.")
-    statistic = max(2 * (sum(own.loglik for own in larger) - smaller.loglik), 0.0)
+    statistic = max(2 * (sum(fit.loglik for fit in larger) - smaller.loglik), 0.0)
     return LikelihoodRatio(statistic, df, float(special.chdtrc(df, statistic)))

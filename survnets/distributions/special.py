@@ -74,8 +74,8 @@ def log_beta_tail(a: Tensor, b: Tensor, v: Tensor, upper: Tensor | bool = True) 
     """``log(1 - I_x(a, b))``, or ``log I_x(a, b)`` where not ``upper``, for v as above."""
     logit, is_above = v + (a / b).log(), v >= 0
     is_mirrored = logit > 0  # only the smaller of x and 1 - x is known to full precision
-    own = torch.where(is_mirrored, b, a), a + b, torch.where(is_mirrored, -logit, logit)
-    ratio = _with_derivatives(_beta_ratio, is_above != is_mirrored, *own)
+    first, logit = torch.where(is_mirrored, b, a), torch.where(is_mirrored, -logit, logit)
+    ratio = _with_derivatives(_beta_ratio, is_above != is_mirrored, first, a + b, logit)
     outer = log_beta_density(a, b, v) + ratio
     return torch.where(is_above == upper, outer, log1mexp(outer))
 
@@ -172,9 +172,7 @@ def _beta_ratio(
     by_a, by_n = _sum(weights * steps), -_sum(weights * risen)
     steps, risen, hazard = steps.sub_(by_a), risen.add_(by_n), side / total
     weighted, by_logit = weights * steps, n * x - a - hazard
-    return (
-        total.log(),
-        *(by_a, _sum(weighted * steps)),
-        *(by_n, -_sum(weighted * risen), _sum(weights * risen**2)),
-        *(by_logit, hazard * by_a - 1, hazard * by_n + x, hazard * by_logit + curvature),
-    )
+    of_a = [by_a, _sum(weighted * steps)]
+    of_n = [by_n, -_sum(weighted * risen), _sum(weights * risen**2)]
+    of_logit = [by_logit, hazard * by_a - 1, hazard * by_n + x, hazard * by_logit + curvature]
+    return [total.log(), *of_a, *of_n, *of_logit]

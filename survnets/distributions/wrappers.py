@@ -29,9 +29,10 @@ from survnets.errors import SurvnetsError, unknown
 
 
 def named(name: str | Distribution) -> Distribution:
-    """``weibull``, ``shifted_lognormal``, ``loglogistic+gamma`` or ``cure_weibull``.
+    """The distribution of a name, such as ``weibull``, ``shifted_lognormal`` or ``weibull+gamma``.
 
-    A leading ``cure_`` covers a whole mixture, and ``shifted_`` one component.
+    A leading ``cure_`` covers a whole mixture, and ``shifted_`` one component. A distribution that
+    is passed in place of a name is returned as it is.
     """
     if isinstance(name, Distribution):
         return name
@@ -69,16 +70,18 @@ class Wrapper(Distribution):
     def linked(self, values: Theta) -> Theta:
         return [*self.base.linked(values[:-1]), self.parameters[-1].link.apply(values[-1])]
 
-    def _with(self, own: Parameter) -> Sequence[Parameter]:
-        if own.name in [inner.name for inner in self.base.parameters]:
-            raise SurvnetsError(f"{self.base.name} has the parameter '{own.name}' already.")
-        return *self.base.parameters, own
+    def _with(self, added: Parameter) -> Sequence[Parameter]:
+        if added.name in [inner.name for inner in self.base.parameters]:
+            raise SurvnetsError(f"{self.base.name} has the parameter '{added.name}' already.")
+        return *self.base.parameters, added
 
 
 class Shifted(Wrapper, saved_as="shifted"):
-    """``T - threshold`` follows ``base``.
+    """A distribution with a threshold: ``T - threshold`` follows ``base``.
 
-    With a ``ceiling``, the threshold stays below it, and T is conditioned on being above 0.
+    Args:
+        base: A distribution or its name.
+        ceiling: If given, the threshold stays below it, and T is conditioned on being above 0.
     """
 
     ceiling: float | None
@@ -110,12 +113,12 @@ class Shifted(Wrapper, saved_as="shifted"):
         return log_survival_from(self._threshold(theta), self.base, zero, theta[:-1])
 
     def log_density(self, time: Tensor, theta: Theta) -> Tensor:
-        whole = log_density_from(self._threshold(theta), self.base, time, theta[:-1])
-        return whole - self._log_mass(theta)
+        untruncated = log_density_from(self._threshold(theta), self.base, time, theta[:-1])
+        return untruncated - self._log_mass(theta)
 
     def log_survival(self, time: Tensor, theta: Theta) -> Tensor:
-        whole = log_survival_from(self._threshold(theta), self.base, time, theta[:-1])
-        return (whole - self._log_mass(theta)).clamp(max=0)
+        untruncated = log_survival_from(self._threshold(theta), self.base, time, theta[:-1])
+        return (untruncated - self._log_mass(theta)).clamp(max=0)
 
     def time_at(self, cumulative_hazard: Tensor, theta: Theta) -> Tensor:
         since = self.base.time_at(cumulative_hazard - self._log_mass(theta), theta[:-1])
@@ -144,17 +147,23 @@ class Shifted(Wrapper, saved_as="shifted"):
 
     def pieces(self, theta: Theta) -> Sequence[Piece]:
         return [
-            Piece(log_weight, Shifted(inner), [*own, self._threshold(theta)])
-            for log_weight, inner, own in self.base.pieces(theta[:-1])
+            Piece(log_weight, Shifted(inner), [*parameters, self._threshold(theta)])
+            for log_weight, inner, parameters in self.base.pieces(theta[:-1])
         ]
 
     def for_prediction(self, ceiling: float = 0.0) -> Self:
-        own = ceiling if self.ceiling is None else self.ceiling
-        return type(self)(self.base.for_prediction(), own)
+        ceiling = ceiling if self.ceiling is None else self.ceiling
+        return type(self)(self.base.for_prediction(), ceiling)
 
 
 class Cure(Wrapper, saved_as="cure"):
-    """``S = cure + (1 - cure) * S_base``. Covariates act on the logit of the cured fraction."""
+    """A distribution with a cured fraction: ``S = cure + (1 - cure) * S_base``.
+
+    Covariates act on the logit of that fraction.
+
+    Args:
+        base: The distribution of the uncured, or its name.
+    """
 
     def __init__(self, base: str | Distribution) -> None:
         Wrapper.__init__(self, base)
@@ -209,9 +218,14 @@ class Cure(Wrapper, saved_as="cure"):
 
 
 class Mixture(Distribution, saved_as="mixture"):
-    """The components' parameters are numbered, as in ``shape_1``, and followed by ``weight_1``...
+    """A mixture of two or more distributions, as in ``Mixture("gamma", "weibull")``.
 
+    The components' parameters are numbered, as in ``shape_1``, and followed by ``weight_1``...
     The last weight is what remains. Covariates act on the log odds against the last component.
+
+    Args:
+        *parts: The components, or their names.
+        components: The same, as one sequence.
     """
 
     components: tuple[Distribution, ...]
@@ -224,14 +238,14 @@ class Mixture(Distribution, saved_as="mixture"):
     @property
     def name(self) -> str:
         names = [component.name for component in self.components]
-        return "+".join(f"({own})" if "+" in own or "cure_" in own else own for own in names)
+        return "+".join(f"({name})" if "+" in name or "cure_" in name else name for name in names)
 
     @property
     def parameters(self) -> Sequence[Parameter]:
         numbered = [
-            own._replace(name=f"{own.name}_{number}")
+            parameter._replace(name=f"{parameter.name}_{number}")
             for number, component in enumerate(self.components, start=1)
-            for own in component.parameters
+            for parameter in component.parameters
         ]
         # An inner mixture's weight_1 becomes weight_1_1, so no name repeats.
         numbers = range(1, len(self.components))
@@ -242,8 +256,8 @@ class Mixture(Distribution, saved_as="mixture"):
         return 48 * (len(self.components) - 1)
 
     def split(self, theta: Theta) -> list[tuple[Distribution, Theta]]:
-        """Each component with its own parameters."""
-        edges = accumulate((len(own.parameters) for own in self.components), initial=0)
+        """Each component with its parameters."""
+        edges = accumulate((len(base.parameters) for base in self.components), initial=0)
         parts = [theta[start:stop] for start, stop in pairwise(edges)]
         return list(zip(self.components, parts, strict=True))
 
@@ -255,20 +269,20 @@ class Mixture(Distribution, saved_as="mixture"):
         return torch.stack(torch.broadcast_tensors(*logits, logits[0].new_zeros(())))
 
     def log_density(self, time: Tensor, theta: Theta) -> Tensor:
-        each = [log_density_from(0.0, own, time, part) for own, part in self.split(theta)]
+        each = [log_density_from(0.0, base, time, part) for base, part in self.split(theta)]
         return _log_mixed(self.log_weights(theta), each)
 
     def log_survival(self, time: Tensor, theta: Theta) -> Tensor:
-        each = [log_survival_from(0.0, own, time, part) for own, part in self.split(theta)]
+        each = [log_survival_from(0.0, base, time, part) for base, part in self.split(theta)]
         return _mixed_survival(self.log_weights(theta), each)
 
     def earliest(self, theta: Theta) -> Tensor:
-        each = [own.earliest(part) for own, part in self.split(theta)]
+        each = [base.earliest(part) for base, part in self.split(theta)]
         return torch.stack(torch.broadcast_tensors(*each)).amin(0)
 
     def moment(self, order: int, theta: Theta) -> Tensor:
         parts = zip(self.log_weights(theta), self.split(theta), strict=True)
-        terms = [weight.exp() * own.moment(order, part) for weight, (own, part) in parts]
+        terms = [weight.exp() * base.moment(order, part) for weight, (base, part) in parts]
         return sum(terms[1:], terms[0])
 
     def start(self, sample: RoughSample, rng: np.random.Generator) -> Theta:
@@ -278,29 +292,26 @@ class Mixture(Distribution, saved_as="mixture"):
         rank = (running / running[:, -1:]).gather(1, torch.searchsorted(time, sample.time.clone()))
         size = (len(self.components), len(time), 1)
         centre, log_width = rng.uniform(0, 1, size), rng.uniform(-3.5, 0, size)
-        centre[:, 0, 0], log_width[:, 0] = (
-            (np.arange(size[0]) + 0.5) / size[0],
-            -np.log(2 * size[0]),
-        )
+        centre[:, 0, 0] = (np.arange(size[0]) + 0.5) / size[0]
+        log_width[:, 0] = -np.log(2 * size[0])
         distance = (rank - torch.tensor(centre)) / torch.tensor(log_width).exp()
         shares = (-(distance**2) / 2 - torch.tensor(log_width) / 2).softmax(0)
         weights = sample.weight * (shares + 1e-4)
         parts = zip(self.components, weights, strict=True)
-        starts = [own.start(sample._replace(weight=weight), rng) for own, weight in parts]
+        starts = [part.start(sample._replace(weight=weight), rng) for part, weight in parts]
         totals = (weights.sum(2) / sample.weight.sum(1)).clamp(min=0.02).log()
         return [*(part for start in starts for part in start), *(totals[:-1] - totals[-1])]
 
     def pieces(self, theta: Theta) -> Sequence[Piece]:
+        parts = zip(self.log_weights(theta), self.split(theta), strict=True)
         return [
             piece._replace(log_weight=piece.log_weight + log_weight)
-            for log_weight, (own, part) in zip(
-                self.log_weights(theta), self.split(theta), strict=True
-            )
-            for piece in own.pieces(part)
+            for log_weight, (component, part) in parts
+            for piece in component.pieces(part)
         ]
 
     def ordered(self, coefficients: Theta) -> Theta:
-        parts = [list(own.ordered(part)) for own, part in self.split(coefficients)]
+        parts = [list(base.ordered(part)) for base, part in self.split(coefficients)]
         logits, log_2 = self._logits(coefficients), coefficients[0].new_tensor(math.log(2))
         kinds = [_kind(component) for component in self.components]
         for kind in {kind for kind in kinds if kinds.count(kind) > 1}:
@@ -315,18 +326,17 @@ class Mixture(Distribution, saved_as="mixture"):
         return [*(block for part in parts for block in part), *(logits[:-1] - logits[-1])]
 
     def natural(self, theta: Theta) -> Theta:
-        inner = [value for own, part in self.split(theta) for value in own.natural(part)]
+        inner = [value for base, part in self.split(theta) for value in base.natural(part)]
         return inner + [log_weight.exp() for log_weight in self.log_weights(theta)[:-1]]
 
     def linked(self, values: Theta) -> Theta:
-        inner = [value for own, part in self.split(values) for value in own.linked(part)]
+        inner = [value for base, part in self.split(values) for value in base.linked(part)]
         weights = values[len(inner) :]
-        return inner + [
-            weight.log() - (1 - sum(weights[1:], weights[0])).log() for weight in weights
-        ]
+        rest = 1 - sum(weights[1:], weights[0])
+        return inner + [weight.log() - rest.log() for weight in weights]
 
     def for_prediction(self, ceiling: float = 0.0) -> Self:
-        return type(self)(*(own.for_prediction(ceiling) for own in self.components))
+        return type(self)(*(base.for_prediction(ceiling) for base in self.components))
 
 
 def _kind(distribution: Distribution) -> Hashable:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_expit, logit
+from scipy.special import expit, logit
 
 from survnets.curves import Curves
 from survnets.metrics.horizon import at_horizon
@@ -14,7 +14,7 @@ from survnets.metrics.uncertainty import EstimatedCensoring, Interval, Patients,
 from survnets.newton import SingleObjective, maximise, solve
 from survnets.outcome import Bools, Floats, Outcome
 
-_SURE = 1e-4  # how near to 0 or 1 a probability may come on the scale of log odds
+_MARGIN = 1e-4  # how near to 0 or 1 a probability may come on the scale of log odds
 _FEWEST_FOR_A_LINE, _FEWEST_FOR_A_SPLINE, _EVENTS_IN_A_BIN = 5, 20, 15
 _CURVE_COLUMNS = ["predicted", "observed", "lower", "upper"]
 
@@ -52,12 +52,19 @@ def calibration(
     groups: Any = None,
     inflation: float = 1.0,
 ) -> Calibration:
-    """Of curves, or of probabilities of the event by ``time`` (given entry), with 95% intervals.
+    """Compare the predicted with the observed events by one time, with 95% intervals.
 
     The slope is that of a logistic regression on the predicted log odds, with the Brier score's
     weights. The curve is the same on a restricted cubic spline with knots at the 10th, 50th and
     90th percentiles; it is the line where fewer than 20 rows have the event, or are spared it.
-    ``groups`` and ``inflation`` are those of ``Patients``.
+
+    Args:
+        y: The outcomes, with any delayed entry and competing causes.
+        prediction: Curves, or each row's probability of the event by ``time``, given its entry.
+        time: The time by which events are counted.
+        cause: The cause to score, where several compete.
+        groups: Each row's patient, where one has several rows.
+        inflation: A factor on each variance, as cross-validation needs.
     """
     y, risk, happened = at_horizon(y, prediction, time, cause, "calibration")
     rows = _Rows(EstimatedCensoring(y), time, happened, Patients(len(y), groups, inflation))
@@ -71,13 +78,14 @@ def calibration(
 
     odds = _log_odds(risk)
     n_rarer = min(happened.sum(), (~happened & (rows.censoring.weights(time) > 0)).sum())
-    line = rows.fit(odds, ()) if n_rarer >= _FEWEST_FOR_A_LINE else None
+    line = rows.fit(odds, (), np.zeros(2)) if n_rarer >= _FEWEST_FOR_A_LINE else None
     if line is None:
         empty = pd.DataFrame(columns=_CURVE_COLUMNS, dtype=float)
         return Calibration(observed, expected, ratio, Interval(), np.nan, np.nan, empty, empty)
     knots = np.percentile(odds[is_in], [10, 50, 90])
     can_bend = n_rarer >= _FEWEST_FOR_A_SPLINE and np.diff(knots).min() > 1e-6
-    smooth = (rows.fit(odds, knots) if can_bend else None) or line
+    spline = rows.fit(odds, knots, np.append(line.coefficients, 0)) if can_bend else None
+    smooth = spline or line
     t = critical_value(rows.patients.count)
     fitted, errors = smooth.at(odds[is_in])
     low, high = np.percentile(risk[is_in], [2.5, 97.5]).tolist()
@@ -99,11 +107,11 @@ def calibration(
 
 
 def _log_odds(risk: Floats) -> Floats:
-    return logit(np.clip(risk, _SURE, 1 - _SURE))
+    return logit(np.clip(risk, _MARGIN, 1 - _MARGIN))
 
 
-def _basis(odds: Floats, knots: Any) -> Floats:
-    """(terms, rows). Three knots add one term, which is linear beyond the outer two."""
+def _spline_terms(odds: Floats, knots: Any) -> Floats:
+    """The regression's terms, (terms, rows). Three knots add one, linear beyond the outer two."""
     terms = [np.ones(len(odds)), odds]
     if len(knots):
         first, second, third = np.maximum(odds - knots[:, None], 0) ** 3
@@ -120,7 +128,7 @@ class _Regression:
 
     def at(self, odds: Floats) -> tuple[Floats, Floats]:
         """The observed log odds, and their standard errors."""
-        x = _basis(odds, self.knots)
+        x = _spline_terms(odds, self.knots)
         return self.coefficients @ x, np.sqrt(np.abs((x * (self.covariance @ x)).sum(axis=0)))
 
 
@@ -134,7 +142,8 @@ class _Logistic(SingleObjective):
 
     def at(self, coef: Floats) -> tuple[float, Floats, Floats]:
         odds = coef @ self.x
-        fitted, loglik = expit(odds), log_expit(np.where(self.happened, odds, -odds))
+        fitted = expit(odds)
+        loglik = self.happened * odds - np.maximum(odds, 0) - np.log1p(np.exp(-np.abs(odds)))
         gradient = self.x @ (self.weights * (self.happened - fitted))
         information = (self.x * (self.weights * fitted * (1 - fitted))) @ self.x.T
         return float(self.weights @ loglik), gradient, information
@@ -153,11 +162,11 @@ class _Rows:
     happened: Bools
     patients: Patients
 
-    def fit(self, odds: Floats, knots: Any) -> _Regression | None:
+    def fit(self, odds: Floats, knots: Any, start: Floats) -> _Regression | None:
         """None where the predictions are all alike, or separate the events from the rest."""
-        x, weights = _basis(odds, knots), self.censoring.weights(self.time)
+        x, weights = _spline_terms(odds, knots), self.censoring.weights(self.time)
         logistic = _Logistic(x, self.happened, weights)
-        found = maximise(logistic, np.zeros((1, len(x))), tolerance=1e-12, max_steps=25)
+        found = maximise(logistic, start[None], tolerance=1e-12, max_steps=25)
         coefficients = found.coef[0]
         information = logistic.at(coefficients)[2]
         if not np.linalg.cond(information) < 1e12:

@@ -19,10 +19,17 @@ def time_dependent_auc(
     *,
     cause: int | None = None,
 ) -> Floats:
-    """(times,): the chance that a row with the event by t outranks one without it.
+    """At each time, the chance that a row with the event by then outranks one without it.
 
-    Curves rank by their probability of the event by t; a risk score ranks alike at all times.
     Rows weigh as in ``Censoring.weights``, and ties score one half. NaN where a side is empty.
+
+    Args:
+        y: The outcomes, with any delayed entry and competing causes.
+        prediction: Curves, which rank by their probability of the event by each time, or a risk
+            score, which ranks alike at all times.
+        times: When to score.
+        censoring_from: The outcomes on which censoring is estimated; by default ``y``.
+        cause: The cause to score, where several compete.
     """
     times = np.atleast_1d(np.asarray(times, dtype=float))
     risks: Iterable[Floats]

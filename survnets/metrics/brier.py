@@ -19,14 +19,21 @@ def brier_score(
     *,
     cause: int | None = None,
 ) -> Floats:
-    """(times,): the mean squared error of the probability of the event. Lower is better.
+    """At each time, the mean squared error of the probability of the event. Lower is better.
 
-    Rows weigh as in ``Censoring.weights``, estimated on ``censoring_from``, by default on ``y``.
+    Rows weigh as in ``Censoring.weights``.
+
+    Args:
+        y: The outcomes, with any delayed entry and competing causes.
+        curves: A predicted curve for each row.
+        times: When to score.
+        censoring_from: The outcomes on which censoring is estimated; by default ``y``.
+        cause: The cause to score, where several compete.
     """
     y = scored_outcome(y, curves, "brier_score")
     times = np.atleast_1d(np.asarray(times, dtype=float))
     errors = weighted_errors(y, [curves], times, Censoring(y, censoring_from), cause)
-    return np.array([np.square(own).mean() for own in errors])
+    return np.array([np.square(error).mean() for error in errors])
 
 
 def integrated_brier_score(
@@ -37,7 +44,10 @@ def integrated_brier_score(
     *,
     cause: int | None = None,
 ) -> float:
-    """The mean Brier score over the span of ``times``, by the trapezoid rule."""
+    """The mean Brier score over the span of ``times``, by the trapezoid rule.
+
+    The arguments are those of ``brier_score``.
+    """
     times = np.unique(np.asarray(times, dtype=float))
     if len(times) < 2:
         raise SurvnetsError("The integrated Brier score needs at least two different times.")
@@ -56,7 +66,7 @@ def weighted_errors(
 
 
 def brier_products(y: Outcome, members: Sequence[Curves], times: Floats) -> Floats:
-    """(members, members): P such that ``w @ P @ w`` is the mean Brier score of a blend by ``w``."""
+    """The matrix P such that ``w @ P @ w`` is the mean Brier score of a blend by weights ``w``."""
     y = scored_outcome(y, members[0], "A blend")
     censoring, causes = Censoring(y), members[0].causes
     products = [

@@ -22,6 +22,7 @@ from survnets.outcome import (
 
 
 def scored_outcome(y: Outcome, predictions: Sized, metric: str) -> Outcome:
+    """``y``, checked to be an outcome with a row for each prediction."""
     y = as_outcome(y, metric, SCORED_FIELDS)
     if len(y) != len(predictions):
         raise SurvnetsError(f"{metric} got {len(y)} outcomes but {len(predictions)} predictions.")
@@ -29,7 +30,7 @@ def scored_outcome(y: Outcome, predictions: Sized, metric: str) -> Outcome:
 
 
 def cases_of(y: Outcome, cause: int | None) -> Bools:
-    """(rows,): the events that a metric is about."""
+    """Which rows have the event that a metric is about."""
     if cause is None and len(causes_of(y)) > 1:
         raise SurvnetsError("y has competing risks, so name the cause to score, as in cause=1.")
     if cause is not None and cause != 1 and not has(y, "cause"):
@@ -38,6 +39,7 @@ def cases_of(y: Outcome, cause: int | None) -> Bools:
 
 
 def curves_of(curves: Curves, cause: int | None) -> Curves:
+    """The curves of the cause that is scored."""
     _require_curves(curves)
     if cause is None and len(curves.causes) > 1:
         raise SurvnetsError("The curves have several causes, so name one, as in cause=1.")
@@ -45,6 +47,7 @@ def curves_of(curves: Curves, cause: int | None) -> Curves:
 
 
 def given_entry(y: Outcome, curves: Curves) -> Curves:
+    """The curves given that each row reached its entry."""
     _require_curves(curves)
     return curves.given(y["entry"]) if has(y, "entry") else curves
 
@@ -84,7 +87,7 @@ class Censoring:
         return step_values(self.times, self.uncensored, times, 1, just_before=just_before)
 
     def weights(self, time: float) -> Floats:
-        """(rows,): weights under which a mean over all rows is that of a cohort without censoring.
+        """Weights under which a mean over all rows is that of a cohort without censoring.
 
         An event of any cause by ``time`` weighs 1 / G(its time-), a row followed beyond weighs
         1 / G(time), and one censored by then 0. With delayed entry the cohort is those who have

@@ -18,11 +18,17 @@ from survnets.outcome import Bools, Floats, Ints, Outcome, has
 
 
 def harrell_c(y: Outcome, risk: ArrayLike, *, cause: int | None = None) -> float:
-    """The share of comparable pairs in which the event's row has the higher ``risk``."""
+    """The share of comparable pairs in which the event's row has the higher risk.
+
+    Args:
+        y: The outcomes, with any delayed entry and competing causes.
+        risk: A score for each row. Higher is worse.
+        cause: The cause to score, where several compete.
+    """
     risk = checked_risk(risk)
     y = scored_outcome(y, risk, "harrell_c")
-    is_case = cases_of(y, cause)
-    return _ratio(*weigh_pairs(*Moments.unweighted(y, is_case), risk))
+    cases, rivals = TimedRows.unweighted(y, cases_of(y, cause))
+    return _ratio(weigh_pairs(cases, rivals, risk))
 
 
 def uno_c(
@@ -33,17 +39,23 @@ def uno_c(
     *,
     cause: int | None = None,
 ) -> float:
-    """Harrell's C over the events up to and including ``horizon``, weighted by 1 / G(t-)^2.
+    """Harrell's C with each pair weighted by 1 / G(t-)^2, where G is the curve of censoring.
 
-    G is estimated on ``censoring_from``, by default on ``y``. It is taken at its own time for a row
-    with an earlier competing event, and counts from each row's entry.
+    G counts from each row's entry. For a row with an earlier competing event, it is taken then.
+
+    Args:
+        y: The outcomes, with any delayed entry and competing causes.
+        risk: A score for each row. Higher is worse.
+        horizon: Only the events up to and including this time count.
+        censoring_from: The outcomes on which censoring is estimated; by default ``y``.
+        cause: The cause to score, where several compete.
     """
     risk = checked_risk(risk)
     y = scored_outcome(y, risk, "uno_c")
     order = np.argsort(y["time"])  # so that look-ups stay in the cache
     y, risk = y.take(order), risk[order]
-    sides = Moments.weighted(y, cases_of(y, cause), horizon, Censoring(y, censoring_from))
-    return _ratio(*np.sum([weigh_pairs(*own, risk) for own in sides], axis=0))
+    sides = TimedRows.weighted(y, cases_of(y, cause), horizon, Censoring(y, censoring_from))
+    return _ratio(np.sum([weigh_pairs(cases, rivals, risk) for cases, rivals in sides], axis=0))
 
 
 def antolini_c(
@@ -51,13 +63,17 @@ def antolini_c(
 ) -> float:
     """The share of comparable pairs in which the event's row has the higher incidence at its time.
 
-    Given ``times``, curves are read at the first of them that is not before the event, and later
-    events do not count. That costs rows x times, where the exact index costs rows x event times.
+    Args:
+        y: The outcomes, with any delayed entry and competing causes.
+        curves: A predicted curve for each row.
+        times: If given, curves are read at the first of them that is not before the event, and
+            later events do not count. That costs rows x times, in place of rows x event times.
+        cause: The cause to score, where several compete.
     """
     y = scored_outcome(y, curves, "antolini_c")
     order = np.argsort(y["time"])  # so that look-ups stay in the cache
     y, curves = y[order], curves_of(curves, cause)[order]
-    cases, rivals = Moments.unweighted(y, cases_of(y, cause))
+    cases, rivals = TimedRows.unweighted(y, cases_of(y, cause))
     time = y["time"][cases.rows]
     grid = np.unique(time if times is None else np.asarray(times, dtype=float))
     totals, start = np.zeros(2), 0
@@ -65,11 +81,15 @@ def antolini_c(
     for stop, survival in zip(stops, curves.survival_columns(grid), strict=True):
         totals += weigh_pairs(cases.between(start, stop), rivals, -survival)
         start = stop
-    return _ratio(*totals)
+    return _ratio(totals)
 
 
-class Moments(NamedTuple):
-    """Weighted ``rows`` in the order of their ``keys``. A rival meets the cases of lower keys."""
+class TimedRows(NamedTuple):
+    """Weighted ``rows``, in the order of ``keys`` that stand for their times.
+
+    A case is a row with the event, and a rival one that it is compared with. A rival meets the
+    cases of lower keys.
+    """
 
     rows: Ints
     keys: Ints
@@ -101,17 +121,17 @@ class Moments(NamedTuple):
         cls, y: Outcome, is_case: Bools, horizon: float, censoring: Censoring
     ) -> list[tuple[Self, Self]]:
         """Uno's cases with the rivals still followed, and with those that met another cause."""
-        own, is_early = censoring.event_weights, y["time"] <= horizon
-        if not np.isfinite(own[is_early]).all():
+        weights, is_early = censoring.event_weights, y["time"] <= horizon
+        if not np.isfinite(weights[is_early]).all():
             censoring.weights(horizon)  # it refuses a time beyond follow-up
         cases, gone = (np.flatnonzero(side & is_early) for side in (is_case, y["event"] & ~is_case))
         time = y["time"][cases]
         followed = cls.spans(np.arange(len(y)), y, y["time"], ~y["event"], censoring.at_entry)
-        sides = [(cls.of(cases, time, False, own[cases] / censoring.at(time, True)), followed)]
+        sides = [(cls.of(cases, time, False, weights[cases] / censoring.at(time, True)), followed)]
         if len(gone):
-            never = cls.of(gone, np.full(len(gone), np.inf), True, own[gone])
-            since = cls.of(gone, y["time"][gone], False, -own[gone])
-            sides.append((cls.of(cases, time, False, own[cases]), never + since))
+            never = cls.of(gone, np.full(len(gone), np.inf), True, weights[gone])
+            since = cls.of(gone, y["time"][gone], False, -weights[gone])
+            sides.append((cls.of(cases, time, False, weights[cases]), never + since))
         return sides
 
     @classmethod
@@ -123,56 +143,58 @@ class Moments(NamedTuple):
         parts: Any = map(np.concatenate, zip(self, other, strict=True))
         return self._sorted(*parts)
 
+    def after(self, key: int) -> Self:
+        """Those with a higher key."""
+        return self.between(int(np.searchsorted(self.keys, key, side="right")))
+
     def between(self, start: int, stop: int | None = None) -> Self:
         return type(self)(self.rows[start:stop], self.keys[start:stop], self.weights[start:stop])
 
 
-def weigh_pairs(cases: Moments, rivals: Moments, risk: Floats) -> Floats:
+def weigh_pairs(cases: TimedRows, rivals: TimedRows, risk: Floats) -> Floats:
     """The concordant and the total weight of the pairs; each weighs its two rows' product."""
     if not len(cases.rows):
         return np.zeros(2)
-    rivals = rivals.between(int(np.searchsorted(rivals.keys, cases.keys[0], side="right")))
-    levels, ranks = np.unique(risk[cases.rows], return_inverse=True)
-    theirs = risk[rivals.rows]
-    sides = (cases.keys, cases.weights, ranks, rivals.keys, rivals.weights, theirs)
-    return np.array(_sweep(*sides, levels, np.searchsorted(levels, theirs)))
+    rivals = rivals.after(cases.keys[0])
+    levels, case_levels = np.unique(risk[cases.rows], return_inverse=True)
+    rival_ranks = ranks_among(levels, risk[rivals.rows])
+    return weigh_earlier(cases, 2 * case_levels + 1, rivals, rival_ranks).sum(axis=1)
 
 
-def _ratio(concordant: float, comparable: float) -> float:
+def _ratio(pairs: Floats) -> float:
+    concordant, comparable = pairs
     return float(concordant / comparable) if comparable > 1e-9 else np.nan
 
 
+def ranks_among(levels: Floats, risk: Floats) -> Ints:
+    """Odd ranks for the risks that equal one of the sorted ``levels``, and even ones between."""
+    below = np.searchsorted(levels, risk)
+    return 2 * below + (levels.take(below, mode="clip") == risk)
+
+
 @njit(cache=True, nogil=True)
-def _sweep(
-    case_keys: Ints,
-    case_weights: Floats,
-    case_ranks: Ints,
-    keys: Ints,
-    weights: Floats,
-    risk: Floats,
-    levels: Floats,
-    ranks: Ints,
-) -> tuple[float, float]:
-    """Compare each rival with the cases before it, which a Fenwick tree holds by level of risk."""
-    tree, at_level = np.zeros(len(levels) + 1), np.zeros(len(levels))
-    concordant = comparable = earlier = 0.0
-    case = 0
-    for rival in range(len(keys)):
-        while case < len(case_keys) and case_keys[case] < keys[rival]:
-            earlier += case_weights[case]
-            at_level[case_ranks[case]] += case_weights[case]
-            node = len(levels) - case_ranks[case]
-            while node < len(tree):
-                tree[node] += case_weights[case]
+def weigh_earlier(early: TimedRows, early_ranks: Ints, late: TimedRows, late_ranks: Ints) -> Floats:
+    """For each late row, the weight of its pairs with earlier ones that outrank it, and with all.
+
+    A tie counts as half. A Fenwick tree holds the weights of the early rows so far, by rank.
+    """
+    n_ranks = early_ranks.max() + 2
+    tree, at_rank = np.zeros(n_ranks + 1), np.zeros(n_ranks)
+    pairs, n_met, total = np.empty((2, len(late.keys))), 0, 0.0
+    for index in range(len(late.keys)):
+        while n_met < len(early.keys) and early.keys[n_met] < late.keys[index]:
+            rank, weight = early_ranks[n_met], early.weights[n_met]
+            total += weight
+            at_rank[rank] += weight
+            node = n_ranks - rank
+            while node <= n_ranks:
+                tree[node] += weight
                 node += node & -node
-            case += 1
-        higher, node = 0.0, len(levels) - ranks[rival]
-        if node > 0 and levels[ranks[rival]] == risk[rival]:
-            higher += at_level[ranks[rival]] / 2
-            node -= 1
+            n_met += 1
+        rank = min(late_ranks[index], n_ranks - 1)
+        higher, node = at_rank[rank] / 2, n_ranks - rank - 1
         while node > 0:
             higher += tree[node]
             node -= node & -node
-        concordant += weights[rival] * higher
-        comparable += weights[rival] * earlier
-    return concordant, comparable
+        pairs[0, index], pairs[1, index] = late.weights[index] * higher, late.weights[index] * total
+    return pairs

@@ -18,10 +18,17 @@ def net_benefit(
     *,
     cause: int | None = None,
 ) -> Floats:
-    """(thresholds,): of acting on the rows whose probability of the event by ``time`` reaches each.
+    """The net benefit of acting on the rows whose probability of the event reaches each threshold.
 
     It is the share of true positives, less that of false ones times the threshold's odds, with the
     Brier score's weights. Probabilities of 1 give the benefit of acting on everyone.
+
+    Args:
+        y: The outcomes, with any delayed entry and competing causes.
+        prediction: Curves, or each row's probability of the event by ``time``, given its entry.
+        time: The time by which events are counted.
+        thresholds: Probabilities, from 0 to below 1.
+        cause: The cause to score, where several compete.
     """
     thresholds = np.atleast_1d(np.asarray(thresholds, dtype=float))
     if not ((thresholds >= 0) & (thresholds < 1)).all():

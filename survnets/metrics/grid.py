@@ -32,10 +32,15 @@ class TimeGrid:
 
         Someone in each test set is followed beyond the horizon, so no censoring weight is infinite,
         and the start is after the ``opening_of`` each.
+
+        Args:
+            y: All outcomes.
+            test_sets: The rows of each set that will be scored; by default all as one.
+            quoted: When to give AUC and Brier scores; by default three round times.
         """
         time, quoted = y["time"], as_list(quoted)
         tested = [y[rows] for rows in test_sets] or [y]
-        end = min(own["time"].max() for own in tested)
+        end = min(part["time"].max() for part in tested)
         start, horizon = np.percentile(time, [5, 90])
         opening = max(map(opening_of, tested))
         if horizon >= end:

@@ -18,7 +18,7 @@ from survnets.outcome import Floats, Outcome
 
 @dataclass(frozen=True)
 class Score:
-    """``of_cause`` takes the outcome, curves, times and the keyword ``cause``."""
+    """A metric of curves. ``of_cause`` takes the outcome, curves, times and keyword ``cause``."""
 
     label: str
     higher_is_better: bool
@@ -26,12 +26,11 @@ class Score:
 
     def compute(self, y: Outcome, curves: Curves, times: Floats) -> float:
         """With competing risks, the mean over the causes that the curves have."""
-        return mean_over_causes(
-            [self.of_cause(y, curves, times, cause=own) for own in curves.causes]
-        )
+        values = [self.of_cause(y, curves, times, cause=cause) for cause in curves.causes]
+        return mean_over_causes(values)
 
     def loss(self, value: Any) -> Any:
-        """Lower is better."""
+        """The value, with its sign turned where needed so that lower is better."""
         return -value if self.higher_is_better else value
 
 
@@ -61,6 +60,11 @@ def score_table(y: Outcome, curves: Curves, grid: TimeGrid) -> pd.DataFrame:
 
     Curves of several causes also get each score's mean over them, with ``cause`` empty. It
     is NaN if any cause's is, since a mean of other causes in each fold would mislead.
+
+    Args:
+        y: The outcomes.
+        curves: A predicted curve for each row.
+        grid: The times at which they are scored.
     """
     causes = curves.causes
     rows: list[tuple[str, int | None, float, float]] = []
@@ -68,7 +72,7 @@ def score_table(y: Outcome, curves: Curves, grid: TimeGrid) -> pd.DataFrame:
         values = [score.of_cause(y, curves, grid.times, cause=cause) for cause in causes]
         if len(causes) > 1:
             rows.append((name, None, np.nan, float(np.mean(values))))
-        rows += [(name, cause, np.nan, own) for cause, own in zip(causes, values, strict=True)]
+        rows += [(name, cause, np.nan, value) for cause, value in zip(causes, values, strict=True)]
     for name, metric in (("auc", time_dependent_auc), ("brier", brier_score)):
         for cause in causes:
             timed = zip(grid.quoted, metric(y, curves, grid.quoted, cause=cause), strict=True)

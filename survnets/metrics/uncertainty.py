@@ -16,6 +16,8 @@ from survnets.outcome import Floats, Ints, Outcome, RiskSets
 
 
 class Interval(NamedTuple):
+    """An estimate and the limits of its interval; NaN where they are not known."""
+
     value: float = np.nan
     lower: float = np.nan
     upper: float = np.nan
@@ -52,8 +54,8 @@ class Patients:
         self.factor = inflation * self.count / (self.count - 1 or np.nan)
 
     def sums(self, influences: Floats) -> Floats:
-        """(k, patients) from (k, rows)."""
-        return np.array([np.bincount(self.codes, own) for own in influences])
+        """Influences summed within patients: from (estimates, rows) to (estimates, patients)."""
+        return np.array([np.bincount(self.codes, influence) for influence in influences])
 
     def covariance(self, influences: Floats) -> Floats:
         sums = self.sums(influences)
@@ -78,14 +80,14 @@ class EstimatedCensoring(Censoring):
     def __init__(self, y: Outcome) -> None:
         super().__init__(y)
         first = np.searchsorted(self.times, self.entry, side="right")
-        own = np.searchsorted(self.times, self.time)
-        self.outlasting = RiskSets(self.times, first, own, ~y["event"])
+        last = np.searchsorted(self.times, self.time)
+        self.outlasting = RiskSets(self.times, first, last, ~y["event"])
         stay = np.maximum(self.outlasting.at_risk(), 1)
-        exposed = stay + np.bincount(own, ~y["event"], len(self.times))
+        exposed = stay + np.bincount(last, ~y["event"], len(self.times))
         self.by_leaving, self.by_staying = 1 / exposed, 1 / exposed - 1 / stay
 
     def influence(self, direct: Floats, time: float) -> Floats:
-        """(rows,): all of it, from the ``direct`` part: that with ``weights(time)`` held fixed."""
+        """Each row's full influence, from the ``direct`` part, which holds the weights fixed."""
         sets = self.outlasting
         moved = sets.at_risk(direct) * (self.times <= time)
         leaving = (moved * self.by_leaving)[sets.stop] * sets.event

@@ -34,9 +34,8 @@ class DCalibration:
         parts = np.diff(np.clip(below, 0, 1), axis=0, prepend=0, append=1)
         shares = parts.mean(axis=1)
         centred = parts - shares[:, None]
-        together, apart = (
-            np.square(own).sum() for own in (Patients(len(low), groups).sums(centred), centred)
-        )
+        together = np.square(Patients(len(low), groups).sums(centred)).sum()
+        apart = np.square(centred).sum()
         effect = max(together / (apart or 1), 1)
         statistic = len(low) * _N_BINS * np.square(shares - 1 / _N_BINS).sum() / effect
         return cls(shares, float(statistic), float(chdtrc(_N_BINS - 1, statistic)))
@@ -47,10 +46,16 @@ class DCalibration:
 
 
 def d_calibration(y: Outcome, curves: Curves, *, groups: Any = None) -> DCalibration:
-    """Of survival given entry. With competing risks that is freedom from all causes.
+    """Test whether the predicted survival at each row's event, given its entry, is uniform.
 
-    A single cause has no such test here: it would need the incidence after all follow-up has ended.
-    Censored rows are spread over the bins, which makes the test conservative.
+    With competing risks that is freedom from all causes. A single cause has no such test here: it
+    would need the incidence after all follow-up has ended. Censored rows are spread over the bins,
+    which makes the test conservative.
+
+    Args:
+        y: The outcomes, with any delayed entry and competing causes.
+        curves: A predicted curve for each row.
+        groups: Each row's patient, where one has several rows.
     """
     return DCalibration.of(*survival_spans(y, curves), groups)
 

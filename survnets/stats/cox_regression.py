@@ -18,7 +18,7 @@ from survnets.stats.regression import Regression, positions, total_information
 
 
 class CoxRegression(Regression):
-    """Standard errors are robust where there are ``clusters``."""
+    """A fitted Cox model. Standard errors are robust where there are ``clusters``."""
 
     @property
     def loglik(self) -> float:
@@ -35,14 +35,15 @@ class CoxRegression(Regression):
     @cached_property
     def concordance(self) -> float:
         """Harrell's C on the fitted rows, with pairs taken within strata and risk sets."""
-        concordant, comparable = np.sum([own.pairs() for own in self._strata.values()], axis=0)
+        pairs = [stratum.pairs() for stratum in self._strata.values()]
+        concordant, comparable = np.sum(pairs, axis=0)
         return float(concordant / comparable) if comparable else np.nan
 
     def tests(self) -> pd.DataFrame:
         """The three tests that all coefficients are 0. Only Wald's follows robust errors."""
         kept = np.flatnonzero(~self.fit.redundant)
         null = self._strata_at(0 * self.fit.coef).values()
-        score = np.sum([own.weights @ own.schoenfeld for own in null], axis=0)
+        score = np.sum([stratum.weights @ stratum.schoenfeld for stratum in null], axis=0)
         tests = {
             "likelihood ratio": ChiSquare(2 * (self.loglik - self.null_loglik), len(kept)),
             "Wald": self._wald(kept),
@@ -53,7 +54,12 @@ class CoxRegression(Regression):
     def proportional_hazards(
         self, time_scale: TimeScale = "km", *, by_term: bool = True
     ) -> ProportionalHazards:
-        """A test for each term, or else for each coefficient, and one for all."""
+        """Test whether the hazard ratios change with time, each and all together.
+
+        Args:
+            time_scale: The function of time along which they might: km, rank, identity or log.
+            by_term: Whether to test a category's levels together, or each coefficient apart.
+        """
         columns = np.flatnonzero(self.estimated)
         if not len(columns):
             raise SurvnetsError("No coefficient has a finite estimate, so none can be tested.")
@@ -62,25 +68,27 @@ class CoxRegression(Regression):
         return proportional_hazards(strata, self.y, coef, columns, terms, time_scale)
 
     def martingale_residuals(self) -> Floats:
-        """(fitted rows,): observed minus expected events."""
+        """Each fitted row's observed minus expected events."""
         residuals = self.y["event"].astype(float)
-        for own in self._strata.values():
-            residuals[own.rows] -= own.expected
+        for stratum in self._strata.values():
+            residuals[stratum.rows] -= stratum.expected
         return residuals
 
     def survival(self, X: Any, times: ArrayLike) -> tuple[Floats, Floats]:
-        """(rows, times) twice: the survival of new rows, and its standard error."""
+        """The survival of the rows of ``X``, and its standard error, each as (rows, times)."""
         X, times = as_table(X), np.atleast_1d(np.asarray(times, dtype=float))
         if not (complete := self.design.complete_rows(X)).all():
-            rows = listing(np.flatnonzero(~complete) + 1)
-            raise SurvnetsError(f"A value that the model needs is missing in row {rows}.")
+            gaps = listing(np.flatnonzero(~complete) + 1)
+            raise SurvnetsError(f"A value that the model needs is missing in row {gaps}.")
         x = self.design.matrix(X) - self.centre
         hazard, variance = np.empty((2, len(X), len(times)))
-        for code, own in positions(self.design.strata(X)).items():
+        for code, rows in positions(self.design.strata(X)).items():
             if code not in self._strata:
-                raise SurvnetsError(f"No fitted row shares the strata of row {listing(own + 1)}.")
+                raise SurvnetsError(f"No fitted row shares the strata of row {listing(rows + 1)}.")
             stratum = self._strata[code]
-            hazard[own], variance[own] = stratum.cumulative_hazard(x[own], times, self.covariance)
+            hazard[rows], variance[rows] = stratum.cumulative_hazard(
+                x[rows], times, self.covariance
+            )
         return np.exp(-hazard), np.exp(-hazard) * np.sqrt(variance)
 
 
@@ -95,10 +103,18 @@ def cox(
     robust: bool | None = None,
     confidence: float = 0.95,
 ) -> CoxRegression:
-    """Fit ``formula``, by default all columns, on the rows that have every value it needs.
+    """Fit Cox's proportional hazards model, on the rows that have every value it needs.
 
-    Standard errors are ``robust`` by default if a weight is no whole number, or if ``groups``
-    puts several rows together, such as one patient's.
+    Args:
+        X: The table.
+        y: The outcome, with any delayed entry.
+        formula: The predictors, as in ``age + log(size) + strata(site)``; by default all columns.
+        ties: The rule for tied events: efron or breslow.
+        weights: How many times each row counts.
+        groups: Labels that put rows together, such as one patient's, for robust errors.
+        robust: Whether standard errors are the sandwich estimate. By default they are if a weight
+            is no whole number, or if a group has several rows.
+        confidence: The level of the intervals.
     """
     cohort = Cohort.of(X, y, groups, user="Cox regression", supports=("entry",))
     if ties not in get_args(Ties):

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from survnets.metrics.concordance import Moments, weigh_pairs
+from survnets.metrics.concordance import TimedRows, weigh_pairs
 from survnets.outcome import Floats, Ints, Outcome
 from survnets.stats.partial_likelihood import PartialLikelihood
 
@@ -26,18 +26,18 @@ class Stratum:
 
     @cached_property
     def expected(self) -> Floats:
-        """(rows,): the events that the model expects over each row's follow-up."""
+        """The events that the model expects over each row's follow-up."""
         return self.risk * self.terms.exposure(self.hazard)
 
     @cached_property
     def schoenfeld(self) -> Floats:
-        """(rows, features): an event's values minus the mean of its risk set; 0 if censored."""
+        """Each row's values minus the means of its risk set; 0 for a censored row."""
         means = self._by_time(self.means) / self.terms.sets.events()[:, None]
-        own = np.insert(means, 0, 0, axis=0)[self.terms.sets.stop]
-        return (self.x - own) * self.terms.sets.event[:, None]
+        row_means = np.insert(means, 0, 0, axis=0)[self.terms.sets.stop]
+        return (self.x - row_means) * self.terms.sets.event[:, None]
 
     def score_residuals(self) -> Floats:
-        """(rows, features): each row's part of the score, weight included."""
+        """Each row's part of the score, weight included, as (rows, features)."""
         centres = np.transpose([self.terms.exposure(self.hazard * mean) for mean in self.means.T])
         expected = self.x * self.expected[:, None] - self.risk[:, None] * centres
         return self.weights[:, None] * (self.schoenfeld - expected)
@@ -53,21 +53,21 @@ class Stratum:
     def cumulative_hazard(
         self, x: Floats, times: Floats, covariance: Floats
     ) -> tuple[Floats, Floats]:
-        """(rows, times) twice: the cumulative hazard of new rows ``x``, and its variance."""
+        """The cumulative hazard of new rows ``x``, and its variance, each as (rows, times)."""
         steps = np.column_stack([np.ones(len(self.hazard)), 1 / self.denominators, self.means])
         running = np.cumsum(np.insert(self._by_time(self.hazard[:, None] * steps), 0, 0, 0), 0)
         sums = running[np.searchsorted(self.terms.sets.times, times, side="right")]
-        baseline, own_variance, centres = sums[:, 0], sums[:, 1], sums[:, 2:]
+        baseline, baseline_variance, centres = sums[:, 0], sums[:, 1], sums[:, 2:]
         gradient = x[:, None, :] * baseline[:, None] - centres
-        variance = own_variance + ((gradient @ covariance) * gradient).sum(axis=2)
+        variance = baseline_variance + ((gradient @ covariance) * gradient).sum(axis=2)
         risk = np.exp(x @ self.coef - self.shift)[:, None]
         return risk * baseline, risk**2 * variance
 
     def pairs(self) -> Floats:
         """The weight of the concordant pairs, ties as half, and of all comparable pairs."""
         cases, rivals = (
-            own._replace(weights=own.weights * self.weights[own.rows])
-            for own in Moments.unweighted(self.y, self.y["event"])
+            side._replace(weights=side.weights * self.weights[side.rows])
+            for side in TimedRows.unweighted(self.y, self.y["event"])
         )
         return weigh_pairs(cases, rivals, self.log_risk)
 

@@ -13,7 +13,7 @@ from survnets.stats.subdistribution import SubdistributionLikelihood, require_ev
 
 
 class FineGrayRegression(Regression):
-    """Standard errors are Fine and Gray's sandwich, which allows for the estimated weights."""
+    """A fitted Fine-Gray model. Its sandwich standard errors allow for the estimated weights."""
 
     ratio_name = "subdistribution_hazard_ratio"
 
@@ -32,10 +32,17 @@ def fine_gray(
     groups: Any = None,
     confidence: float = 0.95,
 ) -> FineGrayRegression:
-    """Fit ``formula``, by default all columns, on the rows that have every value it needs.
+    """Fit the subdistribution hazard of one cause, on the rows that have every value it needs.
 
-    Ties follow Breslow's rule. Each stratum has its own baseline and its own curve of censoring.
-    The standard errors take the rows of one of the ``groups`` together.
+    Ties follow Breslow's rule. Each stratum has a baseline and a curve of censoring to itself.
+
+    Args:
+        X: The table.
+        y: The outcome, with competing causes.
+        formula: The predictors, as in ``age + log(size) + strata(site)``; by default all columns.
+        cause: The number of the cause to model, from 1.
+        groups: Labels that put rows together, such as one patient's, for the standard errors.
+        confidence: The level of the intervals.
     """
     cohort = Cohort.of(X, y, groups, user="Fine-Gray regression", supports=("cause",))
     require_events(cohort.y, cause)

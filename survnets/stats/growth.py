@@ -31,14 +31,14 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class DoublingTimes:
-    """``gains`` (rows, volumes) is V2 / V1 - 1, and NaN where a measurement is missing."""
+    """The tumours' growth. ``gains`` (rows, volumes) is V2 / V1 - 1, or NaN if not measured."""
 
     interval: Floats
     gains: pd.DataFrame
 
     @property
     def times(self) -> pd.DataFrame:
-        """(rows, volume x growth), in the interval's unit. Infinite if the tumour did not grow."""
+        """Each tumour's doubling time by volume and law of growth; infinite if it did not grow."""
         with np.errstate(divide="ignore"):
             columns = {
                 (volume, growth): self.interval * GROWTHS[growth](self.gains[volume].clip(lower=0))
@@ -47,16 +47,16 @@ class DoublingTimes:
         return pd.DataFrame(columns).rename_axis(columns=["volume", "growth"])
 
     def counts(self) -> pd.DataFrame:
+        """How many tumours grew, stayed, shrank or lack a value, by each formula for the volume."""
         gains = self.gains.rename_axis(columns="volume")
         kinds = {"grew": gains > 0, "unchanged": gains == 0, "shrank": gains < 0}
-        return pd.DataFrame({name: own.sum() for name, own in kinds.items()}).assign(
-            missing=gains.isna().sum()
-        )
+        kinds["missing"] = gains.isna()
+        return pd.DataFrame({name: is_kind.sum() for name, is_kind in kinds.items()})
 
     def summary(self) -> pd.DataFrame:
         """Of the tumours that grew; but ``median_of_all`` counts the others as never doubling.
 
-        ``median_ratio`` compares each tumour's time with its own under the first combination.
+        ``median_ratio`` compares each tumour's time with its time under the first combination.
         """
         times = self.times
         grown = times.replace(np.inf, np.nan)
@@ -82,9 +82,12 @@ def doubling_times(
     second_major: ArrayLike,
     second_minor: ArrayLike,
 ) -> DoublingTimes:
-    """From the time between the scans, and each scan's two diameters in any one unit.
+    """Estimate tumours' doubling times from two scans of each.
 
-    A second diameter of 0 is a tumour that has gone.
+    Args:
+        interval: The time between the scans. The doubling times have its unit.
+        first_major, first_minor: The two diameters at the first scan, in any one unit.
+        second_major, second_minor: Those at the second. 0 is a tumour that has gone.
     """
     given = (interval, first_major, first_minor, second_major, second_minor)
     columns = [pd.Series(column) for column in given]

@@ -30,11 +30,15 @@ class Intervals:
     target: Ints
     is_exact: Bools
 
+    def take(self, rows: Bools) -> "Intervals":
+        return Intervals(**{name: values[rows] for name, values in vars(self).items()})
+
 
 @dataclass(frozen=True, eq=False)
 class Histories:
-    """``records`` has a subject, time, state and row, in each subject's order of time.
+    """The states that subjects were seen in. Make it with ``of_visits`` or ``of_events``.
 
+    ``records`` has a subject, time, state and row, in each subject's order of time.
     If ``exact``, every change of state is on record with its time. Otherwise the records are
     visits, and only ``exact_states``, such as death, are known to begin at their record.
     """
@@ -55,8 +59,14 @@ class Histories:
         exact: bool = False,
         exact_states: Collection[Any] = (),
     ) -> "Histories":
-        """From the long form: a row for each visit, or with ``exact`` for each change of state and
-        the start and end of follow-up. Records at one time keep their order.
+        """Read the long form, in which a row is a visit. Records at one time keep their order.
+
+        Args:
+            subject: Whose visit each row is.
+            time: When it was.
+            state: The state seen then. A Categorical sets the order of the default graph's states.
+            exact: Whether the rows are every change of state, and the start and end of follow-up.
+            exact_states: Those that are known to begin at their record, such as death.
         """
         if not len(subject) == len(time) == len(state):
             raise SurvnetsError("subject, time and state need one value for each row.")
@@ -67,7 +77,7 @@ class Histories:
         if (has_gap := records.isna().any(axis=1)).any():
             if exact:
                 raise SurvnetsError(
-                    f"The subject, time or state is missing in row "
+                    "The subject, time or state is missing in row "
                     f"{listing(pd.Series(time).index[has_gap] + 1)}. Correct or remove those rows."
                 )
             warn(f"{has_gap.sum():,} visits are left out for a missing subject, time or state.")
@@ -84,11 +94,13 @@ class Histories:
     def of_events(
         events: Mapping[str, Any], subject: Any = None, *, initial: str = EVENT_FREE
     ) -> "Histories":
-        """From the wide form: an outcome for each state, as in ``{"relapse": y1, "death": y2}``.
+        """Read the wide form, in which a row is a subject, followed to the latest of its times.
 
-        A subject is in ``initial`` from time 0, or from its entry, and is followed to the latest
-        of its times. Events at one time happen in the order of ``events``, and by default a state
-        leads to all that come after it there.
+        Args:
+            events: An outcome for each state, as in ``{"relapse": y1, "death": y2}``. Events at one
+                time happen in this order, and by default a state leads to all that come after it.
+            subject: The rows' identifiers, for messages.
+            initial: The name of the state that all are in from time 0, or from their entry.
         """
         outcomes = [as_outcome(y, "A Markov model", ("entry",)) for y in events.values()]
         if len({len(y) for y in outcomes}) != 1:
@@ -148,29 +160,29 @@ class Histories:
             )
         source, target = (states.get_indexer(part["state"]) for part in (before, after))
         length = after["time"].to_numpy() - before["time"].to_numpy()
-        is_exact = (self.exact | after["state"].isin(self.exact_states).to_numpy()) & (
-            source != target
-        )
+        is_timed = self.exact | after["state"].isin(self.exact_states).to_numpy()
+        is_exact = is_timed & (source != target)
         distance = graph.distances[source, target]
         most = np.where(self.exact | (length == 0), is_exact, len(states))
         if len(wrong := np.flatnonzero(distance > most)):
             first, second = before.iloc[wrong[0]], after.iloc[wrong[0]]
             others = before["subject"].iloc[wrong].unique()[1:]
-            is_instant = not self.exact and np.isfinite(distance[wrong[0]])
-            raise SurvnetsError(
-                f"Subject {first['subject']} goes from {first['state']} to {second['state']} at "
-                f"time {second['time']:g}, "
-                + (
-                    "with no time between the two visits. Correct the data."
-                    if is_instant
-                    else f"which the transitions ({listing(graph.names, 20)}) forbid. "
+            if not self.exact and np.isfinite(distance[wrong[0]]):
+                problem = "with no time between the two visits. Correct the data."
+            else:
+                problem = (
+                    f"which the transitions ({listing(graph.names, 20)}) forbid. "
                     "Correct the data, or add that transition."
                 )
-                + (f" Other such subjects: {listing(others)}." if len(others) else "")
+            if len(others):
+                problem += f" Other such subjects: {listing(others)}."
+            raise SurvnetsError(
+                f"Subject {first['subject']} goes from {first['state']} to {second['state']} at "
+                f"time {second['time']:g}, {problem}"
             )
-        says = ~graph.is_absorbing[source] & ((length > 0) | is_exact)
-        parts = (before["row"].to_numpy(), length, source, target, is_exact)
-        return Intervals(*(part[says] for part in parts))
+        is_informative = ~graph.is_absorbing[source] & ((length > 0) | is_exact)
+        intervals = Intervals(before["row"].to_numpy(), length, source, target, is_exact)
+        return intervals.take(is_informative)
 
     def aalen_johansen(self, graph: Graph) -> tuple[Floats, Floats]:
         """Times since each subject's first record, and the share in each state (times, states).
@@ -184,7 +196,7 @@ class Histories:
         after = np.flatnonzero(~is_first)
         source, target = state[after - 1], state[after]
         times = np.unique([0, *time[after][source != target], time.max()])
-        start, stop = (np.searchsorted(times, time[own], "right") for own in (after - 1, after))
+        start, stop = np.searchsorted(times, time[[after - 1, after]], "right")
         at_risk = np.zeros((len(times) + 1, n_states))
         moves = np.zeros((len(times), n_states, n_states))
         np.add.at(at_risk, (start, source), 1)

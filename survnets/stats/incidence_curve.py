@@ -32,7 +32,10 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class CumulativeIncidence:
-    """``event_free`` is the Kaplan-Meier curve of any event. Arrays are (causes, its times)."""
+    """Each cause's incidence. Arrays are (causes, times), at the times of ``event_free``.
+
+    That is the Kaplan-Meier curve of any event.
+    """
 
     causes: list[Any]
     event_free: SurvivalCurve
@@ -41,11 +44,11 @@ class CumulativeIncidence:
     variances: Floats
 
     def incidence(self, times: ArrayLike) -> Floats:
-        """(causes, times). After the last observation, the last value holds."""
+        """The incidence, as (causes, times). After the last observation, the last value holds."""
         return self._at(self.values, times)
 
     def se(self, times: ArrayLike) -> Floats:
-        """(causes, times)."""
+        """The standard error of the incidence, as (causes, times)."""
         return np.sqrt(self._at(self.variances, times))
 
     def table(self, times: ArrayLike | None = None) -> pd.DataFrame:
@@ -75,7 +78,7 @@ class CumulativeIncidence:
 
     def _at(self, steps: Floats, times: ArrayLike) -> Floats:
         times = np.atleast_1d(np.asarray(times, dtype=float))
-        return np.array([step_values(self.event_free.times, own, times, 0.0) for own in steps])
+        return np.array([step_values(self.event_free.times, row, times, 0.0) for row in steps])
 
 
 def cumulative_incidence(
@@ -86,10 +89,14 @@ def cumulative_incidence(
     band: Band = "log-log",
     confidence: float = 0.95,
 ) -> CumulativeIncidence:
-    """The probability of each cause by each time. ``y`` may have delayed entry.
+    """Estimate the probability of each cause by each time, after Aalen and Johansen.
 
-    ``causes`` names them, in the order of their codes. The ``variance`` is the infinitesimal
-    jackknife of R's survival, or Aalen's as in cmprsk.
+    Args:
+        y: The outcome, with competing causes and any delayed entry.
+        causes: Their names, in the order of their codes.
+        variance: The infinitesimal jackknife of R's survival, or Aalen's as in cmprsk.
+        band: The scale on which intervals are symmetric: log-log or log.
+        confidence: The level of the intervals.
     """
     y = with_ties_restored(as_outcome(y, "Cumulative incidence", ("entry", "cause")))
     if variance not in get_args(Variance):
@@ -100,11 +107,11 @@ def cumulative_incidence(
     flags = [events_of(y, cause) for cause in range(1, len(names) + 1)]
     before = np.append(1, event_free.survival(sets.times))[:-1]
     rule = _jackknife if variance == "jackknife" else _aalen
-    variances = np.array([rule(sets, before, *own) for own in zip(flags, values, strict=True)])
+    variances = np.array([rule(sets, before, flags[i], values[i]) for i in range(len(names))])
     return CumulativeIncidence(
         names,
         replace(event_free, confidence=confidence),
-        np.array([sets.events(1.0 * own) for own in flags]),
+        np.array([sets.events(1.0 * is_case) for is_case in flags]),
         values,
         np.maximum(variances, 0) * (values > 0),
     )
@@ -122,25 +129,19 @@ def tied_variance(events: Floats, at_risk: Floats) -> Floats:
     return ratio_or_zero(events, at_risk**2) * (1 - ratio_or_zero(events - 1, at_risk - 1))
 
 
-def _jackknife(sets: RiskSets, before: Floats, is_own: Bools, incidence: Floats) -> Floats:
-    """(times,): the sum of the rows' squared influences on F, the ``incidence``.
+def _jackknife(sets: RiskSets, before: Floats, is_case: Bools, incidence: Floats) -> Floats:
+    """At each time, the sum of the rows' squared influences on F, the ``incidence``.
 
     A row's influence at t is a - F(t) b, where (a, b) is the jump at its event less a drift over
     its time at risk. Both are summed apart from F(t), so no rows x times matrix is needed.
     """
     n, events = sets.at_risk(), sets.events()
-    by_any, by_own = (
-        np.array(
-            [ratio_or_zero(incidence, n - events), ratio_or_zero(np.ones(len(n)), n - events)]
-        ),
-        np.array([before / n, 0 * n]),
-    )
-    drift = np.cumsum((by_any * events + by_own * sets.events(1.0 * is_own)) / n, axis=1)
+    by_any = ratio_or_zero(np.array([incidence, np.ones(len(n))]), n - events)
+    by_case = np.array([before / n, 0 * n])
+    drift = np.cumsum((by_any * events + by_case * sets.events(1.0 * is_case)) / n, axis=1)
     entry, leaving = (_counted_from_one(drift, index) for index in (sets.start, sets.stop))
-    jump = sum(
-        flags * _counted_from_one(steps, sets.stop)
-        for flags, steps in ((sets.event, by_any), (is_own, by_own))
-    )
+    jump = sets.event * _counted_from_one(by_any, sets.stop)
+    jump += is_case * _counted_from_one(by_case, sets.stop)
     staying = replace(sets, stop=np.maximum(sets.stop - 1, sets.start))
 
     def squares(parts: Floats, total: Any) -> Floats:
@@ -156,11 +157,11 @@ def _jackknife(sets: RiskSets, before: Floats, is_own: Bools, incidence: Floats)
     return open_rows + squares(jump + entry - leaving, gone)
 
 
-def _aalen(sets: RiskSets, before: Floats, is_own: Bools, incidence: Floats) -> Floats:
-    """(times,): each hazard's variance, times the square of its effect on the ``incidence``."""
-    n, events, own = sets.at_risk(), sets.events(), sets.events(1.0 * is_own)
+def _aalen(sets: RiskSets, before: Floats, is_case: Bools, incidence: Floats) -> Floats:
+    """At each time, the sum of the hazards' variances times their squared effects on F."""
+    n, events, cases = sets.at_risk(), sets.events(), sets.events(1.0 * is_case)
     b, variance = ratio_or_zero(n, n - events), np.zeros(len(n))
-    for count, a in ((own, before + incidence * b), (events - own, incidence * b)):
+    for count, a in ((cases, before + incidence * b), (events - cases, incidence * b)):
         aa, ab, bb = np.cumsum(tied_variance(count, n) * [a * a, a * b, b * b], axis=1)
         variance += aa - 2 * incidence * ab + incidence**2 * bb
     return variance

@@ -42,41 +42,47 @@ def gray_test(
     rho: float = 0.0,
     strata: Any = None,
 ) -> GrayTest:
-    """Whether two or more groups differ in each cause's incidence, within any ``strata``.
+    """Test whether two or more groups differ in each cause's incidence.
 
-    An event time weighs ``(1 - F(t-)) ** rho``, with F the stratum's pooled incidence. ``causes``
-    names them, in the order of their codes.
+    Args:
+        y: The outcome, with competing causes.
+        groups: Each row's group.
+        causes: The causes' names, in the order of their codes.
+        rho: An event time weighs ``(1 - F(t-)) ** rho``, with F the stratum's pooled incidence.
+        strata: Each row's stratum. Groups are compared within each.
     """
     y = with_ties_restored(as_outcome(y, "Gray's test", ("cause",)))
     codes, names, layers = compared_groups(groups, strata, len(y), "Gray's test")
     titles, tests = cause_names(y, causes), []
     for cause in range(1, len(titles) + 1):
-        is_own = events_of(y, cause)
-        parts = [_stratum_sums(y[r], is_own[r], codes[r], len(names), rho) for r in layers]
+        is_case = events_of(y, cause)
+        parts = [_stratum_sums(y[r], is_case[r], codes[r], len(names), rho) for r in layers]
         tests.append(ChiSquare.of(*(np.sum(part, axis=0) for part in zip(*parts, strict=True))))
     return GrayTest(names, titles, tests)
 
 
 def _stratum_sums(
-    y: Outcome, is_own: Bools, codes: Ints, n_groups: int, rho: float
+    y: Outcome, is_case: Bools, codes: Ints, n_groups: int, rho: float
 ) -> tuple[Floats, Floats]:
     """Each group's score, and the scores' covariance. Arrays are (groups, event times)."""
     sets, members = RiskSets.of(y), 1.0 * (codes == np.arange(n_groups)[:, None])
     at_risk = np.array([sets.at_risk(member) for member in members])
     compared = (at_risk > 0).sum(axis=0) > 1
-    own, other = (
+    cases, other = (
         np.array([sets.events(member * flags) for member in members])[:, compared]
-        for flags in (is_own, ~is_own)
+        for flags in (is_case, ~is_case)
     )
-    at_risk, events = at_risk[:, compared], own.sum(axis=0)
-    free = np.cumprod(1 - ratio_or_zero(own + other, at_risk), axis=1)
+    at_risk, events = at_risk[:, compared], cases.sum(axis=0)
+    free = np.cumprod(1 - ratio_or_zero(cases + other, at_risk), axis=1)
     free_before = _just_before(free, 1)
     uncensored = ratio_or_zero(at_risk, free_before)  # had no event removed anyone
-    exposed = uncensored * (1 - _just_before(np.cumsum(ratio_or_zero(own, uncensored), axis=1), 0))
+    exposed = uncensored * (
+        1 - _just_before(np.cumsum(ratio_or_zero(cases, uncensored), axis=1), 0)
+    )
     total = uncensored.sum(axis=0)
     spared = 1 - np.cumsum(events / total)  # one minus the pooled incidence
     weight = _just_before(spared, 1) ** rho
-    score = (own - events * exposed / exposed.sum(axis=0)) @ weight
+    score = (cases - events * exposed / exposed.sum(axis=0)) @ weight
 
     # A group's events move the scores at once, and later by way of the rows that stay exposed.
     covariance, hazard = np.zeros((n_groups, n_groups)), events / total / _just_before(spared, 1)

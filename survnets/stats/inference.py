@@ -30,6 +30,8 @@ def ratio_columns(name: str, log_ratio: Floats, se: Floats, confidence: float) -
 
 @dataclass(frozen=True)
 class ChiSquare:
+    """A chi-square test, with ``df`` degrees of freedom."""
+
     statistic: float
     df: int
 
@@ -54,7 +56,7 @@ class ChiSquare:
 
 
 def inverse(information: Floats) -> Floats:
-    """Whatever the units of the columns."""
+    """The pseudo-inverse of an information matrix, whatever the units of its columns."""
     spread = np.sqrt(np.outer(information.diagonal(), information.diagonal()))
     return linalg.pinvh(information / spread) / spread
 

@@ -46,7 +46,7 @@ class ExactLikelihood:
         return float((self.moved * log_rates - expected).sum()), self.moved - expected
 
     def curvatures(self, log_rates: Floats, transition: int) -> Floats:
-        """(intervals, transitions): minus the second derivatives by ``transition`` and by each."""
+        """For each interval, minus the second derivatives by ``transition`` and by each one."""
         curvatures = np.zeros_like(log_rates)
         curvatures[:, transition] = self.exposure[:, transition] * np.exp(log_rates[:, transition])
         return curvatures

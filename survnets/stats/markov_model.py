@@ -52,8 +52,10 @@ class Covariates:
 
 @dataclass(frozen=True, eq=False)
 class MarkovModel:
-    """Intensities are per unit of time. They and all that follows from them hold at the covariates
-    ``point``, which are the means until ``at`` sets others. Intervals are by the delta method.
+    """A fitted Markov model. Intensities are per unit of time, with delta-method intervals.
+
+    They and all that follows from them hold at the covariates ``point``, which are the means until
+    ``at`` sets others.
     """
 
     histories: Histories
@@ -82,11 +84,11 @@ class MarkovModel:
         return replace(self, point=self.covariates.matrix(X).mean(axis=0))
 
     def generator(self) -> Floats:
-        """(states, states): the matrix Q."""
+        """The matrix Q of intensities, from each state to each."""
         return self.graph.generator(np.exp(self.coef @ self.point))
 
     def transition_matrix(self, time: float) -> Floats:
-        """(from, to): the probability of each state after ``time``."""
+        """From each state (rows), the probability of being in each (columns) after ``time``."""
         return exponentials(self.generator() * time)
 
     def summary(self) -> pd.DataFrame:
@@ -104,13 +106,12 @@ class MarkovModel:
 
     def hazard_ratios(self) -> pd.DataFrame:
         """Each covariate's effect on each transition; empty cells where the data set no bound."""
-        own = self.covariates
+        covariates = self.covariates
         se = np.sqrt(self.covariance.diagonal()).reshape(self.coef.shape)[:, 1:]
-        coef, se = (
-            (np.where(se < _UNBOUNDED, part, np.nan) / own.scale[own.kept]).ravel()
-            for part in (self.coef[:, 1:], se)
-        )
-        levels = [self.graph.names, np.array(own.design.names)[own.kept]]
+        is_bounded, scale = se < _UNBOUNDED, covariates.scale[covariates.kept]
+        coef = np.where(is_bounded, self.coef[:, 1:] / scale, np.nan).ravel()
+        se = np.where(is_bounded, se / scale, np.nan).ravel()
+        levels = [self.graph.names, np.array(covariates.design.names)[covariates.kept]]
         return pd.DataFrame(
             {"coef": coef, "se": se, **ratio_columns("hazard_ratio", coef, se, self.confidence)},
             pd.MultiIndex.from_product(levels, names=["transition", "term"]),
@@ -147,11 +148,11 @@ class MarkovModel:
         x = self.covariates.matrix(X.reindex(first["row"]))
         x = np.where(np.isnan(x), self.point, x)
         steps = exponentials(self.graph.generator(np.exp(x @ self.coef.T)) * last / n_steps)
-        own = 1.0 * (first["state"].to_numpy()[:, None, None] == np.array(self.graph.states))
+        chances = 1.0 * (first["state"].to_numpy()[:, None, None] == np.array(self.graph.states))
         shares = []
         for _ in range(n_steps + 1):
-            shares.append(own.mean(axis=(0, 1)))
-            own = own @ steps
+            shares.append(chances.mean(axis=(0, 1)))
+            chances = chances @ steps
         return np.linspace(0, last, n_steps + 1), np.array(shares)
 
     def _probabilities(self, times: ArrayLike, sets: Floats, names: list[str]) -> pd.DataFrame:
@@ -161,9 +162,8 @@ class MarkovModel:
             raise SurvnetsError("Give one or more times, each a finite number of 0 or more.")
 
         def chances(log_rates: Floats) -> Floats:
-            matrices = exponentials(
-                self.graph.generator(np.exp(log_rates)) * lengths[:, None, None]
-            )
+            generator = self.graph.generator(np.exp(log_rates))
+            matrices = exponentials(generator * lengths[:, None, None])
             return np.minimum(matrices[:, can_leave] @ sets, 1).ravel()
 
         value, se = chances(self.coef @ self.point), self._se(chances)
@@ -181,10 +181,8 @@ class MarkovModel:
 
     def _se(self, function: Callable[[Floats], Floats]) -> Floats:
         """The standard errors of a function of the log intensities."""
-        log_rates, identity = self.coef @ self.point, np.eye(len(self.coef))
-        changes = [
-            function(log_rates + own) - function(log_rates - own) for own in _NUDGE * identity
-        ]
+        log_rates, nudges = self.coef @ self.point, _NUDGE * np.eye(len(self.coef))
+        changes = [function(log_rates + nudge) - function(log_rates - nudge) for nudge in nudges]
         slopes = np.kron(np.transpose(changes) / (2 * _NUDGE), self.point)
         return np.sqrt(np.maximum((slopes @ self.covariance * slopes).sum(axis=1), 0))
 
@@ -202,10 +200,16 @@ def markov(
     *,
     confidence: float = 0.95,
 ) -> MarkovModel:
-    """Fit the intensities of ``transitions``, by default the histories' own graph.
+    """Fit a continuous-time Markov model with constant intensities.
 
-    ``X`` has a row for each row that made the histories. The columns of ``formula``, by default
-    all, multiply each intensity, and hold from one record to the next.
+    Args:
+        histories: The states that the subjects were seen in.
+        transitions: Those allowed, as in ``"well <-> ill -> dead"``; by default the histories'
+            ``default_graph``.
+        X: Covariates, with a row for each row that made the histories.
+        formula: Those that multiply each intensity; by default all columns. Their values hold from
+            one record to the next.
+        confidence: The level of the intervals.
     """
     if transitions is None:
         transitions = histories.default_graph()
@@ -217,7 +221,7 @@ def markov(
     X = X.reset_index(drop=True).iloc[intervals.row]
     design = Design.learn(formula, X)
     complete = complete_cases([design], X, "intervals between records")
-    intervals = Intervals(*(part[complete] for part in vars(intervals).values()))
+    intervals = intervals.take(complete)
     if (intervals.source == intervals.target).all():
         raise SurvnetsError("No subject is seen to change state, so there is nothing to fit.")
 
@@ -230,8 +234,18 @@ def markov(
 
     covariates = Covariates.of(design, X[complete])
     x = covariates.matrix(covariates.X)
-    fit = fit_intensities(graph, intervals, x, histories.exact)
-    model = MarkovModel(histories, graph, intervals, covariates, *fit, confidence, x.mean(axis=0))
+    coef, covariance, loglik = fit_intensities(graph, intervals, x, histories.exact)
+    model = MarkovModel(
+        histories,
+        graph,
+        intervals,
+        covariates,
+        coef,
+        covariance,
+        loglik,
+        confidence,
+        x.mean(axis=0),
+    )
     _warn_of_unbounded(model)
     return model
 

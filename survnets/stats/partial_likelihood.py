@@ -35,7 +35,7 @@ class PartialLikelihood:
         self.term_weight = (sets.events(self.weights) / tied)[self.term_time]
 
     def log_baseline(self, log_risk: Floats, share: Floats | None = None) -> Floats:
-        """(event times,): the log cumulative hazard at a log risk of 0, under the tie rule.
+        """At each event time, the log cumulative hazard of a log risk of 0, under the tie rule.
 
         With ``share``, that part of each time's step counts, and times with none are left out.
         """
@@ -61,12 +61,12 @@ class PartialLikelihood:
         return float(loglik), (observed - expected) @ x, scaled.T @ scaled - sums.T @ sums
 
     def exposure(self, steps: Floats) -> Floats:
-        """(rows,): the sum of ``steps`` (terms,), each by the row's share in that risk set."""
+        """For each row, the sum of the terms' ``steps``, each by its share in that risk set."""
         spared = np.append(0, self.by_time(steps * self.term_gone))[self.sets.stop]
         return self.sets.accumulate(self.by_time(steps)) - spared * self.sets.event
 
     def risk_set_sums(self, risk: Floats, x: Floats) -> Floats:
-        """(terms, features): the sum of ``risk * x`` over each term's risk set."""
+        """The sum of ``risk * x`` over each term's risk set, as (terms, features)."""
         sets = self.sets
         leaving = self._sum_by(sets.stop, risk, x)
         if sets.has_late_entry:
@@ -78,16 +78,16 @@ class PartialLikelihood:
         return sums
 
     def denominators(self, risk: Floats) -> Floats:
-        """(terms,): the sum of ``risk`` over each term's risk set."""
+        """The sum of ``risk`` over each term's risk set."""
         at_risk, tied = self.sets.at_risk(risk), self.sets.events(risk)
         return at_risk[self.term_time] - self.term_gone * tied[self.term_time]
 
     def by_time(self, terms: Floats) -> Floats:
-        """(event times,): the sum of each time's terms."""
+        """The sum of each event time's terms."""
         return np.bincount(self.term_time, terms, len(self.sets.times)).astype(float)
 
     def _sum_by(self, index: Ints, weights: Floats, x: Floats) -> Floats:
-        """(event times, features): row k is the weighted sum of the rows whose index is k + 1."""
+        """For event time k, the weighted sum of the rows of ``x`` whose index is k + 1."""
         shape = (len(self.sets.times) + 1, len(x))
         return (sparse.csc_array((weights, index, np.arange(len(x) + 1)), shape) @ x)[1:]
 

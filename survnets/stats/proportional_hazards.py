@@ -54,17 +54,15 @@ def proportional_hazards(
     for stratum in strata:
         residuals[stratum.rows] = stratum.schoenfeld[:, columns]
         weights[stratum.rows] = stratum.weights
-    plain, mixed, squared = (
-        np.sum([own.information(g[own.rows] ** power) for own in strata], axis=0)[
-            np.ix_(columns, columns)
-        ]
-        for power in range(3)
-    )
+    by_stratum = [
+        [stratum.information(g[stratum.rows] ** power) for power in range(3)] for stratum in strata
+    ]
+    plain, mixed, squared = np.sum(by_stratum, axis=0)[:, columns][:, :, columns]
     covariance = inverse(plain)
     score, variance = (weights * g) @ residuals, squared - mixed @ covariance @ mixed
     tests = {
-        name: ChiSquare.of(score[own], variance[np.ix_(own, own)])
-        for name, own in {**terms, GLOBAL: np.arange(len(columns))}.items()
+        name: ChiSquare.of(score[tested], variance[np.ix_(tested, tested)])
+        for name, tested in {**terms, GLOBAL: np.arange(len(columns))}.items()
     }
     events = np.flatnonzero(y["event"])
     events = events[np.argsort(y["time"][events], kind="stable")]

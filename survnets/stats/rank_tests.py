@@ -32,10 +32,14 @@ class LogRank(ChiSquare):
 
 
 def logrank(y: Any, groups: Any, *, rho: float = 0.0, strata: Any = None) -> LogRank:
-    """Whether two or more groups differ in survival, within any ``strata``.
+    """Test whether two or more groups differ in survival.
 
-    An event time weighs ``S(t-) ** rho``, with S the stratum's pooled Kaplan-Meier curve: 0 gives
-    the log-rank test, and 1 the Peto-Wilcoxon test, which stresses early differences.
+    Args:
+        y: The outcome, with any delayed entry.
+        groups: Each row's group. They are listed in a Categorical's order, or else sorted.
+        rho: An event time weighs ``S(t-) ** rho``, with S the stratum's pooled Kaplan-Meier curve.
+            0 gives the log-rank test, and 1 the Peto-Wilcoxon test, which stresses early times.
+        strata: Each row's stratum. Groups are compared within each.
     """
     y = with_ties_restored(as_outcome(y, "The log-rank test", ("entry",)))
     codes, names, layers = compared_groups(groups, strata, len(y), "A log-rank test")
@@ -70,13 +74,16 @@ def _stratum_sums(y: Outcome, codes: Ints, n_groups: int, rho: float) -> tuple[F
 
 
 def pairwise_logrank(y: Any, groups: Any, *, strata: Any = None) -> pd.DataFrame:
-    """The log-rank test of each pair of groups, with p-values adjusted by Holm's rule."""
+    """The log-rank test of each pair of groups, with p-values adjusted by Holm's rule.
+
+    The arguments are those of ``logrank``.
+    """
     codes, names = group_codes(groups, len(y))
     rows = []
     for pair in combinations(range(len(names)), 2):
-        own = np.isin(codes, pair)
-        layers = None if strata is None else np.asarray(strata)[own]
-        test = logrank(y[own], codes[own], strata=layers)
+        is_pair = np.isin(codes, pair)
+        layers = None if strata is None else np.asarray(strata)[is_pair]
+        test = logrank(y[is_pair], codes[is_pair], strata=layers)
         rows.append({"group": names[pair[1]], "against": names[pair[0]], **test.row()})
     table = pd.DataFrame(rows).drop(columns="df")
     return table.assign(holm_p_value=holm(table["p_value"]))
@@ -105,6 +112,10 @@ def wilcoxon(values: Any, groups: Any) -> Wilcoxon:
 
     As in R, it is exact without ties and below 50 values a group, and otherwise normal with a
     continuity correction.
+
+    Args:
+        values: Each row's number. Missing ones are left out.
+        groups: Each row's group. The first is a Categorical's first, or else the first when sorted.
     """
     values = numbers(pd.Series(values))
     codes, names = group_codes(groups, len(values))
@@ -112,15 +123,20 @@ def wilcoxon(values: Any, groups: Any) -> Wilcoxon:
         raise SurvnetsError(f"A Wilcoxon test needs two groups, but there are: {listing(names)}.")
     is_known = ~np.isnan(values)
     first, second = (values[is_known & (codes == group)] for group in range(2))
-    for name, own in zip(names, (first, second), strict=True):
-        if not len(own):
+    for name, sample in zip(names, (first, second), strict=True):
+        if not len(sample):
             raise SurvnetsError(f"Group {name} has no value to compare. Leave that column out.")
     has_ties = len(np.unique(values[is_known])) < is_known.sum()
     is_exact = not has_ties and max(len(first), len(second)) <= _LARGEST_EXACT
     test = mannwhitneyu(first, second, method="exact" if is_exact else "asymptotic")
     return Wilcoxon(
-        *(names[0], names[1]),
-        *(len(first), len(second), int((~is_known).sum())),
-        *(float(np.median(first)), float(np.median(second))),
-        *(float(test.statistic), float(test.pvalue)),
+        first=names[0],
+        second=names[1],
+        n_first=len(first),
+        n_second=len(second),
+        n_missing=int((~is_known).sum()),
+        median_first=float(np.median(first)),
+        median_second=float(np.median(second)),
+        statistic=float(test.statistic),
+        p_value=float(test.pvalue),
     )

@@ -75,11 +75,24 @@ class Regression:
         if robust is None:
             robust = bool((weights % 1).any()) or len(np.unique(clusters)) < len(clusters)
         centre = x.mean(axis=0)
-        rows = (x - centre, centre, y, weights, strata, clusters if robust else None)
-        return cls(design, fit, used, *rows, likelihood, ties, confidence)
+        return cls(
+            design=design,
+            fit=fit,
+            used=used,
+            x=x - centre,
+            centre=centre,
+            y=y,
+            weights=weights,
+            strata=strata,
+            clusters=clusters if robust else None,
+            likelihood=likelihood,
+            ties=ties,
+            confidence=confidence,
+        )
 
     @property
     def estimated(self) -> Bools:
+        """Which coefficients have a finite estimate."""
         return ~(self.fit.redundant | self.fit.unbounded)
 
     @property
@@ -99,7 +112,7 @@ class Regression:
 
     @cached_property
     def covariance(self) -> Floats:
-        """0 in the rows and columns that are redundant."""
+        """The coefficients' covariance, with 0 in the rows and columns that are redundant."""
         covariance = np.nan_to_num(self.fit.covariance)
         if not self.fit.unbounded.any():  # the fitter's is from before its last, tiny step
             block = np.ix_(self.estimated, self.estimated)
@@ -107,8 +120,8 @@ class Regression:
         if self.clusters is None:
             return covariance
         scores = np.zeros((self.clusters.max() + 1, len(covariance)))
-        for own in self._strata.values():
-            np.add.at(scores, self.clusters[own.rows], self._scores(own))
+        for stratum in self._strata.values():
+            np.add.at(scores, self.clusters[stratum.rows], self._scores(stratum))
         influence = scores @ covariance
         return influence.T @ influence
 
@@ -127,7 +140,7 @@ class Regression:
         """A Wald test for each term, which takes all levels of a category together."""
         kept = np.flatnonzero(~self.fit.redundant)
         terms = positions(np.array(self.design.terms)[kept])
-        rows = [self._wald(kept[own]).row() for own in terms.values()]
+        rows = [self._wald(kept[columns]).row() for columns in terms.values()]
         return pd.DataFrame(rows, pd.Index(terms, name="term"))
 
     def _wald(self, columns: Ints) -> ChiSquare:
@@ -149,15 +162,16 @@ class Regression:
         return self.likelihood(self.y[rows], self.ties, self.weights[rows])
 
     def _scores(self, stratum: Stratum) -> Floats:
-        """(rows, features): each row's influence on the score."""
+        """Each row's influence on the score, as (rows, features)."""
         return stratum.score_residuals()
 
 
 def total_information(strata: Iterable[Stratum]) -> Floats:
-    return np.sum([own.information(np.ones(len(own.rows))) for own in strata], axis=0)
+    return np.sum([stratum.information(np.ones(len(stratum.rows))) for stratum in strata], axis=0)
 
 
 def positions(keys: Any) -> dict[Any, Ints]:
+    """For each distinct key, where it stands among the ``keys``."""
     return pd.Series(keys).groupby(keys, sort=False).indices
 
 

@@ -65,11 +65,11 @@ class Graph:
 
     @property
     def distances(self) -> Floats:
-        """(states, states): the fewest transitions from one to another; infinite without a way."""
+        """The fewest transitions from each state to each; infinite without a way."""
         return shortest_path(np.maximum(self.generator(np.ones(len(self.sources))), 0))
 
     def generator(self, rates: Floats) -> Floats:
-        """(..., states, states), with rows that sum to 0, from ``rates`` (..., transitions)."""
+        """The matrix Q, whose rows sum to 0, for each set of ``rates`` (..., transitions)."""
         n_states = len(self.states)
         matrix = np.zeros((*rates.shape[:-1], n_states, n_states))
         matrix[..., self.sources, self.targets] = rates

@@ -46,7 +46,7 @@ class SubdistributionLikelihood(PartialLikelihood):
         return super().denominators(risk) + self._lingering(risk, np.ones((len(risk), 1)))[:, 0]
 
     def censoring_scores(self, risk: Floats, x: Floats, hazard: Floats, means: Floats) -> Floats:
-        """(rows, features): each row's influence on the score by way of G, for unit weights.
+        """Each row's influence on the score by way of G, for unit weights.
 
         ``hazard`` (terms,) and ``means`` (terms, features) are those of the risk sets.
         """
@@ -60,18 +60,18 @@ class SubdistributionLikelihood(PartialLikelihood):
         later = later[np.searchsorted(self.sets.times, censoring.times)]
         at_risk = censoring.at_risk()[:, None]
         effect = (before[:, 1:] * later[:, :1] - before[:, :1] * later[:, 1:]) / at_risk
-        own = np.insert(effect, 0, 0, axis=0)[censoring.stop] * censoring.event[:, None]
-        return own - censoring.accumulate(effect * censoring.events()[:, None] / at_risk)
+        jump = np.insert(effect, 0, 0, axis=0)[censoring.stop] * censoring.event[:, None]
+        return jump - censoring.accumulate(effect * censoring.events()[:, None] / at_risk)
 
     def _lingering(self, risk: Floats, x: Floats) -> Floats:
-        """(terms, features): the sum of ``risk * x`` over the rows that met another cause."""
+        """For each term, the sum of ``risk * x`` over the rows that met another cause before."""
         n_times = len(self.sets.times)
         index = np.where(self.sets.stop < n_times, self.sets.stop + 1, 0)
         sums = np.cumsum(self._sum_by(index, risk * self.row_factor, x), axis=0)
         return self.term_factor[:, None] * sums[self.term_time]
 
     def _from_on(self, steps: Floats) -> Floats:
-        """(event times + 1,): the sum of G times ``steps`` (terms,), from each time to the end."""
+        """The sum of G times the terms' ``steps``, from each event time on, and then a 0."""
         return np.cumsum(np.append(self.by_time(steps * self.term_factor), 0)[::-1])[::-1]
 
 

@@ -35,6 +35,8 @@ def limits(share: Floats, log_se: Floats, band: Band, z: float) -> tuple[Floats,
 
 @dataclass(frozen=True)
 class Estimate:
+    """A value with its standard error and its interval."""
+
     value: float
     se: float
     lower: float
@@ -43,7 +45,7 @@ class Estimate:
 
 @dataclass(frozen=True, eq=False)
 class SurvivalCurve:
-    """Right-continuous steps at the distinct event ``times``. Limits are Greenwood's."""
+    """A Kaplan-Meier curve, with steps at the event ``times``. Limits are Greenwood's."""
 
     y: Outcome
     times: Floats
@@ -67,15 +69,15 @@ class SurvivalCurve:
         return self.n_events / (self.n_at_risk * np.where(left > 0, left, np.nan))
 
     def survival(self, times: ArrayLike) -> Floats:
-        """(times,). After the last observation, the last value holds."""
+        """Survival at each time. After the last observation, the last value holds."""
         return StepCurves(self.times, self._values).survival(times)[0]
 
     def cumulative_hazard(self, times: ArrayLike) -> Floats:
-        """(times,): the Nelson-Aalen estimate."""
+        """The Nelson-Aalen estimate at each time."""
         return self._summed(self.n_events / self.n_at_risk, times)
 
     def at_risk(self, times: ArrayLike) -> Ints:
-        """(times,): the rows with entry < time <= exit."""
+        """At each time, the number of rows with entry < time <= exit."""
         return n_at_risk(self.y, times)
 
     def table(self, times: ArrayLike | None = None) -> pd.DataFrame:
@@ -122,6 +124,7 @@ class SurvivalCurve:
         return crossing(survival), crossing(lower), crossing(upper)
 
     def median(self) -> float:
+        """When survival falls to one half; infinite if it does not."""
         return self.quantile(0.5)[0]
 
     def rmst(self, horizon: float) -> Estimate:
@@ -149,7 +152,13 @@ class SurvivalCurve:
 
 
 def kaplan_meier(y: Any, *, band: Band = "log-log", confidence: float = 0.95) -> SurvivalCurve:
-    """The survival curve of ``y``, which may have delayed entry."""
+    """Estimate the survival curve and the cumulative hazard.
+
+    Args:
+        y: The outcome, with any delayed entry.
+        band: The scale on which intervals are symmetric: log-log or log.
+        confidence: The level of the intervals.
+    """
     y = with_ties_restored(as_outcome(y, "Kaplan-Meier", ("entry",)))
     if band not in get_args(Band):
         raise unknown("band", band, get_args(Band))
@@ -175,7 +184,12 @@ def kaplan_meier(y: Any, *, band: Band = "log-log", confidence: float = 0.95) ->
 
 
 def rmst_differences(curves: Mapping[str, SurvivalCurve], horizon: float) -> pd.DataFrame:
-    """Each group's restricted mean minus that of the first group."""
+    """Each group's restricted mean minus that of the first group, with its interval and test.
+
+    Args:
+        curves: Each group's Kaplan-Meier curve, by its label.
+        horizon: The time up to which the means are taken.
+    """
     means = {label: curve.rmst(horizon) for label, curve in curves.items()}
     (first, baseline), *others = means.items()
     difference = np.array([mean.value - baseline.value for _, mean in others])

@@ -13,7 +13,6 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from survnets.data.cohort import Cohort
 from survnets.data.design import Design, complete_cases
-from survnets.data.variable import Variable
 from survnets.errors import SurvnetsError, unknown
 from survnets.io.columns import as_table
 from survnets.outcome import Bools, Floats, Ints, Outcome, has
@@ -57,7 +56,7 @@ class Branch:
     def walk(self) -> Iterator["Branch"]:
         yield self
         children = zip(self.node.children, (True, False), strict=False)
-        for offset, (child, meets) in enumerate(sorted(children, key=lambda own: own[0].rate)):
+        for offset, (child, meets) in enumerate(sorted(children, key=lambda pair: pair[0].rate)):
             assert self.node.split is not None
             path = (*self.path, (self.node.split, meets))
             yield from Branch(2 * self.number + offset, child, path).walk()
@@ -65,10 +64,10 @@ class Branch:
 
 @dataclass(frozen=True, eq=False)
 class SurvivalTree:
-    """``used`` marks the rows of the table that were fitted; ``x`` and ``y`` hold those alone."""
+    """A fitted tree. ``used`` marks the rows that were fitted; ``x`` and ``y`` hold those."""
 
     root: Node
-    columns: dict[str, list[str] | None]
+    design: Design
     pruning: pd.DataFrame
     used: Bools
     x: Floats
@@ -95,13 +94,19 @@ class SurvivalTree:
 
     def rules(self) -> dict[int, str]:
         """Each leaf's whole rule."""
-        return {own.number: self._rule(own.path) for own in self.branches if not own.node.children}
+        leaves = [branch for branch in self.branches if not branch.node.children]
+        return {leaf.number: self._rule(leaf.path) for leaf in leaves}
 
     def leaf_of(self, X: Any) -> Ints:
-        """(rows,): leaf numbers. A missing value or a new level follows the larger child."""
-        return self._leaf_of(_coded(as_table(X), self.columns))
+        """Each row's leaf number. A missing value or a new level follows the larger child."""
+        X = as_table(X)
+        for name in self.design.columns:
+            if name not in X:
+                raise unknown("column", name, X.columns)
+        return self._leaf_of(self.design.read(X, allow_new_levels=True))
 
     def curves(self) -> dict[int, SurvivalCurve]:
+        """Each leaf's Kaplan-Meier curve."""
         leaves = self._leaf_of(self.x)
         return {leaf: kaplan_meier(self.y[leaves == leaf]) for leaf in self.rules()}
 
@@ -136,12 +141,13 @@ class SurvivalTree:
         """A later condition of one kind on one column makes the earlier needless."""
         conditions = {}
         for split, meets in path:
-            name, levels = list(self.columns.items())[split.feature]
+            variable = self.design.variables[split.feature]
+            name, levels = variable.column, variable.levels
             if levels is None:
                 sign, value = "<" if meets else ">=", f"{split.below:.12g}"
             else:
-                own = split.among if meets else split.others
-                sign, value = "=", " or ".join(levels[code] for code in own)
+                codes = split.among if meets else split.others
+                sign, value = "=", " or ".join(levels[code] for code in codes)
             conditions[split.feature, sign] = f"{name} {sign} {value}"
         return " and ".join(conditions.values()) or "all"
 
@@ -154,9 +160,14 @@ def survival_tree(
     folds: ArrayLike | None = None,
     **options: Any,
 ) -> SurvivalTree:
-    """Grow and prune a tree on the complete rows. The options are those of ``TreeSettings``.
+    """Grow and prune one survival tree, on the complete rows.
 
-    Cross-validation keeps the rows of one of ``groups`` together, or takes the given ``folds``.
+    Args:
+        X: The table. Every column is a feature.
+        y: The outcome. Delayed entry needs ``criterion="deviance"``.
+        groups: Labels of the rows that cross-validation keeps together, such as one patient's.
+        folds: Each row's fold for cross-validation; by default they are drawn.
+        **options: Those of ``TreeSettings``.
     """
     settings = TreeSettings.build(options)
     cohort = Cohort.of(X, y, groups, user="A survival tree", supports=("entry",))
@@ -167,16 +178,15 @@ def survival_tree(
     y = with_ties_restored(cohort.y[used])
     if not design.variables or not y["event"].any():
         raise SurvnetsError("A tree needs a feature, and an event among the complete rows.")
-    columns = {variable.column: variable.levels for variable in design.variables}
     grower = Grower(
-        _coded(cohort.X[used], columns),
-        [levels is not None for levels in columns.values()],
-        y,
-        expected_events(y),
-        settings.criterion,
-        settings.max_depth,
-        settings.min_samples_split,
-        settings.min_samples_leaf,
+        x=design.read(cohort.X[used]),
+        is_category=[variable.levels is not None for variable in design.variables],
+        y=y,
+        expected=expected_events(y),
+        criterion=settings.criterion,
+        max_depth=settings.max_depth,
+        min_split=settings.min_samples_split,
+        min_leaf=settings.min_samples_leaf,
     )
     root = grower.grow(np.arange(len(y)))
     path = pruning_path(root, settings.complexity * root.deviance)
@@ -194,19 +204,7 @@ def survival_tree(
         if settings.prune != "none":
             chosen = int(np.argmax(error <= error.min() + allowance[settings.prune]))
     table["chosen"] = table.index == chosen
-    return SurvivalTree(path[chosen][1], columns, table, used, grower.x, y)
-
-
-def _coded(X: pd.DataFrame, columns: dict[str, list[str] | None]) -> Floats:
-    for name in columns:
-        if name not in X:
-            raise unknown("column", name, X.columns)
-    return np.column_stack(
-        [
-            Variable(name, levels=levels).read(X, allow_new_levels=True)
-            for name, levels in columns.items()
-        ]
-    )
+    return SurvivalTree(path[chosen][1], design, table, used, grower.x, y)
 
 
 def _drawn_folds(groups: Ints, event: Bools, settings: TreeSettings) -> Ints:

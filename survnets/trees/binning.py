@@ -1,6 +1,6 @@
 """Features as one byte each, so that a node sorts them by counting."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,11 @@ from survnets.outcome import Floats
 N_BINS = 256
 
 
-@dataclass(frozen=True)
-class Bins:
-    """``codes`` is (features, rows); ``lowest`` and ``highest`` value are (features, bins)."""
+class Bins(NamedTuple):
+    """Binned features, as a tuple so that numba takes it.
+
+    ``codes`` is (features, rows); the ``lowest`` and ``highest`` values are (features, bins).
+    """
 
     codes: NDArray[np.uint8]
     lowest: Floats

@@ -7,7 +7,7 @@ from survnets.outcome import Bools, Floats, Outcome, entries
 
 
 def expected_events(y: Outcome) -> Floats:
-    """(rows,): the pooled cumulative hazard over each row's follow-up. They sum to the events.
+    """The pooled cumulative hazard over each row's follow-up. They sum to the events.
 
     The hazard is constant between event times; its last piece runs to the end of follow-up.
     """
@@ -20,9 +20,9 @@ def expected_events(y: Outcome) -> Floats:
 
     def covered(ends: Floats) -> Floats:
         """Of each piece, the summed shares that lie before ``ends``."""
-        whole, share = ends.astype(int), ends % 1
-        later = len(ends) - np.cumsum(np.bincount(whole, minlength=len(edges)))
-        return np.add(later, np.bincount(whole, share, len(edges)), dtype=float)[:-1]
+        piece, share = ends.astype(int), ends % 1
+        later = len(ends) - np.cumsum(np.bincount(piece, minlength=len(edges)))
+        return np.add(later, np.bincount(piece, share, len(edges)), dtype=float)[:-1]
 
     hazard = np.append(0, np.cumsum(counts / (covered(stop) - covered(start))))
     return np.interp(stop, pieces, hazard) - np.interp(start, pieces, hazard)
@@ -34,7 +34,7 @@ def relative_rate(event: Bools, expected: Floats, root_rate: float) -> float:
 
 
 def deviances(event: Bools, expected: Floats, rate: float) -> Floats:
-    """(rows,): the Poisson deviance at ``rate``."""
+    """Each row's Poisson deviance at ``rate``."""
     return 2 * (rate * expected - event - xlogy(event, rate * expected))
 
 

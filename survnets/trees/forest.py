@@ -84,15 +84,27 @@ class Forest(Record, saved_as="trees"):
         max_depth: int | None = None,
         n_threads: int = 1,
     ) -> Self:
+        """Grow the trees by log-rank splits.
+
+        Args:
+            x: The features, (rows, features), without gaps.
+            y: The outcome, with any competing causes.
+            sampler: Draws each tree's rows.
+            n_trees: How many trees to grow.
+            n_tried: How many features each node tries.
+            min_leaf: The fewest distinct rows in a leaf.
+            max_depth: The most splits from a root to a leaf; by default no limit.
+            n_threads: How many trees grow at a time. The result does not depend on it.
+        """
         order = np.argsort(y["time"], kind="stable")
         bins = Bins.of(x[order])
         events = np.array([events_of(y, cause)[order] for cause in causes_of(y)])
         times, time = np.unique(y["time"][order], return_inverse=True)
-        data = (bins.codes, bins.lowest, bins.highest, time, events)
+        depth = max_depth or len(x)
 
         def grow_one(tree: int) -> tuple[np.ndarray, ...]:
             weights, seed = sampler.draw(tree)
-            return grow_tree(*data, weights[order], n_tried, min_leaf, max_depth or len(x), seed)
+            return grow_tree(bins, time, events, weights[order], n_tried, min_leaf, depth, seed)
 
         trees = _map(grow_one, range(n_trees), n_threads)
         sizes = np.array([len(tree[0]) for tree in trees], np.int32)
@@ -151,7 +163,7 @@ class ForestCurves(Curves):
 
     def incidence_at(self, times: Floats) -> Floats:
         drops = np.ascontiguousarray(self.forest.step_drop.T)
-        return np.stack([self._fallen(own, times) for own in drops], axis=1)
+        return np.stack([self._fallen(drop, times) for drop in drops], axis=1)
 
     def _fallen(self, step_drop: Floats, times: Floats) -> Floats:
         forest = self.forest
@@ -163,7 +175,7 @@ class ForestCurves(Curves):
             fallen = np.cumsum(drops, axis=1, out=drops)[:, column]
         else:
             passed = np.searchsorted(forest.times, times, side="right")
-            fallen = np.column_stack([_drop_until(self.leaves, *steps, own) for own in passed.T])
+            fallen = np.column_stack([_drop_until(self.leaves, *steps, ends) for ends in passed.T])
         n_trees = np.maximum((self.leaves != ABSENT).sum(axis=0), 1)
         return fallen / n_trees[:, None]
 

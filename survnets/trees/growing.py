@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 from survnets.outcome import Bools, Floats, Ints
+from survnets.trees.binning import Bins
 from survnets.trees.logrank import best_cut, describe_node, make_workspace
 
 LEAF = -1
@@ -11,9 +12,7 @@ LEAF = -1
 
 @njit(cache=True, nogil=True)
 def grow_tree(
-    codes: Ints,
-    lowest: Floats,
-    highest: Floats,
+    bins: Bins,
     time: Ints,
     events: Bools,
     weights: Floats,
@@ -28,28 +27,29 @@ def grow_tree(
     child (the right one follows it) and number of steps; then the time of all leaves' steps, and
     the Kaplan-Meier drop that each cause makes there.
     """
-    np.random.seed(seed)  # noqa: NPY002 (numba's generator, which is the thread's own)
-    rows = np.flatnonzero(weights).astype(np.uint32)
-    most_nodes = 2 * (len(rows) // min_leaf) + 1
+    np.random.seed(seed)  # noqa: NPY002 (numba's generator, which each thread has to itself)
+    codes, lowest, highest = bins
+    sample = np.flatnonzero(weights).astype(np.uint32)
+    most_nodes = 2 * (len(sample) // min_leaf) + 1
     feature, threshold = np.full(most_nodes, LEAF, np.int32), np.zeros(most_nodes)
     left, n_steps = np.zeros(most_nodes, np.int32), np.zeros(most_nodes, np.int32)
-    step_time, step_drop = np.empty(len(rows), np.int32), np.zeros((len(rows), len(events)))
+    step_time, step_drop = np.empty(len(sample), np.int32), np.zeros((len(sample), len(events)))
     start, stop, depth = np.zeros((3, most_nodes), np.int64)
-    stop[0] = len(rows)
-    work, candidates = make_workspace(len(rows)), np.arange(len(codes))
+    stop[0] = len(sample)
+    work, candidates = make_workspace(len(sample)), np.arange(len(codes))
 
     node, n_nodes, n_written = 0, 1, 0
     while node < n_nodes:
-        own = rows[start[node] : stop[node]]
+        rows = sample[start[node] : stop[node]]
         best, cut = 0.0, -1
-        may_split = len(own) >= 2 * min_leaf and depth[node] < max_depth
+        may_split = len(rows) >= 2 * min_leaf and depth[node] < max_depth
         for cause in range(len(events) if may_split else 0):
-            n_times, n_usable = describe_node(own, time, events[cause], weights, work), 0
+            n_times, n_usable = describe_node(rows, time, events[cause], weights, work), 0
             # A feature that allows no cut here does not count as tried.
             for drawn in range(len(candidates) if n_times else 0):
                 other = np.random.randint(drawn, len(candidates))  # noqa: NPY002
                 candidates[drawn], candidates[other] = candidates[other], candidates[drawn]
-                statistic, code = best_cut(codes[candidates[drawn]], own, n_times, min_leaf, work)
+                statistic, code = best_cut(codes[candidates[drawn]], rows, n_times, min_leaf, work)
                 if statistic > best:
                     best, cut, feature[node] = statistic, code, candidates[drawn]
                 n_usable += code >= 0
@@ -57,10 +57,10 @@ def grow_tree(
                     break
         if cut < 0:
             times, drops = step_time[n_written:], step_drop[n_written:]
-            n_steps[node] = _write_steps(own, time, events, weights, times, drops)
+            n_steps[node] = _write_steps(rows, time, events, weights, times, drops)
             n_written += n_steps[node]
         else:
-            n_left, next_bin = _partition(own, codes[feature[node]], cut, work.order)
+            n_left, next_bin = _partition(rows, codes[feature[node]], cut, work.order)
             threshold[node] = (highest[feature[node], cut] + lowest[feature[node], next_bin]) / 2
             left[node] = n_nodes
             start[n_nodes], stop[n_nodes + 1] = start[node], stop[node]

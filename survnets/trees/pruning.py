@@ -19,7 +19,7 @@ def pruned(node: Node, penalty: float) -> Node:
 
 
 def _leaves(node: Node) -> list[Node]:
-    return [own for own in node.walk() if not own.children]
+    return [leaf for leaf in node.walk() if not leaf.children]
 
 
 def _gain_per_split(node: Node) -> float:
@@ -38,19 +38,19 @@ def pruning_path(root: Node, least_penalty: float) -> list[tuple[float, Node]]:
 
 def path_table(path: list[tuple[float, Node]]) -> pd.DataFrame:
     """Penalties and deviances are shares of the root's deviance, as in rpart's table."""
-    whole = path[0][1].deviance or 1.0
+    root_deviance = path[0][1].deviance or 1.0
     return pd.DataFrame(
         {
             "leaves": len(_leaves(tree)),
-            "complexity": penalty / whole,
-            "deviance": sum(leaf.deviance for leaf in _leaves(tree)) / whole,
+            "complexity": penalty / root_deviance,
+            "deviance": sum(leaf.deviance for leaf in _leaves(tree)) / root_deviance,
         }
         for penalty, tree in path
     )
 
 
 def held_out_deviances(grower: Grower, penalties: Floats, folds: Ints) -> Floats:
-    """(penalties, rows): each row's deviance in the tree that was grown without its fold.
+    """For each penalty, each row's deviance in the tree that was grown without its fold.
 
     ``penalties`` are those of a path, and each tree is tried in the middle of its range.
     """

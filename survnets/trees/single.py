@@ -1,7 +1,7 @@
 """One tree that tries every feature at every node, and splits categories into sets."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Literal
 
@@ -85,14 +85,15 @@ class Grower:
     def _node(self, rows: Ints, depth: int, root_rate: float) -> Node:
         event, expected = self.y["event"][rows], self.expected[rows]
         rate = relative_rate(event, expected, root_rate)
-        own = (len(rows), int(event.sum()), rate, float(deviances(event, expected, rate).sum()))
+        deviance = float(deviances(event, expected, rate).sum())
+        leaf = Node(len(rows), int(event.sum()), rate, deviance)
         can_split = depth < self.max_depth and len(rows) >= self.min_split and event.any()
         if not can_split or (split := self._best_split(rows)) is None:
-            return Node(*own)
+            return leaf
         values = self.x[rows, split.feature]
         first = (values < split.below) | np.isin(values, split.among)
         children = tuple(self._node(rows[side], depth + 1, root_rate) for side in (first, ~first))
-        return Node(*own, split, children)
+        return replace(leaf, split=split, children=children)
 
     def _best_split(self, rows: Ints) -> Split | None:
         search, best, split = self._search(rows), 0.0, None

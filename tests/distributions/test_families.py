@@ -107,12 +107,16 @@ def test_wrappers_on_paper():
     assert shifted.survival(2)[0] == pytest.approx(1 / np.e)
 
 
-@pytest.mark.parametrize(("distribution", "values"), [own[:2] for own in TWINS[5:]] + WRAPPED[:4])
+@pytest.mark.parametrize(
+    ("distribution", "values"), [entry[:2] for entry in TWINS[5:]] + WRAPPED[:4]
+)
 def test_second_derivatives(distribution, values):
     distribution, time = named(distribution), torch.tensor([0.4, 2, 9], dtype=torch.float64)
     theta = torch.stack(distribution.theta(values)).requires_grad_()
     for function in (distribution.log_density, distribution.log_survival):
-        assert gradgradcheck(lambda own, f=function: f(time, own.unbind()), theta, fast_mode=True)
+        assert gradgradcheck(
+            lambda entry, f=function: f(time, entry.unbind()), theta, fast_mode=True
+        )
 
 
 def test_a_name_spells_its_wrappers():

@@ -92,9 +92,9 @@ def test_gompertz_equals_a_direct_search():
     y = read_table(data_path("whas500.csv"))[1]
     time = y["time"] / 1000
 
-    def minus_loglik(own):
-        hazards = np.exp(own[0]) * np.expm1(own[1] * time) / own[1]
-        return hazards.sum() - (own[0] + own[1] * time)[y["event"]].sum()
+    def minus_loglik(coef):
+        hazards = np.exp(coef[0]) * np.expm1(coef[1] * time) / coef[1]
+        return hazards.sum() - (coef[0] + coef[1] * time)[y["event"]].sum()
 
     best = optimize.minimize(minus_loglik, [0, 0.1])
     result = fit("gompertz", make_outcome(time, y["event"]))
@@ -121,9 +121,11 @@ def test_under_heavy_censoring_a_family_is_as_likely_as_those_within_it():
 def test_a_ridge_equals_a_direct_search():
     z = stats.zscore(X.to_numpy(float))
 
-    def penalised(own):
-        log_mean = own[0] + z @ own[1:]
-        return (Y["event"] * log_mean + Y["time"] / np.exp(log_mean)).sum() + 15 * own[1:] @ own[1:]
+    def penalised(coef):
+        log_mean = coef[0] + z @ coef[1:]
+        return (Y["event"] * log_mean + Y["time"] / np.exp(log_mean)).sum() + 15 * coef[1:] @ coef[
+            1:
+        ]
 
     slopes = optimize.minimize(penalised, [3, 0, 0, 0]).x[1:] / X.std(ddof=0).to_numpy()
     assert fit("exponential", Y, X, alpha=30).coef[1:].to_numpy() == pytest.approx(slopes, rel=1e-4)
@@ -149,7 +151,7 @@ def test_awkward_columns_give_the_plain_fit(name, warning, recwarn):
     assert result.params[["age", "shape"]].tolist() == pytest.approx(
         plain.params[["age", "shape"]].tolist()
     )
-    assert [warning in str(own.message) for own in recwarn] == [True] * bool(warning)
+    assert [warning in str(caught.message) for caught in recwarn] == [True] * bool(warning)
 
 
 def test_rows_with_gaps_are_counted():
@@ -195,11 +197,11 @@ def test_a_large_censored_mixture_is_recovered_in_order():
     summary = result.summary()
     assert (abs(summary["estimate"] - pd.Series(TWO_GAMMAS)) < 3 * summary["se"]).all()
 
-    own = result.params
-    parts = [stats.gamma(own[f"shape_{k}"], scale=own[f"scale_{k}"]) for k in (1, 2)]
+    coef = result.params
+    parts = [stats.gamma(coef[f"shape_{k}"], scale=coef[f"scale_{k}"]) for k in (1, 2)]
     joint = np.array([[part.pdf(4), part.sf(4)] for part in parts]).T * [
-        own.weight_1,
-        1 - own.weight_1,
+        coef.weight_1,
+        1 - coef.weight_1,
     ]
     members = result.memberships(make_outcome([4, 4], [0, 1]))[::-1]
     assert members == pytest.approx(joint / joint.sum(axis=1, keepdims=True))

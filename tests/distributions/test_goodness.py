@@ -44,7 +44,9 @@ def test_p_values_allow_for_fitting_as_scipys_do():
 
 def test_under_censoring_p_values_are_uniform_and_have_power():
     fits = [fit("weibull", censored_weibull(seed)) for seed in range(40)]
-    p_values = np.array([goodness_of_fit(own, 49, seed).p_values for seed, own in enumerate(fits)])
+    p_values = np.array(
+        [goodness_of_fit(fitted, 49, seed).p_values for seed, fitted in enumerate(fits)]
+    )
     assert min(stats.kstest(column, "uniform").pvalue for column in p_values.T) > 0.01
     wrong = fit("exponential", censored_weibull(0, shape=3))
     assert goodness_of_fit(wrong, 99).p_values == pytest.approx(0.01)

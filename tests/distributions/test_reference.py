@@ -55,7 +55,7 @@ def prepared(entry):
 
 def in_r_terms(name, family, result):
     """Our coefficient behind one of R's, and the sign between the two."""
-    location, *shapes = (own.name for own in result.distribution.parameters)
+    location, *shapes = (entry.name for entry in result.distribution.parameters)
     if name == "Log(scale)":
         return shapes[0], 1 if family == "lognormal" else -1
     sign = -1 if family == "gamma" and name != "shape" else 1
@@ -135,7 +135,7 @@ def test_moments_and_the_published_fit(entry):
 def test_mixtures(entry):
     y, values = prepared(entry)[1], entry["values"]
     result = fit(Mixture(*entry["id"].split("_")[-2:]), y)
-    best = next(own for own in values["local_maxima"] if not own["narrow_component"])
+    best = next(entry for entry in values["local_maxima"] if not entry["narrow_component"])
     assert result.converged
     assert result.loglik == pytest.approx(best["loglik"], abs=1e-4)
     params, held = result.params, result.memberships()[y["event"]].sum(axis=0)

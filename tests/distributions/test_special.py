@@ -12,7 +12,7 @@ SHARES = np.array([1e-100, 1e-12, 1e-3, 0.03, 0.1, 0.3, 0.5])
 
 
 def tensors(*values):
-    return [torch.tensor(own, dtype=torch.float64, requires_grad=True) for own in values]
+    return [torch.tensor(point, dtype=torch.float64, requires_grad=True) for point in values]
 
 
 def ours(function, *values, upper):
@@ -56,5 +56,5 @@ def test_tails_beyond_the_range_of_floats():
     ],
 )
 def test_first_and_second_derivatives(function, values, upper):
-    assert gradcheck(lambda *own: function(*own, upper), tensors(*values))
-    assert gradgradcheck(lambda *own: function(*own, upper), tensors(*values))
+    assert gradcheck(lambda *point: function(*point, upper), tensors(*values))
+    assert gradgradcheck(lambda *point: function(*point, upper), tensors(*values))

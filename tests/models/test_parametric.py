@@ -64,7 +64,7 @@ def awkward_outcome():
 def test_the_loss_is_the_classical_likelihood(y):
     result = fit("gamma", y)
     head = ParametricHead(result.distribution, result.predictors.coef)
-    targets = [torch.tensor(np.array(own))[None] for own in head.targets(y)]
+    targets = [torch.tensor(np.array(target))[None] for target in head.targets(y)]
     loss = head.loss(torch.zeros(1, 1, 2, len(y)), targets, {})
     assert -loss.item() * len(y) == pytest.approx(result.loglik)
 
@@ -80,7 +80,9 @@ def test_no_output_gives_a_nan_gradient(family):
         output = torch.tensor(
             output * np.array([0, 3, 100])[:, None, None, None], requires_grad=True
         )
-        loss = head.loss(output, [torch.tensor(np.array(own))[None] for own in head.targets(y)], {})
+        loss = head.loss(
+            output, [torch.tensor(np.array(target))[None] for target in head.targets(y)], {}
+        )
         assert loss.isfinite().all()
         assert torch.autograd.grad(loss.sum(), output)[0].isfinite().all()
 
@@ -90,10 +92,10 @@ def test_no_output_gives_a_nan_gradient(family):
 def test_a_threshold_rules_out_no_time_unless_asked_to(model):
     late = make_outcome(Y["time"] + 30, Y["event"])
     for positive_threshold in (False, True):
-        own = model.with_settings(
+        shifted = model.with_settings(
             {"family": Shifted("weibull"), "positive_threshold": positive_threshold}
         )
-        at_zero, early = own.fit(X, late).predict_curves(X).survival([0, 15]).T
+        at_zero, early = shifted.fit(X, late).predict_curves(X).survival([0, 15]).T
         assert (at_zero == 1).all()
         assert (early == 1).all() == positive_threshold
 

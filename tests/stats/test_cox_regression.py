@@ -78,7 +78,7 @@ def test_scaled_schoenfeld_residuals_match_r():
 def test_a_stratum_without_events_changes_nothing():
     y = make_outcome([*Y["time"], 5, 6], [*Y["event"], 0, 0])
     table = pd.concat([VETERAN, VETERAN[:2].assign(treatment="none")])
-    fits = [stats.cox(*own, STRATIFIED, robust=True) for own in ((table, y), (VETERAN, Y))]
+    fits = [stats.cox(*data, STRATIFIED, robust=True) for data in ((table, y), (VETERAN, Y))]
     for part in (
         lambda fit: fit.summary()["se"],
         lambda fit: fit.tests(),

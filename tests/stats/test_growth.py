@@ -15,9 +15,9 @@ def test_all_twelve_on_paper():
         "oblate": [45, 30, 90 / 3**0.5],
         "averaged_oblate": [90 / np.log2(10 / 3), 90 * 3 / 7, 90 * (3 / 7) ** 0.5],
     }
-    for volume, own in expected.items():
+    for volume, doubling in expected.items():
         assert times.loc[volume, ["exponential", "linear", "quadratic"]].tolist() == pytest.approx(
-            own
+            doubling
         )
 
 

@@ -17,8 +17,8 @@ def outcome(time, cause, **fields):
 def test_incidence_matches_r(name, variance):
     (table, y), values = competing_risks_of(STUDIES[name]), STUDIES[name]["values"]
     for group, expected in {"all": values["all"], **values["by_group"]}.items():
-        own = y if group == "all" else y[table[values["group"]] == group]
-        curve, times = stats.cumulative_incidence(own, variance=variance), values["times"]
+        part = y if group == "all" else y[table[values["group"]] == group]
+        curve, times = stats.cumulative_incidence(part, variance=variance), values["times"]
         assert_close(curve.event_free.survival(times), expected["event_free"], 1e-9)
         assert_close(curve.incidence(times), expected["cif"], 1e-9)
         assert_close(curve.se(times), expected[f"se_{variance}"], 1e-9)
@@ -70,7 +70,9 @@ def test_the_jackknife_is_the_derivative_by_each_weight(seed):
     time = rng.integers(1, 8, 15)
     y = outcome(time, rng.integers(0, 4, 15), entry=rng.integers(0, time))
     for row in stats.cumulative_incidence(y).table().itertuples():
-        nudged = [weighted_incidence(y, 1 + 1e-9j * own, row.cause, row.time) for own in np.eye(15)]
+        nudged = [
+            weighted_incidence(y, 1 + 1e-9j * part, row.cause, row.time) for part in np.eye(15)
+        ]
         assert row.se**2 == pytest.approx(np.sum((1e9 * np.imag(nudged)) ** 2), abs=1e-12)
 
 

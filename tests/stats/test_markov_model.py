@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::survnets.SurvnetsWarning")
 def wide(table):
     names = ("relapse", "death")
     return Histories.of_events(
-        {own: make_outcome(table[f"{own}_time"], table[own]) for own in names}
+        {name: make_outcome(table[f"{name}_time"], table[name]) for name in names}
     )
 
 

@@ -45,8 +45,8 @@ def test_a_group_that_is_never_at_risk_takes_no_degree_of_freedom():
 
 def test_pairs_are_tested_on_their_own_rows_and_adjusted():
     pairs = stats.pairwise_logrank(Y, VETERAN["cell_type"]).set_index(["group", "against"])
-    own = VETERAN["cell_type"].isin(["large", "adeno"])
-    p_value = stats.logrank(Y[own], VETERAN["cell_type"][own]).p_value
+    is_pair = VETERAN["cell_type"].isin(["large", "adeno"])
+    p_value = stats.logrank(Y[is_pair], VETERAN["cell_type"][is_pair]).p_value
     assert pairs.loc[("large", "adeno"), "p_value"] == pytest.approx(p_value)
     assert holm([0.01, 0.04, 0.03, 0.5]) == pytest.approx([0.04, 0.09, 0.09, 0.5])  # R's p.adjust
 

@@ -14,8 +14,8 @@ def test_curves_match_r(name, band):
     table, y, column = model_of(CURVES[name])
     suffix = band.replace("-", "")
     for group, expected in CURVES[name]["values"].items():
-        own = y if group == "all" else y[table[column] == group.partition("=")[2]]
-        curve = stats.kaplan_meier(own, band=band)
+        part = y if group == "all" else y[table[column] == group.partition("=")[2]]
+        curve = stats.kaplan_meier(part, band=band)
         steps = curve.table(None if "n_event" in expected else expected["time"])
         for ours, theirs in {
             "time": "time",
@@ -39,7 +39,7 @@ def test_curves_match_r(name, band):
 
 def test_difference_of_restricted_means():
     table, y, _ = model_of(CURVES["aml_by_group"])
-    curves = {name: stats.kaplan_meier(y[own.index]) for name, own in table.groupby("group")}
+    curves = {name: stats.kaplan_meier(y[part.index]) for name, part in table.groupby("group")}
     first, second = CURVES["aml_by_group"]["values"].values()
     row = stats.rmst_differences(curves, 40).iloc[0]
     assert row["difference"] == pytest.approx(second["rmst"] - first["rmst"])

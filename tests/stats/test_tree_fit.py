@@ -50,10 +50,10 @@ def test_categories_and_cross_validation_match_rpart():
 def test_the_logrank_split_is_the_best_of_all(column):
     values = sorted(X[column].unique())
     if column == "cell_type":
-        sets = [own for size in (1, 2) for own in combinations(values, size)]
+        sets = [members for size in (1, 2) for members in combinations(values, size)]
     else:
         sets = [values[:size] for size in range(len(values))]
-    sides = [side for own in sets if 7 <= (side := X[column].isin(own)).sum() <= len(X) - 7]
+    sides = [side for members in sets if 7 <= (side := X[column].isin(members)).sum() <= len(X) - 7]
     tree = stats.survival_tree(X[[column]], Y, max_depth=1, complexity=0, prune="none", n_folds=2)
     best = max(stats.logrank(Y, side).statistic for side in sides)
     assert stats.logrank(Y, tree.leaf_of(X)).statistic == pytest.approx(best)
@@ -75,7 +75,8 @@ def test_a_planted_tree_is_found_and_equal_leaves_are_grouped():
     tree = stats.survival_tree(table, y)
     rules = tree.rules()
     assert [
-        sorted(len(rules[leaf].split(" and ")) for leaf in own) for own in tree.risk_groups()
+        sorted(len(rules[leaf].split(" and ")) for leaf in members)
+        for members in tree.risk_groups()
     ] == [[1, 1], [2]]
     assert "noise" not in " ".join(rules.values())
     assert stats.survival_tree(table[["noise"]], y).rules() == {1: "all"}

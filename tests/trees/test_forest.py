@@ -36,7 +36,7 @@ def test_every_split_is_the_best_of_a_brute_force_search(seed, n_times):
     weights = bootstrap.draw(0)[0]
 
     def check(node, rows):
-        sides = [own <= cut for own in x[rows].T for cut in np.unique(own)]
+        sides = [feature <= cut for feature in x[rows].T for cut in np.unique(feature)]
         allowed = [side for side in sides if 5 <= side.sum() <= len(rows) - 5]
         best = max((logrank(y[rows], weights[rows], side) for side in allowed), default=0)
         if forest.feature[node] == LEAF:
