@@ -50,13 +50,27 @@ class Objective(ABC):
 
 
 class SingleObjective(Objective):
-    """A batch of one, whose derivatives come with its value and are kept for the next step."""
+    """A batch of one, whose information is never negative.
+
+    Its derivatives come with its value, and are kept for the next step.
+    """
 
     _last: tuple[bytes, tuple[Floats, Floats, Floats]] | None = None
 
     @abstractmethod
     def at(self, coef: Floats) -> tuple[float, Floats, Floats]:
         """The log likelihood, its gradient and the information, at one vector of coefficients."""
+
+    def longest_step(self, coef: Floats) -> Floats | float:
+        """How far each coefficient may move at once."""
+        return np.inf
+
+    def step(
+        self, coef: Floats, gradient: Floats, information: Floats, reach: Floats
+    ) -> tuple[Floats, Bools]:
+        """By a Cholesky factor, which is much quicker than principal axes for many coefficients."""
+        step = solve(information[0], gradient[0])[None]
+        return step / (np.abs(step) / self.longest_step(coef)).max(initial=1), np.array([True])
 
     def value(self, coef: Floats, fits: Ints) -> Floats:
         value, gradient, information = self.derivatives(coef, fits)
@@ -176,8 +190,8 @@ def _line_search(
 
 def solve(information: Floats, right: Floats) -> Floats:
     """The inverse of a concave likelihood's ``information``, times ``right``."""
-    try:
-        factor = linalg.cho_factor(information, check_finite=False)
-        return linalg.cho_solve(factor, right, check_finite=False)
-    except linalg.LinAlgError:  # the likelihood has gone flat along an unbounded coefficient
-        return linalg.pinvh(information) @ right
+    if not right.size:
+        return right
+    _, solution, has_failed = linalg.lapack.dposv(information, right)
+    # It fails where the likelihood has gone flat along an unbounded coefficient.
+    return linalg.pinvh(information) @ right if has_failed else solution

@@ -46,9 +46,8 @@ class CompetingCurves(CombinedCurves):
         incidence = np.empty((len(self), len(self.members), times.shape[1]))
         for start in range(0, len(self), _ROWS_AT_A_TIME):
             rows = slice(start, start + _ROWS_AT_A_TIME)
-            incidence[rows] = self[rows].divided(
-                times if len(times) == 1 else times[rows], from_end
-            )
+            at = times if len(times) == 1 else times[rows]
+            incidence[rows] = self[rows].divided(at, from_end)
         return incidence
 
     def divided(self, times: Floats, from_end: bool) -> Floats:

@@ -226,17 +226,18 @@ class AveragedCurves(CombinedCurves):
         return self._mean(lambda member, at: member.survival_at(at)[:, None], times, 1)[:, 0]
 
     def incidence_at(self, times: Floats) -> Floats:
-        return self._mean(lambda member, at: member.incidence_at(at), times, len(self.causes))
+        return self._mean(lambda member, at: member.incidence_at(at), times)
 
     def shifted_incidence_at(self, times: Floats) -> Floats:
-        return self._mean(
-            lambda member, at: member.shifted_incidence_at(at), times, len(self.causes)
-        )
+        return self._mean(lambda member, at: member.shifted_incidence_at(at), times)
 
     def _mean(
-        self, evaluate: Callable[[Curves, Floats], Floats], times: Floats, n_causes: int
+        self,
+        evaluate: Callable[[Curves, Floats], Floats],
+        times: Floats,
+        n_causes: int | None = None,
     ) -> Floats:
-        total = np.zeros((len(self), n_causes, times.shape[1]))
+        total = np.zeros((len(self), n_causes or len(self.causes), times.shape[1]))
         for share, member in zip(self.weights / self.weights.sum(0), self.members, strict=True):
             if share.all():
                 total += np.reshape(share, (-1, 1, 1)) * evaluate(member, times)

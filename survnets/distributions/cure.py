@@ -29,10 +29,8 @@ class CuredFraction:
         logits = logit(np.array(fractions, float, ndmin=1))
         start = self.best.coef.repeat(len(logits), axis=0)
         start[:, self._position] = logits
-        many, is_free = (
-            self.likelihood.copies(len(logits)),
-            self.likelihood.all_but(self._parameter),
-        )
+        many = self.likelihood.copies(len(logits))
+        is_free = many.all_but(self._parameter)
         return maximise(many, start, is_free=is_free, tolerance=tolerance, max_steps=40).loglik
 
     @cached_property

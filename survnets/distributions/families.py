@@ -57,10 +57,11 @@ class Family(Distribution):
         """Parameters that give log time about this mean and standard deviation."""
 
     def _x_at(self, cumulative_hazard: Tensor, shapes: Theta) -> Tensor:
-        return super().time_at(cumulative_hazard, [_zero(cumulative_hazard), *shapes]).log()
+        location = cumulative_hazard.new_zeros(())
+        return super().time_at(cumulative_hazard, [location, *shapes]).log()
 
     def _log_moment(self, order: int, shapes: Theta) -> Tensor:
-        return self._integrated_moment(order, [_zero(shapes[0]), *shapes]).log()
+        return self._integrated_moment(order, [shapes[0].new_zeros(()), *shapes]).log()
 
     @property
     def name(self) -> str:
@@ -89,10 +90,6 @@ class Family(Distribution):
 
 def _is_built_in(family: type) -> bool:
     return family.__module__.startswith("survnets.")
-
-
-def _zero(like: Tensor) -> Tensor:
-    return like.new_zeros(())
 
 
 class Weibull(Family, saved_as="weibull"):

@@ -46,9 +46,8 @@ class GeneralizedGamma(Family, saved_as="generalized_gamma"):
 
     def _log_density(self, x: Tensor, shapes: Theta) -> Tensor:
         w, q = x / shapes[0].exp(), shapes[1]
-        return -(w**2) * exp_remainder(q * w) - (
-            stirling_remainder(q**2) + LOG_ROOT_2PI + shapes[0]
-        )
+        log_constant = stirling_remainder(q**2) + LOG_ROOT_2PI + shapes[0]
+        return -(w**2) * exp_remainder(q * w) - log_constant
 
     def _log_survival(self, x: Tensor, shapes: Theta) -> Tensor:
         w, q = x / shapes[0].exp(), shapes[1]

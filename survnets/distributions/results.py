@@ -86,7 +86,7 @@ class Fit:
         ``ratio`` is a time ratio for the location, an odds ratio for a cured fraction or a weight,
         and otherwise the factor on the parameter.
         """
-        coef, se, z = self.coef.to_numpy(), self.se.to_numpy(), self._z
+        coef, se, z = self.coef.to_numpy(), self.se.to_numpy(), normal_quantile(self.confidence)
         owners, parameters = np.array(self.predictors.owners), self.distribution.parameters
         is_slope = np.diff(owners, prepend=-1) == 0
         numbers = np.stack([coef, se, coef - z * se, coef + z * se], axis=1)
@@ -121,7 +121,8 @@ class Fit:
         gradient = np.concatenate([slope[..., None] * x[:, None] for slope, x in parts], axis=2)
         se = np.sqrt((gradient @ self.covariance * gradient).sum(2).clip(0)).ravel()
         hazard = -log_survival.detach().numpy().ravel()
-        spread = np.exp((self._z * se / np.where(hazard > 0, hazard, 1)).clip(max=200))
+        z = normal_quantile(self.confidence)
+        spread = np.exp((z * se / np.where(hazard > 0, hazard, 1)).clip(max=200))
         return pd.DataFrame(
             {
                 "row": np.repeat(np.arange(len(curves)), len(grid)),
@@ -150,10 +151,6 @@ class Fit:
         shares = log_joint(self.distribution, observed, by_term)[:, 0].softmax(0)
         return shares.T[observed.rows.argsort()].numpy()
 
-    @property
-    def _z(self) -> float:
-        return normal_quantile(self.confidence)
-
     def _natural(self, is_intercept: Bools) -> Floats:
         """A row for each parameter: its value, standard error and two limits."""
         parameters = self.distribution.parameters
@@ -167,10 +164,10 @@ class Fit:
         theta = torch.tensor(self.predictors.coef[is_intercept])
         slopes = jacobian(separate, theta).numpy()
         variances = (slopes @ self.covariance[np.ix_(is_intercept, is_intercept)] * slopes).sum(1)
-        rows = []
+        rows, z = [], normal_quantile(self.confidence)
         for parameter, at, se in zip(parameters, separate(theta), np.sqrt(variances), strict=True):
             invert = parameter.link.invert
-            value, *limits = invert(at + self._z * se * at.new_tensor([0, -1, 1])).tolist()
+            value, *limits = invert(at + z * se * at.new_tensor([0, -1, 1])).tolist()
             rows.append([value, float(jacobian(invert, at).abs() * se), *sorted(limits)])
         return np.array(rows)
 

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from survnets.curves import Curves
 from survnets.metrics.horizon import at_horizon
 from survnets.metrics.uncertainty import EstimatedCensoring, Interval, Patients, critical_value
-from survnets.newton import SingleObjective, maximise, solve
+from survnets.newton import SingleObjective, maximise
 from survnets.outcome import Bools, Floats, Outcome
 
 _MARGIN = 1e-4  # how near to 0 or 1 a probability may come on the scale of log odds
@@ -147,12 +147,6 @@ class _Logistic(SingleObjective):
         gradient = self.x @ (self.weights * (self.happened - fitted))
         information = (self.x * (self.weights * fitted * (1 - fitted))) @ self.x.T
         return float(self.weights @ loglik), gradient, information
-
-    def step(
-        self, coef: Floats, gradient: Floats, information: Floats, reach: Floats
-    ) -> tuple[Floats, Bools]:
-        """A full step, since predictions that hardly differ have a slope of any size."""
-        return solve(information[0], gradient[0])[None], np.array([True])
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from survnets.outcome import Floats
 from survnets.stats.inference import ChiSquare
 from survnets.stats.partial_likelihood import Ties
 from survnets.stats.proportional_hazards import ProportionalHazards, TimeScale, proportional_hazards
-from survnets.stats.regression import Regression, positions, total_information
+from survnets.stats.regression import Regression, positions
 
 
 class CoxRegression(Regression):
@@ -42,12 +42,11 @@ class CoxRegression(Regression):
     def tests(self) -> pd.DataFrame:
         """The three tests that all coefficients are 0. Only Wald's follows robust errors."""
         kept = np.flatnonzero(~self.fit.redundant)
-        null = self._strata_at(0 * self.fit.coef).values()
-        score = np.sum([stratum.weights @ stratum.schoenfeld for stratum in null], axis=0)
+        score, information = self._score_and_information(np.zeros_like(self.fit.coef))
         tests = {
             "likelihood ratio": ChiSquare(2 * (self.loglik - self.null_loglik), len(kept)),
             "Wald": self._wald(kept),
-            "score": ChiSquare.of(score[kept], total_information(null)[np.ix_(kept, kept)]),
+            "score": ChiSquare.of(score[kept], information[np.ix_(kept, kept)]),
         }
         return pd.DataFrame([test.row() for test in tests.values()], pd.Index(tests, name="test"))
 

@@ -9,7 +9,7 @@ from survnets.stats.histories import Intervals
 from survnets.stats.state_graph import Graph
 
 _TAYLOR_TERMS = 12
-_MAX_STEPS = 200
+_MAX_STEPS, _LONGEST_STEP = 200, 2.0
 _TOLERANCE, _FLAT, _NUDGE = 1e-10, 1e-13, 1e-4
 
 
@@ -107,6 +107,9 @@ class _Objective(SingleObjective):
             self.measure_curvature(coef)
         self.gain = gradient @ self.covariance @ gradient
         return loglik, gradient, self.information
+
+    def longest_step(self, coef: Floats) -> float:
+        return _LONGEST_STEP
 
     def measure_curvature(self, coef: Floats) -> None:
         """Set ``information`` and its inverse, ``covariance``, which is huge where it is flat."""

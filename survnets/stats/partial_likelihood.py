@@ -195,11 +195,6 @@ class _Objective(SingleObjective):
             information += stratum_information
         return loglik, gradient, information
 
-    def step(
-        self, coef: Floats, gradient: Floats, information: Floats, reach: Floats
-    ) -> tuple[Floats, Bools]:
-        """The likelihood is concave, so a Cholesky factor does, which is quick for many columns."""
-        step = solve(information[0], gradient[0])
+    def longest_step(self, coef: Floats) -> Floats:
         # One leap could land where an endless slope is flat to rounding, and pass for a maximum.
-        leap = np.abs(step * self.spans) / np.maximum(_LONGEST_STEP, np.abs(coef * self.spans))
-        return step[None] / leap.max(initial=1), np.array([True])
+        return np.maximum(_LONGEST_STEP / self.spans, np.abs(coef))

@@ -1,6 +1,5 @@
 """What the regressions by partial likelihood share: their rows, errors and tables."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -116,7 +115,7 @@ class Regression:
         covariance = np.nan_to_num(self.fit.covariance)
         if not self.fit.unbounded.any():  # the fitter's is from before its last, tiny step
             block = np.ix_(self.estimated, self.estimated)
-            covariance[block] = inverse(total_information(self._strata.values())[block])
+            covariance[block] = inverse(self._score_and_information(self.fit.coef)[1][block])
         if self.clusters is None:
             return covariance
         scores = np.zeros((self.clusters.max() + 1, len(covariance)))
@@ -150,24 +149,20 @@ class Regression:
 
     @cached_property
     def _strata(self) -> dict[int, Stratum]:
-        return self._strata_at(self.fit.coef)
+        strata = {}
+        for code, rows in positions(self.strata).items():
+            terms = self.likelihood(self.y[rows], self.ties, self.weights[rows])
+            strata[code] = Stratum(rows, self.x[rows], self.y[rows], terms, self.fit.coef)
+        return strata
 
-    def _strata_at(self, coef: Floats) -> dict[int, Stratum]:
-        return {
-            code: Stratum(rows, self.x[rows], self.y[rows], self._likelihood_of(rows), coef)
-            for code, rows in positions(self.strata).items()
-        }
-
-    def _likelihood_of(self, rows: Ints) -> PartialLikelihood:
-        return self.likelihood(self.y[rows], self.ties, self.weights[rows])
+    def _score_and_information(self, coef: Floats) -> tuple[Floats, Floats]:
+        parts = [stratum.terms.derivatives(stratum.x, coef) for stratum in self._strata.values()]
+        _, scores, informations = zip(*parts, strict=True)
+        return np.sum(scores, axis=0), np.sum(informations, axis=0)
 
     def _scores(self, stratum: Stratum) -> Floats:
         """Each row's influence on the score, as (rows, features)."""
         return stratum.score_residuals()
-
-
-def total_information(strata: Iterable[Stratum]) -> Floats:
-    return np.sum([stratum.information(np.ones(len(stratum.rows))) for stratum in strata], axis=0)
 
 
 def positions(keys: Any) -> dict[Any, Ints]:
