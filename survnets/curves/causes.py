@@ -46,9 +46,8 @@ class CompetingCurves(CombinedCurves):
         incidence = np.empty((len(self), len(self.members), times.shape[1]))
         for start in range(0, len(self), _ROWS_AT_A_TIME):
             rows = slice(start, start + _ROWS_AT_A_TIME)
-            incidence[rows] = self[rows].divided(
-                times if len(times) == 1 else times[rows], from_end
-            )
+            at = times if len(times) == 1 else times[rows]
+            incidence[rows] = self[rows].divided(at, from_end)
         return incidence
 
     def divided(self, times: Floats, from_end: bool) -> Floats:
@@ -68,7 +67,7 @@ class CompetingCurves(CombinedCurves):
 
         cell = np.minimum(np.searchsorted(ends, times), len(ends) - 1)[:, None, :]
         at_end, share, survival = (
-            np.take_along_axis(own, cell, axis=2) for own in (at_end, share, survival)
+            np.take_along_axis(values, cell, axis=2) for values in (at_end, share, survival)
         )
         return at_end - (self.survival_at(times)[:, None] - survival) * share
 

@@ -1,6 +1,5 @@
 """What the regressions by partial likelihood share: their rows, errors and tables."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -75,11 +74,24 @@ class Regression:
         if robust is None:
             robust = bool((weights % 1).any()) or len(np.unique(clusters)) < len(clusters)
         centre = x.mean(axis=0)
-        rows = (x - centre, centre, y, weights, strata, clusters if robust else None)
-        return cls(design, fit, used, *rows, likelihood, ties, confidence)
+        return cls(
+            design=design,
+            fit=fit,
+            used=used,
+            x=x - centre,
+            centre=centre,
+            y=y,
+            weights=weights,
+            strata=strata,
+            clusters=clusters if robust else None,
+            likelihood=likelihood,
+            ties=ties,
+            confidence=confidence,
+        )
 
     @property
     def estimated(self) -> Bools:
+        """Which coefficients have a finite estimate."""
         return ~(self.fit.redundant | self.fit.unbounded)
 
     @property
@@ -99,16 +111,16 @@ class Regression:
 
     @cached_property
     def covariance(self) -> Floats:
-        """0 in the rows and columns that are redundant."""
+        """The coefficients' covariance, with 0 in the rows and columns that are redundant."""
         covariance = np.nan_to_num(self.fit.covariance)
         if not self.fit.unbounded.any():  # the fitter's is from before its last, tiny step
             block = np.ix_(self.estimated, self.estimated)
-            covariance[block] = inverse(total_information(self._strata.values())[block])
+            covariance[block] = inverse(self._score_and_information(self.fit.coef)[1][block])
         if self.clusters is None:
             return covariance
         scores = np.zeros((self.clusters.max() + 1, len(covariance)))
-        for own in self._strata.values():
-            np.add.at(scores, self.clusters[own.rows], self._scores(own))
+        for stratum in self._strata.values():
+            np.add.at(scores, self.clusters[stratum.rows], self._scores(stratum))
         influence = scores @ covariance
         return influence.T @ influence
 
@@ -127,7 +139,7 @@ class Regression:
         """A Wald test for each term, which takes all levels of a category together."""
         kept = np.flatnonzero(~self.fit.redundant)
         terms = positions(np.array(self.design.terms)[kept])
-        rows = [self._wald(kept[own]).row() for own in terms.values()]
+        rows = [self._wald(kept[columns]).row() for columns in terms.values()]
         return pd.DataFrame(rows, pd.Index(terms, name="term"))
 
     def _wald(self, columns: Ints) -> ChiSquare:
@@ -137,27 +149,24 @@ class Regression:
 
     @cached_property
     def _strata(self) -> dict[int, Stratum]:
-        return self._strata_at(self.fit.coef)
+        strata = {}
+        for code, rows in positions(self.strata).items():
+            terms = self.likelihood(self.y[rows], self.ties, self.weights[rows])
+            strata[code] = Stratum(rows, self.x[rows], self.y[rows], terms, self.fit.coef)
+        return strata
 
-    def _strata_at(self, coef: Floats) -> dict[int, Stratum]:
-        return {
-            code: Stratum(rows, self.x[rows], self.y[rows], self._likelihood_of(rows), coef)
-            for code, rows in positions(self.strata).items()
-        }
-
-    def _likelihood_of(self, rows: Ints) -> PartialLikelihood:
-        return self.likelihood(self.y[rows], self.ties, self.weights[rows])
+    def _score_and_information(self, coef: Floats) -> tuple[Floats, Floats]:
+        parts = [stratum.terms.derivatives(stratum.x, coef) for stratum in self._strata.values()]
+        _, scores, informations = zip(*parts, strict=True)
+        return np.sum(scores, axis=0), np.sum(informations, axis=0)
 
     def _scores(self, stratum: Stratum) -> Floats:
-        """(rows, features): each row's influence on the score."""
+        """Each row's influence on the score, as (rows, features)."""
         return stratum.score_residuals()
 
 
-def total_information(strata: Iterable[Stratum]) -> Floats:
-    return np.sum([own.information(np.ones(len(own.rows))) for own in strata], axis=0)
-
-
 def positions(keys: Any) -> dict[Any, Ints]:
+    """For each distinct key, where it stands among the ``keys``."""
     return pd.Series(keys).groupby(keys, sort=False).indices
 
 
