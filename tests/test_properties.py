@@ -173,7 +173,7 @@ def test_the_audit_ignores_order_unit_and_scale(seed, unit, scale):
     X, rows = X.assign(leak=y["time"]), np.random.default_rng(seed).permutation(len(y))
     other = X.assign(leak=-scale * X["leak"]).iloc[rows, ::-1]
     found, expected = (
-        own.summary().set_index("column").sort_index()
-        for own in (audit(other, in_unit(y[rows], unit)), audit(X, y))
+        result.summary().set_index("column").sort_index()
+        for result in (audit(other, in_unit(y[rows], unit)), audit(X, y))
     )
     pd.testing.assert_frame_equal(found, expected)

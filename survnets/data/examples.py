@@ -14,7 +14,8 @@ from survnets.errors import SurvnetsError, unknown
 
 
 def import_pycox(module: str) -> ModuleType:
-    # On import pycox makes a data folder, by default inside its own, maybe read-only, package.
+    """Import ``pycox.<module>``, or say how to install the extra."""
+    # On import pycox makes a data folder, by default inside its package, which may be read-only.
     os.environ.setdefault("PYCOX_DATA_DIR", str(Path.home() / ".cache" / "pycox"))
     try:
         return import_module(f"pycox.{module}")
@@ -62,6 +63,7 @@ EXAMPLES: dict[str, Callable[[], pd.DataFrame]] = {
 
 
 def example_table(name: str) -> pd.DataFrame:
+    """Load one of the ``EXAMPLES``, with its features and outcome in one table."""
     if name not in EXAMPLES:
         raise unknown("example data set", name, EXAMPLES)
     return EXAMPLES[name]()

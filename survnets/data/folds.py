@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from survnets.data.cohort import Cohort
-from survnets.errors import SurvnetsError, listing, row_name
+from survnets.errors import SurvnetsError, listing, refuse_rows, row_name
 from survnets.outcome import Bools, Ints, cause_codes
 from survnets.settings import Settings
 
@@ -19,7 +19,13 @@ _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 @dataclass(frozen=True)
 class Split:
-    """Row positions. ``validation`` is a mask over ``train``, or None to use inner folds."""
+    """One division of the rows into training and test rows.
+
+    Attributes:
+        name: The fold's label in the results.
+        train, test: Row positions.
+        validation: A mask over ``train``, or None to use inner folds.
+    """
 
     name: str
     train: Ints
@@ -28,12 +34,20 @@ class Split:
 
 
 class Scheme(Settings, ABC):
+    """A way to divide patients into training and test rows."""
+
     @abstractmethod
-    def split(self, cohort: Cohort, seed: int) -> list[Split]: ...
+    def split(self, cohort: Cohort, seed: int) -> list[Split]:
+        """Divide the rows of ``cohort``. The same ``seed`` gives the same splits."""
 
 
 class KFold(Scheme):
-    """Cross-validation. Folds are numbered from 0, and on through the repeats."""
+    """Cross-validation. Folds are numbered from 0, and on through the repeats.
+
+    Args:
+        folds: The number of folds.
+        repeats: How often the rows are divided anew.
+    """
 
     folds: Annotated[int, Field(ge=2)] = 5
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
@@ -47,17 +61,20 @@ class KFold(Scheme):
                 "folds. Lower cv.folds, or check the coding of the event."
             )
         rng = np.random.default_rng(seed)
-        return [
-            split
-            for repeat in range(self.repeats)
-            for split in given_folds(
-                cohort, _assign_folds(cohort, self.folds, rng) + repeat * self.folds
-            )
-        ]
+        splits = []
+        for repeat in range(self.repeats):
+            folds = _assign_folds(cohort, self.folds, rng)
+            splits += given_folds(cohort, folds + repeat * self.folds)
+        return splits
 
 
 class Holdout(Scheme):
-    """One split into training, validation and test rows: by default 70, 15 and 15 in 100."""
+    """One split into training, validation and test rows: by default 70, 15 and 15 in 100.
+
+    Args:
+        validation: The share of the rows that stops training and chooses settings.
+        test: The share that is scored.
+    """
 
     validation: Annotated[float, Field(gt=0, lt=0.5)] = 0.15
     test: Annotated[float, Field(gt=0, le=0.5)] = 0.15
@@ -80,16 +97,19 @@ class Holdout(Scheme):
 
 
 def given_folds(cohort: Cohort, labels: Any) -> list[Split]:
-    """One split for each distinct label, whose rows are the test rows."""
+    """Make one split for each distinct label, whose rows are the test rows.
+
+    Args:
+        cohort: The patients.
+        labels: Each row's fold. The rows of one group must share theirs.
+    """
     if np.shape(labels) != (len(cohort),):
         raise SurvnetsError(
             "cv must be a number of folds, one fold label for each row, or a KFold or Holdout "
             "from survnets.data."
         )
     folds, names = pd.factorize(pd.Series(np.asarray(labels)), sort=True)
-    if (folds < 0).any():
-        rows = listing(np.flatnonzero(folds < 0) + 1)
-        raise SurvnetsError(f"The fold is missing in row {rows}. Give every row a fold.")
+    refuse_rows(pd.Series(folds < 0), "The fold is missing", "Give every row a fold.")
     if len(np.unique(folds[cohort.y["event"]])) < 2:
         raise SurvnetsError("Cross-validation needs events in at least two folds.")
     fold_of_group = np.empty(cohort.groups.max() + 1, int)
@@ -107,7 +127,16 @@ def given_folds(cohort: Cohort, labels: Any) -> list[Split]:
 
 
 def inner_folds(cohort: Cohort, n_folds: int, seed: int) -> Bools:
-    """(folds, rows): the rows that each fold holds out. A single fold holds out none."""
+    """Mark the rows that each inner fold holds out, for early stopping and search.
+
+    Args:
+        cohort: The training rows. If it has validation rows, those are the only fold.
+        n_folds: The most folds to make. A single fold holds out nothing.
+        seed: The seed of the assignment.
+
+    Returns:
+        A mask of shape (folds, rows).
+    """
     if cohort.validation is not None:
         require_every_cause(cohort, [~cohort.validation])
         return cohort.validation[None, :]
@@ -116,14 +145,14 @@ def inner_folds(cohort: Cohort, n_folds: int, seed: int) -> Bools:
     n_folds = min(n_folds, len(np.unique(cohort.groups[cohort.y["event"]])))
     if n_folds < 2:
         raise SurvnetsError("Stopping and search need events in at least two patients or groups.")
-    held_out = (
-        _assign_folds(cohort, n_folds, np.random.default_rng(seed)) == np.arange(n_folds)[:, None]
-    )
+    folds = _assign_folds(cohort, n_folds, np.random.default_rng(seed))
+    held_out = folds == np.arange(n_folds)[:, None]
     require_every_cause(cohort, ~held_out)
     return held_out
 
 
 def require_every_cause(cohort: Cohort, training_sets: Iterable[Any]) -> None:
+    """Refuse a cause that one of the ``training_sets``, each a mask or row positions, lacks."""
     codes = cause_codes(cohort.y)
     for rows in training_sets:
         for number, name in enumerate(cohort.causes, start=1):
@@ -135,7 +164,7 @@ def require_every_cause(cohort: Cohort, training_sets: Iterable[Any]) -> None:
 
 
 def _stratified_order(cohort: Cohort, rng: np.random.Generator) -> Ints:
-    """The groups, by their events (most first), causes, size and mean time; then at random."""
+    """Sort the groups by their events (most first), causes, size and mean time; then at random."""
     size = np.bincount(cohort.groups)
     events, time = (np.bincount(cohort.groups, cohort.y[name]) for name in ("event", "time"))
     causes = np.bincount(cohort.groups, cause_codes(cohort.y))
@@ -143,7 +172,7 @@ def _stratified_order(cohort: Cohort, rng: np.random.Generator) -> Ints:
 
 
 def _assign_folds(cohort: Cohort, n_folds: int, rng: np.random.Generator) -> Ints:
-    """(rows,): each run of ``n_folds`` similar groups gives one to every fold."""
+    """Give each row a fold, so that each run of ``n_folds`` similar groups has one in each."""
     order = _stratified_order(cohort, rng)
     rounds = np.tile(np.arange(n_folds), (len(order) // n_folds + 1, 1))
     fold_of_group = np.empty_like(order)

@@ -10,8 +10,13 @@ _REDUNDANT = 1e-10
 
 
 def redundant_columns(X: pd.DataFrame) -> dict[str, str]:
-    """Those that are constant, or an earlier column in other units or under other labels."""
-    found, first_with = {}, dict[bytes, str]()
+    """Find the columns that are constant, or repeat an earlier one in other units or labels.
+
+    Returns:
+        The reason for each: ``constant``, or ``repeats`` and the earlier column's name.
+    """
+    found = {}
+    first_with: dict[bytes, str] = {}
     for name, column in X.items():
         if is_categorical(column):
             values = pd.factorize(column)[0].astype(float)
@@ -31,7 +36,11 @@ def redundant_columns(X: pd.DataFrame) -> dict[str, str]:
 
 
 def independent_columns(information: Floats) -> Bools:
-    """Which columns add to those before them, by a Cholesky factor that skips the rest."""
+    """Mark the columns that add to those before them, by a Cholesky factor that skips the rest.
+
+    Args:
+        information: A positive semi-definite matrix, such as ``X.T @ X``.
+    """
     factor = np.zeros_like(information)
     smallest = _REDUNDANT * information.diagonal().max(initial=0)
     for column in range(len(factor)):

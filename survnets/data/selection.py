@@ -26,7 +26,12 @@ _CONDITION = re.compile(rf"\s*({_WORD})\s*({'|'.join(_OPERATORS)})\s*({_WORD})(?
 
 
 def matching_rows(cells: pd.DataFrame, conditions: str) -> Bools:
-    """(rows,): whether all conditions hold. An empty cell meets only ``== missing``."""
+    """Mark the rows that meet all conditions. An empty cell meets only ``== missing``.
+
+    Args:
+        cells: The table.
+        conditions: Comparisons of a column with a value, joined by ``and``.
+    """
     if not conditions.strip() or _CONDITION.sub("", conditions):
         raise SurvnetsError(
             f"Cannot read the filter '{conditions}'. Write it as in: arm == Tam and age >= 65"

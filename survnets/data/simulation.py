@@ -42,6 +42,8 @@ class WeibullCurves(Curves):
 
 @dataclass(frozen=True)
 class Simulation:
+    """Simulated features ``X`` and outcome ``y``, with each row's true ``curves``."""
+
     X: pd.DataFrame
     y: Outcome
     curves: Curves
@@ -58,15 +60,22 @@ def simulate(
     late_entry: float = 0.0,
     random_state: int = 0,
 ) -> Simulation:
-    """Weibull times from standard normal features, of which only ``x0`` to ``x4`` matter.
+    """Simulate Weibull times from standard normal features, of which only ``x0`` to ``x4`` matter.
 
     The log risk is ``0.7 x0 - 0.5 x1 + 0.3 x2``, plus ``0.5 x1 x2 + 0.4 (x3^2 - 1)`` if
     ``nonlinear``. The shape is 1.3, times ``exp(0.6 tanh(x4))`` unless ``proportional``.
-    Independent exponential censoring hides the share ``censoring`` of the events, on average.
 
-    Each further cause has half the hazard of the one before, with the five features moved on by two
-    places. The share ``late_entry`` of the rows enrol at a uniform time up to 30. Those that have
-    ended by then are never seen, so fewer than ``n_rows`` remain.
+    Args:
+        n_rows: The number of patients, before late entry hides some.
+        n_features: The number of features; at least 5.
+        nonlinear: Add an interaction and a square to the log risk.
+        proportional: Give all rows one shape, so that their hazards are proportional.
+        censoring: The share of events that independent exponential censoring hides, on average.
+        n_causes: The number of competing causes. Each has half the hazard of the one before, with
+            the five features moved on by two places.
+        late_entry: The share of rows that enrol at a uniform time up to 30. Those that have ended
+            by then are never seen.
+        random_state: The seed.
     """
     are_shares = 0 <= censoring < 1 and 0 <= late_entry <= 1
     if min(n_rows, n_causes) < 1 or n_features < 5 or not are_shares:
@@ -98,7 +107,7 @@ def simulate(
 
 
 def censoring_times(times: Floats, share: float, rng: np.random.Generator) -> Floats:
-    """Exponential, at the rate that hides that ``share`` of the finite ``times`` on average."""
+    """Draw exponential times that on average hide that ``share`` of the finite ``times``."""
     if not share:
         return np.full_like(times, np.inf)
     finite = times[np.isfinite(times)]
@@ -110,4 +119,5 @@ def _truth(x: Floats, factor: float, nonlinear: bool, proportional: bool) -> Wei
     log_risk = np.log(factor) + 0.7 * x[0] - 0.5 * x[1] + 0.3 * x[2]
     if nonlinear:
         log_risk += 0.5 * x[1] * x[2] + 0.4 * (x[3] ** 2 - 1)
-    return WeibullCurves(log_risk, _SHAPE * np.exp((not proportional) * 0.6 * np.tanh(x[4])))
+    log_shape_ratio = np.zeros_like(log_risk) if proportional else 0.6 * np.tanh(x[4])
+    return WeibullCurves(log_risk, _SHAPE * np.exp(log_shape_ratio))
