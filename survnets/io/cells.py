@@ -15,17 +15,26 @@ from survnets.io.columns import as_table
 from survnets.io.formats import frame_grid, read_grid
 from survnets.io.margins import refuse_totals, refuse_units
 from survnets.io.notation import TEXT, Mark
-from survnets.io.spelling import DASHES, MISSING, renaming, tidy
+from survnets.io.spelling import MISSING, renaming, tidy
+from survnets.io.text import as_labels, tidy_categories, tidy_cells
 
 UNNAMED = "unnamed column "
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How a file is to be read. ``wanted`` names find the header, and respell it.
+    """How a table is to be read.
 
-    ``codes`` are never taken for numbers, and ``identifier`` also keeps its letter case. Doubt
-    about a decimal mark matters only in the columns that are not ``unused``.
+    Attributes:
+        wanted: Column names, which find the header and respell it.
+        codes: Columns that are never taken for numbers.
+        identifier: A column that also keeps its letter case.
+        unused: Columns in which doubt about the decimal mark does not matter.
+        only_wanted: Whether all columns but the wanted ones are unused.
+        sheet: A workbook's sheet, by name or by its number from 1.
+        encoding: The code page of a text file.
+        decimal: The decimal mark, where a column leaves doubt.
+        missing: The spellings of an empty cell, in place of the usual ones.
     """
 
     wanted: Collection[str] = ()
@@ -40,38 +49,55 @@ class Reading:
 
 
 def read_cells(origin: Path | pd.DataFrame, reading: Reading | None = None) -> pd.DataFrame:
-    """Columns of numbers or of text, without empty rows. ``007`` stays text."""
+    """Read a table as columns of numbers, tidy text or categories.
+
+    Args:
+        origin: A file, whose empty rows are skipped, or a DataFrame, which keeps all of its rows.
+        reading: The options.
+    """
     reading = reading or Reading()
+    if isinstance(origin, pd.DataFrame):
+        return _cleaned(frame_grid(origin), None, reading)
     try:
-        if isinstance(origin, Path):
-            grid, separator = read_grid(origin, reading.wanted, reading.sheet, reading.encoding)
-        else:
-            grid, separator = frame_grid(origin), None
-        cells = _cleaned(_named(grid, reading.wanted), separator, reading)
-        refuse_units(cells)
-        refuse_totals(cells)
+        grid, separator = read_grid(origin, reading.wanted, reading.sheet, reading.encoding)
+        is_filled = np.zeros(len(grid), bool)
+        for _, column in grid.items():
+            is_filled |= _is_filled(column)
+        return _cleaned(grid[is_filled].reset_index(drop=True), separator, reading)
     except SurvnetsError as error:
-        if isinstance(origin, Path):
-            raise SurvnetsError(f"{origin.name}: {error}") from None
-        raise
+        raise SurvnetsError(f"{origin.name}: {error}") from None
+
+
+def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.DataFrame:
+    gaps = MISSING if reading.missing is None else [gap.lower() for gap in reading.missing]
+    columns = _with_numbers(_named(grid, reading.wanted), gaps, separator, reading)
+    for name, column in columns.items():
+        keep_case = name == reading.identifier
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            columns[name] = tidy_categories(column, gaps, keep_case=keep_case)
+        elif column.dtype == TEXT:
+            columns[name] = as_labels(column, keep_case=keep_case)
+    cells = pd.DataFrame(columns)
+    gap_codes = pd.to_numeric(pd.Series(gaps, dtype=object), errors="coerce").dropna()
+    if len(gap_codes):  # such as -99, also where a workbook or Parquet file stores it as a number
+        for name in cells.select_dtypes("number"):
+            cells[name] = cells[name].mask(cells[name].isin(gap_codes))
+    refuse_units(cells)
+    refuse_totals(cells)
     return cells
 
 
 def _named(grid: pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
-    """Without empty rows, and without the empty columns that have no name."""
-    limits.require_within(limits.COLUMNS, grid.shape[1], "The table", "columns", limits.SMALLER)
-    columns, names, is_filled = [], [], np.zeros(len(grid), bool)
-    for position, (name, column) in enumerate(grid.items(), start=1):
-        has_value = _is_filled(column)
-        if (name := tidy(str(name))) or has_value.any():
-            columns.append(column)
-            names.append(name or f"{UNNAMED}{position}")
-            is_filled |= has_value
-    if not is_filled.any():
+    """Tidy the names, and leave out the empty columns that have none."""
+    limits.require_within(limits.COLUMNS, grid.shape[1], "The table", "columns")
+    names = {}
+    for position, (name, column) in enumerate(grid.items()):
+        if (name := tidy(str(name))) or _is_filled(column).any():
+            names[position] = name or f"{UNNAMED}{position + 1}"
+    table = grid.iloc[:, list(names)].set_axis(list(names.values()), axis=1)
+    if table.empty:
         raise SurvnetsError("The table has no rows below its header. Export it again.")
-    table = pd.concat(columns, axis=1).set_axis(names, axis=1)
-    table = table if is_filled.all() else table[is_filled].reset_index(drop=True)
-    return as_table(table).rename(columns=renaming(names, wanted))
+    return as_table(table).rename(columns=renaming(table.columns, wanted))
 
 
 def _is_filled(column: pd.Series) -> np.ndarray:
@@ -80,46 +106,33 @@ def _is_filled(column: pd.Series) -> np.ndarray:
     return np.asarray(pc.binary_length(pc.utf8_trim_whitespace(pa.array(column.array)))) > 0
 
 
-def _tidied(text: pd.Series) -> pd.Series:
-    text = text.fillna("").str.strip()
-    is_plain = pc.ascii_is_printable(pa.array(text)).to_numpy(zero_copy_only=False)
-    if (is_untidy := ~is_plain | text.str.contains("  ", regex=False)).any():
-        odd = text[is_untidy]
-        text = text.mask(is_untidy, odd.map({cell: tidy(cell) for cell in odd.unique()}))
-    return text.mask(text == "")
-
-
-def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.DataFrame:
-    spellings = MISSING if reading.missing is None else [own.lower() for own in reading.missing]
-    gaps = pa.array(["", *spellings, *map(str.upper, spellings)], pa.large_string())
-    columns, texts, shown = dict(grid.items()), {}, {}
+def _with_numbers(
+    table: pd.DataFrame, gaps: Sequence[str], separator: str | None, reading: Reading
+) -> dict[str, pd.Series]:
+    """Tidy each column of text, and read it as numbers if that is what it holds."""
+    columns = dict(table.items())
+    exact_gaps = pa.array(["", *gaps, *map(str.upper, gaps)], pa.large_string())
+    shown_in_file: set[Mark] = set()
+    undecided: dict[str, set[Mark]] = {}  # the marks that each of the remaining columns shows
     for name, column in columns.items():
         if column.dtype != TEXT:
             continue
-        if name not in reading.codes and (plain := notation.plain_numbers(column, gaps)):
-            columns[name], shown[name] = plain
-            continue
-        text = _tidied(column)
-        texts[name] = text = text.mask(text.str.lower().isin(spellings))
-        if name not in reading.codes and (marks := notation.shown_marks(text)) is not None:
-            shown[name] = marks
-    in_file = {mark for marks in shown.values() for mark in marks}
-    for name, text in texts.items():
-        if name in shown:
-            mark = notation.only(shown[name]) or reading.decimal or notation.only(in_file)
-            if mark is None:
-                mark = _usual_mark(text, None if in_file else separator or "", reading)
-            text = notation.with_plain_numbers(text, mark)
-        if text.dtype == TEXT:
-            text = text if name == reading.identifier else _with_one_spelling(text)
-            text = pd.Series(text.to_numpy(object, na_value=None), dtype=object)
-        columns[name] = text
-    cells = pd.DataFrame(columns)
-    codes = pd.to_numeric(pd.Series(spellings, dtype=object), errors="coerce").dropna()
-    if len(codes):  # such as -99, also where a workbook or Parquet file stores it as a number
-        for name in cells.select_dtypes("number"):
-            cells[name] = cells[name].mask(cells[name].isin(codes))
-    return cells
+        if name in reading.codes:
+            columns[name] = tidy_cells(column, gaps)
+        elif plain := notation.plain_numbers(column, exact_gaps):
+            columns[name], marks = plain
+            shown_in_file |= marks
+        else:
+            columns[name] = tidy_cells(column, gaps)
+            if (shown := notation.shown_marks(columns[name])) is not None:
+                undecided[name] = shown
+                shown_in_file |= shown
+    for name, shown in undecided.items():
+        mark = notation.only(shown) or reading.decimal or notation.only(shown_in_file)
+        if mark is None:
+            mark = _usual_mark(columns[name], None if shown_in_file else separator or "", reading)
+        columns[name] = notation.with_plain_numbers(columns[name], mark)
+    return columns
 
 
 def _usual_mark(text: pd.Series, separator: str | None, reading: Reading) -> Mark:
@@ -136,24 +149,3 @@ def _usual_mark(text: pd.Series, separator: str | None, reading: Reading) -> Mar
             "data.decimal=comma."
         )
     return mark
-
-
-def _with_one_spelling(text: pd.Series) -> pd.Series:
-    """Labels that differ in letter case alone take the commonest spelling."""
-    spelt = text.dropna().drop_duplicates()
-    lower = spelt.str.lower()
-    is_dash, n_labels = lower.isin(DASHES), lower.nunique()
-    # Beside a plus, or beside one other label, a dash says "negative" or "no".
-    if (
-        is_dash.any()
-        and n_labels - is_dash.sum() > 1
-        and not lower.str.contains("+", regex=False).any()
-    ):
-        text = text.mask(text.isin(DASHES))
-    # Where case is all that differs, as in the genotypes AA, Aa and aa, it has a meaning.
-    if n_labels in (1, len(lower)):
-        return text
-    table = pd.DataFrame({"spelt": spelt, "lower": lower, "n": spelt.map(text.value_counts())})
-    table = table.sort_values(["n", "spelt"], ascending=False)
-    commonest = table.groupby("lower")["spelt"].transform("first")
-    return text.map(dict(zip(table["spelt"], commonest, strict=True))).astype(TEXT)

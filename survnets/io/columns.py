@@ -18,6 +18,7 @@ _QUANTITY = re.compile(r"(?:[^\w\s]{1,3} ?)?\d[\d.,' ]*(?:[^\d\s]\D{0,11}\d?)?")
 
 
 def is_categorical(column: pd.Series) -> bool:
+    """Tell whether a column holds levels rather than numbers. Dates are refused."""
     if column.dtype.kind in "mM":
         raise SurvnetsError(
             f"Column '{column.name}' holds dates or durations. Turn it into a number, such as an "
@@ -27,13 +28,13 @@ def is_categorical(column: pd.Series) -> bool:
 
 
 def labels(column: pd.Series) -> pd.Series:
-    """The values as text, or None. A code reads the same whether it is stored as 2, 2.0 or "2"."""
+    """Write the values as text or None, indexed from 0. 2, 2.0 and "2" give the same label."""
     codes, values = pd.factorize(column)
     return pd.Series(np.array([*map(_label, values), None], dtype=object)[codes], dtype=object)
 
 
 def distinct_labels(column: pd.Series) -> list[str]:
-    """The levels that a column holds, baseline first: as a Categorical declares, else in_order."""
+    """List a column's levels, baseline first: as a Categorical declares them, or else sorted."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         held = column.cat.remove_unused_categories().cat.categories
         return list(dict.fromkeys(map(_label, held)))
@@ -45,7 +46,7 @@ def _label(value: Any) -> str:
 
 
 def numbers(column: pd.Series) -> np.ndarray:
-    """The values as floats, NaN where missing."""
+    """Read the values as floats, NaN where missing. Text and infinities are refused."""
     values, is_stray = _read_numbers(column)
     if (wrong := is_stray | np.isinf(values)).any():
         raise _strays(column[wrong])
@@ -53,7 +54,12 @@ def numbers(column: pd.Series) -> np.ndarray:
 
 
 def typed(column: pd.Series, *, categorical: bool = False) -> pd.Series:
-    """Numbers if most cells are numbers, and then a stray cell is an error; otherwise text."""
+    """Read a column as numbers if most cells are numbers, and otherwise as labels.
+
+    Args:
+        column: The cells. Among numbers, any other cell is refused.
+        categorical: Read labels, even if they look like numbers.
+    """
     if categorical or isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "b":
         return _levels(column)
     if not is_categorical(column):
@@ -66,24 +72,19 @@ def typed(column: pd.Series, *, categorical: bool = False) -> pd.Series:
     n_numbers = np.count_nonzero(~np.isnan(values))
     if not (n_numbers >= max(is_stray.sum(), 1) or holds_quantities(column)):
         return _levels(column)
-    if is_stray.any() and not n_numbers:
-        cells = named_cells(column[is_stray].head(3))
-        raise SurvnetsError(
-            f"Column '{column.name}' must hold numbers alone, but has {cells}, and so on. Remove "
-            "the unit or sign or, if it holds codes, add it to data.categorical."
-        )
     if is_stray.any():
         raise _strays(column[is_stray], " If it holds codes, add it to data.categorical.")
     return pd.Series(numbers(column), name=column.name)
 
 
 def is_whole(values: ArrayLike) -> bool:
+    """Tell whether all values are whole numbers."""
     floats = np.asarray(values, dtype=float)
     return bool((floats == np.round(floats)).all())
 
 
 def holds_quantities(column: pd.Series) -> bool:
-    """Whether cells such as ``12 mg`` or ``<0.5`` take too many values to be levels."""
+    """Tell whether cells such as ``12 mg`` or ``<0.5`` take too many values to be levels."""
     distinct = labels(column.dropna().drop_duplicates().head(1000))
     n_quantities = sum(bool(_QUANTITY.fullmatch(cell)) for cell in distinct)
     is_many = n_quantities > min(FEW_LEVELS, max(column.count() / 2, 4))
@@ -99,6 +100,7 @@ def _levels(column: pd.Series) -> pd.Series:
 
 
 def require_few_levels(name: Any, n_levels: int) -> None:
+    """Refuse the column ``name`` if it has more levels than the limit."""
     remedy = "Merge the rare ones, or leave it out with data.drop."
     limits.require_within(limits.LEVELS, n_levels, f"Column '{name}'", "levels", remedy)
 
@@ -118,12 +120,12 @@ def _read_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 def _strays(cells: pd.Series, remedy: str = "") -> SurvnetsError:
     return SurvnetsError(
         f"Column '{cells.name}' must hold finite numbers, but has {named_cells(cells)}. Correct or "
-        f"empty those cells, and remove any row of units, totals or notes.{remedy}"
+        f"empty those cells, and remove any unit and any row of units, totals or notes.{remedy}"
     )
 
 
 def as_table(X: Any) -> pd.DataFrame:
-    """A DataFrame with distinct text column names. An array's are ``x0``, ``x1`` and so on."""
+    """Make a DataFrame with distinct text column names; an array's are ``x0``, ``x1``, ..."""
     if not isinstance(X, pd.DataFrame):
         if np.ndim(X) != 2:
             raise SurvnetsError("X must be a table of rows and columns, even for one patient.")

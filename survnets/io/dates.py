@@ -26,9 +26,11 @@ _RECENT_SERIALS = 29_221, 51_136  # 1980 to 2039
 
 
 def read_dates(column: pd.Series, order: DateOrder | None = None) -> pd.Series:
-    """Timestamps under the column's own index and name, NaT where it is empty.
+    """Read timestamps under the column's index and name, NaT where it is empty.
 
-    ``order`` settles dates such as 01/02/2024. Without it, the column itself must: by a 13/02/2024.
+    Args:
+        column: Dates as text, as timestamps or as a spreadsheet's day numbers.
+        order: Settles dates such as 01/02/2024. Without it the column must, by a 13/02/2024.
     """
     if column.dtype.kind == "M":
         return pd.to_datetime(column, utc=True).dt.tz_localize(None).astype("datetime64[us]")
@@ -61,15 +63,15 @@ def read_dates(column: pd.Series, order: DateOrder | None = None) -> pd.Series:
 
 
 def shown_order(*columns: pd.Series) -> DateOrder | None:
-    """The order that the columns of one file show by a day past the 12th, if they do."""
+    """Find the order that the columns of one file show by a day past the 12th, if they do."""
     examples: dict[DateOrder, str] = {}
     for column in columns:
-        parts = _distinct(column)[1].str.extract(_YEAR_LAST)[[0, 1]].dropna().astype(int)
+        text = _distinct(column)[1]
+        parts = text.str.extract(_YEAR_LAST)[[0, 1]].dropna().astype(int)
         orders: dict[DateOrder, int] = {"day_first": 0, "month_first": 1}
         for order, day in orders.items():
             if (shows := (parts[day] > 12) & (parts[1 - day] <= 12)).any():
-                example = _distinct(column)[1][shows.idxmax()]
-                examples.setdefault(order, f"'{example}' in column '{column.name}'")
+                examples.setdefault(order, f"'{text[shows.idxmax()]}' in column '{column.name}'")
     if len(examples) > 1:
         raise SurvnetsError(
             f"The dates are in both orders: {' and '.join(examples.values())}. "
@@ -79,7 +81,7 @@ def shown_order(*columns: pd.Series) -> DateOrder | None:
 
 
 def holds_dates(column: pd.Series) -> bool:
-    """Whether most of the first filled cells look like dates, and not like mere numbers."""
+    """Tell whether most of the first filled cells look like dates, and not like mere numbers."""
     if column.dtype.kind in "biufmM":
         return column.dtype.kind == "M"
     text = labels(column.dropna().head(200))
@@ -87,7 +89,7 @@ def holds_dates(column: pd.Series) -> bool:
 
 
 def holds_serial_dates(column: pd.Series) -> bool:
-    """Whether many whole numbers all lie where a spreadsheet keeps the days of recent decades."""
+    """Tell whether many whole numbers all lie among a spreadsheet's days of recent decades."""
     if column.dtype.kind not in "iuf":
         return False
     values = column.dropna().to_numpy(float)
@@ -103,10 +105,8 @@ def _distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
 def _full_year(year: pd.Series) -> pd.Series:
     """Two digits stand for the latest such year that is at most ten years ahead."""
     latest = date.today().year + 10
-    return year.map(
-        lambda own: own if len(own) == 4 else str(latest - (latest - int(own)) % 100),
-        na_action="ignore",
-    ).astype(object)
+    full_years = {f"{full % 100:02}": str(full) for full in range(latest - 99, latest + 1)}
+    return year.map(lambda digits: full_years.get(digits, digits)).astype(object)
 
 
 def _parse(text: pd.Series) -> pd.Series:

@@ -19,11 +19,16 @@ from survnets.io.workbook import is_workbook, read_workbook
 def read_grid(
     path: Path, wanted: Collection[str], sheet: str | None, encoding: str | None
 ) -> tuple[pd.DataFrame, str | None]:
-    """The rows below the header as they are stored, and the separator if the file is text."""
+    """Read the rows below the header as they are stored, and the separator if the file is text.
+
+    Args:
+        path: The file.
+        wanted: Column names, by which the header and the sheet are found.
+        sheet: A workbook's sheet, by name or by its number from 1.
+        encoding: The code page of a text file, or None to detect it.
+    """
     try:
-        limits.require_within(
-            limits.FILE_BYTES, path.stat().st_size, "The file", "bytes", limits.SMALLER
-        )
+        limits.require_within(limits.FILE_BYTES, path.stat().st_size, "The file", "bytes")
         raw = path.read_bytes()
     except OSError as error:
         if not path.exists() and path.parent.is_dir() and (tables := _tables_in(path.parent)):
@@ -47,7 +52,7 @@ def _read_parquet(raw: bytes) -> pd.DataFrame:
     try:
         file = pq.ParquetFile(io.BytesIO(raw))
         size = file.metadata.num_rows * file.metadata.num_columns
-        limits.require_within(limits.CELLS, size, "The table", "cells", limits.SMALLER)
+        limits.require_within(limits.CELLS, size, "The table", "cells")
         grid = file.read().to_pandas()
     except (pa.ArrowException, OSError) as error:
         raise SurvnetsError(f"The file is no readable Parquet ({error}). Save it again.") from None
@@ -55,7 +60,7 @@ def _read_parquet(raw: bytes) -> pd.DataFrame:
 
 
 def frame_grid(frame: pd.DataFrame) -> pd.DataFrame:
-    """A DataFrame as ``read_grid`` gives a file's rows. A named index becomes a column."""
+    """Give a DataFrame the form that ``read_grid`` returns. A named index becomes a column."""
     grid = as_table(frame.reset_index(drop=not any(frame.index.names)))
     for name in grid.select_dtypes([object, "string"]):
         grid[name] = grid[name].map(cell_text, na_action="ignore").astype(TEXT).fillna("")

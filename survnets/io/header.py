@@ -10,24 +10,35 @@ ROWS_SEARCHED = 100
 
 @dataclass(frozen=True)
 class Header:
-    """``n_named`` counts the wanted names in it, and ``n_filled`` all of its names."""
+    """A row that may be the header.
+
+    Attributes:
+        row: Its position, from 0.
+        names: Its cells.
+        n_named: How many of the wanted names it holds.
+        n_filled: How many of its cells are not empty.
+    """
 
     row: int
+    names: Sequence[str]
     n_named: int
     n_filled: int
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> Header:
-    """The row with most of the wanted names; without any, the first of nearly full width."""
+    """Find the row with most of the wanted names; without any, the first of nearly full width."""
     canonical_names = {canonical(name) for name in wanted}
-    filled = [[cell for cell in row if cell.strip()] for row in rows[:ROWS_SEARCHED]] or [[]]
-    widest = max(map(len, filled))
-    found = [
-        Header(index, len(canonical_names.intersection(map(canonical, row))), len(row))
-        for index, row in enumerate(filled)
-    ]
+    candidates = []
+    for position, row in enumerate(rows[:ROWS_SEARCHED] or [[]]):
+        filled = [canonical(cell) for cell in row if cell.strip()]
+        n_named = len(canonical_names.intersection(filled))
+        candidates.append(Header(position, row, n_named, len(filled)))
+    widest = max(header.n_filled for header in candidates)
+    wide = [header for header in candidates if 2 * header.n_filled > widest]
     # A line such as "Time, 09:30" above the table has one of the names, but is too short.
-    named = [own for own in found if own.n_named > (2 * own.n_filled <= widest)]
+    named = [
+        header for header in candidates if header.n_named > 1 or (header.n_named and header in wide)
+    ]
     if named:
-        return max(named, key=lambda own: (own.n_named, own.n_filled))
-    return next((own for own in found if 2 * own.n_filled > widest), Header(0, 0, len(filled[0])))
+        return max(named, key=lambda header: (header.n_named, header.n_filled))
+    return (wide or candidates)[0]

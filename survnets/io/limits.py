@@ -8,9 +8,10 @@ CELLS = 300_000_000
 COLUMNS = 50_000
 LEVELS = 1_000
 
-SMALLER = "Save only the rows and columns that you need."
+_SMALLER = "Save only the rows and columns that you need."
 
 
-def require_within(limit: int, size: int, subject: str, unit: str, remedy: str) -> None:
+def require_within(limit: int, size: int, subject: str, unit: str, remedy: str = _SMALLER) -> None:
+    """Refuse a ``size`` above ``limit``, in the words "``subject`` has ``size`` ``unit``"."""
     if size > limit:
         raise SurvnetsError(f"{subject} has {size:,} {unit}, and the limit is {limit:,}. {remedy}")

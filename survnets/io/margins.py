@@ -18,7 +18,7 @@ _FIRST_ROWS, _LAST_ROWS = 30, 4
 
 
 def refuse_units(cells: pd.DataFrame) -> None:
-    """The first row has no number at all, and words where the rows below have numbers."""
+    """Refuse a first row without any number that has words where the rows below have numbers."""
     head = cells.head(_FIRST_ROWS).select_dtypes(object)
     is_number = head.map(lambda cell: isinstance(cell, str) and bool(_NUMBER.fullmatch(cell)))
     if cells.head(1).select_dtypes("number").notna().any(axis=None) or is_number[:1].any(axis=None):
@@ -33,23 +33,27 @@ def refuse_units(cells: pd.DataFrame) -> None:
 
 
 def refuse_totals(cells: pd.DataFrame) -> None:
-    """A label such as total can also be a kind of surgery, so the numbers must bear it out."""
+    """Refuse one of the last rows if it holds the sums, means or medians of those above.
+
+    A label such as total can also be a kind of surgery, so the numbers must bear it out.
+    """
     numeric, text = cells.select_dtypes("number"), cells.select_dtypes(object)
     values = numeric.to_numpy(float, na_value=np.nan)
     summands = np.where(np.isfinite(values), values, 0)
     for row in range(max(len(cells) - _LAST_ROWS, 2), len(cells)):
-        above, own, is_filled = summands[:row], values[row], np.isfinite(values[row])
+        above, candidate, is_filled = summands[:row], values[row], np.isfinite(values[row])
         titles = [
             name
             for name, cell in text.iloc[row].items()
             if _LABEL.fullmatch(str(cell)) and (text[name] == cell).sum() == 1
         ]
-        fits = np.isclose(own, above.sum(axis=0), rtol=1e-3)
+        fits = np.isclose(candidate, above.sum(axis=0), rtol=1e-3)
         if fits.any():
             fits &= np.count_nonzero(above, axis=0) >= (2 if titles else 5)
         if titles and row >= 5 and is_filled.sum() > 1:
-            is_mean = np.abs(own - numeric[:row].mean().to_numpy()) <= 0.02 * np.ptp(above, axis=0)
-            is_median = np.isclose(own, numeric[:row].median().to_numpy(), rtol=1e-3)
+            from_mean = np.abs(candidate - numeric[:row].mean().to_numpy())
+            is_mean = from_mean <= 0.02 * np.ptp(above, axis=0)
+            is_median = np.isclose(candidate, numeric[:row].median().to_numpy(), rtol=1e-3)
             fits |= is_filled & (is_mean[is_filled].all() | is_median[is_filled].all())
         if fits.sum() >= (1 if titles else max(2, is_filled.sum() / 2)):
             named = cells.iloc[row][[*titles, *numeric.columns[fits]]]

@@ -1,7 +1,6 @@
 """Numbers as people write them: with a decimal point or comma, and with thousands apart."""
 
 import re
-from collections.abc import Iterable
 from datetime import datetime, time
 from decimal import Decimal
 from typing import Any, Literal
@@ -29,19 +28,23 @@ _CELLS_JUDGED = 5_000
 
 
 def cell_text(cell: Any) -> str:
-    """A typed cell of a workbook or Parquet file, as text that can be read only one way."""
+    """Write a typed cell of a workbook or Parquet file as text that can be read only one way."""
     if isinstance(cell, Decimal) and cell != cell.to_integral_value():
         cell = float(cell)
     if isinstance(cell, float):
         text = str(int(cell)) if cell.is_integer() else repr(cell)
-        return text + "0" * bool(re.fullmatch(_EITHER_WAY, text))
+        return f"{text}0" if re.fullmatch(_EITHER_WAY, text) else text
     if isinstance(cell, datetime) and cell.time() == time():
         return str(cell.date())
     return str(cell)
 
 
 def plain_numbers(text: pd.Series, gaps: pa.Array) -> tuple[np.ndarray, set[Mark]] | None:
-    """A short cut for numbers beyond doubt; also the mark that they show."""
+    """Read a column quickly if every cell is one of the ``gaps`` or a number beyond doubt.
+
+    Returns:
+        The numbers and the decimal marks that they show, or None for any other column.
+    """
     cells = pa.array(text.array)
     cells = pc.if_else(pc.is_in(cells, gaps), None, cells)
     if (values := _floats(cells)) is None:
@@ -54,7 +57,7 @@ def plain_numbers(text: pd.Series, gaps: pa.Array) -> tuple[np.ndarray, set[Mark
 
 
 def shown_marks(text: pd.Series) -> set[Mark] | None:
-    """The decimal marks that a column shows beyond doubt; None if it is not mostly numbers."""
+    """Find the decimal marks that a column shows beyond doubt; None unless mostly numbers."""
     sample = _unspaced(text.dropna().head(_CELLS_JUDGED))
     point, comma = (sample.str.fullmatch(form) for form in _FORMS.values())
     if 2 * (point | comma).sum() < (sample.str.contains(r"\d")).sum() or not (point | comma).any():
@@ -63,18 +66,18 @@ def shown_marks(text: pd.Series) -> set[Mark] | None:
     return {mark for mark, is_shown in shown.items() if is_shown}
 
 
-def only(marks: Iterable[Mark]) -> Mark | None:
-    distinct = set(marks)
-    return distinct.pop() if len(distinct) == 1 else None
+def only(marks: set[Mark]) -> Mark | None:
+    """Return the mark if there is exactly one."""
+    return next(iter(marks)) if len(marks) == 1 else None
 
 
 def unclear_cells(text: pd.Series) -> pd.Series:
-    """Those such as 1,234, which are a thousand times more one way than the other."""
-    return text[text.str.fullmatch(_EITHER_WAY).fillna(False)]
+    """Select the cells such as 1,234, which are a thousand times more one way than the other."""
+    return text[text.str.fullmatch(_EITHER_WAY, na=False)]
 
 
 def with_plain_numbers(text: pd.Series, mark: Mark) -> pd.Series:
-    """Floats if every cell is a number; otherwise text, in which the numbers are written plainly.
+    """Return floats if every cell is a number, and else text whose numbers are written plainly.
 
     ``mark`` decides only the cells that can be read both ways.
     """
@@ -83,9 +86,9 @@ def with_plain_numbers(text: pd.Series, mark: Mark) -> pd.Series:
         if (floats := _floats(pa.array(quick.array))) is not None:
             return pd.Series(floats, text.index)
     plain, is_read = _unspaced(text), pd.Series(False, text.index)
-    for own in sorted(_FORMS, key=lambda own: own != mark):
-        fits = plain.str.fullmatch(_FORMS[own]).fillna(False).astype(bool) & ~is_read
-        ungrouped = plain.str.replace("," if own == "." else ".", "", regex=False)
+    for decimal in sorted(_FORMS, key=lambda candidate: candidate != mark):
+        fits = plain.str.fullmatch(_FORMS[decimal], na=False) & ~is_read
+        ungrouped = plain.str.replace("," if decimal == "." else ".", "", regex=False)
         text = text.mask(fits, ungrouped.str.replace(",", ".", regex=False))
         is_read |= fits
     floats = _floats(pa.array(text.array))
@@ -94,10 +97,8 @@ def with_plain_numbers(text: pd.Series, mark: Mark) -> pd.Series:
 
 def _unspaced(text: pd.Series) -> pd.Series:
     text = text.str.replace("\N{MINUS SIGN}", "-", regex=False)
-    is_spaced = text.str.fullmatch(_SPACED).fillna(False).astype(bool)
-    if not is_spaced.any():
-        return text
-    return text.mask(is_spaced, text.str.replace(r"[^\d.,+-]", "", regex=True))
+    is_spaced = text.str.fullmatch(_SPACED, na=False)
+    return text.mask(is_spaced, text[is_spaced].str.replace(r"[^\d.,+-]", "", regex=True))
 
 
 def _floats(cells: pa.Array) -> np.ndarray | None:

@@ -15,19 +15,19 @@ _CODE = re.compile(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?")
 
 
 def tidy(text: str) -> str:
-    """With composed accents, single spaces inside, and none around."""
+    """Compose the accents, and leave single spaces inside and none around."""
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
 
 
 def canonical(text: str) -> str:
-    """What is left without letter case and spacing; and of a code such as 07.0, its number."""
+    """Reduce a name to what matters: no letter case or spacing, and 07.0 the same as 7."""
     text = tidy(text).casefold().replace(" ", "").replace("_", "")
     code = _CODE.fullmatch(text)
     return f"{code[1]}{code[2]}.{code[3] or ''}" if code else text
 
 
 def matches(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
-    """For each wanted spelling, the present one that is the same, or alone is like it."""
+    """Map each ``wanted`` spelling to the ``present`` one that is the same, or alone is like it."""
     wanted, exact = sorted(wanted), set(present)
     found = {name: name for name in wanted if name in exact}
     if len(found) < len(wanted):
@@ -35,24 +35,24 @@ def matches(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
         for name in exact:
             alike.setdefault(canonical(name), []).append(name)
         for name in wanted:
-            if name not in found and len(own := alike.get(canonical(name), [])) == 1:
-                found[name] = own[0]
+            if name not in found and len(similar := alike.get(canonical(name), [])) == 1:
+                found[name] = similar[0]
     return found
 
 
 def renaming(present: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
-    """New names for those columns that are wanted under another spelling."""
+    """Map each ``present`` name that is ``wanted`` under another spelling to that spelling."""
     found = matches(wanted, present)
     return {old: new for new, old in found.items() if old not in found}
 
 
 def words(name: str) -> list[str]:
-    """``PatientID_2`` has the words patient and id."""
+    """Split a name into lower-case words: ``PatientID_2`` has the words patient and id."""
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
 def in_order(labels: Iterable[str]) -> list[str]:
-    """By value if all are numbers, and otherwise alphabetical, whatever the letter case."""
+    """Sort by value if all are numbers, and otherwise alphabetically, whatever the letter case."""
     alphabetical = sorted(labels, key=lambda label: (label.casefold(), label))
     try:
         return sorted(alphabetical, key=float)

@@ -4,11 +4,10 @@ import io
 import re
 import zipfile
 from collections.abc import Collection
-from datetime import timedelta
 from typing import Any
 
-import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from survnets.errors import SurvnetsError, listing, unknown
@@ -23,11 +22,12 @@ _LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 
 
 def is_workbook(raw: bytes) -> bool:
+    """Tell by a file's first bytes whether it is a workbook."""
     return raw.startswith((_ZIP, _OLD_EXCEL))
 
 
 def read_workbook(raw: bytes, wanted: Collection[str], sheet: str | None) -> pd.DataFrame:
-    """The rows below the header of ``sheet``, or else of the one sheet with the wanted columns."""
+    """Read the rows below the header of ``sheet``, or of the one sheet with the wanted columns."""
     try:
         if raw.startswith(_ZIP):
             _check_size(zipfile.ZipFile(io.BytesIO(raw)))
@@ -37,7 +37,7 @@ def read_workbook(raw: bytes, wanted: Collection[str], sheet: str | None) -> pd.
         sheets = {
             name: book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names
         }
-        heads = {name: _rows(own, has_merges, ROWS_SEARCHED) for name, own in sheets.items()}
+        heads = {name: _rows(sheets[name], has_merges, ROWS_SEARCHED) for name in names}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise SurvnetsError(
             f"The file cannot be opened as a workbook ({error}). Save it again as .xlsx or .csv, "
@@ -51,11 +51,10 @@ def read_workbook(raw: bytes, wanted: Collection[str], sheet: str | None) -> pd.
     if not headers:
         return pd.DataFrame()
     name = _only_sheet(headers)
-    header, *rows = _rows(sheets[name], has_merges)[headers[name].row :]
-    columns = {index: _column(cells) for index, cells in enumerate(zip(*rows, strict=True))}
-    return pd.DataFrame(columns, columns=range(len(header))).set_axis(
-        [cell_text(cell) for cell in header], axis=1
-    )
+    header = headers[name]
+    rows = _rows(sheets[name], has_merges)[header.row + 1 :]
+    grid = pd.DataFrame(rows, columns=range(len(header.names)), dtype=object)
+    return grid.apply(_column).set_axis(header.names, axis=1)
 
 
 def _rows(sheet: CalamineSheet, has_merges: bool, most: int | None = None) -> list[list[Any]]:
@@ -90,7 +89,7 @@ def _named(sheet: str, names: list[str]) -> str:
 
 
 def _only_sheet(headers: dict[str, Header]) -> str:
-    merits = {name: (own.n_named, own.n_filled > 1) for name, own in headers.items()}
+    merits = {name: (header.n_named, header.n_filled > 1) for name, header in headers.items()}
     best = [name for name, merit in merits.items() if merit == max(merits.values())]
     if len(best) > 1:
         raise SurvnetsError(
@@ -100,9 +99,9 @@ def _only_sheet(headers: dict[str, Header]) -> str:
     return best[0]
 
 
-def _column(cells: tuple[Any, ...]) -> pd.Series:
-    if all(type(cell) is float or cell == "" for cell in cells):
-        return pd.Series([np.nan if cell == "" else cell for cell in cells], dtype=float)
-    if all(isinstance(cell, timedelta) for cell in cells):
-        return pd.Series(cells)
-    return pd.Series([cell_text(cell) for cell in cells], dtype=TEXT)
+def _column(cells: pd.Series) -> pd.Series:
+    """Keep a column of numbers or of durations as it is, and make text of any other."""
+    filled = cells.where(cells != "")
+    if infer_dtype(filled) in ("floating", "timedelta"):
+        return filled.infer_objects()
+    return cells.map(cell_text).astype(TEXT)

@@ -35,7 +35,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
 
 
 def remove_drafts(folder: Path) -> None:
-    """Those that a killed process left."""
+    """Remove the drafts that a killed process left in a folder."""
     for draft in list(folder.rglob(f"{_DRAFT}*")):
         _remove(draft)
 
@@ -48,16 +48,18 @@ def _remove(draft: Path) -> None:
 
 
 def write_text(text: str, path: Path) -> None:
+    """Write text as UTF-8, whole or not at all."""
     with atomic_write(path) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
 def write_json(content: Any, path: Path) -> None:
+    """Write indented JSON, whole or not at all."""
     write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", path)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    """Write a table. Text that a spreadsheet would take for a formula gets an apostrophe."""
     safe = table.copy(deep=False)
     for position, (_, column) in enumerate(table.items()):
         if column.dtype.kind == "O":

@@ -110,8 +110,7 @@ def test_forms(read, form):
 
 def test_parquet(read):
     assert_clean(read(TYPED.to_parquet(), "table.PARQUET"))
-    untidy = TYPED.assign(site=(TYPED["site"] + " ").astype("category"))
-    assert_clean(read(untidy.to_parquet(), "table.parquet"))
+    assert_clean(read(TYPED.assign(site=TYPED["site"] + " ").to_parquet(), "table.parquet"))
     assert_clean(read(TYPED.astype("string").set_index("time").to_parquet(), "table.parquet"))
 
 
@@ -186,6 +185,7 @@ def test_a_decimal_mark_in_doubt_is_refused_until_it_is_named(read, separator, c
         (CLEAN.replace("61.25", "61,25"), "more cells than the header.*'Zürich' in row 1"),
         (CLEAN + CLEAN.partition("\n")[2] * 30 + "1,1,1,1,1,1,1,1\n", "Line 157 has 8 cells"),
         (CLEAN.replace("North", '"North'), "quotation mark opens"),
+        pytest.param(CLEAN + '1,1,1,1,"a\n' + "1,1,1,1,a\n" * 20_000, "mark opens", id="long"),
         (CLEAN.replace("Zürich", '"'), "stray quotation mark in row 1"),
         (CLEAN.replace("platelets", "site"), "Several columns are named site"),
         (CLEAN.replace("time", "tme"), "Did you mean 'tme'.*data.time"),
@@ -217,9 +217,7 @@ def with_column(cells):
     ],
 )
 def test_quantities_never_become_a_category(read, cells):
-    with pytest.raises(
-        SurvnetsError, match=r"'x' must hold (finite numbers|numbers alone).* in row 1\b"
-    ):
+    with pytest.raises(SurvnetsError, match=r"'x' must hold finite numbers.* in row 1\b"):
         read(with_column(cells))
 
 

@@ -1,0 +1,46 @@
+"""Columns of text, tidied so that one label has one spelling."""
+
+from collections.abc import Collection
+
+import pandas as pd
+
+from survnets.io.columns import labels
+from survnets.io.notation import TEXT
+from survnets.io.spelling import DASHES, tidy
+
+
+def tidy_cells(text: pd.Series, gaps: Collection[str]) -> pd.Series:
+    """Tidy each cell's spacing and accents, and empty those that in lower case are ``gaps``."""
+    text = text.fillna("").str.strip()
+    # Most cells need no more than that, and Python is slow.
+    untidy = text[text.str.contains("[^ -~]|  ")]
+    text.loc[untidy.index] = untidy.map({cell: tidy(cell) for cell in untidy.unique()})
+    return text.mask(text.str.lower().isin(["", *gaps]))
+
+
+def as_labels(text: pd.Series, *, keep_case: bool) -> pd.Series:
+    """Turn tidy cells into strings or None, each label in one spelling unless ``keep_case``."""
+    if not keep_case:
+        text = _with_one_spelling(text)
+    return pd.Series(text.to_numpy(object, na_value=None), dtype=object)
+
+
+def tidy_categories(column: pd.Series, gaps: Collection[str], *, keep_case: bool) -> pd.Series:
+    """Tidy a Categorical's labels as those of text, and keep the order that it declares."""
+    text = as_labels(tidy_cells(labels(column).astype(TEXT), gaps), keep_case=keep_case)
+    levels = text.iloc[column.cat.codes.argsort()].dropna().unique()
+    return text.astype(pd.CategoricalDtype(levels, column.cat.ordered))
+
+
+def _with_one_spelling(text: pd.Series) -> pd.Series:
+    """Give labels that differ in letter case alone the commonest of their spellings."""
+    counts = text.value_counts().sort_index(ascending=False)
+    spellings = counts.sort_values(ascending=False, kind="stable").index.to_series()
+    lower = spellings.str.lower()
+    # Beside a plus, or beside one other label, a dash says "negative" or "no".
+    if lower[~lower.isin(DASHES)].nunique() > 1 and not lower.str.contains("+", regex=False).any():
+        text = text.mask(text.isin(DASHES))
+    # Where case is all that differs, as in the genotypes AA, Aa and aa, it has a meaning.
+    if lower.nunique() in (1, len(lower)):
+        return text
+    return text.map(spellings.groupby(lower).transform("first")).astype(TEXT)
