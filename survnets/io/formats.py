@@ -1,4 +1,4 @@
-"""Opening a file as CSV, a workbook or Parquet."""
+"""Opening a file as text, a workbook, Parquet, or the data file of a statistics program."""
 
 import io
 from collections.abc import Collection
@@ -10,10 +10,15 @@ import pyarrow.parquet as pq
 
 from survnets.errors import SurvnetsError, unknown
 from survnets.io import limits
+from survnets.io.archives import unpacked
 from survnets.io.columns import as_table
 from survnets.io.delimited import read_delimited
 from survnets.io.notation import TEXT, cell_text
+from survnets.io.statistical import READERS, read_statistical
 from survnets.io.workbook import is_workbook, read_workbook
+
+_PARQUET = (".parquet", ".pq")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", *_PARQUET, *READERS)
 
 
 def read_grid(
@@ -34,18 +39,21 @@ def read_grid(
         if not path.exists() and path.parent.is_dir() and (tables := _tables_in(path.parent)):
             raise unknown(f"file in {path.parent.absolute()} called", path.name, tables) from None
         raise SurvnetsError(f"Cannot read {path} ({error.strerror}). Check data.path.") from None
+    raw, name = unpacked(raw, path, _TABLE_SUFFIXES)
+    suffix = name.suffix.lower()
     if not raw:
         raise SurvnetsError("The file is empty. Export it again.")
     if is_workbook(raw):
         return read_workbook(raw, wanted, sheet), None
-    if path.suffix.lower() in (".parquet", ".pq"):
+    if suffix in _PARQUET:
         return _read_parquet(raw), None
+    if suffix in READERS:
+        return frame_grid(read_statistical(raw, suffix, encoding)), None
     return read_delimited(raw, wanted, encoding)
 
 
 def _tables_in(folder: Path) -> list[str]:
-    suffixes = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
-    return sorted(path.name for path in folder.glob("*") if path.suffix.lower() in suffixes)
+    return sorted(path.name for path in folder.glob("*") if path.suffix.lower() in _TABLE_SUFFIXES)
 
 
 def _read_parquet(raw: bytes) -> pd.DataFrame:

@@ -12,24 +12,25 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from survnets.errors import SurvnetsError, listing, unknown
 from survnets.io import limits
+from survnets.io.archives import ZIP
 from survnets.io.header import ROWS_SEARCHED, Header, find_header
 from survnets.io.notation import TEXT, cell_text
 from survnets.io.spelling import matches
 
-_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _OPEN_DOCUMENT = b"opendocument"
 _LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 
 
 def is_workbook(raw: bytes) -> bool:
     """Tell by a file's first bytes whether it is a workbook."""
-    return raw.startswith((_ZIP, _OLD_EXCEL))
+    return raw.startswith((ZIP, _OLD_EXCEL))
 
 
 def read_workbook(raw: bytes, wanted: Collection[str], sheet: str | None) -> pd.DataFrame:
     """Read the rows below the header of ``sheet``, or of the one sheet with the wanted columns."""
     try:
-        if raw.startswith(_ZIP):
+        if raw.startswith(ZIP):
             _check_size(zipfile.ZipFile(io.BytesIO(raw)))
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         names = book.sheet_names if sheet is None else [_named(sheet, book.sheet_names)]

@@ -2,7 +2,6 @@
 
 import io
 import unicodedata
-import zipfile
 
 import numpy as np
 import pandas as pd
@@ -262,10 +261,3 @@ def test_limits(read, monkeypatch, limit, content, name, message):
     monkeypatch.setattr(limits, limit, 2)
     with pytest.raises(SurvnetsError, match=f"{message}.*the limit is 2"):
         read(content, name)
-
-
-def test_a_zip_archive_is_no_workbook(read):
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        archive.writestr("table.csv", CLEAN)
-    with pytest.raises(SurvnetsError, match="cannot be opened as a workbook"):
-        read(content.getvalue())
