@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import chardet
@@ -19,7 +19,7 @@ from survnets.io.header import ROWS_SEARCHED, Header, find_header
 from survnets.io.notation import TEXT
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
-_SEPARATORS = ",;\t|"
+_SEPARATORS = ",;\t| "
 _HEAD_CHARACTERS = 2**22
 
 
@@ -31,12 +31,17 @@ class _Layout:
     header: Header
     n_lines_above: int
     regularity: float
+    has_row_names: bool
 
     @property
-    def merit(self) -> tuple[int, bool, float, int]:
-        """The wanted names decide; without them, how regular the rows are."""
-        width = len(self.header.names)
-        return self.header.n_named, width > 1, self.regularity, width
+    def merit(self) -> tuple[bool, int, bool, bool, float, int]:
+        """The wanted names decide; without them, how regular the rows are.
+
+        Spaces stand in any text, so they count only if all rows agree, and lose a tie.
+        """
+        width, is_space = len(self.header.names), self.separator == " "
+        is_possible = not is_space or self.regularity == 1
+        return is_possible, self.header.n_named, width > 1, not is_space, self.regularity, width
 
 
 def read_delimited(
@@ -51,7 +56,9 @@ def read_delimited(
     layout = max(layouts, key=lambda layout: layout.merit)
     names, separator = layout.header.names, layout.separator
     limits.require_within(limits.COLUMNS, len(names), "The table", "columns")
-    body = text.split("\n", layout.n_lines_above)[-1]
+    body = _unescaped(text.split("\n", layout.n_lines_above)[-1], separator)
+    if layout.has_row_names:
+        body = f'""{separator}{body}'
     grid = _parse_regular(body, separator, len(names))
     if grid is None:
         grid = _parse_ragged(body, layout)
@@ -77,22 +84,45 @@ def _decode(raw: bytes, encoding: str | None) -> str:
         ) from None
 
 
+def _unescaped(text: str, separator: str) -> str:
+    """R's write.table puts a backslash before a quotation mark in a cell, where CSV doubles it."""
+    return text.replace('\\"', '""') if separator == " " else text
+
+
 def _layout(lines: list[str], separator: str, wanted: Collection[str]) -> _Layout:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    unescaped = (_unescaped(line, separator) for line in lines)
+    reader = csv.reader(unescaped, delimiter=separator, skipinitialspace=True)
     rows, starts = [], [0]
     with suppress(csv.Error):  # under the wrong separator, a wide row is one overlong field
         for row in islice(reader, ROWS_SEARCHED):
             rows.append(row)
             starts.append(reader.line_num)
     header = find_header(rows, wanted)
-    widths = [len(row) for row in rows[header.row :] if row]
-    regularity = widths.count(len(header.names)) / max(len(widths), 1)
-    return _Layout(separator, header, starts[header.row], regularity)
+    below = [row for row in rows[header.row + 1 :] if row]
+    is_quoted = bool(below) and lines[starts[header.row + 1]].startswith('"')
+    if has_row_names := _has_row_names(header, below, separator, is_quoted):
+        header = replace(header, names=["", *header.names])
+    n_regular = sum(len(row) == len(header.names) for row in below)
+    regularity = (n_regular + 1) / (len(below) + 1)
+    return _Layout(separator, header, starts[header.row], regularity, has_row_names)
+
+
+def _has_row_names(header: Header, rows: list[list[str]], separator: str, is_quoted: bool) -> bool:
+    """Tell whether each row starts with a name that has no header cell, as R writes them."""
+    if {len(row) for row in rows} != {len(header.names) + 1}:
+        return False
+    first_cells = {row[0] for row in rows}
+    if len(first_cells) < len(rows) or not any(row[-1].strip() for row in rows):
+        return False
+    # A decimal comma or a space in a cell of each row would add one cell too.
+    if separator == " ":
+        return is_quoted or all(cell.isdigit() for cell in first_cells)
+    return is_quoted or separator != ","
 
 
 def _parse_regular(body: str, separator: str, width: int) -> pd.DataFrame | None:
     """Ten times quicker, but only for rows of one width whose quotes stand by the rules."""
-    if not width or body.count('"') % 2 or f'{separator} "' in body:
+    if not width or separator == " " or body.count('"') % 2 or f'{separator} "' in body:
         return None
     names = [str(position) for position in range(width)]
     try:
@@ -114,11 +144,17 @@ def _parse_ragged(body: str, layout: _Layout) -> pd.DataFrame:
     reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
     with suppress(csv.Error):  # an open quote in a long file makes an overlong field
         for row in reader:
+            line = layout.n_lines_above + reader.line_num
             if surplus := " ".join(row[width:]).strip():
                 raise SurvnetsError(
-                    f"Line {layout.n_lines_above + reader.line_num} has {len(row)} cells, which is "
+                    f"Line {line} has {len(row)} cells, which is "
                     f"more cells than the header has names: '{surplus[:60]}' in row {len(rows)}. "
                     f"Name every column, and put quotes around cells with {layout.separator!r}."
+                )
+            if layout.separator == " " and 0 < len(row) < width:  # any cell may be the absent one
+                raise SurvnetsError(
+                    f"Line {line} has fewer cells than the header "
+                    "has names. Between spaces, write an empty cell as NA."
                 )
             if row:
                 rows.append(row[:width])

@@ -54,7 +54,23 @@ def workbook(**sheets):
 
 TYPED = pd.read_csv(io.StringIO(CLEAN))
 ROWS = [list(TYPED), *TYPED.astype(object).where(TYPED.notna(), None).to_numpy().tolist()]
+WRITE_TABLE = """\
+"time" "event" "âge" "platelets" "site"
+"1" 12.5 1 61.25 250000 "Zürich"
+"2" 3 0 NA 1200 "North East"
+"3" 1040.75 1 -0.5 980 "Zürich"
+"4" 7 0 70 1234567 NA
+"5" 9 1 55.125 45000 "Aarau"
+"""
 FORMS = {
+    "write.table": WRITE_TABLE,
+    "write.table with decimal commas": WRITE_TABLE.replace(".", ","),
+    "write.table with commas": WRITE_TABLE.replace(" ", ",").replace("h,E", "h E"),
+    "write.table without row names": each_line(lambda line: line[4:], WRITE_TABLE, first=1),
+    "row names without quotes": each_line(
+        lambda line: f"S{line.split(',')[0]},{line}", first=1
+    ).replace(",", "\t"),
+    "aligned by spaces": WRITE_TABLE.replace(" ", "   ").replace("h   E", "h E"),
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
@@ -105,6 +121,11 @@ def assert_clean(table):
 @pytest.mark.parametrize("form", FORMS)
 def test_forms(read, form):
     assert_clean(read(FORMS[form]))
+
+
+def test_r_escapes_a_quotation_mark_with_a_backslash(read):
+    text = WRITE_TABLE.replace("Aarau", 'the \\"old ward\\" 2')
+    assert read(text).X["site"][4] == 'the "old ward" 2'
 
 
 def test_parquet(read):
@@ -183,6 +204,8 @@ def test_a_decimal_mark_in_doubt_is_refused_until_it_is_named(read, separator, c
         (CLEAN + "Source: registry\n", "'Source: registry' in row 6"),
         (CLEAN.replace("61.25", "61,25"), "more cells than the header.*'Zürich' in row 1"),
         (CLEAN + CLEAN.partition("\n")[2] * 30 + "1,1,1,1,1,1,1,1\n", "Line 157 has 8 cells"),
+        ("id,time,event\n1,2,1,0\n2,3,0,1\n", "more cells than the header"),
+        ("time event x\n" + "1 1 2\n" * 200 + "1  0\n", "Line 202 has fewer cells"),
         (CLEAN.replace("North", '"North'), "quotation mark opens"),
         pytest.param(CLEAN + '1,1,1,1,"a\n' + "1,1,1,1,a\n" * 20_000, "mark opens", id="long"),
         (CLEAN.replace("Zürich", '"'), "stray quotation mark in row 1"),
