@@ -4,11 +4,64 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-# In lower case. The first are missing anywhere; the others only where a number is due.
-MISSING = ("na", "n/a", "n.a.", "nan", "nat", "null", "#n/a", "#null!", "<na>", "missing", ".", "?")
+# All in lower case. Those of MISSING are gaps anywhere, and the others only where a number is due.
 DASHES = ("-", "--", "---", "\N{EN DASH}", "\N{EM DASH}")
-UNKNOWN = ("unknown", "unk", "not known", "not available", "not done", "not recorded")
-NO_NUMBER = ("", *MISSING, *DASHES, *UNKNOWN, "none")
+_NOT = (
+    "known",
+    "available",
+    "done",
+    "recorded",
+    "reported",
+    "stated",
+    "specified",
+    "documented",
+    "assessed",
+    "evaluated",
+    "measured",
+    "tested",
+    "collected",
+)
+UNKNOWN = (
+    "unknown",
+    "unk",
+    "unavailable",
+    "no data",
+    *(f"not{space}{word}" for word in _NOT for space in " _"),
+)
+_NO_VALUE = (*UNKNOWN, "not applicable", "not_applicable", "pending", "discrepancy")
+_BLANKS = ("na", "n/a", "n.a.", "nan", "nat", "null", "missing")
+MISSING = (
+    *_BLANKS,
+    "#n/a",
+    "#na",
+    "#null!",
+    ".",
+    "?",
+    # The apostrophe keeps a spreadsheet from reading a formula.
+    *(f"'{dash}" for dash in DASHES),
+    # Brackets set a placeholder apart from the labels, as in [Not Available].
+    *(
+        f"{left}{word}{right}"
+        for word in (*_BLANKS, *_NO_VALUE)
+        for left, right in ("[]", "()", "<>")
+    ),
+)
+_SPREADSHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!")
+NO_NUMBER = frozenset(
+    [
+        "",
+        "none",
+        "nd",
+        "n.d.",
+        "n/d",
+        "..",
+        "...",
+        *MISSING,
+        *DASHES,
+        *_NO_VALUE,
+        *_SPREADSHEET_ERRORS,
+    ]
+)
 
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\ufeff]")
 _CODE = re.compile(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?")

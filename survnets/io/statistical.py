@@ -18,7 +18,7 @@ READERS = {
     ".xpt": pyreadstat.read_xport,
     ".zsav": pyreadstat.read_sav,
 }
-_GAP_LABELS = set(NO_NUMBER) - {"none"}  # which labels the 0 of a count
+_GAP_LABELS = NO_NUMBER - {"none"}  # which labels the 0 of a count
 
 
 def read_statistical(raw: bytes, suffix: str, encoding: str | None) -> pd.DataFrame:

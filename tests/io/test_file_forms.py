@@ -62,6 +62,9 @@ WRITE_TABLE = """\
 "4" 7 0 70 1234567 NA
 "5" 9 1 55.125 45000 "Aarau"
 """
+GAPS = ["NA", "n/a", "NaN", "NULL", "#N/A", ".", "?", "-", "--", "missing"]
+GAPS += ["'--", "'-", "[Not Available]", "[NOT APPLICABLE]", "[Unknown]", "(missing)", "<NA>"]
+NO_NUMBERS = ["Unknown", "None", "Not Reported", "not_applicable", "n.d.", "#DIV/0!"]
 FORMS = {
     "write.table": WRITE_TABLE,
     "write.table with decimal commas": WRITE_TABLE.replace(".", ","),
@@ -101,9 +104,9 @@ FORMS = {
     "1.0": CLEAN.replace(",1,", ",1.0,"),
     **{
         f"missing as {gap}": CLEAN.replace(",,", f",{gap},").replace("7,\n", f"7,{gap}\n")
-        for gap in ("NA", "n/a", "NaN", "NULL", "#N/A", ".", "?", "-", "missing")
+        for gap in GAPS
     },
-    **{f"no number as {gap}": CLEAN.replace(",,", f",{gap},") for gap in ("Unknown", "None")},
+    **{f"no number as {gap}": CLEAN.replace(",,", f",{gap},") for gap in NO_NUMBERS},
     "workbook": workbook(Data=ROWS),
     "workbook with notes": workbook(
         Notes=[["Read me"]], Data=[["Cohort"], [], *([None, *row] for row in ROWS)]
@@ -247,6 +250,7 @@ def test_quantities_never_become_a_category(read, cells):
     "cells",
     [
         ["None", "mild", "unknown"],
+        ["Not Reported", "white", "Not applicable", "[other]"],
         ["+", "-", "++"],
         ["AA", "Aa", "aa"],
         ["<=20mm", "20-50mm", ">50mm"],
@@ -255,6 +259,12 @@ def test_quantities_never_become_a_category(read, cells):
 )
 def test_labels_stay_as_they_are(read, cells):
     assert read(with_column(cells)).X["x"].tolist() == cells
+
+
+@pytest.mark.parametrize("status", ["Not Reported", "not_stated", "[Not Available]", "'--"])
+def test_a_placeholder_for_the_event_is_never_censoring(read, status):
+    with pytest.raises(SurvnetsError, match=r"'event' is (not known|missing).* row 3"):
+        read(f"time,event\n1,Dead\n2,Alive\n3,{status}\n", event_value="Dead")
 
 
 def test_codes_are_marked_as_categorical(read):
