@@ -14,6 +14,7 @@ from survnets.io import limits, notation
 from survnets.io.columns import as_table
 from survnets.io.formats import frame_grid, read_grid
 from survnets.io.margins import refuse_totals, refuse_units
+from survnets.io.measurements import without_padding, without_unit
 from survnets.io.notation import TEXT, Mark
 from survnets.io.spelling import MISSING, renaming, tidy
 from survnets.io.text import as_labels, tidy_categories, tidy_cells
@@ -123,7 +124,7 @@ def _with_numbers(
             columns[name], marks = plain
             shown_in_file |= marks
         else:
-            columns[name] = tidy_cells(column, gaps)
+            columns[name] = without_padding(without_unit(tidy_cells(column, gaps)))
             if (shown := notation.shown_marks(columns[name])) is not None:
                 undecided[name] = shown
                 shown_in_file |= shown

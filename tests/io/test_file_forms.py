@@ -235,7 +235,9 @@ def with_column(cells):
 @pytest.mark.parametrize(
     "cells",
     [
-        [f"{row} mg" for row in range(30)],
+        [f"{row} {'mg' if row else 'g'}" for row in range(30)],
+        [f"{row} mg" if row < 20 else row for row in range(30)],
+        [f"{row}%" for row in range(30)],
         [f"${row}.50" for row in range(30)],
         [*["<0.5"] * 40, *range(20)],
         ["None", 1, 2, 3],
@@ -253,6 +255,7 @@ def test_quantities_never_become_a_category(read, cells):
         ["Not Reported", "white", "Not applicable", "[other]"],
         ["+", "-", "++"],
         ["AA", "Aa", "aa"],
+        ["10 mg", "20 mg", "40 mg"] * 9,
         ["<=20mm", "20-50mm", ">50mm"],
         ["partial"] * 8 + ["Total"],
     ],
