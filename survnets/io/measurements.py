@@ -6,9 +6,12 @@ import pandas as pd
 
 from survnets.io.columns import FEW_LEVELS, holds_quantities
 from survnets.io.spelling import NO_NUMBER
+from survnets.io.text import without_gaps
 
-# A per cent sign is no unit, since 26% may stand for 26 or for 0.26.
-_WITH_UNIT = re.compile(r"([+-]?\d(?:[\d.,' ]*\d)?) ?((?:[^\W\d_]|[°/])\S*)")
+# A unit has no digit but that of m2 or cm3, which sets it apart from 1e5 and 31JAN2024. A per cent
+# sign is no unit, since 26% may stand for 26 or for 0.26.
+_UNIT = r"[°/]?[^\W\d_][^\d\s]*(?:(?<=m)[23])?"
+_WITH_UNIT = re.compile(rf"([+-]?\d(?:[\d.,' ]*\d)?) ?({_UNIT})")
 _MOST_DISTINCT = 0.9  # of the filled cells
 _SPARSE, _DENSE = 0.05, 0.9  # shares of the whole numbers in a column's range that it holds
 
@@ -18,7 +21,9 @@ def without_unit(text: pd.Series) -> pd.Series:
 
     A column with mixed units is returned as it is, and so is one of a few levels, such as doses.
     """
-    cells = text[~text.str.lower().isin(NO_NUMBER)].dropna()
+    if not text.str.match(r"[+-]?\d", na=False).any():
+        return text
+    cells = without_gaps(text, NO_NUMBER).dropna()
     numbers, units = {}, set()
     for cell in cells.unique():
         if not (parts := _WITH_UNIT.fullmatch(cell)):
@@ -27,7 +32,7 @@ def without_unit(text: pd.Series) -> pd.Series:
         units.add(re.sub(r"(?<=[a-z]{2})s$", "", parts[2].lower()))  # 1 year, 2 years
     if len(units) != 1 or not holds_quantities(cells):
         return text
-    return text.mask(text.isin(numbers), cells.map(numbers))
+    return cells.map(numbers).astype(text.dtype).combine_first(text)
 
 
 def without_padding(text: pd.Series) -> pd.Series:
@@ -39,7 +44,7 @@ def without_padding(text: pd.Series) -> pd.Series:
     """
     if not text.str.match(r"0\d", na=False).any():
         return text
-    cells = text[~text.str.lower().isin(NO_NUMBER)].dropna()
+    cells = without_gaps(text, NO_NUMBER).dropna()
     if not cells.str.fullmatch(r"-?[0-9]{1,15}").all():
         return text
     values = cells.astype(int)
@@ -54,4 +59,4 @@ def without_padding(text: pd.Series) -> pd.Series:
     )
     if is_identifier or n_distinct <= FEW_LEVELS:
         return text
-    return text.mask(text.isin(cells), values.astype(str))
+    return values.astype(text.dtype).combine_first(text)

@@ -46,22 +46,7 @@ MISSING = (
         for left, right in ("[]", "()", "<>")
     ),
 )
-_SPREADSHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!")
-NO_NUMBER = frozenset(
-    [
-        "",
-        "none",
-        "nd",
-        "n.d.",
-        "n/d",
-        "..",
-        "...",
-        *MISSING,
-        *DASHES,
-        *_NO_VALUE,
-        *_SPREADSHEET_ERRORS,
-    ]
-)
+NO_NUMBER = frozenset(["", "none", "..", "...", *MISSING, *DASHES, *_NO_VALUE])
 
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\ufeff]")
 _CODE = re.compile(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?")

@@ -1,7 +1,7 @@
 """The data files of SAS, SPSS and Stata, with their value labels."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -11,7 +11,7 @@ from survnets.errors import SurvnetsError
 from survnets.io import limits
 from survnets.io.spelling import NO_NUMBER
 
-READERS = {
+READERS: dict[str, Callable[..., Any]] = {
     ".dta": pyreadstat.read_dta,
     ".sas7bdat": pyreadstat.read_sas7bdat,
     ".sav": pyreadstat.read_sav,

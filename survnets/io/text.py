@@ -2,7 +2,10 @@
 
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from survnets.io.columns import labels
 from survnets.io.notation import TEXT
@@ -15,7 +18,14 @@ def tidy_cells(text: pd.Series, gaps: Collection[str]) -> pd.Series:
     # Most cells need no more than that, and Python is slow.
     untidy = text[text.str.contains("[^ -~]|  ")]
     text.loc[untidy.index] = untidy.map({cell: tidy(cell) for cell in untidy.unique()})
-    return text.mask(text.str.lower().isin(["", *gaps]))
+    return without_gaps(text, ["", *gaps])
+
+
+def without_gaps(text: pd.Series, gaps: Collection[str]) -> pd.Series:
+    """Empty the cells that in lower case are among ``gaps``."""
+    # Series.isin converts the gaps one by one, which is slow over thousands of columns.
+    is_gap = pc.is_in(pa.array(text.str.lower()), pa.array(list(gaps), pa.large_string()))
+    return text.mask(np.asarray(is_gap))
 
 
 def as_labels(text: pd.Series, *, keep_case: bool) -> pd.Series:

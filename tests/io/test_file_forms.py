@@ -64,7 +64,7 @@ WRITE_TABLE = """\
 """
 GAPS = ["NA", "n/a", "NaN", "NULL", "#N/A", ".", "?", "-", "--", "missing"]
 GAPS += ["'--", "'-", "[Not Available]", "[NOT APPLICABLE]", "[Unknown]", "(missing)", "<NA>"]
-NO_NUMBERS = ["Unknown", "None", "Not Reported", "not_applicable", "n.d.", "#DIV/0!"]
+NO_NUMBERS = ["Unknown", "None", "Not Reported", "not_applicable"]
 FORMS = {
     "write.table": WRITE_TABLE,
     "write.table with decimal commas": WRITE_TABLE.replace(".", ","),
@@ -199,6 +199,7 @@ def test_a_decimal_mark_in_doubt_is_refused_until_it_is_named(read, separator, c
     [
         (CLEAN.replace("-0.5", "<0.5"), "'âge' .*'<0.5' in row 3"),
         (GERMAN.replace("980", "980 mg"), "'platelets' .* but has '980 mg' in row 3\\."),
+        (CLEAN.replace("-0.5", "ND"), "'âge' .*'ND' in row 3"),
         (CLEAN.replace("-0.5", "inf"), "'âge' .*'inf' in row 3"),
         (CLEAN.replace("site\n", "site\nmonths,,years,/µl,\n"), "Row 1 .*'years' under 'âge'"),
         (CLEAN + "1072.25,3,,,Total\n", "Row 6 .*'Total' under 'site', '1072.25' under 'time'"),

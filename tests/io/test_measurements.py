@@ -38,6 +38,13 @@ def test_a_unit_may_be_singular_or_follow_a_decimal_comma(read):
     assert read(with_column(levels, ";")).X["x"].tolist() == (SIZES + 0.5).tolist()
 
 
+def test_an_exponent_or_a_month_is_no_unit(read):
+    cells = [f"{size},5E3" for size in SIZES]
+    assert read(with_column(cells, ";")).X["x"].tolist() == (SIZES * 1000 + 500).tolist()
+    for form in ("{:02}JAN2024", "{:02}/01/2024"):
+        assert read(with_column(list(map(form.format, SIZES % 28 + 1)))).left_out["x"] == "dates"
+
+
 def test_mixed_units_are_refused(read):
     cells = ["8 months", *(f"{size} years" for size in SIZES[1:])]
     with pytest.raises(SurvnetsError, match="'8 months' in row 1"):
