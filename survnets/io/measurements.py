@@ -21,7 +21,7 @@ def without_unit(text: pd.Series) -> pd.Series:
 
     A column with mixed units is returned as it is, and so is one of a few levels, such as doses.
     """
-    if not text.str.match(r"[+-]?\d", na=False).any():
+    if not text.str.contains(r"^[+-]?\d.*[^\d.,]", na=False).any():  # spares most columns the loop
         return text
     cells = without_gaps(text, NO_NUMBER).dropna()
     numbers, units = {}, set()

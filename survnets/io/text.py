@@ -16,8 +16,9 @@ def tidy_cells(text: pd.Series, gaps: Collection[str]) -> pd.Series:
     """Tidy each cell's spacing and accents, and empty those that in lower case are ``gaps``."""
     text = text.fillna("").str.strip()
     # Most cells need no more than that, and Python is slow.
-    untidy = text[text.str.contains("[^ -~]|  ")]
-    text.loc[untidy.index] = untidy.map({cell: tidy(cell) for cell in untidy.unique()})
+    if (is_untidy := text.str.contains("[^ -~]|  ")).any():
+        untidy = text[is_untidy]
+        text = text.mask(is_untidy, untidy.map({cell: tidy(cell) for cell in untidy.unique()}))
     return without_gaps(text, ["", *gaps])
 
 
@@ -44,13 +45,15 @@ def tidy_categories(column: pd.Series, gaps: Collection[str], *, keep_case: bool
 
 def _with_one_spelling(text: pd.Series) -> pd.Series:
     """Give labels that differ in letter case alone the commonest of their spellings."""
-    counts = text.value_counts().sort_index(ascending=False)
-    spellings = counts.sort_values(ascending=False, kind="stable").index.to_series()
-    lower = spellings.str.lower()
+    lower = text.dropna().drop_duplicates().str.lower()
     # Beside a plus, or beside one other label, a dash says "negative" or "no".
-    if lower[~lower.isin(DASHES)].nunique() > 1 and not lower.str.contains("+", regex=False).any():
+    distinct = set(lower)
+    others = distinct - set(DASHES)
+    if 1 < len(others) < len(distinct) and not any("+" in label for label in others):
         text = text.mask(text.isin(DASHES))
     # Where case is all that differs, as in the genotypes AA, Aa and aa, it has a meaning.
-    if lower.nunique() in (1, len(lower)):
+    if len(distinct) in (1, len(lower)):
         return text
-    return text.map(spellings.groupby(lower).transform("first")).astype(TEXT)
+    counts = text.value_counts().sort_index(ascending=False)
+    ranked = counts.sort_values(ascending=False, kind="stable").index.to_series()
+    return text.map(ranked.groupby(ranked.str.lower()).transform("first")).astype(TEXT)
