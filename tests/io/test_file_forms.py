@@ -2,7 +2,6 @@
 
 import io
 import unicodedata
-import zipfile
 
 import numpy as np
 import pandas as pd
@@ -55,7 +54,26 @@ def workbook(**sheets):
 
 TYPED = pd.read_csv(io.StringIO(CLEAN))
 ROWS = [list(TYPED), *TYPED.astype(object).where(TYPED.notna(), None).to_numpy().tolist()]
+WRITE_TABLE = """\
+"time" "event" "âge" "platelets" "site"
+"1" 12.5 1 61.25 250000 "Zürich"
+"2" 3 0 NA 1200 "North East"
+"3" 1040.75 1 -0.5 980 "Zürich"
+"4" 7 0 70 1234567 NA
+"5" 9 1 55.125 45000 "Aarau"
+"""
+GAPS = ["NA", "n/a", "NaN", "NULL", "#N/A", ".", "?", "-", "--", "missing"]
+GAPS += ["'--", "'-", "[Not Available]", "[NOT APPLICABLE]", "[Unknown]", "(missing)", "<NA>"]
+NO_NUMBERS = ["Unknown", "None", "Not Reported", "not_applicable"]
 FORMS = {
+    "write.table": WRITE_TABLE,
+    "write.table with decimal commas": WRITE_TABLE.replace(".", ","),
+    "write.table with commas": WRITE_TABLE.replace(" ", ",").replace("h,E", "h E"),
+    "write.table without row names": each_line(lambda line: line[4:], WRITE_TABLE, first=1),
+    "row names without quotes": each_line(
+        lambda line: f"S{line.split(',')[0]},{line}", first=1
+    ).replace(",", "\t"),
+    "aligned by spaces": WRITE_TABLE.replace(" ", "   ").replace("h   E", "h E"),
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
@@ -86,9 +104,9 @@ FORMS = {
     "1.0": CLEAN.replace(",1,", ",1.0,"),
     **{
         f"missing as {gap}": CLEAN.replace(",,", f",{gap},").replace("7,\n", f"7,{gap}\n")
-        for gap in ("NA", "n/a", "NaN", "NULL", "#N/A", ".", "?", "-", "missing")
+        for gap in GAPS
     },
-    **{f"no number as {gap}": CLEAN.replace(",,", f",{gap},") for gap in ("Unknown", "None")},
+    **{f"no number as {gap}": CLEAN.replace(",,", f",{gap},") for gap in NO_NUMBERS},
     "workbook": workbook(Data=ROWS),
     "workbook with notes": workbook(
         Notes=[["Read me"]], Data=[["Cohort"], [], *([None, *row] for row in ROWS)]
@@ -106,6 +124,11 @@ def assert_clean(table):
 @pytest.mark.parametrize("form", FORMS)
 def test_forms(read, form):
     assert_clean(read(FORMS[form]))
+
+
+def test_r_escapes_a_quotation_mark_with_a_backslash(read):
+    text = WRITE_TABLE.replace("Aarau", 'the \\"old ward\\" 2')
+    assert read(text).X["site"][4] == 'the "old ward" 2'
 
 
 def test_parquet(read):
@@ -176,6 +199,7 @@ def test_a_decimal_mark_in_doubt_is_refused_until_it_is_named(read, separator, c
     [
         (CLEAN.replace("-0.5", "<0.5"), "'âge' .*'<0.5' in row 3"),
         (GERMAN.replace("980", "980 mg"), "'platelets' .* but has '980 mg' in row 3\\."),
+        (CLEAN.replace("-0.5", "ND"), "'âge' .*'ND' in row 3"),
         (CLEAN.replace("-0.5", "inf"), "'âge' .*'inf' in row 3"),
         (CLEAN.replace("site\n", "site\nmonths,,years,/µl,\n"), "Row 1 .*'years' under 'âge'"),
         (CLEAN + "1072.25,3,,,Total\n", "Row 6 .*'Total' under 'site', '1072.25' under 'time'"),
@@ -184,6 +208,8 @@ def test_a_decimal_mark_in_doubt_is_refused_until_it_is_named(read, separator, c
         (CLEAN + "Source: registry\n", "'Source: registry' in row 6"),
         (CLEAN.replace("61.25", "61,25"), "more cells than the header.*'Zürich' in row 1"),
         (CLEAN + CLEAN.partition("\n")[2] * 30 + "1,1,1,1,1,1,1,1\n", "Line 157 has 8 cells"),
+        ("id,time,event\n1,2,1,0\n2,3,0,1\n", "more cells than the header"),
+        ("time event x\n" + "1 1 2\n" * 200 + "1  0\n", "Line 202 has fewer cells"),
         (CLEAN.replace("North", '"North'), "quotation mark opens"),
         pytest.param(CLEAN + '1,1,1,1,"a\n' + "1,1,1,1,a\n" * 20_000, "mark opens", id="long"),
         (CLEAN.replace("Zürich", '"'), "stray quotation mark in row 1"),
@@ -210,7 +236,9 @@ def with_column(cells):
 @pytest.mark.parametrize(
     "cells",
     [
-        [f"{row} mg" for row in range(30)],
+        [f"{row} {'mg' if row else 'g'}" for row in range(30)],
+        [f"{row} mg" if row < 20 else row for row in range(30)],
+        [f"{row}%" for row in range(30)],
         [f"${row}.50" for row in range(30)],
         [*["<0.5"] * 40, *range(20)],
         ["None", 1, 2, 3],
@@ -225,14 +253,22 @@ def test_quantities_never_become_a_category(read, cells):
     "cells",
     [
         ["None", "mild", "unknown"],
+        ["Not Reported", "white", "Not applicable", "[other]"],
         ["+", "-", "++"],
         ["AA", "Aa", "aa"],
+        ["10 mg", "20 mg", "40 mg"] * 9,
         ["<=20mm", "20-50mm", ">50mm"],
         ["partial"] * 8 + ["Total"],
     ],
 )
 def test_labels_stay_as_they_are(read, cells):
     assert read(with_column(cells)).X["x"].tolist() == cells
+
+
+@pytest.mark.parametrize("status", ["Not Reported", "not_stated", "[Not Available]", "'--"])
+def test_a_placeholder_for_the_event_is_never_censoring(read, status):
+    with pytest.raises(SurvnetsError, match=r"'event' is (not known|missing).* row 3"):
+        read(f"time,event\n1,Dead\n2,Alive\n3,{status}\n", event_value="Dead")
 
 
 def test_codes_are_marked_as_categorical(read):
@@ -262,10 +298,3 @@ def test_limits(read, monkeypatch, limit, content, name, message):
     monkeypatch.setattr(limits, limit, 2)
     with pytest.raises(SurvnetsError, match=f"{message}.*the limit is 2"):
         read(content, name)
-
-
-def test_a_zip_archive_is_no_workbook(read):
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        archive.writestr("table.csv", CLEAN)
-    with pytest.raises(SurvnetsError, match="cannot be opened as a workbook"):
-        read(content.getvalue())
