@@ -24,7 +24,7 @@ DATA_SETS = {
     "veteran": {},
     "whas500": {"drop": ["length_of_stay"]},
     "flchain": {},
-    "pbc": {"event": "status", "event_value": "2"},
+    "pbc": {"event": "status", "event_value": "2", "censored": ["0", "1"]},
 }
 
 

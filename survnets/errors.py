@@ -1,5 +1,6 @@
 """The one exception and the one warning that survnets addresses to its user."""
 
+import shlex
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -47,6 +48,14 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
 def counted(count: int, noun: str) -> str:
     """``1 row`` or ``1,234 rows``."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def override(key: str, value: str | Iterable[Any]) -> str:
+    """A key of ``data`` with one value or a list, as it is typed in a shell."""
+    if not isinstance(value, str):
+        items = (f'"{item}"' if "," in str(item) else str(item) for item in value)
+        value = f"[{','.join(items)}]"
+    return shlex.quote(f"data.{key}={value}")
 
 
 def row_name(label: Any) -> Any:

@@ -81,13 +81,23 @@ def migrate_run(stored_format: int, record: dict[str, Any]) -> dict[str, Any]:
         median = medians.get(name, 0 if low == 0 else (low + high) / 2)
         extents[name] = {"low": low, "median": median, "high": high}
     del settings["categorical"]
+    levels = settings.pop("levels")
     schema = {
         "columns": settings.pop("features"),
-        "levels": settings.pop("levels"),
+        "levels": levels,
+        "shares": _equal_shares(levels),
         "extents": extents,
     }
     labels = settings.pop("event_labels")
+    settings |= {"censored": None, "per_patient": None, "visit": None}
+    if settings["start"] is None and settings["unit"] == "days":  # then only the default
+        settings["unit"] = None
     return record | {"table": {"settings": settings, "schema": schema, "event_labels": labels}}
+
+
+def _equal_shares(levels: dict[str, list[str]]) -> dict[str, list[float]]:
+    """How common each level was is not known."""
+    return {name: [1 / len(held) for _ in held] for name, held in levels.items()}
 
 
 def _from_format_1(saved: Any, arrays: dict[str, np.ndarray]) -> Any:
@@ -123,8 +133,8 @@ def _record(name: str, /, **fields: Any) -> dict[str, Any]:
 
 
 def _design_of(columns: list[Any], arrays: dict[str, np.ndarray]) -> dict[str, Any]:
-    """An encoding's design, centre and scale."""
-    variables, parts, centres, scales = [], [], [], []
+    """An encoding's design, centre, scale and means."""
+    variables, parts, centres, scales, means = [], [], [], [], []
     for position, column in enumerate(record["fields"] for record in columns):
         levels = column.get("levels")
         variables.append(_record("variable", column=column["name"], levels=levels))
@@ -133,8 +143,9 @@ def _design_of(columns: list[Any], arrays: dict[str, np.ndarray]) -> dict[str, A
             parts.append([{"tuple": [position, level]}])
             centres.append(column.get("mean", 0.0))
             scales.append(column.get("scale", 1.0))
+            means.append(1 / n_levels if levels else 0.0)
     fields: dict[str, Any] = {"design": _record("design", variables=variables, parts=parts)}
-    for name, values in (("centre", centres), ("scale", scales)):
+    for name, values in (("centre", centres), ("scale", scales), ("means", means)):
         key = str(len(arrays))
         arrays[key], fields[name] = np.array(values), {"array": key}
     return fields
@@ -158,4 +169,10 @@ def _schema_of(columns: list[str], encoded: list[Any]) -> dict[str, Any]:
         elif (mean := column["mean"]) > 2 * (sd := column["scale"]):
             low, high = max(mean - 3 * sd, 0), mean + 3 * sd
             extents[column["name"]] = _record("extent", low=low, median=mean, high=high)
-    return _record("schema", columns=columns, levels={"dict": levels}, extents={"dict": extents})
+    return _record(
+        "schema",
+        columns=columns,
+        levels={"dict": levels},
+        shares={"dict": _equal_shares(levels)},
+        extents={"dict": extents},
+    )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.recfunctions import repack_fields
 from numpy.typing import ArrayLike, NDArray
 
+from survnets.alignment import remember_index, require_same_index
 from survnets.errors import SurvnetsError, listing
 
 Floats = NDArray[np.floating[Any]]
@@ -46,6 +47,7 @@ def make_outcome(
         cause: Which of the competing events it was, from 1; 0 for a censored row.
     """
     given = {"event": event, "time": time, "entry": entry, "upper": upper, "cause": cause}
+    index = require_same_index(**given)
     columns = {name: _numbers(name, values) for name, values in given.items() if values is not None}
     if len({len(values) for values in columns.values()}) > 1:
         lengths = listing(f"{name} has {len(values)}" for name, values in columns.items())
@@ -78,6 +80,7 @@ def make_outcome(
     y = np.empty(len(times), dtype=[(name, types.get(name, float)) for name in columns])
     for name, values in columns.items():
         y[name] = values
+    remember_index(y, index)
     return y
 
 
@@ -134,11 +137,16 @@ def one_cause(y: Outcome, cause: Cause) -> Outcome:
     return single
 
 
-def _numbers(name: str, values: ArrayLike) -> Floats:
-    if getattr(getattr(values, "dtype", None), "kind", "f") in "mM":
+def refuse_durations(name: str, values: ArrayLike) -> None:
+    """As floats, dates and durations would count microseconds, or whatever else they store."""
+    if np.asarray(values).dtype.kind in "mM":
         raise SurvnetsError(
             f"{name} holds dates or durations. Give numbers, as from (end - start).dt.days."
         )
+
+
+def _numbers(name: str, values: ArrayLike) -> Floats:
+    refuse_durations(name, values)
     try:
         numbers = np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:

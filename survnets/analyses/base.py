@@ -1,6 +1,5 @@
 """The settings that all analyses share."""
 
-import shlex
 from abc import ABC, abstractmethod
 from typing import Annotated, Any, ClassVar
 
@@ -10,13 +9,18 @@ from pydantic import Field
 
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
-from survnets.data.selection import matching_rows
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError
 from survnets.report.style import STYLE
 from survnets.settings import Seed, Settings
 
 Confidence = Annotated[float, Field(gt=0, lt=1)]
+
+_ONE_EVENT_ONLY = (
+    "Only analysis=incidence takes data.causes. The other analyses need one kind of event: add "
+    "data.causes=null, and list all causes in data.event_value. For the hazard of one cause, list "
+    "the others in data.censored; survival curves then overstate its risk."
+)
 
 
 class Analysis(Settings, ABC):
@@ -59,11 +63,11 @@ class Analysis(Settings, ABC):
         """Read the rows that this analysis takes."""
         source = Source.build(source.get_params() | (self.data or {}))
         if source.causes is not None and not self.takes_causes:
-            raise SurvnetsError(_one_event_only(source))
+            raise SurvnetsError(_ONE_EVENT_ONLY)
         names = [name for name in (self.by, *self.column_names()) if name is not None]
         cells = source.read_cells(names) if self.reads_data else pd.DataFrame()
         if self.where is not None and self.reads_data:
-            cells = cells[matching_rows(cells, self.where)]
+            cells = source.filtered(cells, self.where)
         return Sample(source, cells, self.by)
 
 
@@ -88,12 +92,3 @@ def _repeated_ids(sample: Sample) -> list[str]:
         f"Some values of {ids.name} repeat. Intervals and tests take rows as independent, and so "
         "claim too much; only those of Cox and Fine-Gray regression allow for that."
     ]
-
-
-def _one_event_only(source: Source) -> str:
-    first = ",".join(next(iter(source.cause_values.values()), ["1"]))
-    return (
-        "Only analysis=incidence takes data.causes. The other analyses need one kind of event, as "
-        f"in data.causes=null {shlex.quote(f'data.event_value=[{first}]')}; other causes then "
-        "count as censored."
-    )

@@ -10,7 +10,7 @@ from survnets.analyses.base import Analysis
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
 from survnets.curves import Curves
-from survnets.data.follow_up import DAYS
+from survnets.data.follow_up import unit_length
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.io.dates import read_dates, shown_order
 from survnets.outcome import make_outcome
@@ -70,7 +70,9 @@ class DoublingTimeAnalysis(Analysis):
     def _findings(self, sample: Sample, scans: list[pd.Series]) -> Findings:
         result = doubling_times(*(column.loc[sample.cells.index] for column in scans))
         times, rankings = result.times, self._rankings(result)
-        unit = sample.source.unit if self.interval is None else f"in the unit of {self.interval}"
+        unit: str = sample.source.unit or "days"
+        if self.interval is not None and sample.source.unit is None:
+            unit = f"in the unit of {self.interval}"
         figures = {"assumptions": assumptions_figure(times, unit, sample.heading)}
         if rankings:
             best = {key: _winner(ranking) for key, ranking in rankings.items()}
@@ -95,7 +97,7 @@ class DoublingTimeAnalysis(Analysis):
         cells = [sample.as_given(name) for name in (self.first_date, self.second_date)]
         order = sample.source.date_order or shown_order(*cells)
         first, second = (read_dates(column, order) for column in cells)
-        return [(second - first) / pd.Timedelta(days=1) / DAYS[sample.source.unit], *diameters]
+        return [(second - first) / unit_length(sample.source.unit), *diameters]
 
     def _rankings(self, result: DoublingTimes) -> Rankings:
         if self.families is not None and not self.families:

@@ -72,9 +72,9 @@ class MarkovAnalysis(Analysis):
         model, times = model.at(self.at or {}), self.times or list(round_times(longest, 5)[1:])
         clock, notes = "Time", self._conventions(histories, graph)
         if self.state is not None:
-            clock = sample.source.time
+            clock = sample.source.time_name
             if holds_dates(sample.as_given(clock)):
-                clock = sample.source.unit
+                clock = sample.source.unit or "days"
                 notes.append(f"Times are {clock} since a subject's first record.")
         is_late = histories.records.groupby("subject")["time"].min().any()
         since = f"{clock} since entry" if is_late else clock
@@ -99,7 +99,7 @@ class MarkovAnalysis(Analysis):
 
     def _outcome_columns(self, sample: Sample) -> dict[str, str]:
         if self.state is not None:
-            return {self.state: "state", sample.source.time: "time"}
+            return {self.state: "state", sample.source.time_name: "time"}
         events = self.events or {}
         return dict.fromkeys(events, "event") | dict.fromkeys(events.values(), "time")
 
@@ -149,9 +149,9 @@ class MarkovAnalysis(Analysis):
 
 def _visit_times(sample: Sample) -> pd.Series:
     """Numbers as they are, and dates as the time since the subject's first."""
-    source, cells = sample.source, sample.as_given(sample.source.time)
+    source, cells = sample.source, sample.as_given(sample.source.time_name)
     if not holds_dates(cells):
-        return sample.column(source.time)
+        return sample.column(source.time_name)
     dates = read_dates(cells, source.date_order)
     firsts = dates.groupby(sample.labels(str(source.id))).transform("min").dropna()
     dates = dates.loc[firsts.index].dropna()

@@ -10,11 +10,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from survnets.analyses.findings import Findings
+from survnets.data.codes import refuse_stray_marks
 from survnets.data.formula import named_columns
-from survnets.data.identifiers import REASONS
+from survnets.data.identifiers import REASONS, patient_numbers
+from survnets.data.intervals import continuing_rows
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError, listing, noting, unknown, warn
-from survnets.io.columns import distinct_labels, labels, numbers, typed
+from survnets.io.columns import distinct_labels, labels, numbers
 from survnets.outcome import Floats, Outcome
 from survnets.report.tables import stacked
 from survnets.study.leakage import audit
@@ -46,12 +48,21 @@ class Sample:
         """The outcome."""
         if self.within is not None:
             return self.within.y[self.within.cells.index.get_indexer(self.cells.index)]
-        return self.source.read_outcome(self.cells)
+        return self.source.read_patients(self.cells)
 
     @property
     def ids(self) -> pd.Series | None:
         """Each row's patient, if the source has a column of them."""
         return self.source.read_ids(self.cells)
+
+    @property
+    def n_patients(self) -> int:
+        """How many people the rows are of."""
+        if self.ids is not None:
+            return int(patient_numbers(self.ids).max() + 1 + self.ids.isna().sum())
+        if self.source.entry is None or self.source.event not in self.cells:
+            return len(self)
+        return len(self) - int(continuing_rows(self.y, None).sum())
 
     def predictors(
         self,
@@ -103,12 +114,11 @@ class Sample:
         """Read any column, as numbers or as text."""
         if self.within is not None:
             return self.within.column(name).loc[self.cells.index]
-        column = typed(self.as_given(name), categorical=name in self.source.categorical)
-        return column.set_axis(self.cells.index)
+        return self.source.read_column(self.cells, name)
 
     def weights(self, name: str | None) -> Floats | None:
         """Read a column of case weights, if one is named."""
-        return None if name is None else numbers(self.column(name))
+        return None if name is None else numbers(self.as_given(name))
 
     def labels(self, name: str) -> pd.Series:
         """Read any column as text, so that ``007`` stays ``007``."""
@@ -131,6 +141,8 @@ class Sample:
         column = self.as_given(self.by)
         if pd.to_numeric(labels(column), errors="coerce").count() == column.count():
             column = self.column(self.by)  # 1 and 1.0 are one group
+        elif self.by not in self.source.keep:
+            refuse_stray_marks(column)
         if column.isna().any():
             raise SurvnetsError(
                 f"Column '{self.by}' is empty in row {listing(column.index[column.isna()] + 1)}. "
@@ -184,7 +196,9 @@ class Sample:
     def time_label(self) -> str:
         """The label of a figure's time axis."""
         source = self.source
-        name = source.time if source.start is None else f"{source.unit} since {source.start}"
+        name = source.time_name + ("" if source.unit is None else f" ({source.unit})")
+        if source.start is not None:
+            name = f"{source.time_unit} since {source.start}"
         return name if source.landmark is None else f"{name}, from {source.landmark:g} on"
 
     @property

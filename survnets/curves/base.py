@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from survnets.errors import SurvnetsError, listing
-from survnets.outcome import Cause, Floats, Ints
+from survnets.outcome import Cause, Floats, Ints, refuse_durations
 
 _BLOCK_CELLS = 2**23
 _ROUNDING, _TINY = 1e-12, 1e-300
@@ -160,6 +160,7 @@ def require_share(share: float) -> None:
 
 
 def checked_times(times: ArrayLike) -> Floats:
+    refuse_durations("times", times)
     values = np.array(times, dtype=float, ndmin=1)  # a copy: torch takes no view of y
     if values.ndim != 1 or not (values >= 0).all():
         raise SurvnetsError("Times must be a number or a flat list of numbers, each 0 or more.")

@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from survnets.alignment import require_same_index
 from survnets.data.schema import Schema
 from survnets.errors import SurvnetsError, listing
-from survnets.io.columns import as_table
+from survnets.io.cells import as_features
 from survnets.outcome import Bools, Ints, Outcome, as_outcome, causes_of
 
 
@@ -49,7 +50,8 @@ class Cohort:
         causes: Sequence[str] = (),
     ) -> Self:
         """Check a whole table for ``user``, which ``supports`` some optional fields of ``y``."""
-        X, y = as_table(X), as_outcome(y, user, supports)
+        require_same_index(X=X, y=y, groups=groups, validation=validation)
+        X, y = as_features(X), as_outcome(y, user, supports)
         for name, part in (("X", X), ("groups", groups), ("validation", validation)):
             if part is not None and len(part) != len(y):
                 raise SurvnetsError(f"{name} has {len(part)} rows, but y has {len(y)}.")

@@ -5,8 +5,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from survnets.data.design import Design, variable_of
-from survnets.data.variable import Variable
+from survnets.data.design import NUMBER, Design, variable_of
+from survnets.data.variable import IS_MISSING, UNSEEN, Variable, is_dropped, warn_of_new_labels
 from survnets.errors import SurvnetsError, listing, unknown
 from survnets.io.columns import as_table, labels
 from survnets.io.spelling import matches, renaming
@@ -15,6 +15,7 @@ from survnets.records import Record
 from survnets.settings import Settings
 
 _MOST_DISCRETE_VALUES = 5
+_FEWEST_FLAGGED = 20  # gaps, and filled cells, from which to learn what a gap means
 
 
 class Encoder(Settings, saved_as="encoder"):
@@ -25,11 +26,13 @@ class Encoder(Settings, saved_as="encoder"):
         categories: What fills a gap among labels. ``hot_deck`` copies the value of the training row
             that is nearest in the other features, and also serves numbers of up to five values.
         group_by: A column whose groups each have a median, mean or mode of their own.
+        flag_gaps: Whether a column with 20 or more gaps also gets a 0/1 feature for them.
     """
 
     numbers: Literal["median", "mean"] = "median"
     categories: Literal["mode", "hot_deck"] = "mode"
     group_by: str | None = None
+    flag_gaps: bool = True
 
     def learn(self, X: pd.DataFrame) -> "Encoding":
         """The encoding of these training rows. It sets the columns aside that do not vary."""
@@ -40,6 +43,9 @@ class Encoder(Settings, saved_as="encoder"):
 
         variables = [variable_of(column) for _, column in X.items()]
         values = Design(variables, []).read(X)
+        if self.flag_gaps and (flagged := _columns_to_flag(np.isnan(values))):
+            variables += [Variable(X.columns[index], IS_MISSING) for index in flagged]
+            values = Design(variables, []).read(X)
         varies = np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf)
         design = Design.of_variables([variables[index] for index in np.flatnonzero(varies)])
         values = values if varies.all() else np.asfortranarray(values[:, varies])
@@ -56,14 +62,21 @@ class Encoder(Settings, saved_as="encoder"):
             if self.categories == "hot_deck" and _is_discrete(variable, seen[index])
         ]
         centre, scale = np.zeros(len(design.parts)), np.ones(len(design.parts))
-        for feature, [(index, _)] in enumerate(design.parts):
-            if design.variables[index].levels is None:
+        means = np.zeros(len(design.parts))
+        for feature, [(index, level)] in enumerate(design.parts):
+            variable = design.variables[index]
+            if variable.levels is not None:
+                means[feature] = np.mean(seen[index] == level)
+            elif variable.function == IS_MISSING:
+                means[feature] = seen[index].mean()
+            else:
                 centre[feature], scale[feature] = seen[index].mean(), seen[index].std()
         return Encoding(
             design=design,
             centre=centre,
             scale=scale,
-            constant=list(X.columns[~varies]),
+            means=means,
+            constant=list(X.columns.difference(design.columns, sort=False)),
             fill=fill,
             group_by=group_by,
             group_fill=group_fill,
@@ -87,7 +100,8 @@ class Encoding(Record, saved_as="encoding"):
 
     Attributes:
         design: The features that the columns become.
-        centre, scale: For each feature, what standardises it; 0 and 1 for a level.
+        centre, scale: For each feature, what standardises it; 0 and 1 for a level or a flag.
+        means: Each standardised feature's mean, for a new label or a column that is dropped.
         constant: The columns that do not vary, and are not used.
         fill: For each variable, the value that fills a gap.
         group_by, group_fill: The column of groups, and each group's own ``fill``.
@@ -97,6 +111,7 @@ class Encoding(Record, saved_as="encoding"):
     design: Design
     centre: Floats
     scale: Floats
+    means: Floats
     constant: list[str]
     fill: Floats
     group_by: str | None
@@ -110,18 +125,28 @@ class Encoding(Record, saved_as="encoding"):
 
     def transform(self, X: Any) -> Floats:
         """The matrix (rows, features). Columns are found by name, and others are ignored."""
-        return self._standardised(self._values(X))
+        values, unknown_cells = self._values(X)
+        matrix = self._standardised(values)
+        if unknown_cells.any():
+            variables = [index for [(index, _)] in self.design.parts]
+            np.copyto(matrix, self.means, where=unknown_cells[:, variables])
+        return matrix
 
-    def filled(self, X: Any) -> pd.DataFrame:
-        """The columns of ``X`` that vary, in their own units, without gaps or new levels."""
-        columns = {}
-        for variable, values in zip(self.design.variables, self._values(X).T, strict=True):
+    def filled(self, X: Any, flags: bool = False) -> pd.DataFrame:
+        """The columns of ``X`` that vary, in their own units and without gaps; and any flags."""
+        (values, unknown_cells), columns = self._values(X), {}
+        for feature, [(index, level)] in enumerate(self.design.parts):
+            if level == NUMBER:
+                values[unknown_cells[:, index], index] = self.centre[feature] + self.means[feature]
+        for variable, column in zip(self.design.variables, values.T, strict=True):
             if variable.levels is not None:
-                values = pd.Categorical.from_codes(values.astype(int), variable.levels)
-            columns[variable.column] = values
+                column = pd.Categorical.from_codes(column.astype(int), variable.levels)
+            if flags or variable.function != IS_MISSING:
+                columns[variable.label] = column
         return pd.DataFrame(columns, index=range(len(X)))
 
-    def _values(self, X: Any) -> Floats:
+    def _values(self, X: Any) -> tuple[Floats, Bools]:
+        """Each variable's values without gaps, and where those are a new label's or dropped."""
         X = as_table(X)
         needed = list(self.design.columns)
         if self.group_by is not None and self.group_by not in needed:
@@ -134,6 +159,14 @@ class Encoding(Record, saved_as="encoding"):
             )
 
         values = self.design.read(X, allow_new_levels=True)
+        unknown_cells = np.zeros(values.shape, bool, order="F")
+        dropped = {name for name in X.select_dtypes("category") if is_dropped(X[name])}
+        for index, variable in enumerate(self.design.variables):
+            if variable.column in dropped:
+                unknown_cells[:, index] = True
+            elif variable.levels is not None and (is_new := values[:, index] == UNSEEN).any():
+                warn_of_new_labels(X[variable.column][is_new])
+                unknown_cells[:, index], values[is_new, index] = is_new, np.nan
         gaps = np.isnan(values)
         np.copyto(values, self.fill, where=gaps)
         if self.group_by is not None:
@@ -141,7 +174,9 @@ class Encoding(Record, saved_as="encoding"):
             groups = found.map(matches(found.dropna().unique(), self.group_fill)).to_numpy()
             for group, fill in self.group_fill.items():
                 np.copyto(values, fill, where=gaps & (groups == group)[:, None])
-        return self._hot_deck(values, gaps) if gaps[:, self.donated].any() else values
+        if gaps[:, self.donated].any():
+            values = self._hot_deck(values, gaps)
+        return values, unknown_cells
 
     def _standardised(self, values: Floats) -> Floats:
         matrix = self.design.expand(values)
@@ -163,6 +198,15 @@ class Encoding(Record, saved_as="encoding"):
             nearest = pairwise_distances_argmin(*map(self._standardised, (takers, givers)))
             values[gaps[:, index], index] = donors[nearest, index]
         return values
+
+
+def _columns_to_flag(gaps: Bools) -> list[int]:
+    """Those with enough gaps. Of columns that are empty in the same rows, only the first."""
+    n_gaps = gaps.sum(axis=0)
+    first: dict[bytes, int] = {}
+    for index in np.flatnonzero(np.minimum(n_gaps, len(gaps) - n_gaps) >= _FEWEST_FLAGGED):
+        first.setdefault(gaps[:, index].tobytes(), int(index))
+    return list(first.values())
 
 
 def _filled_in(values: Floats) -> list[Floats]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from survnets.alignment import require_same_index
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError, listing, refuse_rows, row_name
 from survnets.outcome import Bools, Ints, cause_codes
@@ -108,6 +109,7 @@ def given_folds(cohort: Cohort, labels: Any) -> list[Split]:
             "cv must be a number of folds, one fold label for each row, or a KFold or Holdout "
             "from survnets.data."
         )
+    require_same_index(X=cohort.X, cv=labels)
     folds, names = pd.factorize(pd.Series(np.asarray(labels)), sort=True)
     refuse_rows(pd.Series(folds < 0), "The fold is missing", "Give every row a fold.")
     if len(np.unique(folds[cohort.y["event"]])) < 2:

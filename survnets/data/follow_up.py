@@ -1,42 +1,82 @@
 """Follow-up times, from a column of times or from two columns of dates."""
 
+import re
+import shlex
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from survnets.errors import SurvnetsError, named_cells, refuse_rows
+from survnets.errors import SurvnetsError, named_cells, override, refuse_rows
 from survnets.io.columns import numbers
 from survnets.io.dates import holds_dates
-from survnets.outcome import Floats
+from survnets.io.spelling import words
+from survnets.outcome import Bools, Floats
 
 Unit = Literal["days", "weeks", "months", "years"]
 
 DAYS = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
 
+_FOLLOW_UP = re.compile(r"follow|contact|last|censor|death|\b(fu|time)\b")
+_FEWEST_TO_TELL = 5
 
-def read_times(column: pd.Series, part: str, unit: Unit, *, may_be_empty: bool = False) -> Floats:
-    """Numbers are taken as they are; only typed durations are counted in ``unit``."""
+
+def read_times(
+    column: pd.Series, part: str, unit: Unit | None, *, may_be_empty: bool = False
+) -> Floats:
+    """Numbers are taken as they are; only typed durations are counted in ``unit``, or in days."""
     if holds_dates(column):
         raise SurvnetsError(
             f"Column '{column.name}' holds dates, where a length of time is due. For follow-up "
             "between two dates, name their columns as data.start and data.end."
         )
     if column.dtype.kind == "m":
-        column = column / pd.Timedelta(days=DAYS[unit])
+        column = column / unit_length(unit)
     times = pd.Series(numbers(column), column.index)
     if not may_be_empty:
-        if len(vague := column[times.isna()].dropna()):
-            raise SurvnetsError(
-                f"The {part} in column '{column.name}' is not known: {named_cells(vague)}. "
-                "Correct or remove those rows."
-            )
-        refuse_rows(times.isna(), f"The {part} in column '{column.name}' is missing")
+        refuse_gaps(column, times, part, "Fill it in.")
     refuse_rows(times < 0, f"The {part} in column '{column.name}' is negative")
     return times.to_numpy()
 
 
-def time_between(first: pd.Series, last: pd.Series, unit: Unit) -> Floats:
+def refuse_gaps(column: pd.Series, times: pd.Series, part: str, remedy: str) -> None:
+    """Refuse the rows of a ``column`` that gave no ``times``."""
+    if len(vague := column[times.isna()].dropna()):
+        raise SurvnetsError(
+            f"The {part} in column '{column.name}' is not known: {named_cells(vague)}. {remedy}"
+        )
+    refuse_rows(times.isna(), f"The {part} in column '{column.name}' is missing", remedy)
+
+
+def remedy_for_gaps(cells: pd.DataFrame, name: str, is_gap: Bools, status: pd.Series | None) -> str:
+    """What to do about the gaps in the time column ``name``, without biasing the result.
+
+    Leaving the rows out would, if they are all of one ``status``, such as the survivors.
+    """
+    found = set() if status is None else set(status[is_gap].dropna())
+    if status is None or len(found) != 1 or is_gap.sum() < _FEWEST_TO_TELL:
+        key = shlex.quote(f"data.where={name} != missing")
+        return f"Fill it in. Rows of which no outcome is known can be left out, with {key}."
+    remedy = f"All of them have '{found.pop()}' in '{status.name}', so every one is needed."
+    numeric = cells.drop(columns=[name, status.name]).select_dtypes("number")
+    is_filled = numeric[is_gap].notna().mean() >= 0.9
+    # The other time is mostly empty where this one is filled in, or else is named as a time.
+    is_complement = numeric[~is_gap].isna().mean() >= 0.9
+    is_named = [bool(_FOLLOW_UP.search(" ".join(words(other)))) for other in numeric]
+    for other in numeric.columns[is_filled & (is_complement | np.array(is_named, bool))]:
+        return (
+            f"{remedy} Their time may be in '{other}'. Name both columns, that of the rows with "
+            f"the event first, as in {override('time', [name, other])}."
+        )
+    return f"{remedy} Give each the time of its event or, without one, of its last contact."
+
+
+def unit_length(unit: Unit | None) -> pd.Timedelta:
+    """How long a unit lasts; by default a day."""
+    return pd.Timedelta(days=DAYS[unit or "days"])
+
+
+def time_between(first: pd.Series, last: pd.Series, unit: Unit | None) -> Floats:
     """From two columns of timestamps."""
     refuse_rows(first.isna(), f"The date in column '{first.name}' is missing")
     refuse_rows(
@@ -48,4 +88,4 @@ def time_between(first: pd.Series, last: pd.Series, unit: Unit) -> Floats:
     if any((dates == dates.dt.normalize()).all() for dates in (first, last)):
         first, last = first.dt.normalize(), last.dt.normalize()  # only one has times of day
     refuse_rows(last < first, f"The date in '{last.name}' is before that in '{first.name}'")
-    return np.asarray((last - first) / pd.Timedelta(days=1)) / DAYS[unit]
+    return np.asarray((last - first) / pd.Timedelta(days=1)) / DAYS[unit or "days"]

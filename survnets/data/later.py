@@ -1,24 +1,27 @@
 """Reading a later table, for evaluation or prediction, as the training table was read."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from survnets.data.events import code
+from survnets.data.events import code, other_labels
 from survnets.data.schema import Extent, Schema
 from survnets.data.source import Source
 from survnets.data.table import Table
+from survnets.data.variable import DROPPED
 from survnets.errors import SurvnetsError, listing
 from survnets.io.spelling import canonical, matches
+from survnets.settings import as_list
 
-# What the columns mean. How a file is saved (sheet, encoding, decimal, date_order) is its own.
+# What the columns mean. How a file is saved (sheet, encoding, decimal, date_order) is its own, and
+# so is its choice of rows (where).
 _INHERITED = (
     "time",
     "event",
     "event_value",
+    "censored",
     "start",
     "end",
     "unit",
@@ -26,8 +29,11 @@ _INHERITED = (
     "landmark",
     "id",
     "missing",
+    "per_patient",
+    "visit",
 )
 _NO_OUTCOME = {"start": None, "end": None, "entry": None, "landmark": None}
+_EVERY_ROW = {"per_patient": None, "visit": None}
 
 
 @dataclass(frozen=True)
@@ -63,14 +69,16 @@ class TrainingTable:
 
     def read_features(
         self, given: Mapping[str, Any], names: Iterable[str] = ()
-    ) -> tuple[Source, pd.DataFrame]:
-        """The source and the checked cells of a table that needs no outcome.
+    ) -> tuple[Source, pd.DataFrame, pd.DataFrame]:
+        """The source, the cells and the checked features of a table that needs no outcome.
 
         Args:
             given: Keys of ``Source``, which replace those of training.
             names: Further columns to look for.
         """
-        return self._read(self.settings | dict(given) | _NO_OUTCOME, given, names)
+        settings = self.settings | _EVERY_ROW | dict(given) | _NO_OUTCOME
+        source, cells, dropped = self._read(settings, given, names)
+        return source, cells, _with_dropped(source.read_features(cells, roles={})[0], dropped)
 
     def read_with_outcome(
         self, given: Mapping[str, Any], names: Iterable[str] = ()
@@ -81,11 +89,20 @@ class TrainingTable:
                 f"The run took its times from the column '{self.settings['time']}'. Name their "
                 "unit, as in data.unit=months, so that the dates are counted in the same."
             )
+        units = given.get("unit"), self.settings["unit"]
+        if None not in units and units[0] != units[1]:
+            raise SurvnetsError(
+                f"The run counts time in {units[1]}, and this table in {units[0]}. Convert its "
+                "times, and leave data.unit out."
+            )
         no_dates = {"start": None, "end": None} if "time" in given else {}
-        source, cells = self._read(self.settings | no_dates | dict(given), given, names)
+        settings = self.settings | no_dates | {"censored": None}
+        if not given.keys() & {"event_value", "causes"}:
+            settings["censored"] = self._censoring_labels()
+        source, cells, dropped = self._read(settings | dict(given), given, names)
         # In another column or another coding, the run's event value could mean the opposite.
         if source.event in cells and not self._has_same_event_codes(source, cells):
-            source.event_value = given.get("event_value")
+            source.event_value, source.censored = given.get("event_value"), given.get("censored")
             if self.causes and "causes" not in given:
                 raise SurvnetsError(
                     f"Column '{source.event}' holds {listing(source.event_labels(cells))}, which "
@@ -98,25 +115,43 @@ class TrainingTable:
                 "or, if all were followed from time 0, add data.entry=null."
             )
         self._require_same_causes(source)
-        return source, source.table(cells)
+        table = source.table(cells)
+        return source, replace(table, X=_with_dropped(table.X, dropped))
 
     def _read(
         self, settings: Mapping[str, Any], given: Mapping[str, Any], names: Iterable[str]
-    ) -> tuple[Source, pd.DataFrame]:
-        """A feature that the table lacks is left to the models, which name any that they need."""
+    ) -> tuple[Source, pd.DataFrame, list[str]]:
+        """The source, its cells, and the features that it drops.
+
+        A feature that the table lacks is left to the models, which name any that they need.
+        """
         columns = {"features": self.schema.columns, "categorical": list(self.schema.levels)}
         source = Source.build({**columns, **settings})
-        cells = source.read_cells(names)
-        # The models need all their features, so a dropped one is there, but empty.
-        emptied = matches(source.drop, self.schema.columns)
-        cells = cells.assign(**dict.fromkeys(emptied.values(), np.nan))
-        source.drop = [name for name in source.drop if name not in emptied]
+        cells = source.read_file(names)
+        # What the run knew of columns that this table lacks does not apply here.
+        if "id" not in given and source.id not in cells:
+            source.id = source.per_patient = source.visit = None
+        if "visit" not in given and source.visit not in cells:
+            source.visit = None
+        if "missing" not in given and isinstance(codes := source.missing, Mapping):
+            source.missing = {name: codes[name] for name in codes if name in cells}
+        cells = source.choose_rows(cells)
+        dropped = list(matches(source.drop, self.schema.columns).values())
+        source.drop = [name for name in source.drop if name in cells]
         for key in columns.keys() - given.keys():
             setattr(source, key, [name for name in columns[key] if name in cells])
-        if "id" not in given and source.id not in cells:
-            source.id = None
-        self.schema.check(cells, source.keep)
-        return source, cells
+        used = cells.drop(columns=source.drop)
+        self.schema.check(used, source.keep)
+        self.schema.require_known_labels(used, source.keep)
+        return source, cells, dropped
+
+    def _censoring_labels(self) -> list[str] | None:
+        """Those that the run declared, or else those of its labels that marked no event."""
+        causes = (self.settings["causes"] or {}).values()
+        events = [value for values in causes for value in values]
+        events = events or as_list(self.settings["event_value"])
+        seen = other_labels(self.event_labels, events) if events else None
+        return self.settings["censored"] or seen or None
 
     def _has_same_event_codes(self, source: Source, cells: pd.DataFrame) -> bool:
         is_same_column = canonical(source.event) == canonical(self.settings["event"])
@@ -136,3 +171,8 @@ class TrainingTable:
                 f"The run's competing causes are, in order: {listing(self.causes) or 'none'}. Give "
                 "the same in data.causes, or leave it out."
             )
+
+
+def _with_dropped(X: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """The models need all their features, so a dropped one is there, as such."""
+    return X.assign(**{name: pd.Series(None, X.index, DROPPED) for name in names})

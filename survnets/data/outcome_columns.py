@@ -8,22 +8,22 @@ import pandas as pd
 import yaml
 from pydantic import BeforeValidator, Field, PositiveFloat
 
-from survnets.data.events import read_causes, read_events, require_held
-from survnets.data.follow_up import Unit, read_times, time_between
+from survnets.data.events import other_labels, read_causes, read_events, require_held
+from survnets.data.follow_up import Unit, read_times, refuse_gaps, remedy_for_gaps, time_between
 from survnets.errors import SurvnetsError, refuse_rows, unknown, warn
 from survnets.io.columns import distinct_labels, labels
 from survnets.io.dates import DateOrder, read_dates, shown_order
-from survnets.outcome import Floats, Outcome, make_outcome
+from survnets.outcome import Floats, Ints, Outcome, make_outcome
 from survnets.settings import Settings, as_list
 
-_EVENT_LABELS, N_ROWS = "event labels", "rows"  # in cells.attrs, which a row filter keeps
+_EVENT_LABELS = "event labels"  # in cells.attrs, which a row filter keeps
 
 
 def _as_label(value: Any) -> Any:
     return str(value) if isinstance(value, bool) else value
 
 
-def _as_mapping(value: Any) -> Any:
+def as_mapping(value: Any) -> Any:
     """From ``{relapse:1,death:[2,3]}`` as typed. Every name and code stays text."""
     if not (isinstance(value, str) and value.startswith("{")):
         return value
@@ -41,24 +41,28 @@ class OutcomeColumns(Settings):
     """The keys of ``Source`` that say where the outcome is, and how it is coded.
 
     Args:
-        time, event: The outcome's columns.
+        time: The column of times; or two, for the rows with the event and for the others.
+        event: The column that says whether the event happened.
         event_value: The value that marks the event, or several; by default 1, true or yes.
         causes: The event values that compete, or for each cause's name its values.
-        start, end, unit: Two columns of dates in place of ``time``, and the unit to count in.
+        censored: The values that mean censoring. They are needed where there is more than one.
+        start, end: Two columns of dates in place of ``time``.
+        unit: The unit of the times. Dates and durations are counted in it, or else in days.
         date_order: The order of day and month, where the dates leave doubt.
         entry: The column of entry times.
         upper: The column of an interval's upper bound.
         landmark: Keep those who are at risk at this time, and count from there.
     """
 
-    time: str = "time"
+    time: str | Annotated[Sequence[str], Field(min_length=2, max_length=2)] = "time"
     event: str = "event"
     event_value: Labels | None = None
-    causes: Annotated[Labels | Mapping[Label, Labels] | None, BeforeValidator(_as_mapping)] = None
+    causes: Annotated[Labels | Mapping[Label, Labels] | None, BeforeValidator(as_mapping)] = None
+    censored: Labels | None = None
     start: str | None = None
     end: str | None = None
     date_order: DateOrder | None = None
-    unit: Unit = "days"
+    unit: Unit | None = None
     entry: str | None = None
     upper: str | None = None
     landmark: PositiveFloat | None = None
@@ -66,6 +70,16 @@ class OutcomeColumns(Settings):
     @property
     def event_values(self) -> Sequence[str] | None:
         return as_list(self.event_value)
+
+    @property
+    def time_name(self) -> str:
+        """The column of times, or both."""
+        return " or ".join(as_list(self.time))
+
+    @property
+    def time_unit(self) -> Unit | None:
+        """The unit of the times, if it is known."""
+        return self.unit or (None if self.start is None else "days")
 
     @property
     def cause_values(self) -> dict[str, Sequence[str]]:
@@ -83,86 +97,116 @@ class OutcomeColumns(Settings):
         """The outcome's columns, each with its part. An interval needs no event column."""
         parts = self._outcome_columns()
         if self.upper is not None and self.event not in cells:
-            del parts["event"]
+            parts.remove(("event", self.event))
         roles: dict[str, str] = {}
-        for part, name in parts.items():
-            if name is not None and name not in cells:
+        for part, name in parts:
+            if name not in cells:
                 problem = unknown("column", name, cells.columns)
                 raise SurvnetsError(f"{problem} Name the right one as data.{part}.")
             if name in roles:
                 raise SurvnetsError(
                     f"data.{roles[name]} and data.{part} both name '{name}'. Change one of them."
                 )
-            if name is not None:
-                roles[name] = part
+            roles[name] = part
         return roles
 
     def read_outcome(self, cells: pd.DataFrame) -> Outcome:
-        """Times count from the landmark, if there is one."""
-        has_event_column, origin = self.event in self.outcome_roles(cells), self.landmark or 0
-        time, entry, upper = self._times(cells), None, None
-        if self.entry is not None:
-            entry = read_times(cells[self.entry], "entry", self.unit)
-            is_late = pd.Series(entry >= time, cells.index)
-            if len(is_late) > 1 and is_late.all():
-                raise SurvnetsError(
-                    f"No entry in column '{self.entry}' is before its time. Are data.entry and "
-                    "data.time swapped? Both must count from the same origin."
-                )
-            refuse_rows(is_late, f"The entry in column '{self.entry}' is not before the time")
-            entry = np.maximum(entry - origin, 0)
+        """The outcome of each row. Times count from the landmark, if there is one."""
+        self.outcome_roles(cells)
+        time, origin = self._times(cells), self.landmark or 0
+        entry = None if self.entry is None else np.maximum(self._entries(cells, time) - origin, 0)
         if self.upper is not None:
-            bounds = cells[self.upper]
-            is_open = labels(bounds).str.lower().isin(["inf", "infinity"]).to_numpy()
-            upper = read_times(bounds.mask(is_open), "upper bound", self.unit, may_be_empty=True)
-            is_early = pd.Series(upper < time, cells.index)
-            refuse_rows(is_early, f"The upper bound in column '{self.upper}' is before the time")
-        if self.causes is not None:
-            if self.event_value is not None or upper is not None:
-                raise SurvnetsError(
-                    "data.causes goes with neither data.event_value nor data.upper. Remove those."
-                )
-            cause = read_causes(cells[self.event], self.cause_values, self.event_labels(cells))
-            if not cause.any():
-                self.require_all_causes(cells)
-            if cause.all() and ["0"] in self.cause_values.values():
-                warn(
-                    "0 is among data.causes, so no row is censored. If 0 means that, leave it out."
-                )
-            return make_outcome(time - origin, cause > 0, entry=entry, cause=cause)
-        if upper is not None and not has_event_column:
-            event = np.isfinite(upper)
-        else:
-            event = read_events(cells[self.event], self.event_values, self.event_labels(cells))
-        return make_outcome(time - origin, event, entry=entry, upper=upper)
+            upper = self._upper_bounds(cells, time)
+            event = self._states(cells) > 0 if self.event in cells else np.isfinite(upper)
+            return make_outcome(time, event, entry=entry, upper=upper)
+        states = self._states(cells)
+        cause = None if self.causes is None else states
+        return make_outcome(time - origin, states > 0, entry=entry, cause=cause)
 
     def event_labels(self, cells: pd.DataFrame) -> list[str]:
         """The distinct cells of the event column, in the whole file."""
-        return cells.attrs.get(_EVENT_LABELS, {}).get(self.event) or distinct_labels(
-            cells[self.event]
-        )
+        remembered = cells.attrs.get(_EVENT_LABELS, {}).get(self.event)
+        return remembered or distinct_labels(cells[self.event])
 
-    def _settled(self, cells: pd.DataFrame) -> pd.DataFrame:
-        """What only the whole file shows is settled now, before any filter takes rows away."""
+    def _states(self, cells: pd.DataFrame) -> Ints:
+        """0 for a censored row, and else the number of its cause, or 1."""
+        column, censored = cells[self.event], as_list(self.censored)
+        if self.causes is None:
+            events = read_events(column, self.event_values, censored, self.event_labels(cells))
+            return events.astype(int)
+        if self.event_value is not None or self.upper is not None:
+            raise SurvnetsError(
+                "data.causes goes with neither data.event_value nor data.upper. Remove those."
+            )
+        named = [value for values in self.cause_values.values() for value in values]
+        if len(other_labels(named, self.event_labels(cells))) == len(named):
+            self.require_all_causes(cells)
+        causes = read_causes(column, self.cause_values, censored)
+        if causes.all() and ["0"] in self.cause_values.values():
+            warn("0 is among data.causes, so no row is censored. If 0 means that, leave it out.")
+        return causes
+
+    def _times(self, cells: pd.DataFrame) -> Floats:
+        if self.start is not None:
+            return time_between(cells[self.start], cells[self.end], self.unit)
+        if isinstance(self.time, str):
+            column = cells[self.time]
+            times = pd.Series(read_times(column, "time", self.unit, may_be_empty=True), cells.index)
+            if (is_gap := times.isna().to_numpy()).any():
+                status = (
+                    labels(cells[self.event]).rename(self.event) if self.event in cells else None
+                )
+                refuse_gaps(
+                    column, times, "time", remedy_for_gaps(cells, self.time, is_gap, status)
+                )
+            return times.to_numpy()
+        has_event, found = self._states(cells) > 0, np.empty(len(cells))
+        parts = {"time of the event": has_event, "time of censoring": ~has_event}
+        for name, (part, rows) in zip(self.time, parts.items(), strict=True):
+            column = cells[name][rows]
+            found[rows] = read_times(column, part, self.unit, may_be_empty=True)
+            remedy = "Fill it in. In data.time, the column of the rows with the event comes first."
+            refuse_gaps(column, pd.Series(found[rows], column.index), part, remedy)
+        return found
+
+    def _entries(self, cells: pd.DataFrame, time: Floats) -> Floats:
+        entry = read_times(cells[self.entry], "entry", self.unit)
+        is_late = pd.Series(entry >= time, cells.index)
+        if len(is_late) > 1 and is_late.all():
+            raise SurvnetsError(
+                f"No entry in column '{self.entry}' is before its time. Are data.entry and "
+                "data.time swapped? Both must count from the same origin."
+            )
+        refuse_rows(is_late, f"The entry in column '{self.entry}' is not before the time")
+        return entry
+
+    def _upper_bounds(self, cells: pd.DataFrame, time: Floats) -> Floats:
+        bounds = cells[self.upper]
+        is_open = labels(bounds).str.lower().isin(["inf", "infinity"]).to_numpy()
+        upper = read_times(bounds.mask(is_open), "upper bound", self.unit, may_be_empty=True)
+        is_early = pd.Series(upper < time, cells.index)
+        refuse_rows(is_early, f"The upper bound in column '{self.upper}' is before the time")
+        return upper
+
+    def _settle_dates(self, cells: pd.DataFrame) -> None:
+        """Any row may show the order of day and month, so this comes before every filter."""
         if self.start in cells and self.end in cells:
             order = self.date_order or shown_order(cells[self.start], cells[self.end])
             for name in (self.start, self.end):
                 cells[name] = read_dates(cells[name], order)
-        cells.attrs[N_ROWS] = len(cells)
+
+    def _remember_event_labels(self, cells: pd.DataFrame) -> None:
+        """A few rows may look like a plain coding where the file has another."""
         if self.event in cells and cells[self.event].nunique() <= 100:
             cells.attrs[_EVENT_LABELS] = {self.event: distinct_labels(cells[self.event])}
-        return cells if self.landmark is None else self._at_risk(cells, self.landmark)
 
-    def _outcome_columns(self) -> dict[str, str | None]:
+    def _outcome_columns(self) -> list[tuple[str, str]]:
+        """Each key that names a column of the outcome, with that column."""
         if (self.start is None) != (self.end is None):
             raise SurvnetsError("Follow-up from dates needs both data.start and data.end.")
-        time = {"time": self.time} if self.start is None else {"start": self.start, "end": self.end}
-        return {**time, "event": self.event, "entry": self.entry, "upper": self.upper}
-
-    def _times(self, cells: pd.DataFrame) -> Floats:
-        if self.start is None:
-            return read_times(cells[self.time], "time", self.unit)
-        return time_between(cells[self.start], cells[self.end], self.unit)
+        times = [("time", name) for name in as_list(self.time) if self.start is None]
+        keys = ("start", "end", "event", "entry", "upper")
+        return times + [(key, getattr(self, key)) for key in keys if getattr(self, key) is not None]
 
     def _at_risk(self, cells: pd.DataFrame, landmark: float) -> pd.DataFrame:
         if self.upper is not None:

@@ -1,19 +1,21 @@
 """What the training table's columns held, and whether new rows are like them."""
 
-import shlex
 from collections.abc import Collection, Iterator
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from survnets.errors import SurvnetsError, listing, named_cells, warn
-from survnets.io.columns import distinct_labels, is_categorical, numbers
+from survnets.data.codes import GAP_CODES, gap_code_error
+from survnets.data.variable import UNSEEN, Variable, is_dropped
+from survnets.errors import SurvnetsError, listing, named_cells, override, warn
+from survnets.io.columns import distinct_labels, is_categorical, labels, numbers
 from survnets.io.spelling import matches, renaming
 from survnets.outcome import Bools, Floats
 from survnets.records import Record
 
 _MANY_ROWS = 20
+_LARGEST_PLAUSIBLE_CODE = 100  # one 99 is an outlier as any other; one 999 is not
 _ROWS_FOR_A_MEDIAN = 2_000
 _UNIT_RATIO = 5  # below that of weeks to days
 
@@ -52,26 +54,30 @@ class Schema(Record, saved_as="schema"):
     Attributes:
         columns: Their names, in order.
         levels: For each category, its levels.
+        shares: For each category, the share of the rows at each level.
         extents: For each column of numbers that vary, how far they reach.
     """
 
     columns: list[str]
     levels: dict[str, list[str]]
+    shares: dict[str, list[float]]
     extents: dict[str, Extent]
 
     @classmethod
     def of(cls, X: pd.DataFrame) -> Self:
-        levels, extents = {}, {}
+        levels, shares, extents = {}, {}, {}
         for name, column in X.items():
             if is_categorical(column):
                 levels[name] = distinct_labels(column)
+                counts = labels(column).value_counts()
+                shares[name] = (counts[levels[name]] / len(column)).tolist()
                 continue
             values = numbers(column)
             values = values[~np.isnan(values)]
             if len(values) and (low := values.min()) < (high := values.max()):
                 median = np.median(values[:: len(values) // _ROWS_FOR_A_MEDIAN + 1])
                 extents[name] = Extent(float(low), float(median), float(high))
-        return cls(list(X.columns), levels, extents)
+        return cls(list(X.columns), levels, shares, extents)
 
     def check(self, X: pd.DataFrame, keep: Collection[str] = ()) -> None:
         """Refuse a column in another coding or unit, and warn of single values that lie far out.
@@ -87,6 +93,9 @@ class Schema(Record, saved_as="schema"):
         for name, extent in self.extents.items():
             if name in judged and (is_far := extent.is_far(numbers(X[name]))).any():
                 _require_same_unit(X[name], extent)
+                for code in np.intersect1d(numbers(X[name])[is_far], GAP_CODES):
+                    if abs(code) > _LARGEST_PLAUSIBLE_CODE or code < 0 <= extent.low:
+                        raise gap_code_error(X[name], code)
                 outliers.append(f"{name} ({named_cells(X[name][is_far])})")
         if outliers:
             warn(
@@ -94,10 +103,26 @@ class Schema(Record, saved_as="schema"):
                 f"nothing of them: {listing(outliers)}."
             )
 
+    def require_known_labels(self, X: pd.DataFrame, keep: Collection[str] = ()) -> None:
+        """Refuse a label that training lacked, in any column that is not named in ``keep``."""
+        X = X.rename(columns=renaming(X.columns, self.columns))
+        kept = list(matches(keep, X.columns).values())
+        for name, levels in self.levels.items():
+            if name not in X or name in kept or not levels:
+                continue
+            is_new = Variable(name, levels=levels).read(X, allow_new_levels=True) == UNSEEN
+            if is_new.any():
+                raise SurvnetsError(
+                    f"Column '{name}' has {named_cells(X[name][is_new])}, and in training it held "
+                    f"only {listing(levels)}. Recode it if it is one of those. If it is new, as "
+                    f"another hospital is, add {override('keep', [*kept, name])} (in Python, "
+                    f"keep={[*kept, name]}): such rows then get the average over the levels."
+                )
+
     def doubts(self, X: pd.DataFrame) -> Iterator[str]:
         """What may distort scores on these rows. No cell is quoted, so a report can show it."""
         for name, extent in self.extents.items():
-            if name not in X:
+            if name not in X or is_dropped(X[name]):
                 continue
             column = X[name]
             if n_far := extent.is_far(numbers(column)).sum():
@@ -116,13 +141,14 @@ def suggests_other_unit(value: float, in_training: float) -> bool:
 
 
 def _require_same_coding(column: pd.Series, levels: list[str]) -> None:
-    """One new level counts as missing; several and no known one are another coding."""
+    """One new level gets the average; several and no known one are another coding."""
     found = distinct_labels(column)
     if len(levels) > 1 and len(found) > 1 and not matches(found, levels):
         raise SurvnetsError(
             f"Column '{column.name}' holds {listing(found)}, and in training it held "
-            f"{listing(levels)}. Recode it or, to count it as missing in every row, empty it or "
-            f"add {shlex.quote(f'data.drop=[{column.name}]')}."
+            f"{listing(levels)}. Recode it. If these are new levels, as other hospitals are, add "
+            f"{override('keep', [column.name])} (in Python, keep={[column.name]}): such rows then "
+            "get the average over the levels."
         )
 
 
@@ -134,6 +160,6 @@ def _require_same_unit(column: pd.Series, extent: Extent) -> None:
         raise SurvnetsError(
             f"In training, column '{column.name}' ran from {extent.low:g} to {extent.high:g}, but "
             f"here it has {named_cells(column[is_far])}. Convert it to the same unit or, if the "
-            f"values are right, add {shlex.quote(f'data.keep=[{column.name}]')} "
+            f"values are right, add {override('keep', [column.name])} "
             f"(in Python, keep={[column.name]})."
         )

@@ -47,6 +47,11 @@ def matching_rows(cells: pd.DataFrame, conditions: str) -> Bools:
     return matches
 
 
+def filtered_columns(conditions: str) -> list[str]:
+    """The columns that a filter names, as it spells them."""
+    return [_unquoted(name) for name, _, _ in _CONDITION.findall(conditions)]
+
+
 def _meets(column: pd.Series, sign: str, value: str) -> pd.Series:
     compare, is_order = _OPERATORS[sign], sign[0] in "<>"
     if value == "missing" and not is_order:

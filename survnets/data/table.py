@@ -7,10 +7,12 @@ import pandas as pd
 
 from survnets.data import identifiers
 from survnets.data.cohort import Cohort
-from survnets.data.outcome_columns import N_ROWS
+from survnets.data.intervals import refuse_scoring_intervals
 from survnets.errors import refuse_rows
 from survnets.io.columns import labels
 from survnets.outcome import SCORED_FIELDS, Ints, Outcome
+
+ROWS_LEFT_OUT = "rows left out"  # in the attrs of the cells, which any part of them keeps
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Table:
 
     def cohort(self) -> Cohort:
         """The rows as a comparison takes them."""
+        refuse_scoring_intervals(self.y, self.groups)
         return Cohort.of(
             self.X,
             self.y,
@@ -58,7 +61,12 @@ class Table:
         """Each row's patient, as ``fit`` and ``compare`` take it."""
         return None if self.ids is None else identifiers.patient_numbers(self.ids)
 
-    @property
-    def n_before_landmark(self) -> int:
-        """How many of the file's rows ended by the landmark, and are not here."""
-        return self.cells.attrs.get(N_ROWS, len(self.y)) - len(self.y)
+
+def rows_left_out(cells: pd.DataFrame) -> dict[str, int]:
+    """How many of the file's rows are not among the ``cells``, for each reason."""
+    return cells.attrs.get(ROWS_LEFT_OUT, {})
+
+
+def describe_rows_left_out(cells: pd.DataFrame) -> str:
+    """As in ``12 do not meet age >= 18; 240 repeat a patient``. Empty if all rows are there."""
+    return "; ".join(f"{count:,} {why}" for why, count in rows_left_out(cells).items() if count)

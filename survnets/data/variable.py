@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from survnets.errors import SurvnetsError, listing, warn
-from survnets.io.columns import labels, numbers
+from survnets.io.columns import distinct_labels, labels, numbers
 from survnets.io.spelling import DASHES, MISSING, in_order, matches
-from survnets.outcome import Floats
+from survnets.outcome import Bools, Floats
 from survnets.records import Record
 
 FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
@@ -35,6 +35,11 @@ OPERATORS: dict[str, Callable[[Floats, float], Any]] = {
     "*": np.multiply,
     "/": np.divide,
 }
+IS_MISSING = "missing"  # the function of a variable that flags a column's gaps
+UNSEEN = -1  # the position of a level that the variable lacks
+
+# The type of a column that a later table has dropped. Its cells are empty, but say nothing by that.
+DROPPED = pd.CategoricalDtype(["(dropped)"])
 
 
 class Variable(Record, saved_as="variable"):
@@ -58,9 +63,11 @@ class Variable(Record, saved_as="variable"):
     def read(self, X: pd.DataFrame, *, allow_new_levels: bool = False) -> Floats:
         """Each row's number, or its position among the levels; NaN where the cell is empty.
 
-        A level that the variable lacks is refused or, if allowed, is NaN too, with a warning.
+        A level that the variable lacks is refused or, if allowed, is ``UNSEEN``.
         """
         column = X[self.column]
+        if self.function == IS_MISSING:
+            return _gaps(column).astype(float)
         if self.levels is not None:
             return self._positions(column, self.levels, allow_new_levels)
         values = numbers(column)
@@ -70,21 +77,16 @@ class Variable(Record, saved_as="variable"):
         codes, cells = pd.factorize(column)
         found = list(labels(pd.Series(cells)))
         known = matches(found, levels)
-        new = in_order(
-            label for label in set(found) - set(known) if label.lower() not in (*MISSING, *DASHES)
-        )
+        new = in_order(label for label in set(found) - set(known) if not _is_gap(label))
         if new and not allow_new_levels:
             raise SurvnetsError(
                 f"Column '{self.column}' has levels that the fit has not seen: {listing(new)}. "
                 f"Use one of: {listing(levels)}."
             )
-        if new:
-            warn(
-                f"Column '{self.column}' has levels that the training rows lack, which count as "
-                f"missing: {listing(new)}."
-            )
         position = {level: index for index, level in enumerate(levels)}
-        positions = [position[known[label]] if label in known else np.nan for label in found]
+        position = {label: position[level] for label, level in known.items()}
+        position |= dict.fromkeys(new, UNSEEN)
+        positions = [position.get(label, np.nan) for label in found]
         return np.array([*positions, np.nan])[codes]  # an empty cell has the code -1
 
     def _transformed(self, given: Floats) -> Floats:
@@ -101,3 +103,28 @@ class Variable(Record, saved_as="variable"):
                 f"log({self.column} + 1), or leave those rows out."
             )
         return np.where(np.isnan(given), np.nan, values)
+
+
+def is_dropped(column: pd.Series) -> bool:
+    """Whether a column only stands in for one that the table has dropped."""
+    return isinstance(column.dtype, pd.CategoricalDtype) and column.dtype == DROPPED
+
+
+def warn_of_new_labels(cells: pd.Series) -> None:
+    """Tell of these cells, if there are any, whose labels training lacked."""
+    if len(cells):
+        warn(
+            f"Column '{cells.name}' has levels that the training rows lack, which get the average "
+            f"over the others: {listing(distinct_labels(cells))}."
+        )
+
+
+def _is_gap(label: str) -> bool:
+    return label.lower() in (*MISSING, *DASHES)
+
+
+def _gaps(column: pd.Series) -> Bools:
+    if column.dtype.kind in "fiub":
+        return column.isna().to_numpy()
+    codes, cells = pd.factorize(column)
+    return np.array([*(_is_gap(str(cell)) for cell in cells), True])[codes]

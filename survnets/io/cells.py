@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from survnets.errors import SurvnetsError, named_cells
 from survnets.io import limits, notation
-from survnets.io.columns import as_table
+from survnets.io.columns import as_table, is_categorical, typed
 from survnets.io.formats import frame_grid, read_grid
 from survnets.io.margins import refuse_totals, refuse_units
 from survnets.io.measurements import without_padding, without_unit
@@ -20,6 +21,7 @@ from survnets.io.spelling import MISSING, renaming, tidy
 from survnets.io.text import as_labels, tidy_categories, tidy_cells
 
 UNNAMED = "unnamed column "
+_CELLS_TO_JUDGE_BY = 1000
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,25 @@ def read_cells(origin: Path | pd.DataFrame, reading: Reading | None = None) -> p
         return _cleaned(grid[is_filled].reset_index(drop=True), separator, reading)
     except SurvnetsError as error:
         raise SurvnetsError(f"{origin.name}: {error}") from None
+
+
+def as_features(X: Any, labelled: Collection[str] = ()) -> pd.DataFrame:
+    """Make a DataFrame in which numbers that are stored as text are read as a file's are.
+
+    Args:
+        X: A table or an array.
+        labelled: Columns that hold labels, whatever those look like. So does a Categorical.
+    """
+    X, read = as_table(X), {}
+    for name, column in X.select_dtypes(["object", "string"]).items():
+        first = pd.Series(column.dropna().head(_CELLS_TO_JUDGE_BY).unique(), dtype=str)
+        if name in labelled or not first.str.match(r"\W{0,3}\d").any():
+            continue
+        grid = frame_grid(column.reset_index(drop=True).to_frame())
+        cells = _with_numbers(grid, MISSING, None, Reading())[name]
+        if not is_categorical(numeric := typed(cells)):
+            read[name] = numeric.to_numpy()
+    return X.assign(**read) if read else X
 
 
 def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.DataFrame:

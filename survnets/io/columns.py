@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import narwhals
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -124,8 +125,17 @@ def _strays(cells: pd.Series, remedy: str = "") -> SurvnetsError:
     )
 
 
+def as_pandas(X: Any) -> Any:
+    """Turn a polars or Arrow frame into a DataFrame, and leave anything else as it is."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    frame = narwhals.from_native(X, eager_only=True, pass_through=True)
+    return frame.to_pandas() if isinstance(frame, narwhals.DataFrame) else X
+
+
 def as_table(X: Any) -> pd.DataFrame:
     """Make a DataFrame with distinct text column names; an array's are ``x0``, ``x1``, ..."""
+    X = as_pandas(X)
     if not isinstance(X, pd.DataFrame):
         if np.ndim(X) != 2:
             raise SurvnetsError("X must be a table of rows and columns, even for one patient.")

@@ -11,13 +11,17 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+from survnets.alignment import require_same_index
 from survnets.config import build, shipped_section
 from survnets.curves import AveragedCurves, Curves
+from survnets.curves.pooled import PooledCurves, pooled
 from survnets.data.cohort import Cohort, require_events
 from survnets.data.encoding import Encoder, Encoding
 from survnets.data.folds import inner_folds, require_every_cause
+from survnets.data.unseen import Copies
 from survnets.errors import SurvnetsError
-from survnets.io.columns import as_table
+from survnets.io.cells import as_features
+from survnets.io.columns import as_pandas, as_table
 from survnets.metrics import SCORES, harrell_c
 from survnets.models.saving import save_model
 from survnets.models.space import Space
@@ -108,6 +112,8 @@ class Model(Settings, ABC):
     def predict_curves(self, X: Any, keep: Collection[str] = ()) -> Curves:
         """The survival curve of each row.
 
+        A row with a label that training lacked gets the average over the levels, with a warning.
+
         Args:
             X: A table with the training columns, found by name, or an array in their order.
             keep: Columns to take as they are, although they seem to be in another unit or coding.
@@ -119,11 +125,15 @@ class Model(Settings, ABC):
 
         With competing risks, it is for any event.
         """
-        return self._risk(self.checked_table(X, keep))
+        table = self.checked_table(X, keep)
+        if (copies := self._copies(table)) is None:
+            return self._risk(table)
+        return pooled(self._risk(copies.table), copies.counts, copies.weights)
 
     def score(self, X: Any, y: Outcome) -> float:
         """Harrell's C on these rows; with competing risks, its mean over the causes."""
         self._require_fitted()
+        require_same_index(X=X, y=y)
         if self.n_causes_ > 1:
             return SCORES["harrell_c"].compute(y, self.predict_curves(X), self.risk_times_)
         return harrell_c(y, self.predict(X))
@@ -159,12 +169,17 @@ class Model(Settings, ABC):
 
     def unchecked_curves(self, X: Any) -> Curves:
         """As ``predict_curves``, for rows that are checked, or are of the training table."""
-        return self._curves(self.table_of(X))
+        table = self.table_of(X)
+        if (copies := self._copies(table)) is None:
+            return self._curves(table)
+        return PooledCurves(self._curves(copies.table), copies.counts, copies.weights)
 
     def checked_table(self, X: Any, keep: Collection[str] = ()) -> pd.DataFrame:
         """The ``table_of`` new rows, once they have passed the check against the schema."""
         table = self.table_of(X)
         if self.uses_features:
+            unused = set(table.columns) - set(self.schema_.extents)
+            table = as_features(table, labelled=unused)
             self.schema_.check(table, keep)
         return table
 
@@ -172,7 +187,7 @@ class Model(Settings, ABC):
         """``X`` as a DataFrame. An array's columns get the names that they had in training."""
         self._require_fitted()
         table, names = as_table(X), self.feature_names_in_
-        if isinstance(X, pd.DataFrame):
+        if isinstance(as_pandas(X), pd.DataFrame):
             return table
         if table.shape[1] != len(names):
             raise SurvnetsError(f"X has {table.shape[1]} columns; the model has {len(names)}.")
@@ -243,6 +258,9 @@ class Model(Settings, ABC):
         curves = out_of_fold([fit.unchecked_curves(cohort.X) for fit in fits], held_out)
         self._fit(cohort)
         return curves
+
+    def _copies(self, X: pd.DataFrame) -> Copies | None:
+        return Copies.of(X, self.schema_) if self.uses_features else None
 
     def _inner_folds(self, cohort: Cohort) -> Bools:
         return inner_folds(cohort, _N_INNER_FOLDS, getattr(self, "random_state", 0))

@@ -76,7 +76,8 @@ class Parametric(EncodedModel, saved_as="parametric"):
         """The table without gaps or new levels, in the columns and units that a formula names."""
         # A formula may name a column that is constant in one fold.
         idle = self.encoding_.constant if self.formula or self.covariates else []
-        return self.encoding_.filled(X).assign(**dict.fromkeys(idle, 1.0))
+        filled = self.encoding_.filled(X, flags=self.formula is None)
+        return filled.assign(**dict.fromkeys(idle, 1.0))
 
     def _curves(self, X: pd.DataFrame) -> Curves:
         return self.predictors_.curves(self._filled(X))

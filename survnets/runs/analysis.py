@@ -10,6 +10,7 @@ from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
 from survnets.config import as_config
 from survnets.data.source import Source
+from survnets.data.table import describe_rows_left_out
 from survnets.errors import SurvnetsError
 from survnets.runs.listener import Listener
 from survnets.runs.output import make_folder, unused_folder, write_config
@@ -63,5 +64,10 @@ def _about(analysis: Analysis, sample: Sample) -> str:
         return ""
     landmark = sample.source.landmark
     at_risk = "" if landmark is None else f" at risk at {landmark:g}, from which times count"
-    where = "" if analysis.where is None else f", where {analysis.where}"
-    return f" on {sample.source.name}, {len(sample):,} rows{at_risk}{where}"
+    about = f" on {sample.source.name}, {len(sample):,} rows"
+    if (n_patients := sample.n_patients) < len(sample):
+        about += f" of {n_patients:,} patients"
+    about += at_risk if analysis.where is None else f"{at_risk}, where {analysis.where}"
+    if lost := describe_rows_left_out(sample.cells):
+        about += f". Rows left out: {lost}"
+    return about

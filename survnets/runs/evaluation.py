@@ -48,7 +48,7 @@ def evaluate_run(
             table.groups,
             grid=run.grid,
             times=settings.times,
-            keep=[*table.X.columns, *source.keep],  # the features were checked as they were read
+            keep=table.X.columns,  # the features were checked as they were read
             causes=run.table.causes,
             baseline=baseline,
             by=by,

@@ -4,7 +4,7 @@ import numpy as np
 
 from survnets.data.redundancy import redundant_columns
 from survnets.data.source import Source
-from survnets.data.table import Table
+from survnets.data.table import Table, describe_rows_left_out
 from survnets.errors import counted, listing
 from survnets.io.columns import distinct_labels, is_categorical
 from survnets.models.search import Search
@@ -28,16 +28,14 @@ def table_facts(source: Source, table: Table) -> dict[str, str]:
             f"{name} ({reason})" for name, reason in table.left_out.items() if name not in outcome
         ],
     }
-    time = f"time from {source.time}"
+    time = f"{source.time_unit or 'time'} from {source.time_name}"
     if source.start is not None:
-        time = f"{source.unit} from {source.start} to {source.end}"
-    elif source.unit != "days":
-        time += f" (taken as {source.unit})"
+        time = f"{source.time_unit} from {source.start} to {source.end}"
     values = source.event_values
     event = source.event if values is None else f"{source.event} = {' or '.join(values)}"
     if table.causes:
         event = f"{source.event}: {_describe_causes(source, table)}"
-    if values is not None or table.causes:
+    if values is not None or table.causes or source.censored is not None:
         event += _describe_censored(source, table)
     if source.entry is not None:
         time += f", entry from {source.entry}"
@@ -46,10 +44,9 @@ def table_facts(source: Source, table: Table) -> dict[str, str]:
         "Outcome": f"{time}, event from {event}",
     }
     if source.landmark is not None:
-        facts["Landmark"] = (
-            f"times count from {source.landmark:g}; {table.n_before_landmark:,} rows had ended by "
-            "then and are left out"
-        )
+        facts["Landmark"] = f"times count from {source.landmark:g}"
+    if lost := describe_rows_left_out(table.cells):
+        facts["Rows left out"] = lost
     return facts | {title: listing(names, _MOST_NAMES) for title, names in parts.items() if names}
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 from survnets.data.source import Source
 from survnets.data.table import Table
 from survnets.errors import SurvnetsError, unknown, warn
-from survnets.io.columns import typed
 from survnets.io.spelling import matches
 from survnets.study.subgroups import subgroups_of
 
@@ -29,8 +28,7 @@ def named_column(source: Source, table: Table, key: str, name: str | None) -> pd
         return table.X[found]
     if found in (roles := source.outcome_roles(table.cells) | {source.id: "identifier"}):
         raise SurvnetsError(f"Column '{found}' is the {roles[found]}. Name another as {key}.")
-    column = typed(table.cells[found], categorical=found in source.categorical)
-    return column.set_axis(table.cells.index)
+    return source.read_column(table.cells, found)
 
 
 def inherited_column(source: Source, table: Table, key: str, name: str | None) -> pd.Series | None:

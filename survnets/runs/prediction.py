@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.data.follow_up import read_times
+from survnets.data.table import describe_rows_left_out
 from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.io.writing import write_csv
 from survnets.models.base import Model
@@ -23,8 +24,9 @@ def predict_with_run(run: RunFolder, settings: PredictSettings, listener: Listen
     folder = None if settings.output is None else unused_folder(settings.output)
     models = run.load_models(settings.models or run.model_names()[:1])
     entry = settings.data.get("entry", run.table.settings["entry"])
-    source, cells = run.table.read_features(settings.data, filter(None, [entry]))
-    X, _ = source.read_features(cells, roles={})
+    source, cells, X = run.table.read_features(settings.data, filter(None, [entry]))
+    if lost := describe_rows_left_out(cells):
+        listener.say(f"Rows are left out: {lost}.")
     _tell_of_gaps(X)
 
     since, landmark = None, run.table.settings["landmark"]

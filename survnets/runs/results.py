@@ -13,7 +13,16 @@ from survnets.runs.listener import Listener
 from survnets.study.results import Comparison
 
 # The report has its own words for the other facts, or they give away a patient's time.
-_REPORTED = ("Outcome", "Landmark", "Redundant", "Left out", "Leakage", "Warning", "Prediction")
+_REPORTED = (
+    "Outcome",
+    "Landmark",
+    "Rows left out",
+    "Redundant",
+    "Left out",
+    "Leakage",
+    "Warning",
+    "Prediction",
+)
 
 
 def write_results(comparison: Comparison, folder: Path, table: Table) -> None:
@@ -85,7 +94,7 @@ def add_report(
 
 
 def _time_label(source: Source) -> str:
-    unit = source.time if source.start is None else source.unit
+    unit = source.time_unit or source.time_name
     if unit.lower() == "time":
         return "Time"
     return unit if "(" in unit else f"Time ({unit})"

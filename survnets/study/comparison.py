@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from survnets.data.cohort import Cohort
-from survnets.data.identifiers import check_identifiers
+from survnets.data.features import check_cohort
 from survnets.errors import SurvnetsError, warn
 from survnets.models.base import Model
 from survnets.outcome import SCORED_FIELDS, Outcome
@@ -39,7 +39,7 @@ def compare(
         X, y, groups: The features, the outcome and each row's patient, as ``fit`` takes them.
         cv: A number of folds, a ``KFold`` or ``Holdout``, or each row's fold.
         times: Where AUC, Brier and survival are quoted; by default three round times.
-        keep: Columns to use although they look like a leak of the outcome, or an identifier.
+        keep: Columns to use although they look like a leak, an identifier or a code.
         causes: The names of any competing causes, which are otherwise called 1, 2 and so on.
         baseline: An existing score, which joins as a Cox model of that column alone. It is a
             column of ``X`` by name, or a value for each row.
@@ -64,7 +64,7 @@ def compare(
         by=by,
         explain=explain,
     )
-    check_identifiers(cohort.X, cohort.y, keep, has_groups=groups is not None)
+    check_cohort(cohort, keep, has_groups=groups is not None)
     audit(cohort.X, cohort.y).require_clean(keep)
     units = study.units(refit=study.models if refit else ())
     with running(units, cohort, study.scoring, n_jobs, scheduler) as results:

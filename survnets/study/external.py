@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from survnets.data.cohort import Cohort
+from survnets.data.features import check_cohort
 from survnets.data.folds import Split
 from survnets.data.schema import suggests_other_unit
 from survnets.errors import SurvnetsError, warn
@@ -43,7 +44,7 @@ def evaluate(
         X, y, groups: The features, the outcome and each row's patient.
         grid: The times to score at, such as a comparison's, as far as these rows are followed; by
             default their own.
-        keep: Columns to take as they are, although they seem to be in another unit or coding.
+        keep: Columns to take as they are, although they hold a new label or another unit.
         baseline: As in ``compare``. Unless a fitted model is given under the name ``baseline``, its
             curves are fitted on these very rows, which favours it a little.
         times, causes, by, explain, random_state: As in ``compare``.
@@ -56,14 +57,16 @@ def evaluate(
     if not hasattr(X, "columns"):
         cohort = replace(cohort, X=next(iter(models.values())).table_of(X))
 
+    check_cohort(cohort, keep, has_groups=groups is not None)
     grid = _reachable(grid, cohort.y, times)
     scoring = Scoring(grid, n_tested=len(cohort), explain=explain, seed=random_state)
     split = Split("external", train=np.arange(0), test=np.arange(len(cohort)))
     study = Study(models, cohort, [split], scoring).with_columns(baseline, by)
     units = study.units(refit=())
     for unit in units:
-        if unit.name in models:
-            unit.model.checked_table(unit.cohort(cohort).X, keep)
+        if unit.name in models and unit.model.uses_features:
+            table = unit.model.checked_table(unit.cohort(cohort).X, keep)
+            unit.model.schema_.require_known_labels(table, keep)
     results = [_scored(unit, study, is_fitted=unit.name in models) for unit in units]
     errors = dict.fromkeys(result.error for result in results if result.error)
     if errors and not any(

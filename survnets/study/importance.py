@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survnets.curves import Curves
+from survnets.data.variable import is_dropped
 from survnets.errors import SurvnetsError, unknown
 from survnets.io.columns import is_categorical, labels
 from survnets.metrics import TimeGrid
@@ -130,8 +131,9 @@ def influential_columns(model: Model, X: Any, most: int, random_state: int = 0) 
     It reads no outcome, so the same rows can then measure their importance.
     """
     X = model.table_of(X)
+    varied = [name for name, column in X.items() if not is_dropped(column)]
     if X.shape[1] <= most:
-        return list(X.columns)
+        return varied
     X = X.iloc[np.random.default_rng(random_state).permutation(len(X))[:_SCREENED_ROWS]]
     risks = model.unchecked_curves(X).incidence(model.risk_times_[::7]).mean(axis=2).T
     risks = (risks - risks.mean(axis=1, keepdims=True)) / (risks.std(axis=1, keepdims=True) + 1e-12)
@@ -151,8 +153,8 @@ def influential_columns(model: Model, X: Any, most: int, random_state: int = 0) 
         freedom = np.count_nonzero(counts) - 1
         return (between - freedom) / np.sqrt(2 * freedom) if freedom else -np.inf
 
-    scores: Floats = np.array([evidence(column) for _, column in X.items()])
-    return list(X.columns[np.argsort(-scores, kind="stable")[:most]])
+    scores: Floats = np.array([evidence(column) for _, column in X[varied].items()])
+    return [varied[index] for index in np.argsort(-scores, kind="stable")[:most]]
 
 
 def _known(columns: Iterable[str] | None, X: pd.DataFrame) -> list[str]:

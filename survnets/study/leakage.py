@@ -1,15 +1,17 @@
 """Looking for columns that all but restate the outcome."""
 
-import shlex
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
-from survnets.errors import SurvnetsError
-from survnets.io.columns import FEW_LEVELS, as_table, is_categorical, labels, numbers
+from survnets.alignment import require_same_index
+from survnets.errors import SurvnetsError, override
+from survnets.io.cells import as_features
+from survnets.io.columns import FEW_LEVELS, is_categorical, labels, numbers
 from survnets.metrics import harrell_c
 from survnets.metrics.auc import weighted_auc
 from survnets.outcome import (
@@ -24,7 +26,8 @@ from survnets.outcome import (
 )
 
 _HIGHEST_C, _HIGHEST_AUC = 0.9, 0.95
-_CHANCE, _CHANCE_Z = 1e-4, 3.9  # one probability, also as a normal deviate
+# A finding must be this unlikely by chance, in one column and in all of them together.
+_CHANCE_IN_ONE, _CHANCE_IN_ALL = 1e-4, 2e-3
 _MOST_SHOWN = 12
 
 
@@ -61,10 +64,10 @@ class Audit:
         if not suspects:
             return
         lines = [f"  {name}: {why}" for name, why in list(suspects.items())[:_MOST_SHOWN]]
-        drop = _override("drop", [*dropped, *suspects])
+        drop = override("drop", [*dropped, *suspects])
         remedy = (
             f"Leave them out with {drop}. If they are truly known when follow-up starts, add "
-            f"{_override('keep', [*keep, *suspects])}. For one that is known only later, start "
+            f"{override('keep', [*keep, *suspects])}. For one that is known only later, start "
             "from then with data.landmark=TIME. With X and y in Python, take them out of X or "
             f"pass keep={[*keep, *suspects]}."
         )
@@ -74,17 +77,19 @@ class Audit:
 
 def audit(X: Any, y: Outcome) -> Audit:
     """Judge each column alone. It cannot see a leak that takes several columns together."""
-    X, y = as_table(X), as_outcome(y, "audit", SCORED_FIELDS)
+    require_same_index(X=X, y=y)
+    X, y = as_features(X), as_outcome(y, "audit", SCORED_FIELDS)
     if len(X) != len(y):
         raise SurvnetsError(f"X has {len(X)} rows, but y has {len(y)}.")
+    chance = min(_CHANCE_IN_ONE, _CHANCE_IN_ALL / max(X.shape[1], 1))
     any_event = one_cause(y, None)
     causes = {cause: one_cause(y, cause) for cause in causes_of(y) if cause is not None}
 
     def judge(column: pd.Series) -> ColumnAudit:
-        result = _audit_column(column, any_event)
+        result = _audit_column(column, any_event, chance)
         for cause, outcome in causes.items():
             # Some patients cannot have a cause at all, so a level without it is no leak.
-            finding = _audit_column(column, outcome, may_be_spared=True).finding
+            finding = _audit_column(column, outcome, chance, may_be_spared=True).finding
             if finding and not result.finding:
                 result = replace(result, finding=f"for cause {cause}, {finding}")
         return result
@@ -92,7 +97,9 @@ def audit(X: Any, y: Outcome) -> Audit:
     return Audit([judge(column) for _, column in X.items()])
 
 
-def _audit_column(column: pd.Series, y: Outcome, may_be_spared: bool = False) -> ColumnAudit:
+def _audit_column(
+    column: pd.Series, y: Outcome, chance: float, may_be_spared: bool = False
+) -> ColumnAudit:
     is_text = is_categorical(column)
     values = labels(column) if is_text else pd.Series(numbers(column))
     codes, levels = pd.factorize(values)
@@ -115,10 +122,10 @@ def _audit_column(column: pd.Series, y: Outcome, may_be_spared: bool = False) ->
         sets = {f"at '{name}'": (values == level).to_numpy() for name, level in named} | sets
     if may_be_spared:
         sets = {where: rows for where, rows in sets.items() if y["event"][rows].any()}
-    findings = [_one_sided(y["event"], rows, where) for where, rows in sets.items()]
-    if c > _HIGHEST_C and _is_beyond_chance(c, n_events):
+    findings = [_one_sided(y["event"], rows, where, chance) for where, rows in sets.items()]
+    if c > _HIGHEST_C and _chance_of(c, n_events) < chance:
         findings.insert(0, f"alone it ranks the times with a C of {c:.3f}")
-    if auc > _HIGHEST_AUC and _is_beyond_chance(auc, n_events * (1 - n_events / len(known))):
+    if auc > _HIGHEST_AUC and _chance_of(auc, n_events * (1 - n_events / len(known))) < chance:
         findings.append(f"alone it tells events from censorings with an AUC of {auc:.3f}")
     return ColumnAudit(str(column.name), c, auc, next(filter(None, findings), None))
 
@@ -135,20 +142,15 @@ def _level_means(codes: Ints, y: Outcome, field: str) -> Floats:
     return np.where(count > 0, total / np.maximum(count, 1), y[field].sum() / max(len(y), 1))
 
 
-def _is_beyond_chance(index: float, n: float) -> bool:
+def _chance_of(index: float, n: float) -> float:
     """By chance, a rank index on n cases has a variance near 1 / (12 n)."""
-    return (index - 0.5) * np.sqrt(12 * n) > _CHANCE_Z
+    return 2 * ndtr((0.5 - index) * np.sqrt(12 * n))
 
 
-def _one_sided(event: Bools, rows: Bools, where: str) -> str | None:
+def _one_sided(event: Bools, rows: Bools, where: str, chance: float) -> str | None:
     n_rows, n_events, share = int(rows.sum()), int(event[rows].sum()), event.mean()
-    if n_events == n_rows and share**n_rows < _CHANCE:
+    if n_events == n_rows and share**n_rows < chance:
         return f"all {n_rows:,} rows {where} have the event"
-    if n_events == 0 and (1 - share) ** n_rows < _CHANCE:
+    if n_events == 0 and (1 - share) ** n_rows < chance:
         return f"none of the {n_rows:,} rows {where} has the event"
     return None
-
-
-def _override(key: str, names: Collection[str]) -> str:
-    items = ",".join(f'"{name}"' if "," in name else name for name in names)
-    return shlex.quote(f"data.{key}=[{items}]")

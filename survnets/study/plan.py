@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from survnets.alignment import require_same_index
 from survnets.data.cohort import Cohort
 from survnets.data.folds import KFold, Scheme, Split, given_folds, require_every_cause
 from survnets.errors import SurvnetsError, listing, unknown, warn
@@ -169,10 +170,5 @@ def _column(cohort: Cohort, given: Any, key: str) -> pd.Series | None:
     column, rows = pd.Series(given).infer_objects(), cohort.X.index
     if len(column) != len(cohort):
         raise SurvnetsError(f"{key} has {len(column)} rows, but y has {len(cohort)}.")
-    is_reordered = not column.index.equals(rows) and set(column.index) == set(rows)
-    if isinstance(given, pd.Series) and is_reordered:
-        raise SurvnetsError(
-            f"{key} has the index of X in another order. Pass it with .loc[X.index] to match by "
-            "index, or with .to_numpy() to match by position."
-        )
+    require_same_index(X=cohort.X, **{key: given})
     return column.set_axis(rows).rename(key if column.name is None else str(column.name))

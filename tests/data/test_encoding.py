@@ -46,9 +46,10 @@ def test_hot_deck_takes_the_nearest_training_row():
     assert found[["stage=III", "stage=II"]].to_numpy().tolist() == [[1, 0], [0, 1]]
 
 
-def test_a_new_level_is_named_and_counts_as_missing():
+def test_a_new_level_is_named_and_gets_the_share_of_each_level():
     with pytest.warns(SurvnetsWarning, match="'stage' .*: IV"):
-        assert encoded(TRAIN.assign(stage="IV"))["stage=I"].eq(1).all()
+        shares = encoded(TRAIN.assign(stage="IV"))["stage=I"]
+    assert shares.to_numpy() == pytest.approx(TRAIN["stage"].dropna().eq("I").mean())
 
 
 def test_a_code_is_the_same_level_as_number_or_text():

@@ -104,7 +104,7 @@ def test_patients_are_known_by_their_shared_outcome_under_any_name(read, codes, 
     text = LESIONS.assign(Studienummer=codes).to_csv(index=False)
     with pytest.raises(SurvnetsError, match=r"data\.id=Studienummer"):
         read(text, drop=drop)
-    assert read(text, id="Studienummer").groups.max() == 49
+    assert len(read(text, id="Studienummer", per_patient="first").y) == 50
 
 
 @pytest.mark.parametrize(
@@ -121,5 +121,8 @@ def test_compare_refuses_repeated_patients_without_groups():
     y, models = make_outcome(LESIONS["time"], LESIONS["event"]), {"km": KaplanMeier()}
     with pytest.raises(SurvnetsError, match=r"'pt' seems to name patients.*as groups"):
         compare(models, X, y)
+    own_outcomes = make_outcome(PLAIN["time"], PLAIN["event"])
     with pytest.warns(SurvnetsWarning, match="look like identifiers: mrn"):
-        compare(models, X.assign(mrn=ROWS), y, groups=X["pt"])
+        compare(models, X.assign(mrn=ROWS), own_outcomes, groups=X["pt"])
+    with pytest.raises(SurvnetsError, match="share their outcome"):
+        compare(models, X, y, groups=X["pt"])

@@ -3,8 +3,9 @@ import re
 import numpy as np
 import pytest
 
-from survnets import SurvnetsError, SurvnetsWarning
+from survnets import SurvnetsError
 from survnets.data import Source
+from survnets.data.table import rows_left_out
 
 
 def table(events, name="event", times=None):
@@ -17,7 +18,6 @@ def table(events, name="event", times=None):
     [
         (["Dead", "alive", "DEAD "], "dead", [True, False, True]),
         (["\uff44\uff45\uff41\uff44", "alive", "dead"], "dead", [True, False, True]),
-        ([0, 1, 2], 2, [False, False, True]),
         ([0, 1, 2], [1, 2], [False, True, True]),
         (["2.00", "1.00", "1.00"], 2, [True, False, False]),
     ],
@@ -28,34 +28,28 @@ def test_other_codings_need_the_event_value(read, events, value, expected):
     assert read(table(events), event_value=value).y["event"].tolist() == expected
 
 
-@pytest.mark.parametrize("stray", ["daed", "ded", "deadd", "Dead?", "died", "Deceased"])
+@pytest.mark.parametrize("stray", ["daed", "Dead?", "died", "lost", "9"])
 @pytest.mark.parametrize("coding", [{"event_value": "dead"}, {"causes": ["relapse", "dead"]}])
-def test_another_spelling_of_an_event_is_refused(read, stray, coding):
-    with pytest.raises(SurvnetsError, match=f"'{re.escape(stray)}' in row 3, .*the event 'dead'"):
-        read(table(["dead", "relapse", stray, *["relapse"] * 2]), **coding)
+def test_a_second_value_that_would_be_censored_is_refused(read, stray, coding):
+    text = table(["dead", "well", stray, "well", *(["relapse"] if "causes" in coding else [])])
+    with pytest.raises(SurvnetsError, match=f"'{re.escape(stray)}' in row 3.*data.censored"):
+        read(text, **coding)
+    with pytest.raises(SurvnetsError, match=f"'{re.escape(stray)}' in row 3"):
+        read(text, censored="well", **coding)
+    assert read(text, censored=["well", stray], **coding).y["event"][:4].tolist() == [1, 0, 0, 0]
 
 
-@pytest.mark.parametrize(
-    ("event", "others"),
-    [
-        ("dead", ["not dead", "undead"]),
-        ("DOD", ["DOC", "AWD"]),
-        ("DWOD", ["AWOD"] * 3),
-        ("grade 3", ["grade 2"]),
-        ("ER+", ["ER-"]),
-        ("CV death", ["CA death"]),
-        ("aGVHD", ["cGVHD"]),
-        ("Grade III", ["Grade II"]),
-    ],
-)
-def test_a_label_with_a_meaning_of_its_own_is_censored(read, event, others):
-    found = read(table([event, *others, *["well"] * 4]), event_value=event)
-    assert found.y["event"].sum() == 1
+def test_the_one_value_that_censored_leaves_is_the_event(read):
+    text = table(["Alive", "Dead", "Lost", "Dead"])
+    assert read(text, censored=["alive", "lost"]).y["event"].tolist() == [0, 1, 0, 1]
+    with pytest.raises(SurvnetsError, match="holds Dead, Lost, and it is not clear"):
+        read(text, censored="alive")
+    with pytest.raises(SurvnetsError, match=r"in data\.censored and in data\.event_value"):
+        read(text, censored=["alive", "dead"], event_value="dead")
 
 
-def test_a_rare_code_that_counts_as_censored_is_named(read):
-    with pytest.warns(SurvnetsWarning, match="'9' in row 1"):
-        read(table([9, *[1, 2] * 40]), event_value=2)
+def test_a_value_that_the_filter_rules_out_needs_no_declaration(read):
+    assert read(table([1, 9, 0]), where="event != 9").y.tolist() == [(True, 1), (False, 3)]
 
 
 def test_the_override_is_quoted_for_the_shell(read):
@@ -145,7 +139,10 @@ def test_a_landmark_keeps_those_at_risk_and_counts_from_there(read):
     text = "time,event,entry\n5,1,0\n12,1,0\n20,0,3\n30,1,14\n"
     found = read(text, landmark=12, entry="entry")
     assert found.y.tolist() == [(False, 8, 0), (True, 18, 2)]
-    assert (list(found.X.index), found.n_before_landmark) == ([2, 3], 2)
+    assert (list(found.X.index), rows_left_out(found.cells)) == (
+        [2, 3],
+        {"had ended by the landmark": 2},
+    )
 
 
 def test_an_interval_is_open_where_its_upper_bound_is_empty_or_infinite(read):
@@ -157,6 +154,7 @@ def test_unknown_is_an_event_where_the_user_says_so(read):
     text = table(["alive", "cancer", "unknown", "stroke"])
     causes = {"cancer": "cancer", "other": ["stroke", "unknown"]}
     assert read(text, causes=causes).y["cause"].tolist() == [0, 1, 2, 2]
-    assert read(text, event_value=["cancer", "unknown"]).y["event"].tolist() == [0, 1, 1, 0]
+    coding = {"event_value": ["cancer", "unknown"], "censored": ["alive", "stroke"]}
+    assert read(text, **coding).y["event"].tolist() == [0, 1, 1, 0]
     with pytest.raises(SurvnetsError, match="not known: 'unknown' in row 3"):
         read(text, causes=["cancer", "stroke"])

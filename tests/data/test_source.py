@@ -11,7 +11,7 @@ from tests.support import data_path, hard_input
 
 
 def test_csv_and_parquet_give_the_same(tmp_path):
-    options = {"event": "status", "event_value": 2, "drop": ["fold"]}
+    options = {"event": "status", "event_value": 2, "censored": [0, 1], "drop": ["fold"]}
     table = pd.read_csv(data_path("pbc.csv"))
     table.to_parquet(tmp_path / "pbc.parquet")
     X, y = read_table(data_path("pbc.csv"), **options)

@@ -1,0 +1,194 @@
+"""Rows that are one patient: finding them, and making one row of them."""
+
+import re
+import shlex
+from collections.abc import Collection, Iterator, Mapping
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from survnets.data import identifiers
+from survnets.data.identifiers import patient_numbers
+from survnets.data.intervals import continuing_rows
+from survnets.errors import SurvnetsError, listing, override, row_name
+from survnets.io.columns import FEW_LEVELS, is_whole, labels
+from survnets.io.dates import holds_dates
+from survnets.outcome import Ints, Outcome
+
+PerPatient = Literal["first", "mean"]
+
+_NEARLY_ALL = 0.9
+# How unlikely shared outcomes must be by chance: among the rows of an identifier, of the stems of
+# one, and of any other column, of which there may be thousands.
+_CHANCE_FOR_ID, _CHANCE_FOR_STEM, _CHANCE_FOR_ANY = 0.01, 1e-5, 1e-12
+_PART = r"[-_./: ]+[^-_./: ]+"
+_STEMS = [rf"(?:{_PART}){{{n_parts}}}$" for n_parts in (4, 3, 2, 1)]
+_STEMS += [r"(?<=\d)[A-Za-z]{1,2}\d{0,2}$", r"^[^-_./: ]+[-_./: ]+"]
+_ONE_ROW_EACH = (
+    "Each would count several times. Keep one row of each with data.per_patient=first, and "
+    "data.visit=COLUMN if the rows are visits; or choose the rows with data.where. Samples that "
+    "were all taken at the start can be averaged, with data.per_patient=mean."
+)
+
+
+def share_an_outcome(patients: Ints, y: Outcome, chance: float = _CHANCE_FOR_ID) -> bool:
+    """Whether nearly every patient in several rows has one outcome, beyond ``chance``.
+
+    Only patients with an event count, since two eyes or two twins are often censored together.
+    """
+    rows = pd.DataFrame({"patient": patients, "time": y["time"], "event": y["event"]})
+    rows = rows[patients >= 0]
+    repeated = rows[rows["patient"].duplicated(keep=False)]
+    with_event = repeated[repeated["patient"].isin(repeated["patient"][repeated["event"]])]
+    is_alike = with_event.drop_duplicates().groupby("patient").size() == 1
+    if is_alike.empty or is_alike.mean() < _NEARLY_ALL:
+        return False
+    n_tied = rows[rows["event"]].drop_duplicates("patient")["time"].value_counts()
+    tie_rate = ((n_tied * (n_tied - 1)).sum() + 1) / n_tied.sum() ** 2
+    return bool(tie_rate ** is_alike.sum() < chance)
+
+
+def patients_by_stem(ids: pd.Series, y: Outcome) -> Ints | None:
+    """Each row's patient, if the codes are those of samples whose stem names the patient."""
+    if ids.dtype.kind != "O":
+        return None
+    n_codes = ids.nunique()
+    for stems in _stems(ids):
+        patients = patient_numbers(stems)
+        if patients.max() + 1 < n_codes and share_an_outcome(patients, y, _CHANCE_FOR_STEM):
+            return patients
+    return None
+
+
+def refuse_counting_twice(ids: pd.Series, y: Outcome) -> None:
+    """Refuse rows of one identifier, or of one stem, that repeat one outcome."""
+    patients = patients_by_stem(ids, y)
+    kind = "patient" if patients is None else "stem"
+    patients = patient_numbers(ids) if patients is None else patients
+    if kind == "stem" or share_an_outcome(patients, y):
+        raise SurvnetsError(
+            f"Rows of one {kind} in '{ids.name}' share their outcome: {_example(ids, patients)}. "
+            f"{_ONE_ROW_EACH}"
+        )
+
+
+def refuse_unnamed_patients(
+    cells: pd.DataFrame, y: Outcome, reasons: Mapping[str, str | None], keep: Collection[str]
+) -> None:
+    """Refuse a patient in several rows of a table without ``data.id``.
+
+    ``reasons`` tell why some columns are no features. A column that is dropped counts too, since
+    dropping it leaves the patient in several rows.
+    """
+    cells = cells.drop(columns=list(keep), errors="ignore")
+    suspects = [name for name in cells if reasons.get(name) == identifiers.IDENTIFIER]
+    for name, evidence, patients in _repeated_patients(cells, y, suspects):
+        if share_an_outcome(patients, y):
+            remedy = f"Add {override('id', name)}. {_ONE_ROW_EACH}"
+        else:
+            remedy = (
+                "Scores would be flattered, and intervals too narrow. Add "
+                f"{override('id', name)} to keep each patient's rows together."
+            )
+        may_drop = name in suspects and not identifiers.names_patients(name)
+        keys = "data.drop or data.keep" if may_drop and "share" not in evidence else "data.keep"
+        raise SurvnetsError(
+            f"Column '{name}' {evidence}: {_example(cells[name], patients)}. {remedy} If the "
+            f"column names no patient, put it in {keys}. With X and y in Python, take it out of X "
+            f"and pass it as groups, or pass keep={[*keep, name]}."
+        )
+
+
+def one_row_each(
+    cells: pd.DataFrame, patients: Ints, how: PerPatient, fixed: Collection[str]
+) -> pd.DataFrame:
+    """Each patient's first row, or that with the mean of every number but the ``fixed`` ones."""
+    is_first = ~pd.Series(patients).duplicated().to_numpy()
+    merged = cells[is_first].copy()
+    if how == "mean":
+        measured = [name for name in cells.select_dtypes("number") if name not in fixed]
+        means = cells[measured].groupby(patients).transform("mean")[is_first]
+        merged = pd.concat([merged.drop(columns=measured), means], axis=1)[cells.columns]
+    return merged
+
+
+def last_rows(ids: pd.Series, y: Outcome, patients: Ints, how: PerPatient) -> Ints:
+    """For each row, the position of the row that has its patient's outcome.
+
+    That is the last of start-stop rows. Any other rows of a patient must agree.
+    """
+    rows = pd.DataFrame({"patient": patients, "time": y["time"], "event": y["event"]})
+    if continuing_rows(y, patients).any():
+        if how == "mean":
+            raise SurvnetsError(
+                "These are start-stop rows, whose mean would bring in what was known only later. "
+                "Use data.per_patient=first."
+            )
+        # Follow-up ends at the first event, which for most is the last interval's.
+        rows["order"] = np.where(y["event"], 1 / (1 + y["time"]), -1 / (1 + y["time"]))
+        return rows.groupby("patient")["order"].transform("idxmax").to_numpy()
+    n_outcomes = (
+        pd.DataFrame(y).assign(patient=patients).drop_duplicates()["patient"].value_counts()
+    )
+    if len(torn := n_outcomes.index[n_outcomes > 1]):
+        key = shlex.quote("data.where=COLUMN == VALUE")
+        raise SurvnetsError(
+            "data.per_patient needs one outcome for each patient, and these rows differ: "
+            f"{_example(ids, np.where(patients == torn[0], 0, -1))}. Choose an endpoint with "
+            f"{key}. Rows with outcomes of their own, such as eyes, need data.id alone."
+        )
+    return np.arange(len(y))
+
+
+def _repeated_patients(
+    cells: pd.DataFrame, y: Outcome, suspects: list[str]
+) -> Iterator[tuple[str, str, Ints]]:
+    """Each column that shows a patient in several rows, its evidence, and each row's patient.
+
+    ``suspects`` are identifiers of some kind, which count unless another is named for patients.
+    """
+    named = [name for name in cells if identifiers.is_patient_identifier(cells[name])]
+    for name in named or suspects:
+        patients = patient_numbers(cells[name])
+        if patients.max() + 1 < cells[name].count():
+            yield name, "is an identifier, and repeats", patients
+    for name, column in cells.items():
+        if not _may_be_codes(column):
+            continue
+        if _has_one_outcome_each(column, y):
+            evidence = "seems to name patients, since rows of one value share their outcome"
+            yield name, evidence, patient_numbers(column)
+        elif (by_stem := patients_by_stem(column, y)) is not None:
+            yield name, "seems to name samples, since rows of one stem share their outcome", by_stem
+
+
+def _may_be_codes(column: pd.Series) -> bool:
+    if column.dtype.kind in "bmM" or (column.dtype.kind == "f" and not is_whole(column.dropna())):
+        return False
+    return column.nunique() > FEW_LEVELS and not holds_dates(column)
+
+
+def _has_one_outcome_each(column: pd.Series, y: Outcome) -> bool:
+    """Whether rows of one code share their outcome, and not because the code measures the time."""
+    if not share_an_outcome(patient_numbers(column), y, _CHANCE_FOR_ANY):
+        return False
+    number = labels(column).str.extract(r"(\d+)")[0].astype(float)
+    trend = pd.DataFrame({"number": number, "time": y["time"]}).corr("spearman").iloc[0, 1]
+    return not abs(trend) > 0.8
+
+
+def _stems(ids: pd.Series) -> Iterator[pd.Series]:
+    """The codes without their last parts, or without their first; shortest first."""
+    text = labels(ids)
+    for ending in _STEMS:
+        if any(re.search(ending, code) for code in text.dropna().head(100)):
+            yield text.str.replace(ending, "", regex=True)
+
+
+def _example(ids: pd.Series, patients: Ints) -> str:
+    numbers = pd.Series(patients)
+    again = numbers[numbers.duplicated() & (numbers >= 0)].iloc[0]
+    same = ids[patients == again]
+    codes = listing((f"'{label}'" for label in labels(same).unique()), 3)
+    return f"{codes} is in row {listing(map(row_name, same.index))}"

@@ -1,0 +1,172 @@
+"""Each rule of the gate, under other names and spellings than those of the real files."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from survnets import SurvnetsError, compare, make_outcome
+from survnets.data import Source
+from survnets.models import CoxPH
+from survnets.study.leakage import audit
+from tests.support import FIXTURES, HARD_INPUTS
+
+PLAIN = pd.read_csv(HARD_INPUTS / "plain.csv")
+ROWS = np.arange(len(PLAIN))
+OUTCOME = make_outcome(PLAIN["time"].to_numpy(), PLAIN["event"].to_numpy())
+
+
+def read(frame, **keys):
+    return Source.build({"frame": frame, **keys}).read()
+
+
+def twice(first, second):
+    return pd.concat([PLAIN.assign(**first), PLAIN.assign(**second)], ignore_index=True)
+
+
+def test_visits_are_one_patient_each_and_the_earliest_is_first():
+    visits = pd.read_csv(FIXTURES / "data" / "pbcseq.csv").sample(frac=1, random_state=0)
+    keys = {"id": "id", "event": "status", "event_value": 2, "censored": [0, 1]}
+    with pytest.raises(SurvnetsError, match=r"data\.per_patient.*data\.visit.*data\.where"):
+        read(visits, **keys)
+
+    table = read(visits, **keys, per_patient="first", visit="visit")
+    assert (len(table.y), table.y["event"].sum()) == (312, 140)
+    assert (table.cells["visit"] == 0).all()
+    assert "visit" not in table.X
+
+
+@pytest.mark.parametrize("code", ["K{}.t{}", "{1}x_{0}", "S{}L{}"])
+def test_samples_of_one_stem_are_averaged(code):
+    codes = [[code.format(row, sample) for row in ROWS] for sample in (1, 2)]
+    frame = twice({"Probe": codes[0]}, {"Probe": codes[1], "marker": PLAIN["marker"] + 2})
+    with pytest.raises(SurvnetsError, match=r"'Probe' .* one stem"):
+        read(frame)
+
+    table = read(frame, id="Probe", per_patient="mean")
+    assert table.X["marker"].to_numpy() == pytest.approx(PLAIN["marker"] + 1)
+    assert np.array_equal(table.y, OUTCOME)
+
+
+def test_eyes_go_on_even_if_most_pairs_are_censored_together():
+    fails = ROWS < 12
+    left = {"id": ROWS, "event": fails * 1, "time": np.where(fails, 1 + ROWS, 60)}
+    eyes = twice(left | {"eye": "OS"}, {"id": ROWS, "event": 0, "time": 60, "eye": "OD"})
+    assert len(read(eyes, id="id").y) == 300
+    with pytest.raises(SurvnetsError, match="needs one outcome for each patient"):
+        read(eyes, id="id", per_patient="first")
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [
+        ("Endpoint", ["Tod", "Rezidiv"]),
+        ("etype", [1, 2]),
+        ("what", ["Overall Survival", "Disease-free survival (months)"]),
+        ("kind", ["dfs", "EFS"]),
+    ],
+)
+def test_several_endpoints_are_named(name, labels):
+    frame = twice({name: labels[0]}, {name: labels[1], "time": PLAIN["time"] / 2})
+    with pytest.raises(SurvnetsError, match=f"'{name}' says that the rows are of several"):
+        read(frame, drop=[name])
+    assert np.array_equal(read(frame, where=f"{name} == {labels[0]}").y, OUTCOME)
+    assert len(read(frame, keep=[name]).y) == 300
+
+
+def intervals():
+    half = PLAIN["time"] / 2
+    frame = twice({"t1": 0.0, "time": half, "event": 0, "pid": ROWS}, {"t1": half, "pid": ROWS})
+    return frame.assign(marker=frame["marker"] + frame["t1"])
+
+
+@pytest.mark.parametrize("with_id", [True, False])
+def test_start_stop_rows_are_never_scored_as_patients(with_id):
+    frame = intervals().sample(frac=1, random_state=0)
+    frame, keys = (frame, {"id": "pid"}) if with_id else (frame.drop(columns="pid"), {})
+    with pytest.raises(SurvnetsError, match=r"'t1' looks like the start.*data\.entry=t1"):
+        read(frame, **keys, drop=["t1"])
+    with pytest.raises(SurvnetsError, match="start-stop rows: 150 begin"):
+        read(frame, **keys, entry="t1").cohort()
+
+
+def test_start_stop_rows_give_the_first_features_and_the_last_outcome():
+    table = read(intervals()[::-1], id="pid", entry="t1", per_patient="first")
+    assert table.X["marker"].tolist() == PLAIN["marker"][::-1].tolist()
+    assert table.y[["event", "time"]].tolist() == OUTCOME[::-1].tolist()
+
+
+def test_a_column_named_as_a_start_must_be_named_or_dropped():
+    frame = PLAIN.assign(start_day=PLAIN["time"] * (ROWS % 3) / 4)
+    with pytest.raises(SurvnetsError, match=r"data\.entry=start_day"):
+        read(frame)
+    assert np.array_equal(read(frame, drop=["start_day"]).y, OUTCOME)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"Patient status": np.where(PLAIN["event"], "0:LIVING", "1:DECEASED")},
+        {"is_dead": 1 - PLAIN["event"]},
+        {"alive": np.where(PLAIN["event"], "yes", "no")},
+    ],
+)
+def test_another_column_shows_a_reversed_event(other):
+    with pytest.raises(SurvnetsError, match="calls the rows with the event alive"):
+        read(PLAIN.assign(**other), drop=list(other))
+    assert len(read(PLAIN.assign(**other), drop=list(other), keep=list(other)).y) == 150
+    assert len(read(PLAIN.assign(**other), event_value=0).y) == 150
+
+
+def test_the_survivors_time_is_found_in_another_column():
+    is_dead = PLAIN["event"] == 1
+    frame = PLAIN.assign(tod=PLAIN["time"].where(is_dead), zuletzt=PLAIN["time"].mask(is_dead))
+    frame = frame.drop(columns="time")
+    with pytest.raises(SurvnetsError, match=r"data\.time=\[tod,zuletzt\]") as refusal:
+        read(frame, time="tod")
+    assert "data.where" not in str(refusal.value)
+    assert np.array_equal(read(frame, time=["tod", "zuletzt"]).y, OUTCOME)
+    with pytest.raises(SurvnetsError, match="with the event comes first"):
+        read(frame, time=["zuletzt", "tod"])
+
+
+@pytest.mark.parametrize(("name", "code"), [("age", 9999), ("age", -9), ("marker", 99)])
+def test_a_pile_of_codes_is_no_measurement(name, code):
+    frame = PLAIN.assign(**{name: PLAIN[name].mask(ROWS % 25 == 0, code)})
+    with pytest.raises(SurvnetsError, match=f"'{name}' has '{code}' in row 1,"):
+        read(frame)
+    with pytest.raises(SurvnetsError, match=f"'{name}' has '{code}' in row 1,"):
+        compare({"cox": CoxPH()}, frame[["age", "marker"]], OUTCOME)
+    assert read(frame, missing={name: [code]}).X[name].isna().sum() == 6
+    assert (read(frame, keep=[name]).X[name] == code).sum() == 6
+
+
+def test_a_pile_of_codes_is_no_time():
+    frame = PLAIN.assign(time=PLAIN["time"].mask(ROWS % 25 == 0, 999))
+    with pytest.raises(SurvnetsError, match="'time' has '999' in row 1,"):
+        read(frame)
+    assert read(frame, keep=["time"]).y["time"].max() == 999
+
+
+def test_ages_that_reach_99_are_ages():
+    ages = np.minimum(np.random.default_rng(0).normal(80, 12, len(PLAIN)).round(), 99)
+    assert (read(PLAIN.assign(age=ages)).X["age"] == 99).sum() > 3
+
+
+def test_a_stray_mark_makes_no_group_but_a_sign_does():
+    sites = np.where(ROWS % 2, "Leeds", "York").astype(object)
+    sites[4] = "York*"
+    with pytest.raises(SurvnetsError, match=r"'York\*' in row 5, which looks like 'York'"):
+        read(PLAIN.assign(site=sites))
+    sites[4] = "York+"
+    assert read(PLAIN.assign(site=sites)).X["site"].nunique() == 3
+
+
+def test_the_audit_allows_for_the_number_of_columns():
+    """Twelve events of twelve at a share of 0.44 has a chance of 5 in 100,000."""
+    event = ROWS < 66
+    y = make_outcome(PLAIN["time"].to_numpy(), event)
+    suspect = pd.DataFrame({"suspect": (ROWS < 12) * 1})
+    noise = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (len(y), 300))).add_prefix("m")
+
+    assert list(audit(suspect, y).findings) == ["suspect"]
+    assert list(audit(noise.join(suspect).assign(leak=event), y).findings) == ["leak"]
