@@ -2,9 +2,10 @@
 
 from typing import ClassVar
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveFloat
 
 from survnets.models.neural import NeuralModel
+from survnets.models.sizes import Bins
 from survnets.models.space import Range, Space
 from survnets.nn.heads.base import Head
 from survnets.nn.heads.coarse import CoarseHead
@@ -28,7 +29,7 @@ class DeepHit(NeuralModel, saved_as="deephit"):
 
     alpha: Share = 0.2
     sigma: PositiveFloat = 0.5
-    n_bins: PositiveInt = 10
+    n_bins: Bins = 10
     spacing: Spacing = "quantile"
 
     outcome_fields = ("cause",)

@@ -1,10 +1,9 @@
 """A network with a piecewise constant hazard."""
 
-from collections.abc import Sequence
-
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveFloat
 
 from survnets.models.neural import EmbeddingPieces, NeuralModel
+from survnets.models.sizes import Bins, Count, Layers
 from survnets.nn.heads.base import Head
 from survnets.nn.heads.coarse import CoarseHead
 from survnets.nn.heads.hazard import HazardHead
@@ -23,14 +22,14 @@ class HazardNet(NeuralModel, saved_as="hazard_net"):
         time_damping: How free each term is, against the one before.
     """
 
-    n_bins: PositiveInt = 16
-    n_time_terms: PositiveInt = 3
+    n_bins: Bins = 16
+    n_time_terms: Count = 3
     time_damping: PositiveFloat = 0.6
-    hidden_layer_sizes: Sequence[PositiveInt] = (64,)
+    hidden_layer_sizes: Layers = (64,)
     embedding_pieces: EmbeddingPieces = "auto"
     linear_skip: bool = True
     learning_rate: PositiveFloat = 0.004
-    inner_folds: PositiveInt = 10
+    inner_folds: Count = 10
 
     outcome_fields = ("entry", "cause")
 

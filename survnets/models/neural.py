@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -17,19 +18,26 @@ from survnets.data.folds import inner_folds
 from survnets.errors import SurvnetsError
 from survnets.models.base import EncodedModel, Siblings, TrainingLog, out_of_fold
 from survnets.models.space import Range, Space
+from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.batches import Batches, Member
+from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.device import Accelerator, choose_device, torch_threads
+from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.embedding import Embedding
+from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.ensemble import Ensemble
+from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.heads.base import Head
+from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.network import Activation, Network
 from survnets.outcome import Bools, Floats, Outcome
 from survnets.settings import Jobs, Seed
 
 if TYPE_CHECKING:
-    from survnets.nn.training import Training
+    from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
+from survnets.nn.training import Training
 
-EmbeddingPieces = NonNegativeInt | Literal["auto"] | None
+EmbeddingPieces = Pieces | Literal["auto"] | None
 
 
 @dataclass(frozen=True)
@@ -68,7 +76,7 @@ class NeuralModel(EncodedModel):
         best_epoch_: The epoch whose weights were kept, from 1.
     """
 
-    hidden_layer_sizes: Sequence[PositiveInt] = (64, 64)
+    hidden_layer_sizes: Layers = (64, 64)
     activation: Activation = "silu"
     batch_norm: bool = False
     embedding_pieces: EmbeddingPieces = None
@@ -79,8 +87,8 @@ class NeuralModel(EncodedModel):
     batch_size: Annotated[int, Field(ge=2)] | None = None
     max_epochs: PositiveInt = 300
     patience: PositiveInt = 15
-    inner_folds: PositiveInt = 5
-    n_seeds: PositiveInt = 1
+    inner_folds: Count = 5
+    n_seeds: Count = 1
     accelerator: Accelerator = "auto"
     n_jobs: Jobs = 1
     random_state: Seed = 0
@@ -108,6 +116,12 @@ class NeuralModel(EncodedModel):
 
     def check(self) -> Self:
         choose_device(super().check().accelerator)
+        per_member = sum(d_from * d_to for d_from, d_to in pairwise(self.hidden_layer_sizes))
+        if (n_weights := per_member * self.inner_folds * self.n_seeds) > MOST_WEIGHTS:
+            raise SurvnetsError(
+                f"{type(self).__name__} would train over {n_weights:,} weights, and the limit is "
+                f"{MOST_WEIGHTS:,}. Lower hidden_layer_sizes, inner_folds or n_seeds."
+            )
         return self
 
     @property
@@ -156,7 +170,8 @@ class NeuralModel(EncodedModel):
             return out_of_fold(self.ensemble_.member_curves(outputs), inputs.held_out)
 
     def _inputs(self, cohort: Cohort, settings: Sequence[Mapping[str, float]]) -> "_Inputs":
-        from survnets.nn.training import Training  # Lightning is slow to import, and only trains
+        from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
+from survnets.nn.training import Training  # Lightning is slow to import, and only trains
 
         y, folds = cohort.y, inner_folds(cohort, self.inner_folds, self.random_state)
         held_out = np.tile(folds, (self.n_seeds, 1))

@@ -1,7 +1,6 @@
 """pycox's models in survnets' comparisons: one network, stopped on a fifth of the rows."""
 
 import tempfile
-from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from survnets.data.examples import import_pycox
 from survnets.data.folds import inner_folds
 from survnets.errors import SurvnetsError
 from survnets.models.adapter import Adapter, ProportionalAdapter
+from survnets.models.sizes import Bins, Layers
 from survnets.models.space import Range, Space
 from survnets.nn.device import Accelerator, choose_device, torch_threads
 from survnets.outcome import Floats
@@ -24,7 +24,7 @@ _SHORTEST_BATCH = 16
 
 
 class PycoxAdapter(Adapter):
-    hidden_layer_sizes: Sequence[PositiveInt] = (32, 32, 32)
+    hidden_layer_sizes: Layers = (32, 32, 32)
     dropout: Share = 0.4
     learning_rate: PositiveFloat = 0.003
     batch_size: PositiveInt = 64
@@ -93,11 +93,11 @@ def _cox_loss(risk: torch.Tensor, time: torch.Tensor, event: torch.Tensor) -> to
 class PycoxDeepHit(PycoxAdapter):
     """pycox's DeepHitSingle on ``n_bins`` equally spaced times, joined by lines."""
 
-    hidden_layer_sizes: Sequence[PositiveInt] = (32, 32, 60)
+    hidden_layer_sizes: Layers = (32, 32, 60)
     learning_rate: PositiveFloat = 0.002
     alpha: Share = 0.1
     sigma: PositiveFloat = 0.3
-    n_bins: PositiveInt = 60
+    n_bins: Bins = 60
 
     def _fit(self, cohort: Cohort) -> None:
         peer = import_pycox("models").DeepHitSingle

@@ -60,7 +60,7 @@ def _fit(stack: Stack, max_epochs: int) -> None:
     for logger in loggers:
         logger.setLevel(logging.WARNING)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), tempfile.TemporaryDirectory() as empty_folder:
             warnings.filterwarnings("ignore", category=PossibleUserWarning)
             warnings.filterwarnings("ignore", message=".*(LeafSpec|configure_optimizers)")
             pl.Trainer(
@@ -68,8 +68,8 @@ def _fit(stack: Stack, max_epochs: int) -> None:
                 devices=1,
                 max_epochs=max_epochs,
                 barebones=True,
-                # Nothing is written there. A reused worker's own folder may be gone.
-                default_root_dir=tempfile.gettempdir(),
+                # Under SLURM, Lightning would load any hpc_ckpt file that lay there.
+                default_root_dir=empty_folder,
                 # Inside a SLURM job, Lightning would take itself for one rank of many.
                 plugins=[LightningEnvironment()],
             ).fit(stack, train_dataloaders=[0])
