@@ -19,23 +19,23 @@ from survnets.errors import SurvnetsError
 from survnets.models.base import EncodedModel, Siblings, TrainingLog, out_of_fold
 from survnets.models.space import Range, Space
 from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
-from survnets.nn.batches import Batches, Member
+from survnets.nn.stack.batches import Batches, Member
 from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.device import Accelerator, choose_device, torch_threads
 from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.embedding import Embedding
 from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
-from survnets.nn.ensemble import Ensemble
+from survnets.nn.stack.ensemble import Ensemble
 from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.heads.base import Head
 from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
-from survnets.nn.network import Activation, Network
+from survnets.nn.stack.network import Activation, Network
 from survnets.outcome import Bools, Floats, Outcome
 from survnets.settings import Jobs, Seed
 
 if TYPE_CHECKING:
     from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
-from survnets.nn.training import Training
+from survnets.nn.stack.training import Training
 
 EmbeddingPieces = Pieces | Literal["auto"] | None
 
@@ -171,7 +171,7 @@ class NeuralModel(EncodedModel):
 
     def _inputs(self, cohort: Cohort, settings: Sequence[Mapping[str, float]]) -> "_Inputs":
         from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
-from survnets.nn.training import Training  # Lightning is slow to import, and only trains
+from survnets.nn.stack.training import Training  # Lightning is slow to import, and only trains
 
         y, folds = cohort.y, inner_folds(cohort, self.inner_folds, self.random_state)
         held_out = np.tile(folds, (self.n_seeds, 1))

@@ -1,1 +1,5 @@
-"""Many networks trained as one. Tensors are (setting, member, width, row)."""
+"""Losses, heads, backbones and a LightningModule, for networks of your own."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -53,7 +53,7 @@ def _start_worker(may_train_networks: bool) -> None:
     threading.Thread(target=_exit_with, args=[os.getppid()], daemon=True).start()
     if may_train_networks:
         # loky takes growth after the first task for a leak, and would restart the worker each time.
-        import_module("survnets.nn.training")
+        import_module("survnets.nn.stack.training")
 
 
 def _exit_with(parent: int) -> None:

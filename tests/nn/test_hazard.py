@@ -6,7 +6,7 @@ from survnets import make_outcome, simulate
 from survnets.models import DeepHit, HazardNet, ProportionalOdds
 from survnets.nn.embedding import Embedding
 from survnets.nn.heads.hazard import HazardHead
-from survnets.nn.network import Network
+from survnets.nn.stack.network import Network
 from survnets.outcome import product_limit
 from tests.support import tied_outcome
 

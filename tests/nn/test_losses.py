@@ -7,7 +7,7 @@ from pycox.models.data import pair_rank_mat
 from survnets import make_outcome
 from survnets.nn.heads.cox import CoxHead, cox_loss
 from survnets.nn.heads.deephit import Binned, DeepHitHead, deephit_loss
-from survnets.nn.network import Network
+from survnets.nn.stack.network import Network
 from tests.support import hard_input, tied_outcome
 
 

@@ -5,14 +5,14 @@ from torch import nn
 
 from survnets import simulate
 from survnets.nn import device
-from survnets.nn.batches import Batches, Member
 from survnets.nn.heads.cox import CoxHead
 from survnets.nn.heads.deephit import DeepHitHead
 from survnets.nn.heads.hazard import HazardHead
-from survnets.nn.network import Network
-from survnets.nn.optimizer import StackedAdamW
-from survnets.nn.stack import Stack
-from survnets.nn.training import Training
+from survnets.nn.stack.batches import Batches, Member
+from survnets.nn.stack.module import Stack
+from survnets.nn.stack.network import Network
+from survnets.nn.stack.optimizer import StackedAdamW
+from survnets.nn.stack.training import Training
 
 DATA = simulate(120, 5)
 MEMBERS = [Member(key, np.arange(120) % 3 == key) for key in range(3)]

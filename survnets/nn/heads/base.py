@@ -1,6 +1,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from torch import Tensor
@@ -11,7 +11,20 @@ from survnets.records import Record
 
 
 class Head(Record, ABC):
-    """Its fields hold what it learnt from the training outcomes, such as time bins."""
+    """Turns a network's outputs into a loss and into curves, in either engine.
+
+    Its fields hold what it learnt from the training outcomes, such as time bins.
+
+    Attributes:
+        loss_settings: The default of each setting that ``loss`` reads.
+    """
+
+    loss_settings: ClassVar[Mapping[str, float]] = {}
+
+    @property
+    def needs_fitting(self) -> bool:
+        """Whether ``curves`` needs ``fitted`` first, as for a baseline hazard."""
+        return type(self).fitted is not Head.fitted
 
     @property
     def n_branches(self) -> int:
@@ -24,7 +37,10 @@ class Head(Record, ABC):
 
     @abstractmethod
     def targets(self, y: Outcome) -> Sequence[np.ndarray]:
-        """What the loss needs of the outcome, as arrays of shape (rows,)."""
+        """What the loss needs of the outcome, as arrays of shape (rows,).
+
+        ``y`` may be all training rows or one batch of them, and the loss must be the same.
+        """
 
     @abstractmethod
     def loss(

@@ -1,7 +1,7 @@
 """DeepSurv's head: a log risk under proportional hazards."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Self
 
 import numpy as np
@@ -56,8 +56,8 @@ class CoxHead(Head, saved_as="cox_head"):
         pools_ties: Whether that baseline follows Efron's rule over all causes, and not Breslow's.
     """
 
-    times: list[Floats]
-    log_baselines: list[Floats]
+    times: list[Floats] = field(default_factory=lambda: [np.empty(0)])
+    log_baselines: list[Floats] = field(default_factory=lambda: [np.empty(0)])
     pools_ties: bool = False
 
     @classmethod

@@ -1,7 +1,7 @@
 """DeepHit's head: a probability for each cause and time bin, and one for outliving the bins."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -84,8 +84,10 @@ class DeepHitHead(Head, saved_as="deephit_head"):
     cuts: Floats
     start_mass: Floats
 
+    loss_settings: ClassVar[Mapping[str, float]] = {"alpha": 0.2, "sigma": 0.5}
+
     @classmethod
-    def of(cls, y: Outcome, n_bins: int, spacing: Spacing) -> Self:
+    def of(cls, y: Outcome, n_bins: int = 10, spacing: Spacing = "quantile") -> Self:
         """Bins up to the last event; repeated edges are merged."""
         events, shares = y["time"][y["event"]], np.linspace(0, 1, n_bins + 1)[1:]
         if events.max() == 0:

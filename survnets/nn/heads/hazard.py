@@ -27,7 +27,7 @@ class HazardHead(Head, saved_as="hazard_head"):
     basis: Floats
 
     @classmethod
-    def of(cls, y: Outcome, n_bins: int, n_terms: int, damping: float) -> Self:
+    def of(cls, y: Outcome, n_bins: int = 16, n_terms: int = 3, damping: float = 0.6) -> Self:
         """Bins of equally many events, the last reaching to the end of follow-up."""
         if y["time"].max() == 0:
             raise SurvnetsError("All times are 0, so there is no time to put in bins.")

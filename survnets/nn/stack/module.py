@@ -1,4 +1,4 @@
-"""The one LightningModule: every setting of one shape, each with all its members."""
+"""The stack's LightningModule: every setting of one shape, each with all its members."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,10 +9,10 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor, nn
 
-from survnets.nn.batches import Batch, Batches
 from survnets.nn.heads.base import Head
-from survnets.nn.network import Network
-from survnets.nn.optimizer import StackedAdamW
+from survnets.nn.stack.batches import Batch, Batches
+from survnets.nn.stack.network import Network
+from survnets.nn.stack.optimizer import StackedAdamW
 
 # A loss above this is scaled down to it, so that its gradient fits float32 until it is clipped.
 _LARGEST_LOSS = 1e4

@@ -8,7 +8,7 @@ import torch
 
 from survnets.curves import Curves
 from survnets.nn.heads.base import Head
-from survnets.nn.network import Network
+from survnets.nn.stack.network import Network
 from survnets.outcome import Bools, Floats, Outcome
 from survnets.records import Record
 

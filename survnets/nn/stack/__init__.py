@@ -1,0 +1,1 @@
+"""The fast engine: many small networks as one. Tensors are (setting, member, width, row)."""
