@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from survnets.curves import AveragedCurves, Curves
 from survnets.data.cohort import Cohort
@@ -17,25 +17,19 @@ from survnets.data.encoding import Encoding
 from survnets.data.folds import inner_folds
 from survnets.errors import SurvnetsError
 from survnets.models.base import EncodedModel, Siblings, TrainingLog, out_of_fold
+from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.models.space import Range, Space
-from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.batches import Batches, Member
-from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.device import Accelerator, choose_device, torch_threads
-from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.embedding import Embedding
-from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.ensemble import Ensemble
-from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.heads.base import Head
-from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.network import Activation, Network
 from survnets.outcome import Bools, Floats, Outcome
 from survnets.settings import Jobs, Seed
 
 if TYPE_CHECKING:
-    from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
-from survnets.nn.training import Training
+    from survnets.nn.training import Training
 
 EmbeddingPieces = Pieces | Literal["auto"] | None
 
@@ -170,8 +164,7 @@ class NeuralModel(EncodedModel):
             return out_of_fold(self.ensemble_.member_curves(outputs), inputs.held_out)
 
     def _inputs(self, cohort: Cohort, settings: Sequence[Mapping[str, float]]) -> "_Inputs":
-        from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
-from survnets.nn.training import Training  # Lightning is slow to import, and only trains
+        from survnets.nn.training import Training  # Lightning is slow to import, and only trains
 
         y, folds = cohort.y, inner_folds(cohort, self.inner_folds, self.random_state)
         held_out = np.tile(folds, (self.n_seeds, 1))
