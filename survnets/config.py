@@ -11,6 +11,7 @@ from survnets.errors import SurvnetsError, unknown
 from survnets.records import Record
 from survnets.settings import Settings
 from survnets.shipped import CONFIGS, choices
+from survnets.targets import find_target, is_target
 
 
 def shipped_section(group: str, name: str) -> dict[str, Any]:
@@ -18,11 +19,6 @@ def shipped_section(group: str, name: str) -> dict[str, Any]:
     if name not in choices(group):
         raise unknown(group, name, choices(group))
     return yaml.safe_load((CONFIGS / group / f"{name}.yaml").read_text())[name]
-
-
-def is_target(section: Any) -> bool:
-    """Whether a section names the class that it builds."""
-    return isinstance(section, dict) and "_target_" in section
 
 
 def build(section: Any, shared: Mapping[str, Any], kind: type[Settings]) -> Any:
@@ -33,13 +29,24 @@ def build(section: Any, shared: Mapping[str, Any], kind: type[Settings]) -> Any:
     """
     if not isinstance(section, dict):
         return section
-    given = {key: build(value, shared, kind) for key, value in section.items() if key != "_target_"}
     if not is_target(section):
-        return given
-    cls: Any = locate(str(section["_target_"]))
+        return {key: build(value, shared, kind) for key, value in section.items()}
+    cls = find_target(section["_target_"])
     if kind not in getattr(cls, "__mro__", ()):
         raise SurvnetsError(f"_target_ must name a {kind.__name__}; {section['_target_']} is none.")
-    return cls.build({key: value for key, value in shared.items() if key in cls.defaults()} | given)
+    values = {key: value for key, value in shared.items() if key in cls.defaults()}
+    for key, value in section.items():
+        if key in cls.unbuilt:
+            values[key] = merged(values.get(key), value)
+        elif key != "_target_":
+            values[key] = build(value, shared, kind)
+    return cls.build(values)
+
+
+def merged(shared: Any, given: Any) -> Any:
+    """A model's own setting in place of a shared one; of two dicts, the keys of both."""
+    are_dicts = isinstance(shared, Mapping) and isinstance(given, Mapping)
+    return {**shared, **given} if are_dicts else given
 
 
 def as_config(value: Any) -> Any:

@@ -56,6 +56,7 @@ class Settings(BaseEstimator):
     """
 
     needs_target: ClassVar[bool] = False  # whether a config names the class, as one of several
+    unbuilt: ClassVar[tuple[str, ...]] = ()  # settings that keep a section with a _target_ as it is
 
     def __init_subclass__(cls, saved_as: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -86,6 +87,13 @@ class Settings(BaseEstimator):
         names = [name for name in self.defaults() if name not in without]
         return repr([type(self), [_comparable(getattr(self, name)) for name in names]])
 
+    def stored_settings(self) -> dict[str, Any]:
+        """The settings as a saved model holds them."""
+        return {name: getattr(self, name) for name in self.defaults()}
+
+    def restore(self, backbone: Any, imports: Collection[str]) -> None:
+        """After loading, put back what could not be stored, from the arguments of load_model."""
+
     def check(self) -> Self:
         """Refuse a value that its annotation excludes; make the others plain Python values."""
         for name, validator in _validators(cast(Any, type(self))).items():
@@ -109,6 +117,9 @@ def _comparable(value: Any) -> Any:
             return [(key, _comparable(item)) for key, item in value.items()]
         case list() | tuple():
             return [_comparable(item) for item in value]
+    if hasattr(value, "named_parameters"):  # a torch module, which prints without its weights
+        known = [part for part in value.parameters() if "Uninitialized" not in type(part).__name__]
+        return value, [part.detach().double().sum().item() for part in known]
     return value
 
 

@@ -7,7 +7,8 @@ from typing import Any
 from survnets.analyses.base import Analysis
 from survnets.cli.job import Job
 from survnets.cli.printer import Printer
-from survnets.config import as_config, build, is_target
+from survnets.config import as_config, build
+from survnets.targets import is_target
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError, unknown
 from survnets.runs.analysis import analyze

@@ -2,7 +2,7 @@
 
 from survnets.cli.job import Job
 from survnets.cli.printer import Printer
-from survnets.config import is_target
+from survnets.targets import is_target
 from survnets.errors import SurvnetsError, unknown
 from survnets.runs.output import LOGISTICS
 from survnets.runs.settings import TrainSettings

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.alignment import require_same_index
+from survnets.data.inputs import with_digests
 from survnets.data.schema import Schema
 from survnets.errors import SurvnetsError, listing
 from survnets.io.cells import as_features
@@ -98,7 +99,8 @@ class Cohort:
     def fingerprint(self, splits: Iterable[Ints] = ()) -> str:
         """A SHA-256 of the column names, features, outcomes, groups and any test rows."""
         digest = hashlib.sha256(repr(list(self.X.columns)).encode())
-        rows = [pd.util.hash_pandas_object(self.X[name], index=False) for name in self.X]
+        X = with_digests(self.X)
+        rows = [pd.util.hash_pandas_object(X[name], index=False) for name in X]
         for part in (*rows, self.y, self.groups, *splits):
             digest.update(np.asarray(part).tobytes())
         return digest.hexdigest()

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.data.codes import GAP_CODES, gap_code_error
+from survnets.data.inputs import without_inputs
 from survnets.data.variable import UNSEEN, Variable, is_dropped
 from survnets.errors import SurvnetsError, listing, named_cells, override, warn
 from survnets.io.columns import distinct_labels, is_categorical, labels, numbers
@@ -66,7 +67,7 @@ class Schema(Record, saved_as="schema"):
     @classmethod
     def of(cls, X: pd.DataFrame) -> Self:
         levels, shares, extents = {}, {}, {}
-        for name, column in X.items():
+        for name, column in without_inputs(X).items():
             if is_categorical(column):
                 levels[name] = distinct_labels(column)
                 counts = labels(column).value_counts()

@@ -1,12 +1,14 @@
-"""A row filter such as ``arm == Tam and age >= 65``. Nothing in it is run as code."""
+"""Choosing columns by name, and rows by a filter such as ``age >= 65``. Nothing is run as code."""
 
 import operator
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
 
+from survnets.data.pretrained import source_column
 from survnets.errors import SurvnetsError, listing, unknown
 from survnets.io import spelling
 from survnets.io.columns import is_categorical, typed
@@ -50,6 +52,18 @@ def matching_rows(cells: pd.DataFrame, conditions: str) -> Bools:
 def filtered_columns(conditions: str) -> list[str]:
     """The columns that a filter names, as it spells them."""
     return [_unquoted(name) for name, _, _ in _CONDITION.findall(conditions)]
+
+
+def chosen_columns(names: Sequence[str], X: pd.DataFrame) -> list[str]:
+    """The columns of ``X`` that the ``names`` choose: each by its spelling, or as a pattern."""
+    found = spelling.matches(names, X.columns)
+    chosen = set(found.values())
+    for name in set(names) - set(found):
+        fitting = [c for c in X.columns if fnmatchcase(c, name) or source_column(c) == name]
+        if not fitting:
+            raise unknown("feature for columns called", name, X.columns)
+        chosen.update(fitting)
+    return [column for column in X.columns if column in chosen]
 
 
 def _meets(column: pd.Series, sign: str, value: str) -> pd.Series:

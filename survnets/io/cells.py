@@ -1,5 +1,6 @@
 """From a file to a table of cells that are as a clean file has them."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,8 +81,9 @@ def as_features(X: Any, labelled: Collection[str] = ()) -> pd.DataFrame:
     """
     X, read = as_table(X), {}
     for name, column in X.select_dtypes(["object", "string"]).items():
-        first = pd.Series(column.dropna().head(_CELLS_TO_JUDGE_BY).unique(), dtype=str)
-        if name in labelled or not first.str.match(r"\W{0,3}\d").any():
+        first = column.dropna().head(_CELLS_TO_JUDGE_BY).unique()
+        may_be_numbers = any(isinstance(cell, str) and re.match(r"\W{0,3}\d", cell) for cell in first)
+        if name in labelled or not may_be_numbers:
             continue
         grid = frame_grid(column.reset_index(drop=True).to_frame())
         cells = _with_numbers(grid, MISSING, None, Reading())[name]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -12,12 +12,14 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from survnets.alignment import require_same_index
-from survnets.config import build, shipped_section
+from survnets.config import build, merged, shipped_section
 from survnets.curves import AveragedCurves, Curves
 from survnets.curves.pooled import PooledCurves, pooled
 from survnets.data.cohort import Cohort, require_events
 from survnets.data.encoding import Encoder, Encoding
 from survnets.data.folds import inner_folds, require_every_cause
+from survnets.data.inputs import input_forms
+from survnets.data.selection import chosen_columns
 from survnets.data.unseen import Copies
 from survnets.errors import SurvnetsError
 from survnets.io.cells import as_features
@@ -26,7 +28,7 @@ from survnets.metrics import SCORES, harrell_c
 from survnets.models.saving import save_model
 from survnets.models.space import Space
 from survnets.outcome import OPTIONAL_FIELDS, Bools, Floats, Outcome, causes_of, require_fields
-from survnets.settings import Settings
+from survnets.settings import Names, Settings
 
 Work = TypeVar("Work")
 
@@ -75,6 +77,10 @@ class Model(Settings, ABC):
     A subclass declares its settings as fields, and defines ``_fit`` and ``_curves``. Attributes
     that end in an underscore are what it learnt, and what ``save`` writes.
 
+    Args:
+        columns: The only columns to use; by default all. ``gene*`` matches by pattern, and an
+            embedded input goes by its column's name.
+
     Attributes:
         schema_: The training table's columns, against which new rows are checked.
         follow_up_: The last time that training saw.
@@ -82,7 +88,10 @@ class Model(Settings, ABC):
         risk_times_: The times over which a risk score averages the probability of an event.
     """
 
+    columns: Names | None = None
+
     needs_target = True
+    takes_inputs: ClassVar[bool] = False  # images, arrays, bags and texts
     outcome_fields: ClassVar[tuple[str, ...]] = ()
     uses_features: ClassVar[bool] = True
     search_grid: ClassVar[Space] = {}
@@ -150,9 +159,9 @@ class Model(Settings, ABC):
 
     def fit_cohort(self, cohort: Cohort) -> Self:
         """As ``fit``, for rows of a table that is already checked, such as a fold's."""
-        self._begin(cohort)
-        self._fit(cohort)
-        self.schema_ = cohort.schema
+        used = self._begin(cohort)
+        self._fit(used)
+        self.schema_ = replace(used.schema, columns=list(cohort.X.columns))
         return self
 
     def fit_held_out(self, cohort: Cohort, siblings: Siblings | None = None) -> Curves:
@@ -162,9 +171,9 @@ class Model(Settings, ABC):
             cohort: The curves are those of its validation rows, if marked, or else of all rows.
             siblings: The models that are fitted on the same cohort, this one among them.
         """
-        self._begin(cohort)
-        curves = self._fit_held_out(cohort, siblings or Siblings([self]))
-        self.schema_ = cohort.schema
+        used = self._begin(cohort)
+        curves = self._fit_held_out(used, siblings or Siblings([self]))
+        self.schema_ = replace(used.schema, columns=list(cohort.X.columns))
         return curves
 
     def unchecked_curves(self, X: Any) -> Curves:
@@ -220,6 +229,20 @@ class Model(Settings, ABC):
         """The ``parts`` after the fit."""
         return {}
 
+    def usable_columns(self, X: pd.DataFrame) -> list[str]:
+        """Those of ``X`` that a fit would use: the ``columns``, less inputs that it cannot take."""
+        names = list(X.columns) if self.columns is None else chosen_columns(self.columns, X)
+        inputs = {} if self.takes_inputs else input_forms(X)
+        return [name for name in names if name not in inputs]
+
+    def holds_out_one_part(self, X: pd.DataFrame) -> bool:
+        """Whether a fit on ``X`` is so costly that one held-out part takes the place of five."""
+        return False
+
+    def require_ready(self, X: pd.DataFrame) -> None:
+        """Refuse, before any fit, settings that do not suit this table."""
+        self.usable_columns(X)
+
     def lacks(self, y: Outcome) -> list[str]:
         """What this outcome has and the model cannot handle, such as delayed entry."""
         fields = (y.dtype.names or ())[2:]
@@ -246,6 +269,8 @@ class Model(Settings, ABC):
             value = getattr(self, name)
             if name in shared and value == default:
                 changes[name] = shared[name]
+            elif name in shared and name in self.unbuilt:
+                changes[name] = merged(shared[name], value)
             elif isinstance(value, Model):
                 changes[name] = value.with_shared(shared)
             elif isinstance(value, Mapping) and all(isinstance(v, Model) for v in value.values()):
@@ -272,8 +297,14 @@ class Model(Settings, ABC):
         supports = self.check().outcome_fields
         return Cohort.of(X, y, groups, validation, user=type(self).__name__, supports=supports)
 
-    def _begin(self, cohort: Cohort) -> None:
-        """Forget any earlier fit, and learn what every model knows of its outcome."""
+    def _with_one_part(self, cohort: Cohort) -> Cohort:
+        """Mark one inner fold as the validation rows, if the model ``holds_out_one_part``."""
+        if cohort.validation is not None or not self.holds_out_one_part(cohort.X):
+            return cohort
+        return replace(cohort, validation=self._inner_folds(cohort)[0])
+
+    def _begin(self, cohort: Cohort) -> Cohort:
+        """Forget any earlier fit, learn of the outcome, and give the model's part of the cohort."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         require_fields(cohort.y, type(self).__name__, self.check().outcome_fields)
@@ -283,6 +314,8 @@ class Model(Settings, ABC):
         self.risk_times_ = np.linspace(np.percentile(time, 5), np.percentile(time, 90), 50)
         self.n_causes_ = len(causes_of(cohort.y))
         self.follow_up_ = float(time.max())
+        used = self.usable_columns(cohort.X)
+        return cohort if len(used) == cohort.X.shape[1] else replace(cohort, X=cohort.X[used])
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -312,7 +345,7 @@ class EncodedModel(Model):
         if not encoding.design.variables:
             raise SurvnetsError(
                 f"{type(self).__name__} needs a feature that differs between rows, and there is "
-                "none. KaplanMeier (model=km) needs no features."
+                "none. KaplanMeier (model=km) needs no features, and only networks take inputs."
             )
         return encoding
 

@@ -44,6 +44,8 @@ class Blend(Model, saved_as="blend"):
     shrinkage: NonNegativeFloat = 10.0
     random_state: Seed = 0
 
+    takes_inputs = True
+
     @staticmethod
     def default_members() -> dict[str, Model]:
         """``hazard_net``, ``rsf``, ``odds``, and ``cox`` with a ridge that it chooses itself."""
@@ -91,11 +93,25 @@ class Blend(Model, saved_as="blend"):
 
     @property
     def fitted_parts(self) -> Mapping[str, Model]:
-        return self.members_
+        # Members that saw only the blend's columns are not the fits that their settings describe.
+        return self.members_ if self.columns is None else {}
 
     @property
     def can_be_saved(self) -> bool:
         return all(member.can_be_saved for member in self.parts.values())
+
+    def usable_columns(self, X: pd.DataFrame) -> list[str]:
+        offered = X[super().usable_columns(X)]
+        used = {name for member in self.parts.values() for name in member.usable_columns(offered)}
+        return [name for name in offered if name in used]
+
+    def holds_out_one_part(self, X: pd.DataFrame) -> bool:
+        offered = X[self.usable_columns(X)]
+        return any(member.holds_out_one_part(offered) for member in self.parts.values())
+
+    def require_ready(self, X: pd.DataFrame) -> None:
+        for member in self.parts.values():
+            member.require_ready(X[self.usable_columns(X)])
 
     def check(self) -> Self:
         super().check()
@@ -117,10 +133,12 @@ class Blend(Model, saved_as="blend"):
         )
 
     def _fit(self, cohort: Cohort) -> None:
-        self._fit_held_out(cohort, Siblings([self]))
+        self._fit_held_out(self._with_one_part(cohort), Siblings([self]))
 
     def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
-        self.members_ = {name: clone(member) for name, member in self.parts.items()}
+        # A table of inputs alone has nothing for the members that take none.
+        able = {name: part for name, part in self.parts.items() if part.usable_columns(cohort.X)}
+        self.members_ = {name: clone(member) for name, member in (able or self.parts).items()}
         curves = [member.fit_held_out(cohort) for member in self.members_.values()]
         weights = blend_weights(cohort.held_out_y, curves, self.shrinkage)
         self.weights_ = dict(zip(self.members_, weights.tolist(), strict=True))

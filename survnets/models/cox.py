@@ -71,7 +71,7 @@ class CoxPH(EncodedModel, saved_as="cox"):
             return encoding, encoding.transform(cohort.X)
 
         held_out, curves = self._inner_folds(cohort), []
-        encoder = (self.encoder or Encoder()).settings_key()
+        encoder = (self.encoder or Encoder()).settings_key(), tuple(cohort.X.columns)
         # The fit on all rows comes last, and so is the one that stays.
         for rows in (*~held_out, np.ones(len(cohort), bool)):
             self.encoding_, x = siblings.share((encoder, rows.tobytes()), partial(encode, rows))

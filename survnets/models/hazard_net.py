@@ -1,5 +1,8 @@
 """A network with a piecewise constant hazard."""
 
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
 from pydantic import PositiveFloat
 
 from survnets.models.neural import EmbeddingPieces, NeuralModel
@@ -25,13 +28,16 @@ class HazardNet(NeuralModel, saved_as="hazard_net"):
     n_bins: Bins = 16
     n_time_terms: Count = 3
     time_damping: PositiveFloat = 0.6
-    hidden_layer_sizes: Layers = (64,)
     embedding_pieces: EmbeddingPieces = "auto"
     linear_skip: bool = True
-    learning_rate: PositiveFloat = 0.004
-    inner_folds: Count = 10
 
     outcome_fields = ("entry", "cause")
+    table_defaults: ClassVar[Mapping[str, Any]] = {
+        **NeuralModel.table_defaults,
+        "hidden_layer_sizes": (64,),
+        "learning_rate": 0.004,
+        "inner_folds": 10,
+    }
 
     def _head(self, y: Outcome) -> Head:
         return HazardHead.of(y, self.n_bins, self.n_time_terms, self.time_damping)

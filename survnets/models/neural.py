@@ -1,92 +1,126 @@
-"""What all networks share: an estimator around the stack."""
+"""What all neural models share: their settings, and the choice between the two engines."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from copy import copy
+from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from survnets.curves import AveragedCurves, Curves
+from survnets.curves import Curves
 from survnets.data.cohort import Cohort
-from survnets.data.encoding import Encoding
+from survnets.data.encoding import Encoder, Encoding
 from survnets.data.folds import inner_folds
-from survnets.errors import SurvnetsError
-from survnets.models.base import EncodedModel, Siblings, TrainingLog, out_of_fold
+from survnets.data.inputs import input_forms, without_inputs
+from survnets.errors import SurvnetsError, listing
+from survnets.models.base import Siblings, TrainingLog
+from survnets.models.network_parts import TRAINER_SETTINGS, by_input
+from survnets.models.saving import load_model
 from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.models.space import Range, Space
+from survnets.models.stack_engine import DivergenceError, NetworkFit, SharedStack
+from survnets.models.trained_network import TrainedNetwork
 from survnets.nn.device import Accelerator, choose_device, torch_threads
 from survnets.nn.embedding import Embedding
 from survnets.nn.heads.base import Head
-from survnets.nn.stack.batches import Batches, Member
-from survnets.nn.stack.ensemble import Ensemble
-from survnets.nn.stack.network import Activation, Network
-from survnets.outcome import Bools, Floats, Outcome
-from survnets.settings import Jobs, Seed
-
-if TYPE_CHECKING:
-    from survnets.nn.stack.training import Training
+from survnets.nn.stack.network import Activation
+from survnets.outcome import Floats, Outcome
+from survnets.settings import Jobs, PathName, Seed, Settings
+from survnets.targets import is_target
 
 EmbeddingPieces = Pieces | Literal["auto"] | None
 
-
-@dataclass(frozen=True)
-class _Inputs:
-    """What the models of one stack share. ``held_out`` is (member, row)."""
-
-    encoding: Encoding
-    embedding: Embedding | None
-    x: Floats
-    held_out: Bools
-    training: "Training"
+_FOR_MODULES_ONLY = ("optimizer", "lr_scheduler", "augment", "micro_batch_size", "backbone_learning_rate")
+_OF_THE_LAYERS = ("hidden_layer_sizes", "activation", "batch_norm", "dropout", "linear_skip", "embedding_pieces", "encoder")
 
 
-class NeuralModel(EncodedModel):
+class NeuralModel(TrainedNetwork):
     """The mean curve of ``inner_folds`` x ``n_seeds`` networks, each blind to one inner fold.
 
-    They stop together, at the epoch with the lowest pooled loss on the rows that they held out.
-    A subclass defines ``_head``, and adds its loss's settings to ``stackable``.
+    A network is a backbone and a head. On a plain table the members train as one stack, and stop
+    together. A backbone of your own, an input column, or a setting that the stack cannot honour
+    has each trained as a ``SurvivalModule``. With a backbone or an input, a model by default has
+    one member, which stops on a fifth of the rows.
+
+    A setting that is None takes its value from ``table_defaults`` or ``backbone_defaults``. A
+    subclass defines ``_head``, and adds its loss's settings to ``stackable``.
 
     Args:
-        hidden_layer_sizes: The width of each layer.
+        hidden_layer_sizes: The width of each layer; after any backbones, which need none.
         activation, batch_norm, dropout: Applied in this order after each linear layer.
         embedding_pieces: None for plain standardised inputs, or the pieces of an ``Embedding``.
         linear_skip: Whether a linear function of the inputs is added to the outputs.
-        learning_rate, weight_decay: Those of AdamW.
-        batch_size: An upper bound; by default an eighth of the rows, from 64 to 1,024.
+        learning_rate, weight_decay: Those of AdamW, or of the ``optimizer``.
+        batch_size: An upper bound; by default an eighth of the rows, from 64 to 1,024, and 64 with
+            a backbone.
         max_epochs, patience: Training ends after so many epochs, or so many without a gain.
         inner_folds: With 1, no rows are held out, and training lasts ``max_epochs``.
         n_seeds: The networks for each inner fold.
         accelerator: Where to train. ``auto`` takes a CUDA device if there is one.
         n_jobs: torch's threads.
         random_state: The seed.
-        encoder: How gaps are filled.
+        backbone: A module that returns (rows, width), or one for each input column by name. Each
+            fit trains a copy. Without input columns it receives the encoded table.
+        start_from: The folder of a saved neural model to fine-tune. Its encoding, backbones and
+            layers are kept, and the head starts anew.
+        backbone_learning_rate: A rate for all but the output layer. 0 freezes it.
+        optimizer, lr_scheduler: Functions that make them, as in ``SurvivalModule``.
+        trainer: Arguments of Lightning's Trainer. With a ``default_root_dir``, a fit that was
+            killed goes on from its last epoch.
+        micro_batch_size: The most rows that pass the backbone at once. The gradient stays exact.
+        augment: What changes a training row's input at random, or one for each input column.
+        num_workers: The processes of the DataLoader.
+        encoder, columns: How gaps are filled, and the columns to use.
 
     Attributes:
         best_epoch_: The epoch whose weights were kept, from 1.
     """
 
-    hidden_layer_sizes: Layers = (64, 64)
+    hidden_layer_sizes: Layers | None = None
     activation: Activation = "silu"
     batch_norm: bool = False
     embedding_pieces: EmbeddingPieces = None
     linear_skip: bool = False
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.35
-    learning_rate: PositiveFloat = 0.002
-    weight_decay: NonNegativeFloat = 1.0
+    dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
+    learning_rate: PositiveFloat | None = None
+    weight_decay: NonNegativeFloat | None = None
     batch_size: Annotated[int, Field(ge=2)] | None = None
     max_epochs: PositiveInt = 300
     patience: PositiveInt = 15
-    inner_folds: Count = 5
+    inner_folds: Count | None = None
     n_seeds: Count = 1
     accelerator: Accelerator = "auto"
     n_jobs: Jobs = 1
     random_state: Seed = 0
+    backbone: Any = None
+    start_from: PathName | None = None
+    backbone_learning_rate: NonNegativeFloat | None = None
+    optimizer: Any = None
+    lr_scheduler: Any = None
+    trainer: Any = None
+    micro_batch_size: PositiveInt | None = None
+    augment: Any = None
+    num_workers: Annotated[int, Field(ge=0, le=256)] = 0
 
+    table_defaults: ClassVar[Mapping[str, Any]] = {
+        "hidden_layer_sizes": (64, 64),
+        "dropout": 0.35,
+        "learning_rate": 0.002,
+        "weight_decay": 1.0,
+        "inner_folds": 5,
+    }
+    backbone_defaults: ClassVar[Mapping[str, Any]] = {
+        "hidden_layer_sizes": (),
+        "dropout": 0.0,
+        "learning_rate": 0.002,
+        "weight_decay": 0.05,
+        "inner_folds": 5,
+    }
     # Models that differ only in these train as one stack.
     stackable: ClassVar[tuple[str, ...]] = ("dropout", "learning_rate", "weight_decay")
     search_grid: ClassVar[Space] = {
@@ -109,19 +143,55 @@ class NeuralModel(EncodedModel):
         return self._head(y)
 
     def check(self) -> Self:
-        choose_device(super().check().accelerator)
-        per_member = sum(d_from * d_to for d_from, d_to in pairwise(self.hidden_layer_sizes))
-        if (n_weights := per_member * self.inner_folds * self.n_seeds) > MOST_WEIGHTS:
+        super().check()
+        self._check_parts()
+        filled = self.with_defaults(has_backbone=self.backbone is not None)
+        choose_device(filled.accelerator)
+        per_member = sum(d_from * d_to for d_from, d_to in pairwise(filled.hidden_layer_sizes))
+        if (n_weights := per_member * filled.inner_folds * self.n_seeds) > MOST_WEIGHTS:
             raise SurvnetsError(
                 f"{type(self).__name__} would train over {n_weights:,} weights, and the limit is "
                 f"{MOST_WEIGHTS:,}. Lower hidden_layer_sizes, inner_folds or n_seeds."
             )
         return self
 
+    def with_defaults(self, has_backbone: bool) -> Any:
+        """A copy in which the defaults, and the ``TRAINER_SETTINGS``, have their places."""
+        filled, trainer = copy(self), dict(self.trainer or {})
+        for name, value in (self.backbone_defaults if has_backbone else self.table_defaults).items():
+            if getattr(self, name) is None:
+                setattr(filled, name, value)
+        for name in trainer.keys() & TRAINER_SETTINGS:
+            value = trainer.pop(name)
+            setattr(filled, name, "gpu" if value == "cuda" else value)
+        filled.trainer = trainer
+        if self.backbone is not None and self.embedding_pieces == "auto":
+            filled.embedding_pieces = None  # the user's network expects the table's own width
+        return Settings.check(filled) if trainer != (self.trainer or {}) else filled
+
     @property
     def stacked_setting(self) -> dict[str, float]:
-        """The values of the ``stackable`` settings."""
-        return {name: getattr(self, name) for name in self.stackable}
+        """The values of the ``stackable`` settings, for a plain table."""
+        given = {name: getattr(self, name) for name in self.stackable}
+        return {name: self.table_defaults[name] if v is None else v for name, v in given.items()}
+
+    @property
+    def loss_settings(self) -> dict[str, float]:
+        """Those that the head's loss reads."""
+        return {name: getattr(self, name) for name in self.stackable if name not in NeuralModel.stackable}
+
+    def holds_out_one_part(self, X: pd.DataFrame) -> bool:
+        return self.inner_folds is None and self._has_backbone(X[self.usable_columns(X)])
+
+    def require_ready(self, X: pd.DataFrame) -> None:
+        forms = input_forms(X[self.usable_columns(X)])
+        given = by_input(self.backbone, forms, "backbone")
+        for name, form in forms.items():
+            if form.kind == "text" and name not in given:
+                raise SurvnetsError(
+                    f"The text in '{name}' has no built-in backbone. Add a pretrained model, as in "
+                    f"data.embed.{name}=sentence-transformers/all-MiniLM-L6-v2, or give a backbone."
+                )
 
     def training_log(self) -> TrainingLog:
         history = pd.DataFrame(self.losses_, columns=["training_loss", "validation_loss"])
@@ -129,7 +199,7 @@ class NeuralModel(EncodedModel):
         return TrainingLog(history=history)
 
     def _fit(self, cohort: Cohort) -> None:
-        self._train(cohort, Siblings([self]))
+        self._train(self._with_one_part(cohort), Siblings([self]))
 
     def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
         if self.inner_folds == 1 and cohort.validation is None:
@@ -137,74 +207,97 @@ class NeuralModel(EncodedModel):
         return self._train(cohort, siblings)
 
     def _train(self, cohort: Cohort, siblings: Siblings) -> Curves:
-        """Train in one stack with the siblings of this shape, and return held-out curves."""
+        self.require_ready(cohort.X)
+        filled = self.with_defaults(self._has_backbone(cohort.X))
+        is_for_modules = any(getattr(self, name) is not None for name in _FOR_MODULES_ONLY)
+        try:
+            with torch_threads(effective_n_jobs(self.n_jobs)):
+                if self._has_backbone(cohort.X) or is_for_modules or filled.trainer or self.num_workers:
+                    fit = self._fit_modules(filled, cohort)
+                else:
+                    fit = self._fit_stack(filled, cohort, siblings)
+        except DivergenceError as error:
+            raise self._divergence(filled, *error.args) from None
+        self.ensemble_, self.losses_, self.best_epoch_ = fit.ensemble, fit.losses, fit.best_epoch
+        self.forget_modules()
+        return fit.held_out
+
+    def _fit_stack(self, filled: Self, cohort: Cohort, siblings: Siblings) -> NetworkFit:
+        """Train in one stack with the siblings of this shape."""
         shape = self.settings_key(without=self.stackable)
 
-        def prepare() -> _Inputs:
-            alike = [
-                model for model in siblings.models if model.settings_key(self.stackable) == shape
-            ]
-            return self._inputs(cohort, [model.stacked_setting for model in alike])
+        def prepare() -> tuple[Encoding, Embedding | None, SharedStack]:
+            alike = [other for other in siblings.models if other.settings_key(self.stackable) == shape]
+            settings = [other.stacked_setting for other in alike]
+            self._learn_inputs(filled, cohort)
+            x, head = self._encoded(cohort.X), self._head_for(cohort)
+            return self.encoding_, self.embedding_, SharedStack.of(filled, cohort, x, head, settings)
 
-        inputs = siblings.share(shape, prepare)
-        with torch_threads(effective_n_jobs(self.n_jobs)):
-            progress = inputs.training.finish(self.stacked_setting)
-            if progress.has_diverged:
-                raise self._divergence(epoch=len(progress.losses))
-            ensemble = Ensemble(
-                network=inputs.training.network,
-                weights=progress.weights.cpu().numpy(),
-                moments=progress.moments.cpu().numpy(),
-                heads=[inputs.training.head] * len(progress.weights),
+        self.encoding_, self.embedding_, stack = siblings.share(shape, prepare)
+        return stack.fit(self.stacked_setting)
+
+    def _fit_modules(self, filled: Any, cohort: Cohort) -> NetworkFit:
+        from survnets.models.module_engine import ModuleTraining  # Lightning is slow to import
+
+        start = None
+        if self.start_from is None:
+            self._learn_inputs(filled, cohort)
+        else:
+            source = self._source(cohort)
+            self.encoding_, self.embedding_ = source.encoding_, source.embedding_
+            start = source.module_ensemble()
+            cohort = replace(cohort, X=source.with_inputs(cohort.X))
+        if not filled.hidden_layer_sizes and (self.batch_norm or self.activation != "silu"):
+            raise SurvnetsError(
+                "activation and batch_norm are for the layers of hidden_layer_sizes, and this "
+                "network has none. Give some, or leave those settings out."
             )
-            outputs = ensemble.outputs(inputs.x)
-            self.ensemble_ = ensemble.with_fitted_heads(outputs, cohort.y, ~inputs.held_out)
-            self.encoding_, self.embedding_ = inputs.encoding, inputs.embedding
-            self.losses_, self.best_epoch_ = np.array(progress.losses), progress.best_epoch + 1
-            return out_of_fold(self.ensemble_.member_curves(outputs), inputs.held_out)
-
-    def _inputs(self, cohort: Cohort, settings: Sequence[Mapping[str, float]]) -> "_Inputs":
-        from survnets.nn.stack.training import (
-            Training,  # Lightning is slow to import, and only trains
+        folds = inner_folds(cohort, filled.inner_folds, self.random_state)
+        training = ModuleTraining(
+            model=filled,
+            given=self,
+            cohort=cohort,
+            x=self._encoded(cohort.X),
+            head=self._head_for(cohort),
+            held_out=np.tile(folds, (self.n_seeds, 1)),
+            start=start,
         )
+        return training.run()
 
-        y, folds = cohort.y, inner_folds(cohort, self.inner_folds, self.random_state)
-        held_out = np.tile(folds, (self.n_seeds, 1))
-        encoding, embedding = self._encoding_of(cohort.X), None
-        x = encoding.transform(cohort.X)
-        if self.embedding_pieces is not None:
-            embedding = Embedding.of(x, self.embedding_pieces, y["event"].sum())
-            x = embedding(x)
-        head = self._head_for_coarse_times(y) if cohort.has_coarse_times else self._head(y)
-        network = self._network(x.shape[1], head)
-        batches = Batches(
-            x,
-            head.targets(y),
-            [Member(key, rows) for key, rows in enumerate(held_out)],
-            batch_size=self.batch_size or min(max(len(y) // 8, 64), 1024),
-            n_units=sum(network.d_hidden),
-            seed=self.random_state,
-            device=choose_device(self.accelerator),
-        )
-        training = Training(network, head, batches, settings, self.max_epochs, self.patience)
-        return _Inputs(encoding, embedding, x, held_out, training)
+    def _source(self, cohort: Cohort) -> "NeuralModel":
+        """The saved model to fine-tune."""
+        if changed := [n for n in _OF_THE_LAYERS if getattr(self, n) != self.defaults()[n]]:
+            raise SurvnetsError(f"start_from keeps the saved network. Leave {listing(changed)} out.")
+        source = load_model(str(self.start_from), backbone=self.backbone)
+        source = getattr(source, "best_model_", source)
+        if not isinstance(source, NeuralModel):
+            raise SurvnetsError(f"start_from needs a neural model, not a {type(source).__name__}.")
+        known = {*source.feature_names_in_, *source.encoding_.constant}
+        if unused := [name for name in cohort.X if name not in known]:
+            raise SurvnetsError(
+                f"The model in start_from cannot take {listing(unused)}. Leave those columns out."
+            )
+        source.schema_.check(cohort.X)
+        return source
 
-    def _network(self, d_in: int, head: Head) -> Network:
-        hidden = list(self.hidden_layer_sizes)
-        if hidden:
-            hidden[-1] *= head.n_branches
-        return Network(
-            d_in=d_in,
-            d_hidden=hidden,
-            d_out=len(head.start()),
-            activation=self.activation,
-            batch_norm=self.batch_norm,
-            linear_skip=self.linear_skip,
-            n_branches=head.n_branches if hidden else 1,
-        )
+    def _learn_inputs(self, filled: Self, cohort: Cohort) -> None:
+        table = without_inputs(cohort.X)
+        has_inputs = table.shape[1] < cohort.X.shape[1]
+        self.encoding_ = (self.encoder or Encoder()).learn(table) if has_inputs else self._encoding_of(table)
+        self.embedding_ = None
+        if filled.embedding_pieces is not None:
+            x = self.encoding_.transform(table)
+            self.embedding_ = Embedding.of(x, filled.embedding_pieces, cohort.y["event"].sum())
 
-    def _divergence(self, epoch: int) -> SurvnetsError:
-        values = ", ".join(f"{name}={value:g}" for name, value in self.stacked_setting.items())
+    def _head_for(self, cohort: Cohort) -> Head:
+        y = cohort.y
+        return self._head_for_coarse_times(y) if cohort.has_coarse_times else self._head(y)
+
+    def _has_backbone(self, X: pd.DataFrame) -> bool:
+        return self.backbone is not None or self.start_from is not None or bool(input_forms(X))
+
+    def _divergence(self, filled: Self, epoch: int) -> SurvnetsError:
+        values = ", ".join(f"{name}={value:g}" for name, value in filled.stacked_setting.items())
         remedy = "Lower learning_rate or weight_decay"
         if "sigma" in self.stackable:
             remedy += ", or raise sigma"
@@ -212,9 +305,3 @@ class NeuralModel(EncodedModel):
             f"{type(self).__name__} diverged: its loss was not finite in epoch {epoch}, "
             f"at {values}. {remedy}."
         )
-
-    def _curves(self, X: pd.DataFrame) -> Curves:
-        x = self.encoding_.transform(X)
-        outputs = self.ensemble_.outputs(x if self.embedding_ is None else self.embedding_(x))
-        members = self.ensemble_.member_curves(outputs)
-        return AveragedCurves(members, np.ones(len(members)))

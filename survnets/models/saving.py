@@ -1,13 +1,14 @@
 """A saved model: ``model.json``, and its arrays in ``arrays.safetensors``.
 
 Loading builds only registered classes, from plain values. It unpickles nothing, and imports
-nothing outside ``survnets.models``. An object is stored as its ``class``, or ``users_class``, and
+nothing outside ``survnets.models`` unasked. An object is stored as its ``class``, or ``users_class``, and
 its ``fields``; a model also has what it ``learnt``.
 """
 
 import hashlib
 import json
 import pkgutil
+from collections.abc import Callable, Collection
 from dataclasses import fields
 from importlib import import_module
 from importlib.metadata import version
@@ -21,7 +22,8 @@ from survnets.errors import SurvnetsError
 from survnets.io.writing import atomic_write, write_json
 from survnets.migrations import FORMAT, migrate_model, require_readable
 from survnets.records import OURS, Record, users_class
-from survnets.settings import Settings
+from survnets.settings import Settings, as_list
+from survnets.targets import import_all
 
 _DESCRIPTION, _ARRAYS = "model.json", "arrays.safetensors"
 
@@ -39,11 +41,17 @@ def save_model(model: Settings, path: Path) -> None:
         (draft / _ARRAYS).write_bytes(content)
 
 
-def load_model(path: str | Path) -> Any:
+def load_model(path: str | Path, *, backbone: Any = None, imports: Collection[str] = ()) -> Any:
     """Load the fitted model that ``save`` wrote to the folder ``path``, in any release.
 
-    A model that holds a class of your own needs that class to be imported first.
+    Args:
+        path: The folder.
+        backbone: If the model has a backbone of your own, one of the same class and sizes, or a
+            dict of them. It is copied, and the copy gets the saved weights.
+        imports: Modules of yours that may be imported, for the backbones and classes in them.
     """
+    imports = as_list(imports)
+    import_all(imports)
     path = Path(path)
     if not (path / _DESCRIPTION).is_file():
         raise SurvnetsError(
@@ -57,7 +65,8 @@ def load_model(path: str | Path) -> Any:
         if _checksum(saved["model"], content) != saved["sha256"]:
             raise ValueError("its contents differ from what was saved")
         arrays = safetensors.numpy.load(content)
-        return _rebuild(migrate_model(saved["format"], saved["model"], arrays), arrays)
+        description = migrate_model(saved["format"], saved["model"], arrays)
+        return _rebuild(description, arrays, lambda model: model.restore(backbone, imports))
     except SurvnetsError:
         raise
     except (OSError, ValueError, TypeError, LookupError, safetensors.SafetensorError) as error:
@@ -79,7 +88,7 @@ def _describe(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     match value:
         case np.ndarray():
             key = str(len(arrays))
-            arrays[key] = np.ascontiguousarray(value)
+            arrays[key] = np.asarray(value, order="C")
             return {"array": key}
         case np.generic():
             return _describe(value.item(), arrays)
@@ -96,33 +105,34 @@ def _describe(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         case Record() | Settings():
             cls: Any = type(value)
             key = "class" if OURS.get(cls.saved_as) is cls else "users_class"
-            given = {field.name: getattr(value, field.name) for field in fields(cls)}
-            described = {key: cls.saved_as, "fields": each(given)}
-            if isinstance(value, Settings):
-                learnt = {name: item for name, item in vars(value).items() if name.endswith("_")}
-                described["learnt"] = each(learnt)
-            return described
+            if isinstance(value, Record):
+                given = {field.name: getattr(value, field.name) for field in fields(cls)}
+                return {key: cls.saved_as, "fields": each(given)}
+            learnt = {name: item for name, item in vars(value).items() if name.endswith("_")}
+            return {key: cls.saved_as, "fields": each(value.stored_settings()), "learnt": each(learnt)}
     raise SurvnetsError(f"A model that holds a {type(value).__name__} cannot be saved.")
 
 
-def _rebuild(saved: Any, arrays: dict[str, np.ndarray]) -> Any:
+def _rebuild(saved: Any, arrays: dict[str, np.ndarray], restore: Callable[[Settings], None]) -> Any:
     def each(items: dict[str, Any]) -> dict[str, Any]:
-        return {name: _rebuild(item, arrays) for name, item in items.items()}
+        return {name: _rebuild(item, arrays, restore) for name, item in items.items()}
 
     match saved:
         case list():
-            return [_rebuild(item, arrays) for item in saved]
+            return [_rebuild(item, arrays, restore) for item in saved]
         case {"array": key}:
             return arrays[key]
         case {"float": text}:
             return float(text)
         case {"tuple": items}:
-            return tuple(_rebuild(items, arrays))
+            return tuple(_rebuild(items, arrays, restore))
         case {"dict": dict(items)}:
             return each(items)
         case {"fields": dict(given)}:
             rebuilt = _class_of(saved)(**each(given))
             vars(rebuilt).update(each(saved.get("learnt", {})))
+            if isinstance(rebuilt, Settings):
+                restore(rebuilt)
             return rebuilt
     return saved
 
@@ -141,5 +151,5 @@ def _class_of(saved: dict[str, Any]) -> type:
             return found
     raise SurvnetsError(
         f"The saved model needs the class {name}, which survnets does not have. "
-        "Import the module that defines it, and load again."
+        "Import the module that defines it, or name it as in 'imports=[mymodels]'."
     )

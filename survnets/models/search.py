@@ -52,6 +52,8 @@ class Search(Model, saved_as="search"):
     metric: str = "ibs"
     random_state: Seed = 0
 
+    takes_inputs = True
+
     @property
     def outcome_fields(self) -> tuple[str, ...]:  # type: ignore[override]
         return self.model.outcome_fields
@@ -59,6 +61,17 @@ class Search(Model, saved_as="search"):
     @property
     def can_be_saved(self) -> bool:
         return self.model.can_be_saved
+
+    def usable_columns(self, X: pd.DataFrame) -> list[str]:
+        offered = super().usable_columns(X)
+        is_searched = "columns" in (self.space or ())
+        return offered if is_searched else self.model.usable_columns(X[offered])
+
+    def holds_out_one_part(self, X: pd.DataFrame) -> bool:
+        return self.model.holds_out_one_part(X[self.usable_columns(X)])
+
+    def require_ready(self, X: pd.DataFrame) -> None:
+        self.model.require_ready(X[super().usable_columns(X)])
 
     def shipped_space(self) -> Space:
         """The model's own space for this strategy, less the settings that it was given."""
@@ -108,7 +121,7 @@ class Search(Model, saved_as="search"):
         return trials
 
     def _fit(self, cohort: Cohort) -> None:
-        self._fit_held_out(cohort, Siblings([self]))
+        self._fit_held_out(self._with_one_part(cohort), Siblings([self]))
 
     def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
         self.trials_: list[dict[str, Any]] = []

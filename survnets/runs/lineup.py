@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from survnets.config import as_config, build, is_target
+from survnets.config import as_config, build
+from survnets.targets import is_target
 from survnets.errors import SurvnetsError, unknown
 from survnets.io.spelling import matches
 from survnets.models.base import Model

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from survnets.alignment import require_same_index
+from survnets.data.inputs import without_inputs
 from survnets.errors import SurvnetsError, override
 from survnets.io.cells import as_features
 from survnets.io.columns import FEW_LEVELS, is_categorical, labels, numbers
@@ -78,7 +79,7 @@ class Audit:
 def audit(X: Any, y: Outcome) -> Audit:
     """Judge each column alone. It cannot see a leak that takes several columns together."""
     require_same_index(X=X, y=y)
-    X, y = as_features(X), as_outcome(y, "audit", SCORED_FIELDS)
+    X, y = without_inputs(as_features(X)), as_outcome(y, "audit", SCORED_FIELDS)
     if len(X) != len(y):
         raise SurvnetsError(f"X has {len(X)} rows, but y has {len(y)}.")
     chance = min(_CHANCE_IN_ONE, _CHANCE_IN_ALL / max(X.shape[1], 1))

@@ -90,11 +90,14 @@ class Network(Record, saved_as="network"):
         )
         output = _linear(*branches).view(len(hidden), self.d_out, -1)
         if self.linear_skip:
-            # Adam moves every weight at one pace, which many inputs would multiply.
-            scale = min(1, _SKIP_INPUTS / self.d_in) ** 0.5
             skip = next(parts).view(-1, self.d_out, self.d_in)
-            output = torch.baddbmm(output, skip, x, alpha=scale)
+            output = torch.baddbmm(output, skip, x, alpha=skip_scale(self.d_in))
         return output.unflatten(0, stack)
+
+
+def skip_scale(d_in: int) -> float:
+    """The factor on the linear skip. Adam moves all weights at one pace, which inputs multiply."""
+    return min(1, _SKIP_INPUTS / d_in) ** 0.5
 
 
 def _linear(hidden: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:

@@ -1,0 +1,211 @@
+"""Fitting a neural model member by member, each as an ordinary LightningModule."""
+
+import hashlib
+import re
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import nn
+
+from survnets.data.cohort import Cohort
+from survnets.data.inputs import TABLE, input_forms
+from survnets.errors import SurvnetsError
+from survnets.models.base import out_of_fold
+from survnets.models.module_ensemble import ModuleEnsemble, outputs_of
+from survnets.models.network_parts import by_input
+from survnets.models.stack_engine import DivergenceError, NetworkFit, branched, usual_batch_size
+from survnets.nn.architecture import Architecture, load_weights, new_backbones, weights_of
+from survnets.nn.backbones.body import Body, collate, measure_width
+from survnets.nn.device import choose_device
+from survnets.nn.examples import Examples, cells_of
+from survnets.nn.fitting import Fit, Trained, run_fits
+from survnets.nn.heads.base import Head
+from survnets.nn.inference import branch_outputs
+from survnets.nn.module import SurvivalModule
+from survnets.outcome import Bools, Floats
+from survnets.targets import instantiate
+from survnets.workspace import current_workspace
+
+_BACKBONE_BATCH_SIZE = 64
+_ROWS_FOR_A_SCALE = 64
+_FEWEST_ABSENT = 20  # rows without an input, from which to learn what its absence means
+
+
+@dataclass(frozen=True)
+class ModuleTraining:
+    """One fit of a neural model.
+
+    Attributes:
+        model: The model, with its defaults filled in.
+        given: The model as the user set it.
+        x: The cohort's encoded table.
+        held_out: For each member, the rows on which it stops.
+        start: For fine-tuning, the members to start from.
+    """
+
+    model: Any
+    given: Any
+    cohort: Cohort
+    x: Floats
+    head: Head
+    held_out: Bools
+    start: ModuleEnsemble | None
+
+    def run(self) -> NetworkFit:
+        """Train every member. The caller's random numbers are left as they were."""
+        with torch.random.fork_rng():
+            networks = [self._network(member) for member in range(len(self.held_out))]
+            fits = [self._fit(member, *network) for member, network in enumerate(networks)]
+            results = run_fits(fits)
+        weights, heads, curves = [], [], []
+        for fit, trained in zip(fits, results, strict=True):
+            if trained.has_diverged:
+                raise DivergenceError(len(trained.losses))
+            module = self._finished(fit, trained)
+            outputs = outputs_of(module, self._examples, self.model.micro_batch_size)
+            outputs, rows = outputs.cpu().double().numpy().T, ~fit.held_out
+            heads.append(self.head.fitted(outputs[:, rows], self.cohort.y[rows]))
+            curves.append(heads[-1].curves(outputs))
+            weights.append(weights_of(module.cpu()))
+        # Members stop apart, so an epoch's losses are the mean of those that reached it.
+        losses = pd.concat(pd.DataFrame(trained.losses) for trained in results).groupby(level=0)
+        return NetworkFit(
+            ensemble=ModuleEnsemble(networks[0][0], weights, heads),
+            losses=losses.mean().to_numpy(),
+            best_epoch=1 + int(np.median([trained.best_epoch for trained in results])),
+            held_out=out_of_fold(curves, self.held_out),
+        )
+
+    @cached_property
+    def _examples(self) -> Examples:
+        X, forms = self.cohort.X, input_forms(self.cohort.X)
+        augment = by_input(instantiate(self.model.augment), forms, "augment")
+        if TABLE in augment:
+            raise SurvnetsError("augment changes images, arrays, bags or texts, and X has none.")
+        return Examples(self.x, {name: cells_of(X[name]) for name in forms}, self.cohort.y, augment)
+
+    @cached_property
+    def _device(self) -> torch.device:
+        return choose_device(self.model.accelerator)
+
+    def _seed(self, member: int) -> int:
+        return int(np.random.SeedSequence([self.model.random_state, member]).generate_state(1)[0])
+
+    def _network(self, member: int) -> tuple[Architecture, Body]:
+        model, forms = self.model, input_forms(self.cohort.X)
+        torch.manual_seed(self._seed(member))
+        given = by_input(instantiate(model.backbone), forms, "backbone")
+        if self.start is not None:
+            members = self.start.modules(given, {})
+            return self.start.architecture, members[member % len(members)].backbone
+        backbones, widths = new_backbones(forms, given), {}
+        rows = np.random.default_rng(self._seed(member)).permutation(
+            np.flatnonzero(~self.held_out[member])
+        )
+        for name, backbone in backbones.items():
+            if name == TABLE:
+                widths[name] = measure_width(backbone, [self._examples.table[:2]], "the table")
+                continue
+            cells = [cell for row in rows if (cell := self._examples.inputs[name][row])]
+            cells = cells or [cell for cell in self._examples.inputs[name] if cell]
+            sample = cells[: min(_ROWS_FOR_A_SCALE, max(self._examples.rows_at_a_time, 2))]
+            items = [self._examples.items(name, [cell])[0] for cell in sample]
+            if name not in given:
+                backbone.learn_scale(items)  # type: ignore[operator]
+            arguments = collate(items[:2], forms[name], self._examples.table)
+            widths[name] = measure_width(backbone, arguments, f"'{name}'")
+        d_hidden, n_branches = branched(model.hidden_layer_sizes, self.head)
+        architecture = Architecture(
+            d_table=self.x.shape[1],
+            inputs=forms,
+            widths=widths,
+            d_hidden=d_hidden,
+            activation=model.activation,
+            batch_norm=model.batch_norm,
+            dropout=model.dropout,
+            # Beside inputs, and without layers, the features reach the head as they are already.
+            linear_skip=model.linear_skip and bool(d_hidden or not forms) and self.x.size > 0,
+            n_branches=n_branches,
+        )
+        return architecture, architecture.body(backbones)
+
+    def _fit(self, member: int, architecture: Architecture, body: Body) -> Fit:
+        model, examples = self.model, self._examples
+        trainer = instantiate(dict(model.trainer or {}))
+        if member < len(self.held_out) - 1 and "callbacks" in trainer:
+            trainer["callbacks"] = deepcopy(trainer["callbacks"])  # they keep state, such as a best
+        module = SurvivalModule(
+            body,
+            self.head,
+            output_layer=architecture.output_layer(self.head),
+            loss_settings=model.loss_settings,
+            optimizer=self._optimizer(trainer),
+            lr_scheduler=_as_function(model.lr_scheduler),
+            backbone_learning_rate=model.backbone_learning_rate,
+            micro_batch_size=model.micro_batch_size or examples.rows_at_a_time,
+        )
+        module.fits_baseline = False  # that is done for the best epoch's weights
+        usual = _BACKBONE_BATCH_SIZE if architecture.widths else usual_batch_size(len(examples))
+        trainer |= {"accelerator": self._device.type, "max_epochs": model.max_epochs}
+        return Fit(
+            module=module,
+            examples=examples,
+            held_out=self.held_out[member],
+            seed=self._seed(member),
+            batch_size=model.batch_size or usual,
+            patience=model.patience,
+            num_workers=model.num_workers,
+            trainer=trainer,
+            checkpoint=self._checkpoint(member, trainer.get("default_root_dir")),
+        )
+
+    def _optimizer(self, trainer: Mapping[str, Any]) -> Callable[..., torch.optim.Optimizer]:
+        """A rate or a decay that the model is given outranks that of its ``optimizer``."""
+        model, given = self.model, self.given
+        if model.optimizer is None:
+            return partial(
+                torch.optim.AdamW,
+                lr=model.learning_rate,
+                weight_decay=model.weight_decay,
+                fused="precision" not in trainer,  # mixed precision could then not clip
+            )
+        make = _as_function(model.optimizer)
+        options = {"lr": given.learning_rate, "weight_decay": given.weight_decay}
+        return partial(make, **{name: v for name, v in options.items() if v is not None})
+
+    def _checkpoint(self, member: int, root: str | Path | None) -> Path | None:
+        """A file whose name follows from the settings, the first weights and the rows."""
+        folder = current_workspace() or root
+        if folder is None:
+            return None
+        settings = re.sub(r" at 0x[0-9a-f]+", "", self.given.settings_key())
+        rows = self.cohort.fingerprint([self.held_out[member]])
+        digest = hashlib.sha256(f"{settings} {rows} {member}".encode()).hexdigest()
+        return Path(folder, f"{digest[:16]}.ckpt").absolute()
+
+    def _finished(self, fit: Fit, trained: Trained) -> SurvivalModule:
+        """Where training hardly saw an input lacking, the mean patient's stands in for it."""
+        module = fit.module
+        load_weights(module, trained.weights)
+        body = module.to(self._device).eval().backbone
+        for name, cells in self._examples.inputs.items():
+            is_present = np.array([cell is not None for cell in cells])
+            rows = is_present & ~fit.held_out
+            if np.count_nonzero(~is_present & ~fit.held_out) < _FEWEST_ABSENT and rows.any():
+                sample = [cells[row] for row in np.flatnonzero(rows)[:: rows.sum() // 200 + 1]]
+                few = Examples(np.empty((len(sample), 0)), {name: sample})
+                outputs = branch_outputs(body, few, name, self.model.micro_batch_size)
+                body.branch(name).absent.data.copy_(outputs.mean(0))
+        return module
+
+
+def _as_function(setting: Any) -> Any:
+    """An optimiser or a schedule waits for its first argument, so its section is partial."""
+    return instantiate(setting, as_partial=True)

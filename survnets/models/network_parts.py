@@ -1,0 +1,99 @@
+"""The parts of a neural model that are the user's own code, and so are never saved."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from torch import nn
+
+from survnets.data.inputs import TABLE
+from survnets.errors import SurvnetsError, listing, unknown
+from survnets.records import Record
+from survnets.targets import instantiate, is_target, untrusted_modules
+
+# The keys of ``trainer`` that are settings of the model too, and that the stack honours.
+TRAINER_SETTINGS = ("accelerator", "max_epochs", "patience", "batch_size")
+
+
+class Unsaved(Record, saved_as="unsaved"):
+    """What a saved model holds in place of such a part.
+
+    Attributes:
+        section: For a backbone, a config section that may build it.
+        outline: For a backbone that was given as a module, how it printed.
+    """
+
+    section: dict[str, Any] | None = None
+    outline: str | None = None
+
+
+def by_input(setting: Any, inputs: Collection[str], key: str) -> dict[str, Any]:
+    """A ``backbone`` or an ``augment`` by its input column, or under ``TABLE`` if there is none."""
+    if setting is None:
+        return {}
+    if isinstance(setting, Mapping) and not is_target(setting):
+        for name in setting:
+            if name not in inputs:
+                raise unknown(f"input column for {key} called", name, inputs)
+        return dict(setting)
+    if len(inputs) > 1:
+        raise SurvnetsError(
+            f"There are several inputs ({listing(inputs)}), so give {key} by name, as in "
+            f"{key}={{{next(iter(inputs))!r}: ...}}."
+        )
+    return {next(iter(inputs), TABLE): setting}
+
+
+def is_backbone(value: Any) -> bool:
+    """Whether a setting is a module, a section that builds one, or a dict of those."""
+    if isinstance(value, Mapping) and not is_target(value):
+        return all(isinstance(part, nn.Module) or is_target(part) for part in value.values())
+    return isinstance(value, nn.Module) or is_target(value)
+
+
+def stored_backbone(backbone: Any) -> Any:
+    """What is saved of a ``backbone`` setting. Its trained weights are saved apart."""
+    if isinstance(backbone, nn.Module):
+        cls = type(backbone)
+        return Unsaved({"_target_": f"{cls.__module__}.{cls.__qualname__}"}, repr(backbone))
+    if is_target(backbone):
+        return Unsaved(dict(backbone))
+    return backbone and {name: stored_backbone(part) for name, part in backbone.items()}
+
+
+def stored_setting(value: Any) -> Any:
+    """A setting of training as it is, if it holds plain values alone."""
+
+    def is_plain(part: Any) -> bool:
+        if isinstance(part, Mapping):
+            return not is_target(part) and all(map(is_plain, part.values()))
+        if isinstance(part, list | tuple):
+            return all(map(is_plain, part))
+        return isinstance(part, bool | int | float | str | None)
+
+    return value if is_plain(value) else Unsaved()
+
+
+def restored_backbone(stored: Any, imports: Collection[str]) -> Any:
+    """The ``backbone`` setting again, if the user's ``imports`` can build it."""
+    if not isinstance(stored, Unsaved):
+        return {name: restored_backbone(part, imports) for name, part in stored.items()}
+    assert stored.section is not None
+    name = stored.section["_target_"]
+    problem = f"This model has a backbone of your own, {name}, and loading runs no code unasked."
+    by_object = "In Python, pass backbone=... to load_model or Run.open."
+    if "<locals>" in name or name.startswith("__main__."):
+        raise SurvnetsError(f"{problem} {by_object}")
+    if modules := untrusted_modules(stored.section, imports):
+        raise SurvnetsError(
+            f"{problem} If you trust it, add 'imports=[{','.join([*imports, *modules])}]'. "
+            f"{by_object}"
+        )
+    if stored.outline is None:
+        return stored.section
+    try:
+        backbone = instantiate(stored.section)
+    except SurvnetsError:
+        backbone = None
+    if repr(backbone) != stored.outline:
+        raise SurvnetsError(f"{problem} It was made with arguments that are not saved. {by_object}")
+    return backbone

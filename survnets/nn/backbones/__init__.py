@@ -1,0 +1,1 @@
+"""The built-in backbones. A backbone is any module that turns an input into (rows, width)."""

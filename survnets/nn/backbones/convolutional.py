@@ -1,0 +1,65 @@
+"""A small convolutional network, for images, signals and volumes."""
+
+from collections.abc import Sequence
+from math import ceil, prod
+
+import torch
+from torch import Tensor, nn
+
+from survnets.errors import SurvnetsError
+from survnets.nn.backbones.scaling import Standardise
+
+_CONVOLUTIONS = {1: nn.Conv1d, 2: nn.Conv2d, 3: nn.Conv3d}
+_CHANNELS = (16, 32, 64)  # further layers keep the last
+_MOST_PLACES = 32
+_DROPOUT = 0.3
+
+
+class ConvNet(nn.Module):
+    """Strided convolutions halve the input until it is small, and a linear layer reads the result.
+
+    That layer sees each place, and each channel's mean and maximum over the places. So it can learn
+    both what lies where, and what occurs anywhere.
+
+    Args:
+        shape: One row's (channels, ...), with one, two or three further axes.
+        width: The number of outputs.
+    """
+
+    def __init__(self, shape: Sequence[int], width: int = 64) -> None:
+        super().__init__()
+        self.shape, (n_channels, *sides) = tuple(shape), shape
+        if len(sides) not in _CONVOLUTIONS:
+            raise SurvnetsError(f"No built-in backbone takes the shape {self.shape}. Give your own.")
+        self.standardise = Standardise(n_channels, dim=1)
+        kernel, layers = 7 if len(sides) == 1 else 3, list[nn.Module]()
+        while not layers or prod(sides) > _MOST_PLACES:
+            n_out = _CHANNELS[min(len(layers) // 2, len(_CHANNELS) - 1)]
+            layer = _CONVOLUTIONS[len(sides)](n_channels, n_out, kernel, 2, kernel // 2)
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+            layers += [layer, nn.ReLU()]
+            n_channels, sides = n_out, [ceil(side / 2) for side in sides]
+        self.convolutions = nn.Sequential(*layers)
+        self.read_out = nn.Sequential(
+            nn.Dropout(_DROPOUT), nn.Linear(n_channels * (prod(sides) + 2), width), nn.ReLU()
+        )
+
+    def learn_scale(self, rows: Sequence[Tensor]) -> None:
+        """Learn the mean and SD of each channel from some training rows."""
+        self.standardise.learn([self._channels_first(row[None]) for row in rows])
+
+    def forward(self, rows: Tensor) -> Tensor:
+        maps = self.convolutions(self.standardise(self._channels_first(rows))).flatten(2)
+        return self.read_out(torch.cat([maps.flatten(1), maps.mean(2), maps.amax(2)], dim=1))
+
+    def _channels_first(self, rows: Tensor) -> Tensor:
+        if rows.ndim == 3 and rows.shape[1:] != self.shape:  # signals of (length, channels)
+            return rows.mT
+        return rows.view(len(rows), *self.shape)
+
+
+def channels_first(shape: Sequence[int]) -> tuple[int, ...]:
+    """How ``ConvNet`` takes an array: as a signal with one or two axes, and else as a volume."""
+    if len(shape) in (1, 3):
+        return 1, *shape
+    return tuple(sorted(shape) if len(shape) == 2 else shape)

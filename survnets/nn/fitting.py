@@ -1,0 +1,204 @@
+"""Training one ``SurvivalModule`` for a model: stopping, checkpoints, and the Trainer."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from inspect import signature
+from math import inf, isfinite, isnan, nan
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.callbacks import Checkpoint, ProgressBar
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+from torch import Tensor
+
+from survnets.errors import SurvnetsError, unknown
+from survnets.nn.architecture import Weights, weights_of
+from survnets.nn.device import torch_threads
+from survnets.nn.examples import Batches, Examples, loader_of
+from survnets.nn.module import SurvivalModule
+from survnets.nn.quiet import quiet_lightning, trainer_defaults
+from survnets.nn.ranks import on_ranks, rank_and_count
+from survnets.outcome import Bools
+from survnets.workspace import tell_of_epoch
+
+_LOGGED = ("train_loss", "val_loss", "val_c", "learning_rate")
+_DDP_NAMES = ("auto", "ddp", "ddp_spawn", "ddp_fork", "ddp_notebook")
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A network's best weights, and its losses by epoch as (training, held out)."""
+
+    weights: Weights
+    losses: list[tuple[float, float]]
+    best_epoch: int
+    has_diverged: bool
+
+
+@dataclass(eq=False)
+class EpochKeeper(pl.Callback):
+    """Keeps the best weights, stops when they no longer improve, and saves after each epoch.
+
+    Attributes:
+        seed: Each epoch's random numbers follow from it, so a resumed fit ends as an unbroken one.
+        patience: The epochs to wait for a lower held-out loss.
+        checkpoint: The file to save to, beside which each epoch is told of; or None.
+    """
+
+    seed: int
+    patience: int
+    checkpoint: Path | None
+    losses: list[tuple[float, float]] = field(default_factory=list)
+    best_epoch: int = 0
+    best_loss: float = inf
+    best_state: dict[str, Tensor] = field(default_factory=dict)
+    has_diverged: bool = False
+
+    @property
+    def is_done(self) -> bool:
+        return self.has_diverged or len(self.losses) - 1 - self.best_epoch >= self.patience
+
+    def state_dict(self) -> dict[str, Any]:
+        kept = ("losses", "best_epoch", "best_loss", "best_state", "has_diverged")
+        return {name: getattr(self, name) for name in kept}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        vars(self).update(state_dict)
+
+    def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        trainer.should_stop |= self.is_done
+
+    def on_train_epoch_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        seeds = np.random.SeedSequence([self.seed, trainer.current_epoch, trainer.global_rank])
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        logged = {name: float(trainer.callback_metrics.get(name, nan)) for name in _LOGGED}
+        held_out, epoch = logged["val_loss"], len(self.losses)
+        self.losses.append((logged["train_loss"], held_out))
+        found = [trainer.callback_metrics.get(name, 0) for name in ("train_loss", "val_loss")]
+        self.has_diverged = not isfinite(float(sum(found)))
+        if isnan(held_out) or held_out < self.best_loss:
+            self.best_epoch, self.best_loss = epoch, inf if isnan(held_out) else held_out
+            state = pl_module.state_dict().items()
+            self.best_state = {name: values.detach().to("cpu", copy=True) for name, values in state}
+        trainer.should_stop |= self.is_done
+        if self.checkpoint is not None:
+            trainer.save_checkpoint(self.checkpoint, weights_only=False)
+            if trainer.is_global_zero:
+                about = {"network": self.checkpoint.stem, "epoch": epoch + 1}
+                tell_of_epoch(self.checkpoint.parent, about | logged)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One network's training.
+
+    Attributes:
+        module, examples: What is trained, and on what.
+        held_out: The rows on which it stops.
+        trainer: The arguments of Lightning's Trainer.
+        checkpoint: Where it saves each epoch, and from where it goes on if that exists; or None.
+    """
+
+    module: SurvivalModule
+    examples: Examples
+    held_out: Bools
+    seed: int
+    batch_size: int
+    patience: int
+    num_workers: int
+    trainer: Mapping[str, Any]
+    checkpoint: Path | None
+
+    def run(self) -> Trained:
+        """Train in this process, which may be one rank of several."""
+        ranks = rank_and_count()
+        training = Batches(np.flatnonzero(~self.held_out), self.batch_size, self.seed, *ranks)
+        loaders = [loader_of(self.examples, training, self.num_workers)]
+        if self.held_out.any():
+            validation = Batches(np.flatnonzero(self.held_out), self.batch_size, None, *ranks)
+            loaders.append(loader_of(self.examples, validation, self.num_workers))
+        keeper = EpochKeeper(self.seed, self.patience, self.checkpoint)
+        resumed = self.checkpoint if self.checkpoint and self.checkpoint.exists() else None
+        with quiet_lightning() as empty_folder:
+            trainer = self._trainer(keeper, empty_folder)
+            trainer.fit(self.module.train(), *loaders, ckpt_path=resumed, weights_only=True)
+        self.module.float().cpu().load_state_dict(keeper.best_state or self.module.state_dict())
+        return Trained(
+            weights=weights_of(self.module),
+            losses=keeper.losses,
+            best_epoch=keeper.best_epoch,
+            has_diverged=keeper.has_diverged,
+        )
+
+    def _trainer(self, keeper: EpochKeeper, empty_folder: str) -> pl.Trainer:
+        given = dict(self.trainer)
+        callbacks = given.pop("callbacks", None) or []
+        callbacks = list(callbacks) if isinstance(callbacks, Sequence) else [callbacks]
+        options = {
+            "devices": 1,
+            "logger": False,
+            "enable_checkpointing": any(isinstance(added, Checkpoint) for added in callbacks),
+            "enable_progress_bar": any(isinstance(added, ProgressBar) for added in callbacks),
+            "enable_model_summary": False,
+            "num_sanity_val_steps": 0,
+            "limit_val_batches": None if self.held_out.any() else 0,
+            "use_distributed_sampler": False,  # Batches shares the rows out, and repeats none
+            **trainer_defaults(empty_folder),
+            **given,
+        }
+        if "default_root_dir" not in given and (options["logger"] or options["enable_checkpointing"]):
+            del options["default_root_dir"]  # what the user asks to be written must stay
+        if rank_and_count()[1] > 1 and options.get("strategy", "auto") in _DDP_NAMES:
+            options["strategy"] = "ddp_find_unused_parameters_true"  # as where an input is absent
+        try:
+            return pl.Trainer(callbacks=[keeper, *callbacks], **options)
+        except (TypeError, ValueError, MisconfigurationException) as error:
+            raise SurvnetsError(f"Lightning's Trainer refuses these settings: {error}") from None
+
+
+def require_trainer_keys(keys: Iterable[str]) -> None:
+    """Refuse a key that Lightning's Trainer does not take, or that a model's fit cannot."""
+    known = signature(pl.Trainer).parameters
+    for key in keys:
+        if key not in known:
+            raise unknown("key of trainer called", key, known)
+        if key in ("num_nodes", "use_distributed_sampler"):
+            raise SurvnetsError(
+                f"A model trains on one machine, with a sampler of its own. Leave trainer.{key} "
+                "out, or train a SurvivalModule with your own Trainer."
+            )
+
+
+def count_ranks(trainer: Mapping[str, Any]) -> int:
+    """How many processes the Trainer's ``devices`` ask for."""
+    devices = trainer.get("devices", 1)
+    if devices in ("auto", -1, "-1"):
+        return torch.cuda.device_count() if trainer["accelerator"] == "cuda" else 1
+    if isinstance(devices, str):
+        devices = devices.strip(",").split(",") if "," in devices else int(devices)
+    return len(devices) if isinstance(devices, Sequence) else devices
+
+
+def run_fits(fits: Sequence[Fit]) -> list[Trained]:
+    """Train each network in turn: here, or on the ranks that their Trainer asks for."""
+    trainer, n_threads = fits[0].trainer, torch.get_num_threads()
+
+    def work() -> list[Trained]:
+        with torch_threads(n_threads):
+            return [fit.run() for fit in fits]
+
+    n_ranks = count_ranks(trainer)
+    if n_ranks == 1 and "ddp" not in str(trainer.get("strategy", "")).lower():
+        return work()
+    for fit in fits:
+        if min(fit.batch_size, fit.held_out.sum() or n_ranks) < n_ranks:
+            raise SurvnetsError(
+                f"A batch and the held-out part each need a row for each of the {n_ranks} devices. "
+                "Raise batch_size, or use fewer."
+            )
+    return on_ranks(work, n_ranks, "nccl" if trainer["accelerator"] == "cuda" else "gloo")
