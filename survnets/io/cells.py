@@ -85,7 +85,7 @@ def as_features(X: Any, labelled: Collection[str] = ()) -> pd.DataFrame:
             continue
         grid = frame_grid(column.reset_index(drop=True).to_frame())
         cells = _with_numbers(grid, MISSING, None, Reading())[name]
-        if not is_categorical(numeric := typed(cells)):
+        if not is_categorical(numeric := typed(pd.Series(cells, name=name))):
             read[name] = numeric.to_numpy()
     return X.assign(**read) if read else X
 

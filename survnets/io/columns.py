@@ -15,7 +15,7 @@ from survnets.io.spelling import NO_NUMBER, in_order
 
 FEW_LEVELS = 12
 
-_QUANTITY = re.compile(r"(?:[^\w\s]{1,3} ?)?\d[\d.,' ]*(?:[^\d\s]\D{0,11}\d?)?")
+_QUANTITY = re.compile(r"(?:[^\w\s(\[]{1,3} ?)?\d[\d.,' ]*(?:[^\d\s]\D{0,11}\d?)?")
 
 
 def is_categorical(column: pd.Series) -> bool:

@@ -14,7 +14,7 @@ RNG = np.random.default_rng(0)
 
 
 def benchmark(name, **options):
-    own = {"event": "status", "event_value": 2} if name == "pbc" else {}
+    own = {"event": "status", "event_value": 2, "censored": [0, 1]} if name == "pbc" else {}
     return read_table(data_path(f"{name}.csv"), drop=["fold"], **own, **options)
 
 
@@ -69,7 +69,7 @@ def test_the_threshold_of_a_level_on_paper(n_rows, is_caught):
 
 def test_chance_in_a_sparse_or_many_levelled_column_is_no_leak():
     sparse = np.where(np.arange(150) < 4, -Y["time"], np.nan)
-    many = RNG.integers(70, size=150).astype(str)
+    many = pd.Categorical(RNG.integers(70, size=150))
     assert audit(X.assign(sparse=sparse, many=many, empty=np.nan), Y).findings == {}
 
 

@@ -18,7 +18,7 @@ from survnets.study.subgroups import FEWEST_SHOWN, OTHER
 _TITLES = {"Landmark": "Rows left out", "Left out": "Columns left out"}
 _MOST_COLUMNS = 40
 _FEW_EVENTS = 10  # for each parameter
-_QUOTED_CELLS = re.compile(r"(count as missing): .*|\. The error: .*", re.DOTALL)
+_QUOTED_CELLS = re.compile(r"(average over the others): .*|\. The error: .*", re.DOTALL)
 _END_OF_ITEM = r"(?=[,.:](?: |$)| and \d)"
 
 
