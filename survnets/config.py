@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping
-from pydoc import locate
 from typing import Any
 
 import yaml

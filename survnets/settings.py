@@ -47,6 +47,9 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Jobs = PositiveInt | NegativeInt | None  # as in joblib: -1 is all cores
 
+# The keys of ``trainer`` that are settings of a network too, and that the stack honours.
+TRAINER_SETTINGS = ("accelerator", "max_epochs", "patience", "batch_size")
+
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
 class Settings(BaseEstimator):

@@ -41,7 +41,7 @@ def find_target(name: str) -> Any:
 
 
 def instantiate(value: Any, *, as_partial: bool = False) -> Any:
-    """Build each section with a ``_target_`` within ``value``; ``_args_`` and ``_partial_`` work."""
+    """Build each section with a ``_target_`` in ``value``; ``_args_`` and ``_partial_`` work."""
     if isinstance(value, list | tuple):
         return [instantiate(item) for item in value]
     if not isinstance(value, Mapping):

@@ -8,11 +8,11 @@ from survnets.analyses.base import Analysis
 from survnets.cli.job import Job
 from survnets.cli.printer import Printer
 from survnets.config import as_config, build
-from survnets.targets import is_target
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError, unknown
 from survnets.runs.analysis import analyze
 from survnets.settings import Seed, Settings
+from survnets.targets import is_target
 from survnets.tracking.tracker import Tracking
 
 

@@ -2,11 +2,11 @@
 
 from survnets.cli.job import Job
 from survnets.cli.printer import Printer
-from survnets.targets import is_target
 from survnets.errors import SurvnetsError, unknown
 from survnets.runs.output import LOGISTICS
 from survnets.runs.settings import TrainSettings
 from survnets.runs.training import train
+from survnets.targets import is_target
 
 SETTINGS = TrainSettings
 

@@ -7,7 +7,7 @@ import pandas as pd
 from survnets.data import identifiers, patients
 from survnets.data.codes import refuse_pile, refuse_stray_marks
 from survnets.data.cohort import Cohort
-from survnets.data.inputs import refuse_shared_files, without_inputs
+from survnets.data.inputs import input_forms, refuse_shared_files, without_inputs
 from survnets.data.intervals import refuse_scoring_intervals, refuse_unnamed_start
 from survnets.data.outcome_doubts import refuse_pooled_endpoints, refuse_reversed_event
 from survnets.errors import listing, unknown, warn
@@ -43,7 +43,9 @@ def check_cohort(cohort: Cohort, keep: Collection[str], has_groups: bool) -> Non
         raise unknown("column", name, cohort.X.columns)
     X, y = cohort.X.drop(columns=list(keep)), cohort.y
     groups = cohort.groups if has_groups else None
-    refuse_shared_files(X, groups)
+    for name, form in input_forms(X).items():
+        if form.kind != "text":
+            refuse_shared_files(X[name], groups)
     X = without_inputs(X)
     reasons = {name: identifiers.why_no_feature(column) for name, column in X.items()}
     check_other_columns(X, y, groups)

@@ -16,10 +16,13 @@ _LONG_NAMES = {"identifier", "studyid", "nhsnumber", "hospitalnumber", "medicalr
 _PATIENT_NAMES = _WHOLE_NAMES | _LONG_NAMES | {who + word for who in _PATIENT for word in _NUMBER}
 _ROW_NAMES = {"index", "row", "rowname", "rownames", "rownumber", "no", "nr", "unnamed", "obs"}
 _CODE = r"(?:[A-Za-z]{1,8}[-_ /]?\d+|0\d+|\d+[-_]\d+)(?:[-_/]\d+)*"
+_FILE = r"(?i).+\.(png|jpe?g|tiff?|bmp|gif|webp|np[yz]|pth?|h5|hdf5|dcm|svs|nii(\.gz)?)"
 _MANY = 20
 
-REASONS = ("identifier", "row number", "free text or names", "dates", "empty", "no name")
-IDENTIFIER, ROW_NUMBER, FREE_TEXT, DATES, EMPTY, NO_NAME = REASONS
+IDENTIFIER, ROW_NUMBER, FREE_TEXT = "identifier", "row number", "free text or names"
+DATES, EMPTY, NO_NAME = "dates", "empty", "no name"
+PATHS = "paths of files; to use those, name their kind in data.inputs"
+REASONS = (IDENTIFIER, ROW_NUMBER, FREE_TEXT, DATES, EMPTY, NO_NAME, PATHS)
 NAMING = (IDENTIFIER, ROW_NUMBER, FREE_TEXT)
 
 
@@ -29,6 +32,8 @@ def why_no_feature(column: pd.Series) -> str | None:
         return EMPTY
     if holds_dates(column) or holds_serial_dates(column):
         return DATES
+    if column.dtype == object and labels(column.dropna().head(100)).str.fullmatch(_FILE).all():
+        return PATHS
     return kind_of_identifier(column) or (NO_NAME if UNNAMED in str(column.name) else None)
 
 

@@ -141,21 +141,23 @@ def conformed(column: pd.Series, form: InputForm) -> pd.Series:
     )
 
 
-def refuse_shared_files(X: pd.DataFrame, patients: Ints | None) -> None:
+def refuse_shared_files(files: pd.Series, patients: Ints | None) -> None:
     """Refuse one file under two patients, which a network would know again in the test rows."""
-    for name, form in input_forms(X).items():
-        if form.kind == "text":
-            continue
-        rows = pd.DataFrame({"file": X[name].map(repr, na_action="ignore")})
-        rows["patient"] = np.arange(len(X)) if patients is None else patients
-        rows = rows.dropna().drop_duplicates()
-        if len(again := rows["file"][rows["file"].duplicated()]):
-            sharing = rows.index[rows["file"] == again.iloc[0]]
-            raise SurvnetsError(
-                f"Column '{name}' gives the file {Path(again.iloc[0]).name} to several patients, "
-                f"in row {listing(map(row_name, sharing))}. Correct it or, if those rows are one "
-                "patient, name their column as data.id."
-            )
+    rows = pd.DataFrame({"file": files.map(str, na_action="ignore")})
+    rows["patient"] = np.arange(len(files)) if patients is None else patients
+    rows = rows.dropna().drop_duplicates()
+    if len(again := rows["file"][rows["file"].duplicated()]):
+        sharing = rows.index[rows["file"] == again.iloc[0]]
+        raise SurvnetsError(
+            f"Column '{files.name}' gives the file {Path(again.iloc[0]).name} to several patients, "
+            f"in row {listing(map(row_name, sharing))}. Correct it or, if those rows are one "
+            "patient, name their column as data.id."
+        )
+
+
+def file_of(cell: str, folder: Path) -> Path:
+    """The file that a cell names. A table from Windows has backslashes."""
+    return (folder / Path(cell.replace("\\", "/")).expanduser()).resolve()
 
 
 def _is_empty(cell: Any) -> bool:
@@ -188,7 +190,7 @@ def _checked(cell: str, kind: Kind, folder: Path) -> Input:
 
     if kind == "text":
         return Input(kind, (), cell, zlib.crc32(cell.encode()))
-    path = (folder / Path(cell).expanduser()).resolve()
+    path = file_of(cell, folder)
     if not path.is_file():
         raise FileNotFoundError(f"there is no file {path}")
     if kind == "image":
@@ -197,7 +199,7 @@ def _checked(cell: str, kind: Kind, folder: Path) -> Input:
     if not values.size or not np.isfinite(values).all():
         raise ValueError("it is empty, or holds values that are missing or infinite")
     if kind == "array":
-        return Input(kind, values.shape, str(path), zlib.crc32(values))
+        return Input(kind, values.shape, str(path), zlib.crc32(values.data))
     if values.ndim != 2:
         raise ValueError(f"a bag has the shape (instances, width), and this has {values.shape}")
-    return Input(kind, values.shape[1:], str(path), zlib.crc32(values), len(values))
+    return Input(kind, values.shape[1:], str(path), zlib.crc32(values.data), len(values))

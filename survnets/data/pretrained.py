@@ -43,7 +43,9 @@ def embedded(column: pd.Series, model_name: str) -> pd.DataFrame:
     vectors = {cell: np.load(file) for cell, file in files.items()}
     lacking = np.full(len(next(iter(vectors.values()))), np.nan)
     names = [f"{column.name}[{index}]" for index in range(len(lacking))]
-    return pd.DataFrame(np.array([vectors.get(cell, lacking) for cell in column], float), column.index, names)
+    return pd.DataFrame(
+        np.array([vectors.get(cell, lacking) for cell in column], float), column.index, names
+    )
 
 
 def source_column(name: str) -> str:

@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import pandas as pd
-from pydantic import BeforeValidator, InstanceOf
+from pydantic import BeforeValidator, Field, InstanceOf
 
 from survnets.data import identifiers, patients
 from survnets.data.codes import refuse_pile, with_gaps
 from survnets.data.examples import example_table
 from survnets.data.features import check_column, check_other_columns
+from survnets.data.inputs import Kind, file_of, read_inputs, refuse_shared_files
 from survnets.data.outcome_columns import OutcomeColumns, as_mapping
+from survnets.data.pretrained import embedded
 from survnets.data.selection import filtered_columns, matching_rows
 from survnets.data.table import ROWS_LEFT_OUT, Table, describe_rows_left_out, rows_left_out
 from survnets.errors import SurvnetsError, listing, refuse_rows, unknown, warn
@@ -26,6 +28,7 @@ from survnets.settings import Names, PathName
 
 Origin: TypeAlias = str | Path | pd.DataFrame
 
+Side = Annotated[int, Field(ge=1, le=8192)]
 _MARKS: dict[str | None, Mark] = {"point": ".", "comma": ","}
 _REMEDY_FOR_A_TIME_CODE = (
     "If it stands for a follow-up without the event, give those rows their true time. If nothing "
@@ -55,6 +58,10 @@ class Source(OutcomeColumns):
         keep: Columns to take as they are, although they look like a leak, an identifier or a code,
             or in a later table hold a new label or another unit.
         categorical: Columns of numbers that are codes.
+        inputs: Columns of paths or of texts, each with its kind: ``image``, ``array``, ``bag`` or
+            ``text``. A path starts from the table's folder.
+        image_size: The side of all images, or their height and width.
+        embed: For an input of images or texts, a pretrained model that turns it into columns.
 
     Example:
         >>> table = Source(path="cohort.csv", time="os_months", event="dead").read()
@@ -76,10 +83,27 @@ class Source(OutcomeColumns):
     drop: Names = ()
     keep: Names = ()
     categorical: Names = ()
+    inputs: Mapping[str, Kind] | None = None
+    image_size: Side | tuple[Side, Side] | None = None
+    embed: Mapping[str, PathName] | None = None
 
     @property
     def name(self) -> str:
         return Path(self.path).stem if self.path else self.example or "table"
+
+    def check(self) -> Self:
+        inputs = super().check().inputs or {}
+        for name in self.embed or ():
+            if name not in inputs:
+                raise SurvnetsError(
+                    f"data.embed names '{name}', which is no input. Add data.inputs.{name}=image "
+                    f"or data.inputs.{name}=text."
+                )
+        if self.image_size is not None and "image" not in inputs.values():
+            raise SurvnetsError(
+                "data.image_size needs images. Name them as data.inputs.NAME=image."
+            )
+        return self
 
     def read(self, reserved: Mapping[str, str] | None = None) -> Table:
         """A table to train on. ``reserved`` names columns that are no features, with their use."""
@@ -150,8 +174,13 @@ class Source(OutcomeColumns):
         unused = [*self.drop, *([] if self.features is None else set(cells) - set(self.features))]
         groups = None if ids is None else identifiers.patient_numbers(ids)
         check_other_columns(others, y, groups, self.event, unused)
+        for name, kind in (self.inputs or {}).items():
+            if kind != "text" and name in others and name not in unused:
+                refuse_shared_files(self._files(others[name]), groups)
         if ids is None:
-            used = others.drop(columns=[*unused, *self.categorical], errors="ignore")
+            used = others.drop(
+                columns=[*unused, *self.categorical, *(self.inputs or ())], errors="ignore"
+            )
             reasons = {name: identifiers.kind_of_identifier(used[name]) for name in used}
             for name in self.features or ():
                 reasons.pop(name, None)
@@ -178,7 +207,7 @@ class Source(OutcomeColumns):
         for name, role in ((self.id, identifiers.IDENTIFIER), (self.visit, "time of the visit")):
             if name is not None:
                 roles[name] = role
-        asked_for = {*(self.features or ()), *self.keep, *self.categorical}
+        asked_for = {*(self.features or ()), *self.keep, *self.categorical, *(self.inputs or ())}
         for name in (*roles, *self.drop, *sorted(asked_for)):
             if name not in cells:
                 raise unknown("column", name, cells.columns)
@@ -194,12 +223,14 @@ class Source(OutcomeColumns):
             | dict.fromkeys(self.drop, "dropped")
             | roles
         )
-        columns = {}
+        columns: dict[str, pd.Series] = {}
         for name, column in cells.items():
             if name in left_out:
                 continue
             if name not in asked_for and (reason := identifiers.why_no_feature(column)):
                 left_out[name] = reason
+            elif name in (self.inputs or ()):
+                columns |= self._read_input(column)
             else:
                 columns[name] = self.read_column(cells, name)
         return pd.DataFrame(columns, index=cells.index), left_out
@@ -207,8 +238,24 @@ class Source(OutcomeColumns):
     def read_ids(self, cells: pd.DataFrame) -> pd.Series | None:
         return None if self.id is None else labels(cells[self.id]).rename(self.id)
 
+    @property
+    def _folder(self) -> Path:
+        return Path() if self.path is None else Path(self.path).expanduser().parent
+
+    def _files(self, column: pd.Series) -> pd.Series:
+        return column.map(lambda cell: str(file_of(str(cell), self._folder)), na_action="ignore")
+
+    def _read_input(self, column: pd.Series) -> dict[str, pd.Series]:
+        """An input column as checked cells, or as the columns that a pretrained model makes."""
+        name, size = str(column.name), self.image_size
+        sides = (size, size) if isinstance(size, int) else size
+        cells = read_inputs(column, (self.inputs or {})[name], self._folder, sides)
+        if name not in (self.embed or ()):
+            return {name: cells}
+        return dict(embedded(cells, (self.embed or {})[name]).items())
+
     def _reading(self, names: Iterable[str]) -> Reading:
-        codes = {*self.categorical, self.id} - {None}
+        codes = {*self.categorical, self.id, *(self.inputs or ())} - {None}
         wanted = {name for _, name in self._outcome_columns()} | codes | set(names)
         wanted |= {*(self.features or ()), *self.drop, *self.keep, self.visit} - {None}
         if isinstance(self.missing, Mapping):
@@ -217,6 +264,7 @@ class Source(OutcomeColumns):
             wanted={str(name) for name in wanted},
             codes={str(name) for name in codes},
             identifier=self.id,
+            verbatim=list(self.inputs or ()),
             unused=self.drop,
             only_wanted=self.features is not None,
             sheet=self.sheet,

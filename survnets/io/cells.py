@@ -33,6 +33,7 @@ class Reading:
         wanted: Column names, which find the header and respell it.
         codes: Columns that are never taken for numbers.
         identifier: A column that also keeps its letter case.
+        verbatim: Columns whose cells stay as they are, but for the space around them.
         unused: Columns in which doubt about the decimal mark does not matter.
         only_wanted: Whether all columns but the wanted ones are unused.
         sheet: A workbook's sheet, by name or by its number from 1.
@@ -44,6 +45,7 @@ class Reading:
     wanted: Collection[str] = ()
     codes: Collection[str] = ()
     identifier: str | None = None
+    verbatim: Collection[str] = ()
     unused: Collection[str] = ()
     only_wanted: bool = False
     sheet: str | None = None
@@ -82,7 +84,9 @@ def as_features(X: Any, labelled: Collection[str] = ()) -> pd.DataFrame:
     X, read = as_table(X), {}
     for name, column in X.select_dtypes(["object", "string"]).items():
         first = column.dropna().head(_CELLS_TO_JUDGE_BY).unique()
-        may_be_numbers = any(isinstance(cell, str) and re.match(r"\W{0,3}\d", cell) for cell in first)
+        may_be_numbers = any(
+            isinstance(cell, str) and re.match(r"\W{0,3}\d", cell) for cell in first
+        )
         if name in labelled or not may_be_numbers:
             continue
         grid = frame_grid(column.reset_index(drop=True).to_frame())
@@ -97,6 +101,8 @@ def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.
     columns = _with_numbers(_named(grid, reading.wanted), gaps, separator, reading)
     for name, column in columns.items():
         keep_case = name == reading.identifier
+        if name in reading.verbatim:
+            continue
         if isinstance(column.dtype, pd.CategoricalDtype):
             columns[name] = tidy_categories(column, gaps, keep_case=keep_case)
         elif column.dtype == TEXT:
@@ -141,7 +147,11 @@ def _with_numbers(
     for name, column in columns.items():
         if column.dtype != TEXT:
             continue
-        if name in reading.codes:
+        if name in reading.verbatim:
+            text = column.str.strip()
+            is_filled = text.notna() & ~text.str.lower().isin(["", *gaps])
+            columns[name] = text.astype(object).where(is_filled, None)
+        elif name in reading.codes:
             columns[name] = tidy_cells(column, gaps)
         elif plain := notation.plain_numbers(column, exact_gaps):
             columns[name], marks = plain

@@ -25,8 +25,8 @@ def read_image(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     brightest = _BRIGHTEST.get(image.mode.partition(";")[0])
     image = image.convert("F" if brightest else {1: "L", 3: "RGB"}[n_channels])
     pixels = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR), np.float32)
-    pixels = np.atleast_3d(pixels / (brightest or 255)).transpose(2, 0, 1)
-    return np.broadcast_to(pixels, shape).copy()
+    channels_first = np.atleast_3d(pixels).transpose(2, 0, 1)
+    return np.ascontiguousarray(np.broadcast_to(channels_first, shape) / (brightest or 255))
 
 
 def read_array(path: Path) -> np.ndarray:

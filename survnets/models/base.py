@@ -21,7 +21,7 @@ from survnets.data.folds import inner_folds, require_every_cause
 from survnets.data.inputs import input_forms
 from survnets.data.selection import chosen_columns
 from survnets.data.unseen import Copies
-from survnets.errors import SurvnetsError
+from survnets.errors import SurvnetsError, listing
 from survnets.io.cells import as_features
 from survnets.io.columns import as_pandas, as_table
 from survnets.metrics import SCORES, harrell_c
@@ -233,6 +233,11 @@ class Model(Settings, ABC):
         """Those of ``X`` that a fit would use: the ``columns``, less inputs that it cannot take."""
         names = list(X.columns) if self.columns is None else chosen_columns(self.columns, X)
         inputs = {} if self.takes_inputs else input_forms(X)
+        if named := [name for name in self.columns or () if name in inputs]:
+            raise SurvnetsError(
+                f"{type(self).__name__} cannot take the input {listing(named)}. Take it out of "
+                "columns, or turn it into features with data.embed."
+            )
         return [name for name in names if name not in inputs]
 
     def holds_out_one_part(self, X: pd.DataFrame) -> bool:

@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 
 from pydantic import PositiveFloat
 
-from survnets.models.neural import EmbeddingPieces, NeuralModel
-from survnets.models.sizes import Bins, Count, Layers
+from survnets.models.network_settings import EmbeddingPieces
+from survnets.models.neural import NeuralModel
+from survnets.models.sizes import Bins, Count
 from survnets.nn.heads.base import Head
 from survnets.nn.heads.coarse import CoarseHead
 from survnets.nn.heads.hazard import HazardHead

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from torch import nn
 
 from survnets.data.cohort import Cohort
 from survnets.data.inputs import TABLE, input_forms
@@ -22,7 +21,7 @@ from survnets.models.module_ensemble import ModuleEnsemble, outputs_of
 from survnets.models.network_parts import by_input
 from survnets.models.stack_engine import DivergenceError, NetworkFit, branched, usual_batch_size
 from survnets.nn.architecture import Architecture, load_weights, new_backbones, weights_of
-from survnets.nn.backbones.body import Body, collate, measure_width
+from survnets.nn.backbones.body import Body, body_of, collate, measure_width
 from survnets.nn.device import choose_device
 from survnets.nn.examples import Examples, cells_of
 from survnets.nn.fitting import Fit, Trained, run_fits
@@ -69,8 +68,8 @@ class ModuleTraining:
             if trained.has_diverged:
                 raise DivergenceError(len(trained.losses))
             module = self._finished(fit, trained)
-            outputs = outputs_of(module, self._examples, self.model.micro_batch_size)
-            outputs, rows = outputs.cpu().double().numpy().T, ~fit.held_out
+            by_row = outputs_of(module, self._examples, self.model.micro_batch_size)
+            outputs, rows = by_row.cpu().double().numpy().T, ~fit.held_out
             heads.append(self.head.fitted(outputs[:, rows], self.cohort.y[rows]))
             curves.append(heads[-1].curves(outputs))
             weights.append(weights_of(module.cpu()))
@@ -104,7 +103,7 @@ class ModuleTraining:
         given = by_input(instantiate(model.backbone), forms, "backbone")
         if self.start is not None:
             members = self.start.modules(given, {})
-            return self.start.architecture, members[member % len(members)].backbone
+            return self.start.architecture, body_of(members[member % len(members)])
         backbones, widths = new_backbones(forms, given), {}
         rows = np.random.default_rng(self._seed(member)).permutation(
             np.flatnonzero(~self.held_out[member])
@@ -194,7 +193,7 @@ class ModuleTraining:
         """Where training hardly saw an input lacking, the mean patient's stands in for it."""
         module = fit.module
         load_weights(module, trained.weights)
-        body = module.to(self._device).eval().backbone
+        body = body_of(module.to(self._device).eval())
         for name, cells in self._examples.inputs.items():
             is_present = np.array([cell is not None for cell in cells])
             rows = is_present & ~fit.held_out

@@ -15,6 +15,7 @@ from survnets.nn.architecture import (
     new_backbones,
     weights_of,
 )
+from survnets.nn.backbones.body import body_of
 from survnets.nn.examples import Examples
 from survnets.nn.heads.base import Head
 from survnets.nn.inference import embeddings
@@ -64,7 +65,7 @@ class ModuleEnsemble(Record, saved_as="module_ensemble"):
 @torch.no_grad()
 def outputs_of(module: SurvivalModule, examples: Examples, most_rows: int | None) -> torch.Tensor:
     """A member's outputs (rows, d_out) for all rows."""
-    return module.output_layer(embeddings(module.backbone, examples, most_rows)) + module.start
+    return module.output_layer(embeddings(body_of(module), examples, most_rows)) + module.start
 
 
 def curves_of(module: SurvivalModule, examples: Examples, most_rows: int | None) -> Curves:

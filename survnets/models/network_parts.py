@@ -10,9 +10,6 @@ from survnets.errors import SurvnetsError, listing, unknown
 from survnets.records import Record
 from survnets.targets import instantiate, is_target, untrusted_modules
 
-# The keys of ``trainer`` that are settings of the model too, and that the stack honours.
-TRAINER_SETTINGS = ("accelerator", "max_epochs", "patience", "batch_size")
-
 
 class Unsaved(Record, saved_as="unsaved"):
     """What a saved model holds in place of such a part.

@@ -1,42 +1,37 @@
 """What all neural models share: their settings, and the choice between the two engines."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping
-from copy import copy
 from dataclasses import replace
-from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from survnets.curves import Curves
 from survnets.data.cohort import Cohort
-from survnets.data.encoding import Encoder, Encoding
+from survnets.data.encoding import Encoding
 from survnets.data.folds import inner_folds
-from survnets.data.inputs import input_forms, without_inputs
 from survnets.errors import SurvnetsError, listing
 from survnets.models.base import Siblings, TrainingLog
-from survnets.models.network_parts import TRAINER_SETTINGS, by_input
 from survnets.models.saving import load_model
-from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.models.space import Range, Space
 from survnets.models.stack_engine import DivergenceError, NetworkFit, SharedStack
 from survnets.models.trained_network import TrainedNetwork
-from survnets.nn.device import Accelerator, choose_device, torch_threads
+from survnets.nn.device import torch_threads
 from survnets.nn.embedding import Embedding
 from survnets.nn.heads.base import Head
-from survnets.nn.stack.network import Activation
-from survnets.outcome import Floats, Outcome
-from survnets.settings import Jobs, PathName, Seed, Settings
-from survnets.targets import is_target
+from survnets.outcome import Outcome
 
-EmbeddingPieces = Pieces | Literal["auto"] | None
-
-_FOR_MODULES_ONLY = ("optimizer", "lr_scheduler", "augment", "micro_batch_size", "backbone_learning_rate")
-_OF_THE_LAYERS = ("hidden_layer_sizes", "activation", "batch_norm", "dropout", "linear_skip", "embedding_pieces", "encoder")
+_OF_THE_LAYERS = (
+    "hidden_layer_sizes",
+    "activation",
+    "batch_norm",
+    "dropout",
+    "linear_skip",
+    "embedding_pieces",
+    "encoder",
+)
 
 
 class NeuralModel(TrainedNetwork):
@@ -81,48 +76,6 @@ class NeuralModel(TrainedNetwork):
         best_epoch_: The epoch whose weights were kept, from 1.
     """
 
-    hidden_layer_sizes: Layers | None = None
-    activation: Activation = "silu"
-    batch_norm: bool = False
-    embedding_pieces: EmbeddingPieces = None
-    linear_skip: bool = False
-    dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
-    learning_rate: PositiveFloat | None = None
-    weight_decay: NonNegativeFloat | None = None
-    batch_size: Annotated[int, Field(ge=2)] | None = None
-    max_epochs: PositiveInt = 300
-    patience: PositiveInt = 15
-    inner_folds: Count | None = None
-    n_seeds: Count = 1
-    accelerator: Accelerator = "auto"
-    n_jobs: Jobs = 1
-    random_state: Seed = 0
-    backbone: Any = None
-    start_from: PathName | None = None
-    backbone_learning_rate: NonNegativeFloat | None = None
-    optimizer: Any = None
-    lr_scheduler: Any = None
-    trainer: Any = None
-    micro_batch_size: PositiveInt | None = None
-    augment: Any = None
-    num_workers: Annotated[int, Field(ge=0, le=256)] = 0
-
-    table_defaults: ClassVar[Mapping[str, Any]] = {
-        "hidden_layer_sizes": (64, 64),
-        "dropout": 0.35,
-        "learning_rate": 0.002,
-        "weight_decay": 1.0,
-        "inner_folds": 5,
-    }
-    backbone_defaults: ClassVar[Mapping[str, Any]] = {
-        "hidden_layer_sizes": (),
-        "dropout": 0.0,
-        "learning_rate": 0.002,
-        "weight_decay": 0.05,
-        "inner_folds": 5,
-    }
-    # Models that differ only in these train as one stack.
-    stackable: ClassVar[tuple[str, ...]] = ("dropout", "learning_rate", "weight_decay")
     search_grid: ClassVar[Space] = {
         "hidden_layer_sizes": [(32,), (64, 64)],
         "dropout": [0.1, 0.4],
@@ -142,57 +95,6 @@ class NeuralModel(TrainedNetwork):
     def _head_for_coarse_times(self, y: Outcome) -> Head:
         return self._head(y)
 
-    def check(self) -> Self:
-        super().check()
-        self._check_parts()
-        filled = self.with_defaults(has_backbone=self.backbone is not None)
-        choose_device(filled.accelerator)
-        per_member = sum(d_from * d_to for d_from, d_to in pairwise(filled.hidden_layer_sizes))
-        if (n_weights := per_member * filled.inner_folds * self.n_seeds) > MOST_WEIGHTS:
-            raise SurvnetsError(
-                f"{type(self).__name__} would train over {n_weights:,} weights, and the limit is "
-                f"{MOST_WEIGHTS:,}. Lower hidden_layer_sizes, inner_folds or n_seeds."
-            )
-        return self
-
-    def with_defaults(self, has_backbone: bool) -> Any:
-        """A copy in which the defaults, and the ``TRAINER_SETTINGS``, have their places."""
-        filled, trainer = copy(self), dict(self.trainer or {})
-        for name, value in (self.backbone_defaults if has_backbone else self.table_defaults).items():
-            if getattr(self, name) is None:
-                setattr(filled, name, value)
-        for name in trainer.keys() & TRAINER_SETTINGS:
-            value = trainer.pop(name)
-            setattr(filled, name, "gpu" if value == "cuda" else value)
-        filled.trainer = trainer
-        if self.backbone is not None and self.embedding_pieces == "auto":
-            filled.embedding_pieces = None  # the user's network expects the table's own width
-        return Settings.check(filled) if trainer != (self.trainer or {}) else filled
-
-    @property
-    def stacked_setting(self) -> dict[str, float]:
-        """The values of the ``stackable`` settings, for a plain table."""
-        given = {name: getattr(self, name) for name in self.stackable}
-        return {name: self.table_defaults[name] if v is None else v for name, v in given.items()}
-
-    @property
-    def loss_settings(self) -> dict[str, float]:
-        """Those that the head's loss reads."""
-        return {name: getattr(self, name) for name in self.stackable if name not in NeuralModel.stackable}
-
-    def holds_out_one_part(self, X: pd.DataFrame) -> bool:
-        return self.inner_folds is None and self._has_backbone(X[self.usable_columns(X)])
-
-    def require_ready(self, X: pd.DataFrame) -> None:
-        forms = input_forms(X[self.usable_columns(X)])
-        given = by_input(self.backbone, forms, "backbone")
-        for name, form in forms.items():
-            if form.kind == "text" and name not in given:
-                raise SurvnetsError(
-                    f"The text in '{name}' has no built-in backbone. Add a pretrained model, as in "
-                    f"data.embed.{name}=sentence-transformers/all-MiniLM-L6-v2, or give a backbone."
-                )
-
     def training_log(self) -> TrainingLog:
         history = pd.DataFrame(self.losses_, columns=["training_loss", "validation_loss"])
         history.insert(0, "epoch", history.index + 1)
@@ -209,17 +111,15 @@ class NeuralModel(TrainedNetwork):
     def _train(self, cohort: Cohort, siblings: Siblings) -> Curves:
         self.require_ready(cohort.X)
         filled = self.with_defaults(self._has_backbone(cohort.X))
-        is_for_modules = any(getattr(self, name) is not None for name in _FOR_MODULES_ONLY)
         try:
             with torch_threads(effective_n_jobs(self.n_jobs)):
-                if self._has_backbone(cohort.X) or is_for_modules or filled.trainer or self.num_workers:
+                if self.needs_modules(cohort.X):
                     fit = self._fit_modules(filled, cohort)
                 else:
                     fit = self._fit_stack(filled, cohort, siblings)
         except DivergenceError as error:
             raise self._divergence(filled, *error.args) from None
-        self.ensemble_, self.losses_, self.best_epoch_ = fit.ensemble, fit.losses, fit.best_epoch
-        self.forget_modules()
+        self._keep(fit)
         return fit.held_out
 
     def _fit_stack(self, filled: Self, cohort: Cohort, siblings: Siblings) -> NetworkFit:
@@ -227,11 +127,17 @@ class NeuralModel(TrainedNetwork):
         shape = self.settings_key(without=self.stackable)
 
         def prepare() -> tuple[Encoding, Embedding | None, SharedStack]:
-            alike = [other for other in siblings.models if other.settings_key(self.stackable) == shape]
+            alike = [
+                other for other in siblings.models if other.settings_key(self.stackable) == shape
+            ]
             settings = [other.stacked_setting for other in alike]
-            self._learn_inputs(filled, cohort)
+            self._learn_inputs(cohort.X, filled.embedding_pieces, cohort.y["event"].sum())
             x, head = self._encoded(cohort.X), self._head_for(cohort)
-            return self.encoding_, self.embedding_, SharedStack.of(filled, cohort, x, head, settings)
+            return (
+                self.encoding_,
+                self.embedding_,
+                SharedStack.of(filled, cohort, x, head, settings),
+            )
 
         self.encoding_, self.embedding_, stack = siblings.share(shape, prepare)
         return stack.fit(self.stacked_setting)
@@ -241,7 +147,7 @@ class NeuralModel(TrainedNetwork):
 
         start = None
         if self.start_from is None:
-            self._learn_inputs(filled, cohort)
+            self._learn_inputs(cohort.X, filled.embedding_pieces, cohort.y["event"].sum())
         else:
             source = self._source(cohort)
             self.encoding_, self.embedding_ = source.encoding_, source.embedding_
@@ -267,7 +173,9 @@ class NeuralModel(TrainedNetwork):
     def _source(self, cohort: Cohort) -> "NeuralModel":
         """The saved model to fine-tune."""
         if changed := [n for n in _OF_THE_LAYERS if getattr(self, n) != self.defaults()[n]]:
-            raise SurvnetsError(f"start_from keeps the saved network. Leave {listing(changed)} out.")
+            raise SurvnetsError(
+                f"start_from keeps the saved network. Leave {listing(changed)} out."
+            )
         source = load_model(str(self.start_from), backbone=self.backbone)
         source = getattr(source, "best_model_", source)
         if not isinstance(source, NeuralModel):
@@ -280,21 +188,9 @@ class NeuralModel(TrainedNetwork):
         source.schema_.check(cohort.X)
         return source
 
-    def _learn_inputs(self, filled: Self, cohort: Cohort) -> None:
-        table = without_inputs(cohort.X)
-        has_inputs = table.shape[1] < cohort.X.shape[1]
-        self.encoding_ = (self.encoder or Encoder()).learn(table) if has_inputs else self._encoding_of(table)
-        self.embedding_ = None
-        if filled.embedding_pieces is not None:
-            x = self.encoding_.transform(table)
-            self.embedding_ = Embedding.of(x, filled.embedding_pieces, cohort.y["event"].sum())
-
     def _head_for(self, cohort: Cohort) -> Head:
         y = cohort.y
         return self._head_for_coarse_times(y) if cohort.has_coarse_times else self._head(y)
-
-    def _has_backbone(self, X: pd.DataFrame) -> bool:
-        return self.backbone is not None or self.start_from is not None or bool(input_forms(X))
 
     def _divergence(self, filled: Self, epoch: int) -> SurvnetsError:
         values = ", ".join(f"{name}={value:g}" for name, value in filled.stacked_setting.items())

@@ -1,8 +1,8 @@
 """A saved model: ``model.json``, and its arrays in ``arrays.safetensors``.
 
 Loading builds only registered classes, from plain values. It unpickles nothing, and imports
-nothing outside ``survnets.models`` unasked. An object is stored as its ``class``, or ``users_class``, and
-its ``fields``; a model also has what it ``learnt``.
+nothing outside ``survnets.models`` unasked. An object is stored as its ``class``, or
+``users_class``, and its ``fields``; a model also has what it ``learnt``.
 """
 
 import hashlib
@@ -109,7 +109,11 @@ def _describe(value: Any, arrays: dict[str, np.ndarray]) -> Any:
                 given = {field.name: getattr(value, field.name) for field in fields(cls)}
                 return {key: cls.saved_as, "fields": each(given)}
             learnt = {name: item for name, item in vars(value).items() if name.endswith("_")}
-            return {key: cls.saved_as, "fields": each(value.stored_settings()), "learnt": each(learnt)}
+            return {
+                key: cls.saved_as,
+                "fields": each(value.stored_settings()),
+                "learnt": each(learnt),
+            }
     raise SurvnetsError(f"A model that holds a {type(value).__name__} cannot be saved.")
 
 

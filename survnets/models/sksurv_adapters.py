@@ -18,7 +18,11 @@ from survnets.settings import Jobs, Seed
 
 
 def _peer_settings(model: Model) -> dict[str, object]:
-    return {name: getattr(model, name) for name in model.defaults() if name not in ("encoder", "columns")}
+    return {
+        name: getattr(model, name)
+        for name in model.defaults()
+        if name not in ("encoder", "columns")
+    }
 
 
 class SksurvCoxnet(ProportionalAdapter):

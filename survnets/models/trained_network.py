@@ -1,26 +1,26 @@
 """What a neural model can do once it is trained, whichever engine trained it."""
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from survnets.curves import AveragedCurves, Curves
-from survnets.data.inputs import conformed
+from survnets.data.encoding import Encoder
+from survnets.data.inputs import conformed, without_inputs
 from survnets.errors import SurvnetsError, listing, unknown
 from survnets.io.spelling import renaming
-from survnets.models.base import EncodedModel
 from survnets.models.network_parts import (
-    TRAINER_SETTINGS,
-    Unsaved,
     by_input,
     is_backbone,
     restored_backbone,
-    stored_backbone,
-    stored_setting,
 )
-from survnets.nn.device import choose_device, torch_threads
+from survnets.models.network_settings import EmbeddingPieces, NetworkSettings
+from survnets.models.stack_engine import NetworkFit
+from survnets.nn.backbones.body import body_of
+from survnets.nn.device import choose_device
+from survnets.nn.embedding import Embedding
 from survnets.nn.stack.ensemble import Ensemble
 from survnets.outcome import Floats
 from survnets.targets import instantiate, is_target
@@ -30,19 +30,9 @@ if TYPE_CHECKING:
     from survnets.nn.examples import Examples
     from survnets.nn.module import SurvivalModule
 
-_CODE_OF_TRAINING = ("optimizer", "lr_scheduler", "trainer", "augment")
 
-
-class TrainedNetwork(EncodedModel):
-    """The part of ``NeuralModel`` that predicts, gives its modules, and is saved."""
-
-    takes_inputs: ClassVar[bool] = True
-    unbuilt: ClassVar[tuple[str, ...]] = ("backbone", *_CODE_OF_TRAINING)
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            """The settings and the learnt attributes are those of ``NeuralModel``."""
+class TrainedNetwork(NetworkSettings):
+    """The part of ``NeuralModel`` that predicts, and gives its modules."""
 
     @property
     def modules_(self) -> list["SurvivalModule"]:
@@ -57,11 +47,13 @@ class TrainedNetwork(EncodedModel):
 
         It can be the ``backbone`` of another model. Without inputs it takes the encoded table.
         """
-        body = self.modules_[0].backbone
+        body = body_of(self.modules_[0])
         if not body.names:
             return body.layers if self.backbone is None else body.table
         backbones = {name: body.branch(name).backbone for name in body.names}
-        is_one = len(backbones) == 1 and (is_target(self.backbone) or not isinstance(self.backbone, Mapping))
+        is_one = len(backbones) == 1 and (
+            is_target(self.backbone) or not isinstance(self.backbone, Mapping)
+        )
         return backbones[body.names[0]] if is_one else backbones
 
     def embed(self, X: Any, keep: Collection[str] = ()) -> Floats:
@@ -73,7 +65,9 @@ class TrainedNetwork(EncodedModel):
         from survnets.nn.inference import embeddings
 
         examples = self._examples(self.checked_table(X, keep))
-        return embeddings(self._modules()[0].backbone, examples, self.micro_batch_size).cpu().numpy()
+        return (
+            embeddings(body_of(self._modules()[0]), examples, self.micro_batch_size).cpu().numpy()
+        )
 
     def attention(self, X: Any, column: str | None = None) -> list[Floats | None]:
         """For each row, the weight of each instance of its bag, as a mean over the members.
@@ -85,8 +79,12 @@ class TrainedNetwork(EncodedModel):
         """
         from survnets.nn.inference import attention
 
-        examples, bodies = self._examples(self.table_of(X)), [m.backbone for m in self._modules()]
-        bags = [name for name in bodies[0].names if hasattr(bodies[0].branch(name).backbone, "attention")]
+        examples, bodies = self._examples(self.table_of(X)), list(map(body_of, self._modules()))
+        bags = [
+            name
+            for name in bodies[0].names
+            if hasattr(bodies[0].branch(name).backbone, "attention")
+        ]
         if not bags:
             raise SurvnetsError("This model has no column of bags with a backbone that attends.")
         if column not in bags and (column is not None or len(bags) > 1):
@@ -115,11 +113,6 @@ class TrainedNetwork(EncodedModel):
             )
         return X.assign(**{name: conformed(X[name], form) for name, form in forms.items()})
 
-    def stored_settings(self) -> dict[str, Any]:
-        stored = super().stored_settings()
-        stored |= {name: stored_setting(stored[name]) for name in _CODE_OF_TRAINING}
-        return stored | {"backbone": stored_backbone(stored["backbone"])}
-
     def restore(self, backbone: Any, imports: Collection[str]) -> None:
         if self.backbone is None:
             return
@@ -129,35 +122,21 @@ class TrainedNetwork(EncodedModel):
         if self.__sklearn_is_fitted__():
             self._modules()  # so that weights that do not fit are refused now
 
-    def forget_modules(self) -> None:
-        """Drop the modules that were built for predictions."""
-        vars(self).pop("_built", None)
-
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_built"}
 
-    def _check_parts(self) -> None:
-        for name in self.unbuilt:
-            if isinstance(getattr(self, name), Unsaved):
-                raise SurvnetsError(f"The {name} of this loaded model was not saved. Set it again.")
-        if self.backbone is not None and not is_backbone(self.backbone):
-            raise SurvnetsError(
-                "backbone must be a torch module, as in backbone=MyCNN() with its brackets, or a "
-                "dict of them by input column. On the command line it is backbone._target_=NAME."
-            )
-        for name in ("optimizer", "lr_scheduler", "augment"):
-            part = getattr(self, name)
-            if not (part is None or callable(part) or isinstance(part, Mapping)):
-                raise SurvnetsError(
-                    f"{name} must be a function, as in optimizer=partial(torch.optim.SGD, lr=0.01)."
-                    f" On the command line it is {name}._target_=NAME."
-                )
-        if not isinstance(self.trainer, Mapping | None):
-            raise SurvnetsError('trainer takes its arguments, as in trainer={"precision": "bf16-mixed"}.')
-        if keys := set(self.trainer or ()) - set(TRAINER_SETTINGS):
-            from survnets.nn.fitting import require_trainer_keys
+    def _keep(self, fit: NetworkFit) -> None:
+        self.ensemble_, self.losses_, self.best_epoch_ = fit.ensemble, fit.losses, fit.best_epoch
+        self.__dict__.pop("_built", None)
 
-            require_trainer_keys(keys)
+    def _learn_inputs(self, X: pd.DataFrame, pieces: EmbeddingPieces, n_events: int) -> None:
+        """Learn the encoding of the table, which beside inputs may have no feature at all."""
+        table = without_inputs(X)
+        learn = self._encoding_of if table is X else (self.encoder or Encoder()).learn
+        self.encoding_ = learn(table)
+        self.embedding_: Embedding | None = None
+        if pieces is not None:
+            self.embedding_ = Embedding.of(self.encoding_.transform(table), pieces, n_events)
 
     def _encoded(self, X: pd.DataFrame) -> Floats:
         x = self.encoding_.transform(X)
@@ -166,7 +145,7 @@ class TrainedNetwork(EncodedModel):
     def _examples(self, X: pd.DataFrame) -> "Examples":
         from survnets.nn.examples import Examples, cells_of
 
-        X, names = self.with_inputs(X), self._modules()[0].backbone.names
+        X, names = self.with_inputs(X), body_of(self._modules()[0]).names
         return Examples(self._encoded(X), {name: cells_of(X[name]) for name in names})
 
     def _modules(self) -> list["SurvivalModule"]:

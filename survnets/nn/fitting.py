@@ -118,15 +118,18 @@ class Fit:
         """Train in this process, which may be one rank of several."""
         ranks = rank_and_count()
         training = Batches(np.flatnonzero(~self.held_out), self.batch_size, self.seed, *ranks)
-        loaders = [loader_of(self.examples, training, self.num_workers)]
-        if self.held_out.any():
-            validation = Batches(np.flatnonzero(self.held_out), self.batch_size, None, *ranks)
-            loaders.append(loader_of(self.examples, validation, self.num_workers))
+        validation = Batches(np.flatnonzero(self.held_out), self.batch_size, None, *ranks)
         keeper = EpochKeeper(self.seed, self.patience, self.checkpoint)
         resumed = self.checkpoint if self.checkpoint and self.checkpoint.exists() else None
         with quiet_lightning() as empty_folder:
             trainer = self._trainer(keeper, empty_folder)
-            trainer.fit(self.module.train(), *loaders, ckpt_path=resumed, weights_only=True)
+            trainer.fit(
+                self.module.train(),
+                loader_of(self.examples, training, self.num_workers),
+                loader_of(self.examples, validation, self.num_workers),
+                ckpt_path=resumed,
+                weights_only=True,
+            )
         self.module.float().cpu().load_state_dict(keeper.best_state or self.module.state_dict())
         return Trained(
             weights=weights_of(self.module),
@@ -151,7 +154,9 @@ class Fit:
             **trainer_defaults(empty_folder),
             **given,
         }
-        if "default_root_dir" not in given and (options["logger"] or options["enable_checkpointing"]):
+        if "default_root_dir" not in given and (
+            options["logger"] or options["enable_checkpointing"]
+        ):
             del options["default_root_dir"]  # what the user asks to be written must stay
         if rank_and_count()[1] > 1 and options.get("strategy", "auto") in _DDP_NAMES:
             options["strategy"] = "ddp_find_unused_parameters_true"  # as where an input is absent

@@ -28,7 +28,9 @@ def embeddings(body: Body, examples: Examples, most_rows: int | None = None) -> 
     outputs = [branch_outputs(body, examples, name, most_rows) for name in body.names]
     size = most_rows or _ROWS_AT_A_TIME
     parts = [slice(start, start + size) for start in range(0, len(examples), size)]
-    return torch.cat([body.join(examples.table[rows], [o[rows] for o in outputs]) for rows in parts])
+    return torch.cat(
+        [body.join(examples.table[rows], [o[rows] for o in outputs]) for rows in parts]
+    )
 
 
 @torch.no_grad()

@@ -28,7 +28,7 @@ class SurvivalModule(pl.LightningModule):
     """A backbone, a linear layer and a head, for your own ``Trainer`` and ``DataLoader``.
 
     A batch is ``(inputs, time, event)``, or a dict of ``inputs``, ``time``, ``event`` and any of
-    ``entry``, ``upper`` and ``cause``. In a tuple, ``event`` may be the number of a competing cause.
+    ``entry``, ``upper`` and ``cause``. In a tuple, ``event`` may be a competing cause's number.
     Inputs that are a tuple of tensors, or a dict, are spread over the backbone's arguments.
 
     It logs ``train_loss`` and ``learning_rate``; and ``val_loss`` and ``val_c``, which are those of
@@ -37,7 +37,7 @@ class SurvivalModule(pl.LightningModule):
     Args:
         backbone: Any module that returns (rows, width).
         head: What turns outputs into a loss and into curves; by default ``CoxHead()``.
-        width: That of the backbone's outputs. Without it the linear layer is lazy, which DDP is not.
+        width: That of the backbone's outputs. Without it the linear layer is lazy; DDP needs it.
         output_layer: A module in place of the linear layer.
         loss_settings: Those of the head, such as DeepHit's ``alpha`` and ``sigma``.
         optimizer: Makes the optimiser of the parameters; by default AdamW at a rate of 0.001.
@@ -81,7 +81,10 @@ class SurvivalModule(pl.LightningModule):
         self.loss_settings = {**self.head.loss_settings, **(loss_settings or {})}
         self.make_optimizer = optimizer or partial(torch.optim.AdamW, lr=0.001)
         self.make_scheduler = lr_scheduler
-        self.backbone_learning_rate, self.micro_batch_size = backbone_learning_rate, micro_batch_size
+        self.backbone_learning_rate, self.micro_batch_size = (
+            backbone_learning_rate,
+            micro_batch_size,
+        )
         self.n_causes = len(self.head.curves(self.head.start()[:, None]).causes)
         self.fitted_head: Head | None = None
         self._training_losses: list[Tensor] = []
@@ -137,7 +140,9 @@ class SurvivalModule(pl.LightningModule):
         # Once an epoch, since logging costs as much as a small network's step.
         if self.trainer.is_last_batch or batch_idx + 1 == self.trainer.num_training_batches:
             rate = self.trainer.optimizers[0].param_groups[0]["lr"]
-            self._log({"train_loss": torch.stack(self._training_losses).mean(), "learning_rate": rate})
+            self._log(
+                {"train_loss": torch.stack(self._training_losses).mean(), "learning_rate": rate}
+            )
         return loss
 
     def validation_step(self, batch: Any, batch_idx: int) -> None:
@@ -167,7 +172,9 @@ class SurvivalModule(pl.LightningModule):
         optimizer = self.make_optimizer(groups)
         if (schedule := self.make_scheduler) is None:
             return optimizer
-        options = dict(schedule) if isinstance(schedule, Mapping) else {"scheduler": schedule}
+        options: dict[str, Any] = {"scheduler": schedule}
+        if isinstance(schedule, Mapping):
+            options = dict(schedule)
         scheduler = options["scheduler"] = options["scheduler"](optimizer)
         options.setdefault("interval", "step" if isinstance(scheduler, _BY_STEP) else "epoch")
         return {"optimizer": optimizer, "lr_scheduler": {"monitor": "val_loss", **options}}
@@ -217,7 +224,7 @@ class SurvivalModule(pl.LightningModule):
 
     def on_train_end(self) -> None:
         if self.head.needs_fitting and self.fits_baseline:
-            self.fit_baseline(self.trainer.train_dataloader)
+            self.fit_baseline(self.trainer.train_dataloader or ())
 
     def _run(self, batch: Any, batch_idx: int, loader: Any) -> tuple[Tensor, Outcome]:
         inputs, y = self.unpack(batch)

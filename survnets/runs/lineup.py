@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from survnets.config import as_config, build
-from survnets.targets import is_target
 from survnets.errors import SurvnetsError, unknown
 from survnets.io.spelling import matches
 from survnets.models.base import Model
 from survnets.models.search import Search
 from survnets.settings import as_list
 from survnets.study.plan import require_named
+from survnets.targets import is_target
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,12 @@ class Body(nn.Module):
         return torch.cat([hidden, features], dim=1) if self.linear_skip else hidden
 
 
+def body_of(module: nn.Module) -> Body:
+    """The backbone of a ``SurvivalModule`` that a model has made."""
+    assert isinstance(module.backbone, Body)
+    return module.backbone
+
+
 def collate(items: Sequence[Any], form: InputForm, like: Tensor) -> tuple[Any, ...]:
     """The arguments of a backbone, with the device and type of ``like``."""
     items = [item() if callable(item) else item for item in items]

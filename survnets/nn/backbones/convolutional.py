@@ -30,7 +30,9 @@ class ConvNet(nn.Module):
         super().__init__()
         self.shape, (n_channels, *sides) = tuple(shape), shape
         if len(sides) not in _CONVOLUTIONS:
-            raise SurvnetsError(f"No built-in backbone takes the shape {self.shape}. Give your own.")
+            raise SurvnetsError(
+                f"No built-in backbone takes the shape {self.shape}. Give your own."
+            )
         self.standardise = Standardise(n_channels, dim=1)
         kernel, layers = 7 if len(sides) == 1 else 3, list[nn.Module]()
         while not layers or prod(sides) > _MOST_PLACES:

@@ -1,0 +1,175 @@
+"""The settings of a neural model, their defaults and their checks."""
+
+from collections.abc import Mapping
+from copy import copy
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import pandas as pd
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from survnets.data.inputs import input_forms
+from survnets.errors import SurvnetsError
+from survnets.models.base import EncodedModel
+from survnets.models.network_parts import (
+    Unsaved,
+    by_input,
+    is_backbone,
+    stored_backbone,
+    stored_setting,
+)
+from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
+from survnets.nn.device import Accelerator, choose_device
+from survnets.nn.stack.network import Activation
+from survnets.settings import TRAINER_SETTINGS, Jobs, PathName, Seed, Settings
+
+EmbeddingPieces = Pieces | Literal["auto"] | None
+
+_CODE_OF_TRAINING = ("optimizer", "lr_scheduler", "trainer", "augment")
+
+
+class NetworkSettings(EncodedModel):
+    """The part of ``NeuralModel`` that holds its settings, which are described there."""
+
+    hidden_layer_sizes: Layers | None = None
+    activation: Activation = "silu"
+    batch_norm: bool = False
+    embedding_pieces: EmbeddingPieces = None
+    linear_skip: bool = False
+    dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
+    learning_rate: PositiveFloat | None = None
+    weight_decay: NonNegativeFloat | None = None
+    batch_size: Annotated[int, Field(ge=2)] | None = None
+    max_epochs: PositiveInt = 300
+    patience: PositiveInt = 15
+    inner_folds: Count | None = None
+    n_seeds: Count = 1
+    accelerator: Accelerator = "auto"
+    n_jobs: Jobs = 1
+    random_state: Seed = 0
+    backbone: Any = None
+    start_from: PathName | None = None
+    backbone_learning_rate: NonNegativeFloat | None = None
+    optimizer: Any = None
+    lr_scheduler: Any = None
+    trainer: Any = None
+    micro_batch_size: PositiveInt | None = None
+    augment: Any = None
+    num_workers: Annotated[int, Field(ge=0, le=256)] = 0
+
+    takes_inputs: ClassVar[bool] = True
+    unbuilt: ClassVar[tuple[str, ...]] = ("backbone", *_CODE_OF_TRAINING)
+    table_defaults: ClassVar[Mapping[str, Any]] = {
+        "hidden_layer_sizes": (64, 64),
+        "dropout": 0.35,
+        "learning_rate": 0.002,
+        "weight_decay": 1.0,
+        "inner_folds": 5,
+    }
+    backbone_defaults: ClassVar[Mapping[str, Any]] = {
+        "hidden_layer_sizes": (),
+        "dropout": 0.0,
+        "learning_rate": 0.002,
+        "weight_decay": 0.05,
+        "inner_folds": 5,
+    }
+    # Models that differ only in these train as one stack.
+    stackable: ClassVar[tuple[str, ...]] = ("dropout", "learning_rate", "weight_decay")
+
+    def check(self) -> Self:
+        super().check()
+        self._check_parts()
+        filled = self.with_defaults(has_backbone=self.backbone is not None)
+        choose_device(filled.accelerator)
+        per_member = sum(d_from * d_to for d_from, d_to in pairwise(filled.hidden_layer_sizes))
+        if (n_weights := per_member * filled.inner_folds * self.n_seeds) > MOST_WEIGHTS:
+            raise SurvnetsError(
+                f"{type(self).__name__} would train over {n_weights:,} weights, and the limit is "
+                f"{MOST_WEIGHTS:,}. Lower hidden_layer_sizes, inner_folds or n_seeds."
+            )
+        return self
+
+    def with_defaults(self, has_backbone: bool) -> Any:
+        """A copy in which the defaults, and the ``TRAINER_SETTINGS``, have their places."""
+        filled, trainer = copy(self), dict(self.trainer or {})
+        for name, value in (
+            self.backbone_defaults if has_backbone else self.table_defaults
+        ).items():
+            if getattr(self, name) is None:
+                setattr(filled, name, value)
+        for name in trainer.keys() & TRAINER_SETTINGS:
+            value = trainer.pop(name)
+            setattr(filled, name, "gpu" if value == "cuda" else value)
+        filled.trainer = trainer
+        if self.backbone is not None and self.embedding_pieces == "auto":
+            filled.embedding_pieces = None  # the user's network expects the table's own width
+        return Settings.check(filled) if trainer != (self.trainer or {}) else filled
+
+    @property
+    def stacked_setting(self) -> dict[str, float]:
+        """The values of the ``stackable`` settings, for a plain table."""
+        given = {name: getattr(self, name) for name in self.stackable}
+        return {name: self.table_defaults[name] if v is None else v for name, v in given.items()}
+
+    @property
+    def loss_settings(self) -> dict[str, float]:
+        """Those that the head's loss reads."""
+        return {
+            name: getattr(self, name)
+            for name in self.stackable
+            if name not in NetworkSettings.stackable
+        }
+
+    def needs_modules(self, X: pd.DataFrame) -> bool:
+        """Whether a fit on ``X`` asks for anything that the stack cannot do."""
+        trainer_keys = set(self.trainer or ()) - set(TRAINER_SETTINGS)
+        parts = (self.optimizer, self.lr_scheduler, self.augment)
+        numbers = (self.micro_batch_size, self.backbone_learning_rate, self.num_workers or None)
+        is_given = any(setting is not None for setting in (*parts, *numbers))
+        return is_given or bool(trainer_keys) or self._has_backbone(X)
+
+    def holds_out_one_part(self, X: pd.DataFrame) -> bool:
+        return self.inner_folds is None and self._has_backbone(X[self.usable_columns(X)])
+
+    def require_ready(self, X: pd.DataFrame) -> None:
+        forms = input_forms(X[self.usable_columns(X)])
+        given = by_input(self.backbone, forms, "backbone")
+        for name, form in forms.items():
+            if form.kind == "text" and name not in given:
+                raise SurvnetsError(
+                    f"The text in '{name}' has no built-in backbone. Add a pretrained model, as in "
+                    f"data.embed.{name}=sentence-transformers/all-MiniLM-L6-v2, or give a backbone."
+                )
+
+    def stored_settings(self) -> dict[str, Any]:
+        stored = super().stored_settings()
+        stored |= {name: stored_setting(stored[name]) for name in _CODE_OF_TRAINING}
+        return stored | {"backbone": stored_backbone(stored["backbone"])}
+
+    def _has_backbone(self, X: pd.DataFrame) -> bool:
+        return self.backbone is not None or self.start_from is not None or bool(input_forms(X))
+
+    def _check_parts(self) -> None:
+        for name in self.unbuilt:
+            if isinstance(getattr(self, name), Unsaved):
+                raise SurvnetsError(f"The {name} of this loaded model was not saved. Set it again.")
+        if self.backbone is not None and not is_backbone(self.backbone):
+            raise SurvnetsError(
+                "backbone must be a torch module, as in backbone=MyCNN() with its brackets, or a "
+                "dict of them by input column. On the command line it is backbone._target_=NAME."
+            )
+        for name in ("optimizer", "lr_scheduler", "augment"):
+            part = getattr(self, name)
+            if not (part is None or callable(part) or isinstance(part, Mapping)):
+                raise SurvnetsError(
+                    f"{name} must be a function, as in optimizer=partial(torch.optim.SGD, lr=0.01)."
+                    f" On the command line it is {name}._target_=NAME."
+                )
+        if not isinstance(self.trainer, Mapping | None):
+            raise SurvnetsError(
+                'trainer takes its arguments, as in trainer={"precision": "bf16-mixed"}.'
+            )
+        if keys := set(self.trainer or ()) - set(TRAINER_SETTINGS):
+            from survnets.nn.fitting import require_trainer_keys
+
+            require_trainer_keys(keys)
