@@ -20,7 +20,8 @@ from survnets.data.folds import inner_folds
 from survnets.metrics import harrell_c
 from survnets.models import DeepHit, DeepSurv
 from survnets.models.base import Siblings
-from survnets.nn.heads.deephit import Binned, ranking_loss
+from survnets.nn.losses.bins import Binned
+from survnets.nn.losses.deephit import ranking_loss
 from survnets.outcome import Bools, Floats
 
 pycox = import_pycox("models")

@@ -8,8 +8,9 @@ from survnets.models.neural import NeuralModel
 from survnets.models.sizes import Bins
 from survnets.models.space import Range, Space
 from survnets.nn.heads.base import Head
+from survnets.nn.heads.binned import Spacing
 from survnets.nn.heads.coarse import CoarseHead
-from survnets.nn.heads.deephit import DeepHitHead, Spacing
+from survnets.nn.heads.deephit import DeepHitHead
 from survnets.outcome import Outcome
 from survnets.settings import Share
 

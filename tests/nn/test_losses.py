@@ -5,8 +5,9 @@ from pycox.models import loss as pycox
 from pycox.models.data import pair_rank_mat
 
 from survnets import make_outcome
-from survnets.nn.heads.cox import CoxHead, cox_loss
-from survnets.nn.heads.deephit import Binned, DeepHitHead, deephit_loss
+from survnets.nn import CoxHead, DeepHitHead, cox_loss
+from survnets.nn.losses.bins import Binned
+from survnets.nn.losses.deephit import weighted_loss
 from survnets.nn.stack.network import Network
 from tests.support import hard_input, tied_outcome
 
@@ -41,11 +42,13 @@ def test_cox_loss_equals_brute_force(seed):
     assert_same_with_gradient(found, expected, log_risk)
 
 
-def test_cox_loss_equals_rs_in_any_row_order():
+@pytest.mark.parametrize(("ties", "expected"), [("efron", 531.067913), ("breslow", 559.000063)])
+def test_cox_loss_equals_rs_in_any_row_order(ties, expected):
     X, y = hard_input("heavy_ties")
     orders = np.stack([np.random.default_rng(seed).permutation(len(y)) for seed in range(4)])
-    losses = cox_loss(torch.tensor(X["marker"].to_numpy()[orders]), *columns(y[orders]))
-    assert losses.numpy() * y["event"].sum() == pytest.approx(531.067913, abs=1e-6)
+    for rows in orders:
+        loss = cox_loss(torch.tensor(X["marker"].to_numpy()[rows]), *columns(y[rows]), ties=ties)
+        assert loss.item() * y["event"].sum() == pytest.approx(expected, abs=1e-6)
 
 
 def test_cox_loss_equals_pycoxs_without_ties():
@@ -89,7 +92,7 @@ def test_deephit_loss_equals_brute_force(spacing, alpha, sigma, spread):
     head = DeepHitHead.of(y, 4, spacing)
     logits = (spread * normal(len(head.start()), len(y))).detach().requires_grad_()
     rows = Binned(*map(torch.tensor, head.targets(y)))
-    found = deephit_loss(logits, rows, *torch.tensor([[alpha], [sigma]], dtype=torch.float64))
+    found = weighted_loss(logits, rows, *torch.tensor([[alpha], [sigma]], dtype=torch.float64))
     expected = deephit_by_loops(logits, y, head.cuts, alpha, sigma)
     assert_same_with_gradient(found / expected.item(), expected / expected.item(), logits, 1e-7)
 
@@ -106,7 +109,7 @@ def test_deephit_loss_equals_pycoxs(n_causes):
     # pycox fixes the last logit at 0, and a row censored in a bin has outlived that bin.
     logits = torch.cat([phi.flatten(1).T, torch.zeros(1, 70)])
     rows = Binned(bins + (cause == 0), cause, torch.zeros(70))
-    found = deephit_loss(logits, rows, torch.tensor([0.2]), torch.tensor([0.3]), n_causes)
+    found = weighted_loss(logits, rows, torch.tensor([0.2]), torch.tensor([0.3]), n_causes)
     assert_same_with_gradient(found, expected, phi, tolerance=1e-5)  # it adds 1e-7 inside its logs
 
 

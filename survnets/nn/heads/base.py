@@ -1,12 +1,14 @@
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar, Self
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from survnets.curves import Curves
-from survnets.outcome import Floats, Outcome
+from survnets.errors import SurvnetsError
+from survnets.outcome import Floats, Outcome, causes_of, require_fields
 from survnets.records import Record
 
 
@@ -57,7 +59,9 @@ class Head(Record, ABC):
         copies = vars(self).setdefault("_copies", {})
         key = (names, like.dtype, like.device)
         if key not in copies:
-            copies[key] = [like.new_tensor(getattr(self, name)) for name in names]
+            # Lightning validates first, in inference mode, whose tensors training cannot use.
+            with torch.inference_mode(False):
+                copies[key] = [like.new_tensor(getattr(self, name)) for name in names]
         return copies[key]
 
     def fitted(self, output: Floats, y: Outcome) -> Self:
@@ -67,3 +71,14 @@ class Head(Record, ABC):
     @abstractmethod
     def curves(self, output: Floats) -> Curves:
         """One member's curves, from its outputs (d_out, rows)."""
+
+
+def require_supported(head: Head, y: Outcome, fields: Collection[str], n_causes: int = 1) -> None:
+    """Refuse a field or a cause of ``y`` that the head's loss would ignore."""
+    name = type(head).__name__
+    require_fields(y, name, fields)
+    if len(causes_of(y)) > n_causes:
+        raise SurvnetsError(
+            f"y has cause {len(causes_of(y))}, for which this {name} has no output. "
+            f"Make it with {name}.of(y), from outcomes that hold every cause."
+        )

@@ -1,6 +1,7 @@
 """A binned head for times that are coarse, such as whole years or yearly visits."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -24,10 +25,23 @@ class CoarseHead(Head, saved_as="coarse_head"):
 
     @classmethod
     def around(cls, make_head: Callable[[Outcome], Head], y: Outcome) -> Self:
-        """Around the head that ``make_head`` makes of the outcome on that clock."""
+        """Put a head on that clock, as in ``CoarseHead.around(DeepHitHead.of, y)``.
+
+        Args:
+            make_head: Makes a head with bins from an outcome, which it is given on that clock.
+            y: The training outcomes.
+        """
         sets = RiskSets.of(y)
         counts = np.cumsum(sets.events())
         return cls(make_head(_counted(y, sets.times, counts)), sets.times, counts)
+
+    @property
+    def loss_settings(self) -> Mapping[str, float]:  # type: ignore[override]
+        return self.inner.loss_settings
+
+    @property
+    def needs_fitting(self) -> bool:
+        return self.inner.needs_fitting
 
     @property
     def n_branches(self) -> int:
@@ -44,12 +58,19 @@ class CoarseHead(Head, saved_as="coarse_head"):
     ) -> Tensor:
         return self.inner.loss(output, targets, settings)
 
+    def fitted(self, output: Floats, y: Outcome) -> Self:
+        return replace(self, inner=self.inner.fitted(output, _counted(y, self.times, self.counts)))
+
     def curves(self, output: Floats) -> Curves:
         return CountedCurves(self.inner.curves(output), self.times, self.counts)
 
 
 def _counted(y: Outcome, times: Floats, counts: Floats) -> Outcome:
-    y = y.copy()
-    for name in ("time", "entry") if has(y, "entry") else ("time",):
-        y[name] = step_values(times, counts, y[name], 0)
-    return y
+    """``y`` on the clock. An event between its ``times`` counts at the next, where curves step."""
+    counted = y.copy()
+    # An event after the last of them outlives the clock, and so every bin.
+    at_next = np.append(counts, counts[-1] + 1)[np.searchsorted(times, y["time"])]
+    counted["time"] = np.where(y["event"], at_next, step_values(times, counts, y["time"], 0))
+    if has(y, "entry"):
+        counted["entry"] = step_values(times, counts, y["entry"], 0)
+    return counted

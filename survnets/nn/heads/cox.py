@@ -7,48 +7,19 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from survnets.curves import Curves, ProportionalCurves, competing
-from survnets.nn.heads.base import Head
-from survnets.outcome import Floats, Outcome, cause_codes, has
+from survnets.nn.heads.base import Head, require_supported
+from survnets.nn.losses.cox import cox_targets, partial_likelihood_loss
+from survnets.outcome import Floats, Outcome, causes_of
 from survnets.stats.baseline import breslow_baseline, pooled_baseline
-
-# Below this, exp() nears the end of float64. Such a row is e^-600 as much at risk as the highest.
-_LOWEST_LOG_RISK = -600.0
-
-
-def cox_loss(log_risk: Tensor, time: Tensor, event: Tensor, entry: Tensor | None = None) -> Tensor:
-    """Minus Efron's partial log likelihood for each event, along the last axis; 0 without events.
-
-    Rows may come in any order. ``time``, ``event`` and ``entry`` broadcast against ``log_risk``.
-    """
-    minus_time, order = torch.sort(-time)
-    event = event.gather(-1, order).double()
-    first = torch.searchsorted(minus_time, minus_time)
-    last = torch.searchsorted(minus_time, minus_time, right=True) - 1
-    before = event.cumsum(-1) - event
-    tied_before = before - before.gather(-1, first)
-    n_tied = (tied_before + event).gather(-1, last)
-    gone = event * tied_before / n_tied.clamp(min=1)
-
-    # A shifted sum in float64 is as safe as logcumsumexp here, and several times quicker.
-    log_risk = log_risk.gather(-1, order.expand_as(log_risk)).double()
-    log_risk = (log_risk - log_risk.detach().amax(-1, keepdim=True)).clamp(min=_LOWEST_LOG_RISK)
-    risk, last = log_risk.exp(), last.expand_as(log_risk)
-    tied_risk = torch.zeros_like(risk).scatter_add(-1, last, risk * event)
-    at_risk = risk.cumsum(-1).gather(-1, last) - gone * tied_risk.gather(-1, last)
-    if entry is not None:
-        minus_entry, by_entry = torch.sort(-entry.gather(-1, order))
-        n_waiting = torch.searchsorted(minus_entry, minus_time, right=True).expand_as(risk)
-        waiting = functional.pad(risk.gather(-1, by_entry.expand_as(risk)).cumsum(-1), (1, 0))
-        # Rounding could leave less than a row's own part, when far higher risks are waiting.
-        at_risk = torch.maximum(at_risk - waiting.gather(-1, n_waiting), (1 - gone) * risk)
-    return ((at_risk.log() - log_risk) * (event / event.sum(-1, keepdim=True).clamp(min=1))).sum(-1)
 
 
 class CoxHead(Head, saved_as="cox_head"):
-    """A log risk for each cause.
+    """A log risk for each cause, trained by ``cox_loss`` with Efron's ties.
+
+    ``CoxHead()`` serves one kind of event, and ``CoxHead.of(y)`` any outcome. Curves need a
+    baseline hazard, so call ``fitted`` after training.
 
     Attributes:
         times, log_baselines: For each cause, its event times and the log baseline cumulative
@@ -61,17 +32,26 @@ class CoxHead(Head, saved_as="cox_head"):
     pools_ties: bool = False
 
     @classmethod
+    def of(cls, y: Outcome, pools_ties: bool = False) -> Self:
+        """A head with an output for each cause of ``y``.
+
+        Args:
+            y: The training outcomes, with any delayed entry and competing causes.
+            pools_ties: Whether the baseline follows Efron's rule, which suits coarse times.
+        """
+        return cls.unfitted(len(causes_of(y)), pools_ties)
+
+    @classmethod
     def unfitted(cls, n_causes: int, pools_ties: bool = False) -> Self:
+        """As ``of``, from the number of causes alone."""
         return cls([np.empty(0)] * n_causes, [np.empty(0)] * n_causes, pools_ties)
 
     def start(self) -> Floats:
         return np.zeros(len(self.times))
 
     def targets(self, y: Outcome) -> Sequence[np.ndarray]:
-        # Ranks, because float32 would tie times that differ.
-        times = [y["time"], y["entry"]] if has(y, "entry") else [y["time"]]
-        time, *entry = np.unique(times, return_inverse=True)[1].reshape(len(times), -1)
-        return time, cause_codes(y), *entry
+        require_supported(self, y, ("entry", "cause"), len(self.times))
+        return cox_targets(y)
 
     def loss(
         self, output: Tensor, targets: Sequence[Tensor], settings: Mapping[str, Tensor]
@@ -81,7 +61,7 @@ class CoxHead(Head, saved_as="cox_head"):
         time, cause, *entry = (target[:, None].expand(shape).contiguous() for target in targets)
         event = cause == torch.arange(1, shape[1] + 1, device=output.device)[:, None]
         share = event.sum(-1).double() / event.sum((-2, -1)).clamp(min=1)[:, None]
-        return (cox_loss(output, time, event, *entry) * share).sum(-1)
+        return (partial_likelihood_loss(output, time, event, *entry) * share).sum(-1)
 
     def fitted(self, output: Floats, y: Outcome) -> Self:
         baseline = pooled_baseline if self.pools_ties else breslow_baseline

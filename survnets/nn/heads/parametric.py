@@ -1,7 +1,6 @@
 """Any distribution as a head: the outputs move its parameters away from the featureless fit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -9,18 +8,15 @@ import torch
 from torch import Tensor
 
 from survnets.curves import Curves
+from survnets.data.cohort import require_events
 from survnets.distributions.base import Distribution, Theta
-from survnets.distributions.censoring import CensoredRows, Kind
 from survnets.distributions.curves import ParametricCurves
-from survnets.distributions.observations import (
-    is_right_censored,
-    kinds_of,
-    upper_bounds,
-    without_zeros,
-)
+from survnets.distributions.fitting import OUTCOME_FIELDS
+from survnets.distributions.observations import upper_bounds, without_zeros
 from survnets.distributions.search import rough_fit
-from survnets.nn.heads.base import Head
-from survnets.outcome import Floats, Outcome, entries
+from survnets.nn.heads.base import Head, require_supported
+from survnets.nn.losses.parametric import censored_likelihood_loss, censored_targets, trainable
+from survnets.outcome import Floats, Outcome, has, require_fields
 
 # How far a parameter may move on its link's scale. Within this, every term of the loss is finite.
 _FARTHEST = {"location": 12.0, "shape": 3.0}
@@ -28,14 +24,34 @@ _FARTHEST_OTHER = 6.0
 
 
 class ParametricHead(Head, saved_as="parametric_head"):
-    """The parameters are ``centre`` plus the outputs, softly bounded."""
+    """Every parameter of a distribution, trained by ``parametric_loss``.
+
+    Make it with ``ParametricHead.of("weibull", y)``.
+
+    Attributes:
+        centre: The fit without features. The parameters are this plus the outputs, softly bounded.
+        time_for_zero: What a time of 0 counts as: half the smallest positive training time.
+    """
 
     distribution: Distribution
     centre: Floats
+    time_for_zero: float = 0.0
 
     @classmethod
-    def of(cls, distribution: Distribution, y: Outcome) -> Self:
-        return cls(distribution, rough_fit(distribution, without_zeros(y)[0]))
+    def of(cls, family: str | Distribution, y: Outcome) -> Self:
+        """A head that starts from a rough fit of the ``family`` without features.
+
+        Args:
+            family: A distribution or its name, such as ``weibull``, ``weibull+lognormal`` or
+                ``cure_weibull``. A threshold stays below 0, unless it has a ceiling of its own.
+            y: The training outcomes, with any delayed entry and interval censoring.
+        """
+        require_fields(y, cls.__name__, OUTCOME_FIELDS)
+        require_events(y)
+        distribution = trainable(family)
+        centre = rough_fit(distribution, without_zeros(y)[0])
+        times = np.append(y["time"], upper_bounds(y))
+        return cls(distribution, centre, float(times[times > 0].min() / 2))
 
     @property
     def farthest(self) -> list[float]:
@@ -48,32 +64,18 @@ class ParametricHead(Head, saved_as="parametric_head"):
         return np.zeros(len(self.centre))
 
     def targets(self, y: Outcome) -> Sequence[np.ndarray]:
-        """Each row's kind and time; beyond right censoring, also its upper bound and its entry.
-
-        Where a row lacks one of the three times, another stands in. Every branch of the loss is
-        then finite, so the unused ones add no NaN to a gradient.
-        """
-        y = without_zeros(y)[0]
-        if is_right_censored(y):
-            return kinds_of(y), y["time"]
-        upper = np.where(y["event"], upper_bounds(y), y["time"])
-        time, is_late = np.where(y["time"] > 0, y["time"], upper), entries(y) > 0
-        return kinds_of(y), time, upper, np.where(is_late, entries(y), time), is_late
+        require_supported(self, y, OUTCOME_FIELDS)
+        is_zero = (y["time"] == 0) & ((upper_bounds(y) == 0) | ~y["event"])
+        y = y.copy()
+        y["time"][is_zero] = self.time_for_zero
+        if has(y, "upper"):
+            y["upper"][is_zero & y["event"]] = self.time_for_zero
+        return censored_targets(y)
 
     def loss(
         self, output: Tensor, targets: Sequence[Tensor], settings: Mapping[str, Tensor]
     ) -> Tensor:
-        theta, (kinds, time, *others) = self._theta(output.double()), targets
-        upper = others[0] if others else time
-        rows = CensoredRows(self.distribution, theta, _as_times(time), _as_times(upper))
-        terms = rows.log_likelihood(Kind.RIGHT)
-        for kind in (Kind.EXACT, Kind.LEFT, Kind.INTERVAL) if others else (Kind.EXACT,):
-            terms = torch.where(kinds == kind, rows.log_likelihood(kind), terms)
-        if others:
-            _, entry, is_late = others
-            at_entry = replace(rows, time=_as_times(entry)).log_likelihood(Kind.RIGHT)
-            terms = terms - at_entry * is_late
-        return -terms.mean(-1)
+        return censored_likelihood_loss(self.distribution, self._theta(output.double()), targets)
 
     def curves(self, output: Floats) -> Curves:
         theta = torch.stack(list(self._theta(torch.tensor(output))))
@@ -85,8 +87,3 @@ class ParametricHead(Head, saved_as="parametric_head"):
             values[:, None] for values in self.constants(output, "centre", "farthest")
         )
         return (centre + farthest * (output / farthest).tanh()).unbind(-2)
-
-
-def _as_times(values: Tensor) -> Tensor:
-    """In float64, and above 0 even if a tiny time was rounded to 0 in float32."""
-    return values.double().clamp(min=1e-30)
