@@ -147,7 +147,9 @@ def test_fine_tuning_keeps_the_saved_encoding_and_a_frozen_network(tmp_path, bac
     ).fit(other_X, other_y)
     tuned.save(tmp_path / "tuned")
 
-    np.testing.assert_allclose(load_model(tmp_path / "tuned", backbone=backbone).embed(X), first.embed(X))
+    np.testing.assert_allclose(
+        load_model(tmp_path / "tuned", backbone=backbone).embed(X), first.embed(X)
+    )
     assert np.ptp(tuned.predict(X)) > 0
 
 

@@ -94,7 +94,9 @@ def test_files_too_large_to_hold_and_workers_give_the_same_fit(patients, monkeyp
     monkeypatch.setattr(examples, "_MICRO_BATCH_BYTES", 500)
     monkeypatch.setattr(examples, "_cache", {})
 
-    assert DeepSurv(**settings, num_workers=1).fit(X, y).predict(X) == pytest.approx(expected, rel=1e-4)
+    assert DeepSurv(**settings, num_workers=1).fit(X, y).predict(X) == pytest.approx(
+        expected, rel=1e-4
+    )
     assert not examples._cache
 
 

@@ -27,7 +27,9 @@ def test_the_same_weights_give_the_same_loss_and_gradient(kind, y):
     weights = torch.tensor(vector[None, None], requires_grad=True)
     moments = torch.tensor(network.initial_moments()[None, None])
     keep = torch.ones(1, 1, sum(network.d_hidden), len(x))
-    outputs = network(weights, moments, x.T[None], keep) + torch.tensor(head.start()).float()[:, None]
+    outputs = (
+        network(weights, moments, x.T[None], keep) + torch.tensor(head.start()).float()[:, None]
+    )
     targets = [torch.tensor(target.copy())[None] for target in head.targets(y)]
     targets = [target.float() if target.is_floating_point() else target for target in targets]
     settings = {name: torch.tensor([[[value]]]) for name, value in model.loss_settings.items()}

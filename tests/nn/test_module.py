@@ -44,7 +44,9 @@ def weights(network):
 
 
 def gradient(network, loss):
-    return torch.cat([part.flatten() for part in torch.autograd.grad(loss, [*network.parameters()])])
+    return torch.cat(
+        [part.flatten() for part in torch.autograd.grad(loss, [*network.parameters()])]
+    )
 
 
 def after_one_step(network):
@@ -53,7 +55,9 @@ def after_one_step(network):
 
 def test_its_loss_is_the_public_one():
     network = module()
-    assert network.loss(network(X), Y).item() == pytest.approx(cox_loss(network(X), TIME, EVENT).item())
+    assert network.loss(network(X), Y).item() == pytest.approx(
+        cox_loss(network(X), TIME, EVENT).item()
+    )
 
 
 @heads
