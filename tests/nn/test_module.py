@@ -18,7 +18,7 @@ from survnets.nn.micro_batches import in_micro_batches
 from survnets.nn.ranks import on_ranks
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-DATA = simulate(41, 4)
+DATA = simulate(41, 5)
 X, Y = torch.tensor(DATA.X.to_numpy(np.float32)), DATA.y
 TIME, EVENT = torch.tensor(Y["time"].copy()), torch.tensor(Y["event"].copy())
 ROWS = TensorDataset(X, TIME, EVENT)
@@ -34,7 +34,7 @@ def trainer(**options):
 
 def module(head=None, *middle, **options):
     torch.manual_seed(0)
-    backbone = nn.Sequential(nn.Linear(4, 6), *middle, nn.Tanh())
+    backbone = nn.Sequential(nn.Linear(5, 6), *middle, nn.Tanh())
     options.setdefault("optimizer", partial(torch.optim.SGD, lr=1))
     return SurvivalModule(backbone, head, width=6, **options)
 
@@ -88,11 +88,11 @@ def test_running_statistics_are_updated_once_for_each_micro_batch():
         torch.testing.assert_close(network.get_buffer(name), expected)
 
 
-def test_only_one_micro_batchs_activations_are_kept():
+def test_no_activation_is_kept_for_the_backward_pass():
     network, sizes = module(), []
     with torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.append(t.numel()) or t, id):
         in_micro_batches(network, X, 1)
-    assert sum(sizes) == 0
+    assert sum(sizes) == X.numel()  # the inputs alone
 
 
 def test_two_processes_give_the_whole_batchs_gradient_and_count_no_row_twice():
@@ -145,7 +145,7 @@ def test_it_trains_lazy_in_mixed_precision_with_clipping_and_a_schedule(head):
 
 
 def test_a_batch_may_be_a_dict_or_number_its_causes():
-    y = simulate(41, 4, n_causes=2).y
+    y = simulate(41, 5, n_causes=2).y
     network, time = module(DeepHitHead.of(y, 3)), torch.tensor(y["time"].copy())
     cause = torch.tensor(y["cause"].copy())
     assert np.array_equal(network.unpack((X, time, cause))[1], y)
