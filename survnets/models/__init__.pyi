@@ -7,6 +7,8 @@ from .fine_gray import FineGray as FineGray
 from .forest import RandomSurvivalForest as RandomSurvivalForest
 from .hazard_net import HazardNet as HazardNet
 from .kaplan_meier import KaplanMeier as KaplanMeier
+from .logistic_hazard import LogisticHazard as LogisticHazard
+from .mtlr import MTLR as MTLR
 from .neural import NeuralModel as NeuralModel
 from .odds import ProportionalOdds as ProportionalOdds
 from .parametric import Parametric as Parametric

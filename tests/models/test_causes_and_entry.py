@@ -17,10 +17,14 @@ COMPETING = {
     "deepsurv": models.DeepSurv(**QUICK),
     "deephit": models.DeepHit(**QUICK, alpha=0.9),
     "hazard_net": models.HazardNet(**QUICK),
+    "logistic_hazard": models.LogisticHazard(**QUICK),
+    "mtlr": models.MTLR(),  # its summed outputs overfit sooner without dropout
     "search": models.Search(models.CoxPH(), {"alpha": [1, 1e5]}, strategy="grid"),
     "blend": models.Blend({"km": models.KaplanMeier(), "cox": models.CoxPH()}),
 }
-DELAYED = {name: COMPETING[name] for name in ("cox", "deepsurv", "hazard_net", "blend")} | {
+DELAYED = {
+    name: COMPETING[name] for name in ("cox", "deepsurv", "hazard_net", "logistic_hazard", "blend")
+} | {
     "parametric": models.Parametric(),
     "parametric_net": models.ParametricNet(**QUICK, family="weibull"),
 }

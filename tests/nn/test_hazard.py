@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from survnets import make_outcome, simulate
-from survnets.models import DeepHit, HazardNet, ProportionalOdds
+from survnets.models import MTLR, DeepHit, HazardNet, LogisticHazard, ProportionalOdds
 from survnets.nn.embedding import Embedding
 from survnets.nn.heads.hazard import HazardHead
 from survnets.nn.stack.network import Network
@@ -34,7 +34,7 @@ def test_times_in_whole_years_give_kaplan_meiers_curve():
     assert found.mean(axis=0) == pytest.approx(expected, abs=0.01)
 
 
-@pytest.mark.parametrize("model", [HazardNet, DeepHit])
+@pytest.mark.parametrize("model", [HazardNet, DeepHit, LogisticHazard, MTLR])
 def test_curves_of_coarse_times_step_at_them_and_can_fall_at_zero(model):
     """Completed years, of which each is the last for half of those who begin it."""
     rng = np.random.default_rng(0)

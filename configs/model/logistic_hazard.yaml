@@ -1,0 +1,2 @@
+logistic_hazard:
+  _target_: survnets.models.LogisticHazard

@@ -1,0 +1,2 @@
+mtlr:
+  _target_: survnets.models.MTLR
