@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -139,7 +140,10 @@ def one_cause(y: Outcome, cause: Cause) -> Outcome:
 
 def refuse_durations(name: str, values: ArrayLike) -> None:
     """As floats, dates and durations would count microseconds, or whatever else they store."""
-    if np.asarray(values).dtype.kind in "mM":
+    array = np.asarray(values)
+    if array.dtype.kind in "mM" or (
+        array.dtype.kind == "O" and any(isinstance(value, date | timedelta) for value in array.flat)
+    ):
         raise SurvnetsError(
             f"{name} holds dates or durations. Give numbers, as from (end - start).dt.days."
         )

@@ -10,12 +10,13 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from survnets.alignment import require_same_index
 from survnets.curves import Curves
 from survnets.curves.base import require_share
 from survnets.distributions.base import Distribution, Theta, log_density_from, log_survival_from
 from survnets.distributions.wrappers import Mixture, named
 from survnets.errors import SurvnetsError
-from survnets.outcome import Floats, Ints
+from survnets.outcome import Floats, Ints, refuse_durations
 
 _BLOCK_CELLS = 2**16
 # One lattice for all curves, so that an average of them has no more knots than its widest member.
@@ -39,10 +40,12 @@ class ParametricCurves(Curves):
 
     def log_survival(self, times: ArrayLike) -> Floats:
         """The logarithm of survival, as (rows, times)."""
+        refuse_durations("times", times)
         return self._evaluate(log_survival_from, np.array(times, float, ndmin=2))
 
     def log_density(self, times: ArrayLike) -> Floats:
         """The logarithm of the density, as (rows, times)."""
+        refuse_durations("times", times)
         return self._evaluate(log_density_from, np.array(times, float, ndmin=2))
 
     def density(self, times: ArrayLike) -> Floats:
@@ -124,6 +127,9 @@ def given(distribution: str | Distribution, **values: ArrayLike) -> ParametricCu
         distribution: A distribution or its name.
         **values: Each parameter's value, or one for each row, as in ``scale=30, shape=[1, 2]``.
     """
+    require_same_index(**values)
+    for name, value in values.items():
+        refuse_durations(name, value)
     distribution = named(distribution)
     theta = torch.stack(torch.broadcast_tensors(*distribution.theta(values)))
     return ParametricCurves(distribution, theta.reshape(len(theta), -1).numpy())

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from survnets.data.fit_inputs import as_numbers
+
 
 def describe(values: ArrayLike) -> pd.Series:
     """The size, centre, spread and shape of a sample of uncensored ``values``.
@@ -12,7 +14,7 @@ def describe(values: ArrayLike) -> pd.Series:
     Type 1 is the ratio of moments. Type 2 is adjusted for bias, as in SAS, Excel and pandas. Type 3
     divides by the sample standard deviation. What too few values leave undefined is NaN.
     """
-    sample = pd.Series(np.asarray(values, float))
+    sample = pd.Series(as_numbers("values", values))
     deviations, sd = sample - sample.mean(), sample.std()
     second, third, fourth = (np.float64((deviations**power).mean()) for power in (2, 3, 4))
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -10,7 +10,9 @@ import torch
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
+from survnets.alignment import require_same_index
 from survnets.data.design import Design, complete_cases
+from survnets.data.fit_inputs import case_weights, formula_columns
 from survnets.distributions.base import Distribution
 from survnets.distributions.cure import CuredFraction
 from survnets.distributions.em import is_mixed
@@ -22,10 +24,9 @@ from survnets.distributions.search import in_order, search
 from survnets.distributions.threshold import profile
 from survnets.distributions.wrappers import named
 from survnets.errors import SurvnetsError, listing, warn
-from survnets.io.columns import as_table
 from survnets.newton import FLAT, Maxima
 from survnets.normal import normal_quantile
-from survnets.outcome import Bools, Floats, as_outcome
+from survnets.outcome import Bools, Floats, Ints, as_outcome, refuse_durations
 
 OUTCOME_FIELDS = ("entry", "upper")
 
@@ -42,6 +43,8 @@ def fit(
     formula: str | None = None,
     covariates: Mapping[str, str] | None = None,
     weights: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    robust: bool | None = None,
     alpha: float = 0.0,
     confidence: float = 0.95,
     n_starts: int | None = None,
@@ -55,7 +58,10 @@ def fit(
         X: A table of covariates. Rows that lack a value are left out.
         formula: The covariates of the location: by default all columns of X, and "1" for none.
         covariates: Formulas for other parameters, as in ``{"shape": "arm", "cure": "age"}``.
-        weights: How many times each row counts.
+        weights: Each row's weight, such as the inverse of its chance of being sampled.
+        groups: Labels that put rows together, such as one patient's, for robust errors.
+        robust: Whether standard errors are the sandwich estimate. By default they are with weights
+            or groups. False declares that a weight counts identical patients.
         alpha: A ridge penalty on standardised slopes.
         confidence: The level of the intervals.
         n_starts: How many starting values to try; by default the distribution's ``n_starts``.
@@ -64,10 +70,20 @@ def fit(
     Raises:
         NoMaximumError: If the likelihood has no maximum on these data.
     """
+    require_same_index(X=X, y=y, weights=weights, groups=groups)
     distribution, y = named(distribution), as_outcome(y, "A parametric fit", OUTCOME_FIELDS)
     normal_quantile(confidence)  # it refuses what is no share, before the work
-    table, counts = _table(X, len(y)), _weights(weights, len(y))
     formulas = formulas_of(distribution, formula, covariates or {})
+    table, counts = _table(X, formulas, len(y)), case_weights(weights, len(y))
+    clusters = _clusters(groups, len(y))
+    has_one_cure = len(distribution.positions("cure")) == 1
+    if robust is None:
+        robust = weights is not None or groups is not None
+    if robust and has_one_cure:
+        raise SurvnetsError(
+            "The profile interval of a cured fraction has no robust form. If each weight counts "
+            "identical patients, set robust=False; otherwise choose a family without a cure."
+        )
     on_all_rows = [Design.learn(text, table) for text in dict.fromkeys(formulas)]
     is_used = complete_cases(on_all_rows, table) & (counts > 0)
     table, counts, y = table[is_used], counts[is_used], y[is_used]
@@ -91,7 +107,8 @@ def fit(
     back = block_diag(*(basis.back for basis in bases)) * units
     predictors = LinearPredictors(distribution, designs, back @ best.coef[0])
     covariance, is_flat = _covariance(best.information[0], back)
-    has_one_cure = len(distribution.positions("cure")) == 1
+    if robust:
+        covariance = back @ _sandwich(likelihood, best, clusters[is_used]) @ back.T
     cure = CuredFraction(likelihood, best, confidence) if has_one_cure else None
     is_redundant = np.concatenate([basis.is_redundant for basis in bases])
     is_unidentified = np.isin(predictors.owners, distribution.positions("cure"))
@@ -114,6 +131,7 @@ def fit(
         weights=None if weights is None else counts,
         confidence=confidence,
         cure=cure,
+        is_robust=robust,
     )
     notes = _notes(result, found.ridge[0])
     for note in notes:
@@ -132,23 +150,32 @@ def threshold_profile(distribution: str | Distribution, y: Any, thresholds: Arra
     distribution = named(distribution)
     if len(distribution.positions("threshold")) != 1:
         raise SurvnetsError("A profile needs one threshold, as in Shifted('lognormal').")
+    refuse_durations("thresholds", thresholds)
     y = without_zeros(as_outcome(y, "A parametric fit", OUTCOME_FIELDS))[0]
     likelihood = likelihood_of(distribution, Observations.of([y]))
     return profile(likelihood, np.array(thresholds, float, ndmin=2)).loglik
 
 
-def _table(X: Any, n_rows: int) -> pd.DataFrame:
-    table = pd.DataFrame(index=range(n_rows)) if X is None else as_table(X)
+def _table(X: Any, formulas: Sequence[str | None], n_rows: int) -> pd.DataFrame:
+    table = pd.DataFrame(index=range(n_rows)) if X is None else formula_columns(X, formulas)
     if len(table) != n_rows:
         raise SurvnetsError(f"X has {len(table)} rows, but y has {n_rows}.")
     return table
 
 
-def _weights(weights: ArrayLike | None, n_rows: int) -> Floats:
-    counts = np.ones(n_rows) if weights is None else np.asarray(weights, float)
-    if counts.shape != (n_rows,) or not (np.isfinite(counts) & (counts >= 0)).all():
-        raise SurvnetsError(f"weights must hold a number, 0 or more, for each of {n_rows} rows.")
-    return counts
+def _clusters(groups: ArrayLike | None, n_rows: int) -> Ints:
+    codes = np.arange(n_rows) if groups is None else pd.factorize(pd.Series(groups))[0]
+    if len(codes) != n_rows or (codes < 0).any():
+        raise SurvnetsError(f"groups must hold one label for each of the {n_rows} rows.")
+    return codes
+
+
+def _sandwich(likelihood: Likelihood, best: Maxima, clusters: Ints) -> Floats:
+    """The robust covariance of the likelihood's own coefficients."""
+    inverse = _covariance(best.information[0], np.eye(best.coef.shape[1]))[0]
+    scores = pd.DataFrame(likelihood.term_scores(best.coef))
+    influences = scores.groupby(clusters[likelihood.observations.rows]).sum().to_numpy() @ inverse
+    return influences.T @ influences
 
 
 def _likelihood(

@@ -15,6 +15,7 @@ from survnets.distributions.observations import Observations
 from survnets.newton import Objective
 from survnets.outcome import Bools, Floats, Ints
 
+_NUDGE = 1e-5
 _BLOCK_CELLS = 2**16
 _DIFFERENCE = 1e-4
 
@@ -98,6 +99,19 @@ class Likelihood(Objective):
             return value, gradient, -hessian
         pull = coef @ self.penalty
         return value - (pull * coef).sum(1) / 2, gradient - pull, self.penalty - hessian
+
+    def term_scores(self, coef: Floats) -> Floats:
+        """For a single fit, each term's part of the gradient, as (terms, coefficients).
+
+        Central differences serve every family, and a variance needs few digits.
+        """
+
+        def terms(shift: Floats) -> Floats:
+            observed, theta = self.observations, self.theta(coef + shift)
+            return (observed.log_terms(self.distribution, theta) * observed.weight)[0].numpy()
+
+        nudges = _NUDGE * np.eye(coef.shape[1])
+        return np.transpose([terms(nudge) - terms(-nudge) for nudge in nudges]) / (2 * _NUDGE)
 
     def _blocks(self, fits: Ints) -> list[slice]:
         size = max(1, _BLOCK_CELLS // self.observations.time.shape[1])

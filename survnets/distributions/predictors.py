@@ -9,11 +9,11 @@ import pandas as pd
 from scipy.linalg import solve_triangular
 
 from survnets.data.design import Design
+from survnets.data.fit_inputs import design_columns
 from survnets.data.redundancy import independent_columns
 from survnets.distributions.base import Distribution, Parameter
 from survnets.distributions.curves import ParametricCurves
 from survnets.errors import SurvnetsError, listing, unknown
-from survnets.io.columns import as_table
 from survnets.outcome import Bools, Floats
 from survnets.records import Record
 
@@ -112,7 +112,7 @@ class LinearPredictors(Record, saved_as="linear_predictors"):
         """For each parameter, (rows, coefficients). Without covariates, X may be left out."""
         if X is None and self.has_covariates:
             raise SurvnetsError("This fit has covariates, so its curves need a table of them, X.")
-        table = pd.DataFrame(index=[0]) if X is None else as_table(X)
+        table = pd.DataFrame(index=[0]) if X is None else design_columns(X, self.designs)
         matrices = [np.insert(design.matrix(table), 0, 1, axis=1) for design in self.designs]
         if (has_gap := np.isnan(np.hstack(matrices)).any(axis=1)).any():
             rows = listing(np.flatnonzero(has_gap) + 1)

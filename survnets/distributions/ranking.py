@@ -90,11 +90,14 @@ def rank(
 def quiet_fit(
     distribution: Distribution, y: Outcome, random_state: int = 0, weights: Floats | None = None
 ) -> Fit | None:
-    """None without a maximum. What ``fit`` would warn of stays in the fit's ``notes``."""
+    """None without a maximum. What ``fit`` would warn of stays in the fit's ``notes``.
+
+    Any ``weights`` are counts.
+    """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SurvnetsWarning)
         try:
-            result = fit(distribution, y, weights=weights, random_state=random_state)
+            result = fit(distribution, y, weights=weights, robust=False, random_state=random_state)
         except NoMaximumError:
             return None
     return result if result.converged else None

@@ -11,6 +11,7 @@ from scipy import special
 from torch import Tensor
 from torch.autograd.functional import jacobian
 
+from survnets.alignment import require_same_index
 from survnets.distributions.base import LOG, LOGIT, Distribution, log_survival_from
 from survnets.distributions.cure import CuredFraction
 from survnets.distributions.curves import ParametricCurves
@@ -20,7 +21,7 @@ from survnets.distributions.predictors import LinearPredictors
 from survnets.distributions.wrappers import Mixture
 from survnets.errors import SurvnetsError
 from survnets.normal import normal_quantile, two_sided_p
-from survnets.outcome import Bools, Floats, Outcome, as_outcome, without
+from survnets.outcome import Bools, Floats, Outcome, as_outcome, refuse_durations, without
 
 REDUNDANT, UNDETERMINED, UNIDENTIFIED = "redundant", "no finite estimate", "not identified"
 
@@ -28,6 +29,8 @@ REDUNDANT, UNDETERMINED, UNIDENTIFIED = "redundant", "no finite estimate", "not 
 @dataclass(frozen=True, eq=False)
 class Fit:
     """A fitted distribution. ``covariance`` is that of ``coef``, from the observed information.
+
+    If ``is_robust``, it is the sandwich estimate.
 
     ``y`` holds the rows that were fitted, which ``is_used`` marks among those given. ``flaws`` says
     for each coefficient why it is no estimate, if so; ``notes`` says it in sentences.
@@ -47,6 +50,7 @@ class Fit:
     weights: Floats | None
     confidence: float
     cure: CuredFraction | None
+    is_robust: bool = False
 
     def __repr__(self) -> str:
         return f"Fit({self.distribution.name}, loglik={self.loglik:.6g}, aic={self.aic:.6g})"
@@ -113,6 +117,7 @@ class Fit:
 
     def bands(self, times: ArrayLike, X: Any = None) -> pd.DataFrame:
         """Survival for each row and time, with limits by the delta method on ``log(-log S)``."""
+        refuse_durations("times", times)
         grid, curves = np.array(times, float, ndmin=1), self.curves(X)
         theta = torch.tensor(curves.theta)[..., None].repeat(1, 1, len(grid)).requires_grad_()
         log_survival = log_survival_from(0.0, self.distribution, torch.tensor(grid), theta.unbind())
@@ -142,6 +147,7 @@ class Fit:
         """
         if not isinstance(self.distribution, Mixture):
             raise SurvnetsError(f"{self.distribution.name} is no mixture, so it has no members.")
+        require_same_index(y=y, X=X)
         y = self.y if y is None else without_zeros(as_outcome(y, "A fit", ("entry", "upper")))[0]
         observed = Observations.of([without(y, "entry")])
         theta = torch.tensor(self.curves(X).theta)
@@ -189,6 +195,11 @@ def likelihood_ratio(smaller: Fit, *larger: Fit) -> LikelihoodRatio:
 
     The chi-square reference holds where ``smaller`` lies inside the larger model, off its boundary.
     """
+    if any(fit.is_robust for fit in (smaller, *larger)):
+        raise SurvnetsError(
+            "A likelihood-ratio test would take the weights for counts. Use the Wald tests of "
+            "summary(), or fit with robust=False if each weight counts identical patients."
+        )
     df = sum(fit.n_parameters for fit in larger) - smaller.n_parameters
     n_rows = sum(fit.n_rows for fit in larger)
     if not np.isclose(n_rows, smaller.n_rows):

@@ -84,7 +84,7 @@ def as_features(X: Any, labelled: Collection[str] = ()) -> pd.DataFrame:
         if name in labelled or not first.str.match(r"\W{0,3}\d").any():
             continue
         grid = frame_grid(column.reset_index(drop=True).to_frame())
-        cells = _with_numbers(grid, MISSING, None, Reading())[name]
+        cells = pd.Series(_with_numbers(grid, MISSING, None, Reading())[name], name=name)
         if not is_categorical(numeric := typed(cells)):
             read[name] = numeric.to_numpy()
     return X.assign(**read) if read else X

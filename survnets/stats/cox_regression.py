@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from survnets.alignment import require_same_index
+from survnets.curves.base import checked_times
 from survnets.data.cohort import Cohort
-from survnets.errors import SurvnetsError, listing, unknown, warn
-from survnets.io.columns import as_table, numbers
+from survnets.data.fit_inputs import case_weights, design_columns, formula_columns
+from survnets.errors import SurvnetsError, listing, unknown
 from survnets.outcome import Floats
-from survnets.stats.inference import ChiSquare
+from survnets.stats.cox_residuals import Stratum
+from survnets.stats.inference import ChiSquare, clustered_variance
 from survnets.stats.partial_likelihood import Ties
 from survnets.stats.proportional_hazards import ProportionalHazards, TimeScale, proportional_hazards
 from survnets.stats.regression import Regression, positions
@@ -39,21 +42,42 @@ class CoxRegression(Regression):
         concordant, comparable = np.sum(pairs, axis=0)
         return float(concordant / comparable) if comparable else np.nan
 
+    @property
+    def has_sampling_weights(self) -> bool:
+        """Whether there are weights that are not declared to be counts."""
+        return self.clusters is not None and bool((self.weights != 1).any())
+
     def tests(self) -> pd.DataFrame:
-        """The three tests that all coefficients are 0. Only Wald's follows robust errors."""
-        kept = np.flatnonzero(~self.fit.redundant)
-        score, information = self._score_and_information(np.zeros_like(self.fit.coef))
+        """The tests that all coefficients are 0.
+
+        With robust errors, Wald's follows them, and the robust score test is added. The other two
+        would take sampling weights for counts, and are left out with those.
+        """
+        kept, zeros = np.flatnonzero(~self.fit.redundant), np.zeros_like(self.fit.coef)
+        score, information = self._score_and_information(zeros)
         tests = {
             "likelihood ratio": ChiSquare(2 * (self.loglik - self.null_loglik), len(kept)),
             "Wald": self._wald(kept),
             "score": ChiSquare.of(score[kept], information[np.ix_(kept, kept)]),
         }
+        if self.has_sampling_weights:
+            del tests["likelihood ratio"], tests["score"]
+        if self.clusters is not None:
+            residuals = np.zeros_like(self.x)
+            for stratum in self._strata.values():
+                null = Stratum(stratum.rows, stratum.x, stratum.y, stratum.terms, zeros)
+                residuals[stratum.rows] = null.score_residuals()
+            tests["robust score"] = ChiSquare.of(
+                score[kept], clustered_variance(residuals[:, kept], self.clusters)
+            )
         return pd.DataFrame([test.row() for test in tests.values()], pd.Index(tests, name="test"))
 
     def proportional_hazards(
         self, time_scale: TimeScale = "km", *, by_term: bool = True
     ) -> ProportionalHazards:
         """Test whether the hazard ratios change with time, each and all together.
+
+        With sampling weights the test is robust.
 
         Args:
             time_scale: The function of time along which they might: km, rank, identity or log.
@@ -64,7 +88,8 @@ class CoxRegression(Regression):
             raise SurvnetsError("No coefficient has a finite estimate, so none can be tested.")
         terms = positions(np.array(self.design.terms if by_term else self.design.names)[columns])
         strata, coef = list(self._strata.values()), self.coef.iloc[columns]
-        return proportional_hazards(strata, self.y, coef, columns, terms, time_scale)
+        clusters = self.clusters if self.has_sampling_weights else None
+        return proportional_hazards(strata, self.y, coef, columns, terms, time_scale, clusters)
 
     def martingale_residuals(self) -> Floats:
         """Each fitted row's observed minus expected events."""
@@ -75,7 +100,7 @@ class CoxRegression(Regression):
 
     def survival(self, X: Any, times: ArrayLike) -> tuple[Floats, Floats]:
         """The survival of the rows of ``X``, and its standard error, each as (rows, times)."""
-        X, times = as_table(X), np.atleast_1d(np.asarray(times, dtype=float))
+        X, times = design_columns(X, [self.design]), checked_times(times)
         if not (complete := self.design.complete_rows(X)).all():
             gaps = listing(np.flatnonzero(~complete) + 1)
             raise SurvnetsError(f"A value that the model needs is missing in row {gaps}.")
@@ -109,23 +134,19 @@ def cox(
         y: The outcome, with any delayed entry.
         formula: The predictors, as in ``age + log(size) + strata(site)``; by default all columns.
         ties: The rule for tied events: efron or breslow.
-        weights: How many times each row counts.
+        weights: Each row's weight, such as the inverse of its chance of being sampled.
         groups: Labels that put rows together, such as one patient's, for robust errors.
-        robust: Whether standard errors are the sandwich estimate. By default they are if a weight
-            is no whole number, or if a group has several rows.
+        robust: Whether standard errors are the sandwich estimate. By default they are with
+            weights, or if a group has several rows. False declares that a weight counts identical
+            patients.
         confidence: The level of the intervals.
     """
+    require_same_index(X=X, y=y, weights=weights, groups=groups)
+    X = formula_columns(X, [formula])
     cohort = Cohort.of(X, y, groups, user="Cox regression", supports=("entry",))
     if ties not in get_args(Ties):
         raise unknown("rule for ties", ties, get_args(Ties))
-    weights = _case_weights(weights, len(cohort))
-    if n_weightless := (~(weights > 0)).sum():
-        warn(f"{n_weightless:,} rows are left out because their weight is 0 or missing.")
+    if robust is None and weights is not None:
+        robust = True
+    weights = case_weights(weights, len(cohort))
     return CoxRegression.of(cohort, formula, weights, ties, robust, confidence)
-
-
-def _case_weights(weights: ArrayLike | None, n_rows: int) -> Floats:
-    values = np.ones(n_rows) if weights is None else numbers(pd.Series(weights))
-    if len(values) != n_rows or (values < 0).any() or not (values > 0).any():
-        raise SurvnetsError(f"Each of the {n_rows} rows needs a weight of 0 or more, not all 0.")
-    return values

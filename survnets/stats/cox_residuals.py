@@ -36,16 +36,20 @@ class Stratum:
         row_means = np.insert(means, 0, 0, axis=0)[self.terms.sets.stop]
         return (self.x - row_means) * self.terms.sets.event[:, None]
 
-    def score_residuals(self) -> Floats:
-        """Each row's part of the score, weight included, as (rows, features)."""
-        centres = np.transpose([self.terms.exposure(self.hazard * mean) for mean in self.means.T])
-        expected = self.x * self.expected[:, None] - self.risk[:, None] * centres
-        return self.weights[:, None] * (self.schoenfeld - expected)
+    def score_residuals(self, row_factor: Floats | None = None) -> Floats:
+        """Each row's part of the score, weight included, as (rows, features).
+
+        With ``row_factor``, each event time is weighted by that of its rows.
+        """
+        factor = np.ones(len(self.y)) if row_factor is None else row_factor
+        hazard = self.hazard * self._term_factor(factor)
+        centres = np.transpose([self.terms.exposure(hazard * mean) for mean in self.means.T])
+        expected = self.risk[:, None] * (self.x * self.terms.exposure(hazard)[:, None] - centres)
+        return self.weights[:, None] * (factor[:, None] * self.schoenfeld - expected)
 
     def information(self, row_factor: Floats) -> Floats:
         """The information with each event time weighted by the ``row_factor`` of its rows."""
-        sets = self.terms.sets
-        factor = (sets.events(row_factor) / sets.events())[self.terms.term_time]
+        factor = self._term_factor(row_factor)
         expected = self.weights * self.risk * self.terms.exposure(self.hazard * factor)
         centres = (self.means.T * (self.terms.term_weight * factor)) @ self.means
         return (self.x.T * expected) @ self.x - centres
@@ -70,6 +74,10 @@ class Stratum:
             for side in TimedRows.unweighted(self.y, self.y["event"])
         )
         return weigh_pairs(cases, rivals, self.log_risk)
+
+    def _term_factor(self, row_factor: Floats) -> Floats:
+        sets = self.terms.sets
+        return (sets.events(row_factor) / sets.events())[self.terms.term_time]
 
     def _by_time(self, terms: Floats) -> Floats:
         return np.transpose([self.terms.by_time(column) for column in terms.T])

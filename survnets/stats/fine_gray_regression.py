@@ -6,6 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from survnets.data.cohort import Cohort
+from survnets.data.fit_inputs import formula_columns
 from survnets.outcome import Floats
 from survnets.stats.cox_residuals import Stratum
 from survnets.stats.regression import Regression
@@ -44,6 +45,7 @@ def fine_gray(
         groups: Labels that put rows together, such as one patient's, for the standard errors.
         confidence: The level of the intervals.
     """
+    X = formula_columns(X, [formula])
     cohort = Cohort.of(X, y, groups, user="Fine-Gray regression", supports=("cause",))
     require_events(cohort.y, cause)
     likelihood, weights = partial(SubdistributionLikelihood, cause=cause), np.ones(len(cohort))

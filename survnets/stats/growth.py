@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from survnets.alignment import require_same_index
+from survnets.data.fit_inputs import as_numbers
 from survnets.errors import SurvnetsError, listing, warn
-from survnets.io.columns import numbers
 from survnets.outcome import Floats
 
 # From the major and the minor diameter.
@@ -89,11 +90,18 @@ def doubling_times(
         first_major, first_minor: The two diameters at the first scan, in any one unit.
         second_major, second_minor: Those at the second. 0 is a tumour that has gone.
     """
-    given = (interval, first_major, first_minor, second_major, second_minor)
-    columns = [pd.Series(column) for column in given]
+    given = {
+        "interval": interval,
+        "first_major": first_major,
+        "first_minor": first_minor,
+        "second_major": second_major,
+        "second_minor": second_minor,
+    }
+    index = require_same_index(**given)
+    columns = [as_numbers(name, column) for name, column in given.items()]
     if len({len(column) for column in columns}) > 1:
         raise SurvnetsError("The interval and the four diameters need one value for each tumour.")
-    rows, values = columns[0].index, np.array([numbers(column) for column in columns])
+    rows, values = pd.RangeIndex(len(columns[0])) if index is None else index, np.array(columns)
     for is_wrong, problem in (
         (values[0] <= 0, "The second scan is not after the first"),
         ((values[1:3] <= 0).any(axis=0), "A diameter of the first scan is 0 or less"),

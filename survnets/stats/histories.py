@@ -1,6 +1,6 @@
 """The states that subjects were seen in."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survnets.alignment import require_same_index
+from survnets.data.fit_inputs import as_numbers
 from survnets.errors import SurvnetsError, listing, unknown, warn
-from survnets.io.columns import distinct_labels, labels, numbers
+from survnets.io.columns import distinct_labels, labels
 from survnets.outcome import Bools, Floats, Ints, as_outcome, entries
 from survnets.stats.state_graph import Graph
 
@@ -41,6 +43,7 @@ class Histories:
     ``records`` has a subject, time, state and row, in each subject's order of time.
     If ``exact``, every change of state is on record with its time. Otherwise the records are
     visits, and only ``exact_states``, such as death, are known to begin at their record.
+    ``index`` is that of the pandas objects that it was made of, which covariates must share.
     """
 
     records: pd.DataFrame
@@ -49,6 +52,7 @@ class Histories:
     exact_states: tuple[str, ...] = ()
     natural_pairs: tuple[tuple[str, str], ...] = ()
     declared_order: tuple[str, ...] = ()
+    index: pd.Index | None = None
 
     @staticmethod
     def of_visits(
@@ -64,15 +68,16 @@ class Histories:
         Args:
             subject: Whose visit each row is.
             time: When it was.
-            state: The state seen then. A Categorical sets the order of the default graph's states.
+            state: The state seen then. A Categorical sets the order of the states.
             exact: Whether the rows are every change of state, and the start and end of follow-up.
             exact_states: Those that are known to begin at their record, such as death.
         """
+        index = require_same_index(subject=subject, time=time, state=state)
         if not len(subject) == len(time) == len(state):
             raise SurvnetsError("subject, time and state need one value for each row.")
         names, states = (labels(pd.Series(column)).to_numpy() for column in (subject, state))
         records = pd.DataFrame(
-            {"subject": names, "time": numbers(pd.Series(time)), "state": states}
+            {"subject": names, "time": as_numbers("time", time), "state": states}
         )
         if (has_gap := records.isna().any(axis=1)).any():
             if exact:
@@ -88,7 +93,9 @@ class Histories:
         ends = tuple(labels(pd.Series(list(exact_states), dtype=object)))
         is_declared = isinstance(pd.Series(state).dtype, pd.CategoricalDtype)
         declared = tuple(distinct_labels(pd.Series(state))) if is_declared else ()
-        return Histories(records.iloc[order], len(time), exact, ends, declared_order=declared)
+        return Histories(
+            records.iloc[order], len(time), exact, ends, declared_order=declared, index=index
+        )
 
     @staticmethod
     def of_events(
@@ -102,6 +109,8 @@ class Histories:
             subject: The rows' identifiers, for messages.
             initial: The name of the state that all are in from time 0, or from their entry.
         """
+        named = {f"The outcome of {name}": y for name, y in events.items()}
+        index = require_same_index(**named, subject=subject)
         outcomes = [as_outcome(y, "A Markov model", ("entry",)) for y in events.values()]
         if len({len(y) for y in outcomes}) != 1:
             raise SurvnetsError("Give one or more events, each with an outcome for every row.")
@@ -132,7 +141,8 @@ class Histories:
             }
         )
         records = records.iloc[np.lexsort((columns, records["time"], rows))].ffill()
-        return Histories(records, n_rows, True, (), tuple(combinations([initial, *events], 2)))
+        pairs = tuple(combinations([initial, *events], 2))
+        return Histories(records, n_rows, exact=True, natural_pairs=pairs, index=index)
 
     @cached_property
     def _steps(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -146,6 +156,14 @@ class Histories:
         seen = dict.fromkeys(zip(*(part["state"] for part in self._steps), strict=True))
         changes = [(source, target) for source, target in seen if source != target]
         return Graph.of_pairs(self.natural_pairs or changes, self.declared_order)
+
+    def graph(self, transitions: Graph | str | Sequence[str] | None) -> Graph:
+        """The graph of the ``transitions``, or the default, with states in any declared order."""
+        if transitions is None:
+            return self.default_graph()
+        if isinstance(transitions, Graph):
+            return transitions
+        return Graph.of(transitions, self.declared_order)
 
     def intervals(self, graph: Graph) -> Intervals:
         """Refuses a history that ``graph`` does not allow."""

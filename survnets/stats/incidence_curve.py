@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survnets.curves import step_values
+from survnets.curves.base import checked_times
 from survnets.errors import SurvnetsError, unknown
 from survnets.normal import normal_quantile
 from survnets.outcome import (
@@ -54,7 +55,7 @@ class CumulativeIncidence:
     def table(self, times: ArrayLike | None = None) -> pd.DataFrame:
         """A row for each cause and time, by default each event time. ``events`` counts up to it."""
         curve, n_causes = self.event_free, len(self.causes)
-        times = curve.times if times is None else np.atleast_1d(np.asarray(times, dtype=float))
+        times = curve.times if times is None else checked_times(times)
         incidence, se = self.incidence(times).ravel(), self.se(times).ravel()
         is_open = (incidence > 0) & (incidence < 1)
         log_se, z = ratio_or_zero(se, incidence), normal_quantile(curve.confidence)
@@ -77,7 +78,7 @@ class CumulativeIncidence:
         return self.table(self.event_free.last_time).drop(columns="at_risk").set_index("cause")
 
     def _at(self, steps: Floats, times: ArrayLike) -> Floats:
-        times = np.atleast_1d(np.asarray(times, dtype=float))
+        times = checked_times(times)
         return np.array([step_values(self.event_free.times, row, times, 0.0) for row in steps])
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survnets.alignment import require_same_index
 from survnets.outcome import Bools, Floats, Ints, Outcome, RiskSets, as_outcome, events_of
 from survnets.stats.incidence_curve import cause_names, ratio_or_zero, tied_variance
 from survnets.stats.inference import ChiSquare, with_ties_restored
@@ -51,6 +52,7 @@ def gray_test(
         rho: An event time weighs ``(1 - F(t-)) ** rho``, with F the stratum's pooled incidence.
         strata: Each row's stratum. Groups are compared within each.
     """
+    require_same_index(y=y, groups=groups, strata=strata)
     y = with_ties_restored(as_outcome(y, "Gray's test", ("cause",)))
     codes, names, layers = compared_groups(groups, strata, len(y), "Gray's test")
     titles, tests = cause_names(y, causes), []

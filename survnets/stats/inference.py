@@ -61,6 +61,13 @@ def inverse(information: Floats) -> Floats:
     return linalg.pinvh(information / spread) / spread
 
 
+def clustered_variance(influences: Floats, clusters: Ints) -> Floats:
+    """The covariance of the sum of the rows' ``influences`` (rows, columns), by their clusters."""
+    by_cluster = np.zeros((clusters.max() + 1, influences.shape[1]))
+    np.add.at(by_cluster, clusters, influences)
+    return by_cluster.T @ by_cluster
+
+
 def with_ties_restored(y: Outcome) -> Outcome:
     """Times that differ by rounding error alone, as sums of an age and days do, made equal."""
     parts = [name for name in ("time", "entry") if has(y, name)]

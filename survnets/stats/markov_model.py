@@ -10,12 +10,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
+from survnets.alignment import require_same_index
 from survnets.data.design import Design, complete_cases
+from survnets.data.fit_inputs import formula_columns
 from survnets.data.redundancy import independent_columns
 from survnets.errors import SurvnetsError, listing, unknown, warn
-from survnets.io.columns import as_table, is_categorical
+from survnets.io.columns import is_categorical
 from survnets.normal import normal_quantile
-from survnets.outcome import Bools, Floats
+from survnets.outcome import Bools, Floats, refuse_durations
 from survnets.stats.histories import Histories, Intervals
 from survnets.stats.inference import ratio_columns
 from survnets.stats.markov_likelihood import ExactLikelihood, exponentials, fit_intensities
@@ -89,6 +91,7 @@ class MarkovModel:
 
     def transition_matrix(self, time: float) -> Floats:
         """From each state (rows), the probability of being in each (columns) after ``time``."""
+        refuse_durations("time", time)
         return exponentials(self.generator() * time)
 
     def summary(self) -> pd.DataFrame:
@@ -143,6 +146,7 @@ class MarkovModel:
 
         Each subject starts in its first state, and keeps the covariates of its first record.
         """
+        refuse_durations("last", last)
         first = self.histories.records.drop_duplicates("subject")
         X = self.covariates.X[~self.covariates.X.index.duplicated()]
         x = self.covariates.matrix(X.reindex(first["row"]))
@@ -157,6 +161,7 @@ class MarkovModel:
 
     def _probabilities(self, times: ArrayLike, sets: Floats, names: list[str]) -> pd.DataFrame:
         """``sets`` (states, names) marks the states whose probabilities each name sums."""
+        refuse_durations("times", times)
         lengths, can_leave = np.atleast_1d(np.asarray(times, dtype=float)), ~self.graph.is_absorbing
         if not len(lengths) or not (np.isfinite(lengths) & (lengths >= 0)).all():
             raise SurvnetsError("Give one or more times, each a finite number of 0 or more.")
@@ -211,11 +216,11 @@ def markov(
             one record to the next.
         confidence: The level of the intervals.
     """
-    if transitions is None:
-        transitions = histories.default_graph()
-    graph = transitions if isinstance(transitions, Graph) else Graph.of(transitions)
+    if histories.index is not None:
+        require_same_index(histories=histories.index.to_series(), X=X)
+    graph = histories.graph(transitions)
     intervals = histories.intervals(graph)
-    X = pd.DataFrame(index=range(histories.n_rows)) if X is None else as_table(X)
+    X = pd.DataFrame(index=range(histories.n_rows)) if X is None else formula_columns(X, [formula])
     if len(X) != histories.n_rows:
         raise SurvnetsError(f"X has {len(X)} rows, but the histories had {histories.n_rows}.")
     X = X.reset_index(drop=True).iloc[intervals.row]

@@ -12,7 +12,7 @@ from survnets.curves import step_values
 from survnets.errors import SurvnetsError, unknown
 from survnets.outcome import Floats, Ints, Outcome, product_limit
 from survnets.stats.cox_residuals import Stratum
-from survnets.stats.inference import ChiSquare, inverse
+from survnets.stats.inference import ChiSquare, clustered_variance, inverse
 
 TimeScale = Literal["km", "rank", "identity", "log"]
 
@@ -46,8 +46,12 @@ def proportional_hazards(
     columns: Ints,
     terms: Mapping[str, Ints],
     time_scale: TimeScale,
+    clusters: Ints | None = None,
 ) -> ProportionalHazards:
-    """``coef`` is that of the strata's ``columns``, and ``terms`` gives positions among those."""
+    """``coef`` is that of the strata's ``columns``, and ``terms`` gives positions among those.
+
+    With ``clusters``, the score's variance is the sandwich estimate over those groups of rows.
+    """
     scaled = _scaled_times(y, time_scale)
     g = np.where(y["event"], scaled - scaled[y["event"]].mean(), 0)
     residuals, weights = np.zeros((len(y), len(columns))), np.zeros(len(y))
@@ -60,6 +64,13 @@ def proportional_hazards(
     plain, mixed, squared = np.sum(by_stratum, axis=0)[:, columns][:, :, columns]
     covariance = inverse(plain)
     score, variance = (weights * g) @ residuals, squared - mixed @ covariance @ mixed
+    if clusters is not None:
+        influences = np.zeros_like(residuals)
+        for stratum in strata:
+            of_trend = stratum.score_residuals(g[stratum.rows])[:, columns]
+            of_coef = stratum.score_residuals()[:, columns]
+            influences[stratum.rows] = of_trend - of_coef @ covariance @ mixed
+        variance = clustered_variance(influences, clusters)
     tests = {
         name: ChiSquare.of(score[tested], variance[np.ix_(tested, tested)])
         for name, tested in {**terms, GLOBAL: np.arange(len(columns))}.items()

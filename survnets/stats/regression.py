@@ -12,7 +12,13 @@ from survnets.data.design import Design, complete_cases
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.outcome import Bools, Floats, Ints, Outcome
 from survnets.stats.cox_residuals import Stratum
-from survnets.stats.inference import ChiSquare, inverse, ratio_columns, with_ties_restored
+from survnets.stats.inference import (
+    ChiSquare,
+    clustered_variance,
+    inverse,
+    ratio_columns,
+    with_ties_restored,
+)
 from survnets.stats.partial_likelihood import (
     CoxFit,
     Likelihood,
@@ -72,7 +78,7 @@ class Regression:
         fit = fit_cox(x, y, ties=ties, weights=weights, strata=strata, likelihood=likelihood)
         _warn_of(fit, np.array(design.names), n_events)
         if robust is None:
-            robust = bool((weights % 1).any()) or len(np.unique(clusters)) < len(clusters)
+            robust = len(np.unique(clusters)) < len(clusters)
         centre = x.mean(axis=0)
         return cls(
             design=design,
@@ -118,11 +124,10 @@ class Regression:
             covariance[block] = inverse(self._score_and_information(self.fit.coef)[1][block])
         if self.clusters is None:
             return covariance
-        scores = np.zeros((self.clusters.max() + 1, len(covariance)))
+        scores = np.zeros_like(self.x)
         for stratum in self._strata.values():
-            np.add.at(scores, self.clusters[stratum.rows], self._scores(stratum))
-        influence = scores @ covariance
-        return influence.T @ influence
+            scores[stratum.rows] = self._scores(stratum)
+        return clustered_variance(scores @ covariance, self.clusters)
 
     def summary(self) -> pd.DataFrame:
         """A row for each coefficient. ``note`` says why one has no hazard ratio."""

@@ -21,8 +21,11 @@ class Graph:
     targets: Ints
 
     @staticmethod
-    def of(transitions: str | Sequence[str]) -> "Graph":
-        """From ``"well <-> ill, well -> dead, ill -> dead"``, or a list of such parts."""
+    def of(transitions: str | Sequence[str], order: Sequence[str] = ()) -> "Graph":
+        """From ``"well <-> ill, well -> dead, ill -> dead"``, or a list of such parts.
+
+        ``order`` is as in ``of_pairs``.
+        """
         parts = transitions.strip("[]").split(",") if isinstance(transitions, str) else transitions
         pairs = []
         for part in parts:
@@ -36,7 +39,7 @@ class Graph:
                 pairs.append((source, target))
                 if arrow == "<->":
                     pairs.append((target, source))
-        return Graph.of_pairs(pairs)
+        return Graph.of_pairs(pairs, order)
 
     @staticmethod
     def of_pairs(pairs: Sequence[tuple[str, str]], order: Sequence[str] = ()) -> "Graph":
@@ -48,7 +51,8 @@ class Graph:
             raise SurvnetsError("There is no transition between states, so nothing to fit.")
         states = list(dict.fromkeys([*(pair[0] for pair in pairs), *(pair[1] for pair in pairs)]))
         if order:
-            states.sort(key=order.index)
+            declared = [state for state in order if state in states]
+            states = declared + [state for state in states if state not in order]
         elif all(map(str.isdigit, states)):
             states = in_order(states)
         edges = np.unique([[states.index(state) for state in pair] for pair in pairs], axis=0)

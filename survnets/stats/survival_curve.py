@@ -7,14 +7,16 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from survnets.alignment import require_same_index
 from survnets.curves import StepCurves, step_values
-from survnets.curves.base import require_share
+from survnets.curves.base import checked_times, require_share
 from survnets.errors import SurvnetsError, unknown, warn
 from survnets.normal import normal_quantile, two_sided_p
-from survnets.outcome import Floats, Ints, Outcome, RiskSets, as_outcome, n_at_risk
+from survnets.outcome import Floats, Outcome, RiskSets, as_outcome, entries, n_at_risk
 from survnets.stats.inference import with_ties_restored
+from survnets.stats.weighting import Weighting
 
 Band = Literal["log-log", "log"]
 
@@ -45,7 +47,11 @@ class Estimate:
 
 @dataclass(frozen=True, eq=False)
 class SurvivalCurve:
-    """A Kaplan-Meier curve, with steps at the event ``times``. Limits are Greenwood's."""
+    """A Kaplan-Meier curve, with steps at the event ``times``.
+
+    Numbers at risk and of events are sums of weights. Variances are Greenwood's, or else robust:
+    the infinitesimal jackknife of R's ``survfit``.
+    """
 
     y: Outcome
     times: Floats
@@ -53,20 +59,38 @@ class SurvivalCurve:
     n_events: Floats
     band: Band
     confidence: float
+    weighting: Weighting
 
     @property
     def last_time(self) -> float:
         return float(self.y["time"].max())
 
     @cached_property
-    def _values(self) -> Floats:
-        return np.cumprod(1 - self.n_events / self.n_at_risk)
+    def _sets(self) -> RiskSets:
+        return RiskSets.of(self.y)
 
     @cached_property
-    def _greenwood(self) -> Floats:
-        """Each event time's part of the variance of log survival; NaN where nobody is left."""
-        left = self.n_at_risk - self.n_events
-        return self.n_events / (self.n_at_risk * np.where(left > 0, left, np.nan))
+    def _hazard(self) -> Floats:
+        """Exactly 1 where nobody is left, however the sums of weights were rounded."""
+        has_survivors = self._sets.at_risk() > self._sets.events()
+        return np.where(has_survivors, self.n_events / self.n_at_risk, 1)
+
+    @cached_property
+    def _values(self) -> Floats:
+        return np.cumprod(1 - self._hazard)
+
+    @cached_property
+    def _log_jumps(self) -> Floats:
+        """At each time, how far one more event lowers log survival; NaN where nobody is left."""
+        return 1 / np.where(self._hazard < 1, self.n_at_risk - self.n_events, np.nan)
+
+    def _variance(self, jumps: Floats, times: Floats) -> Floats:
+        """That of a sum over the event times up to ``times``, which an event moves by ``jumps``."""
+        running = np.cumsum(jumps * self._hazard)
+        if self.weighting.is_robust:
+            robust = self.weighting.running_variance(self._sets, np.nan_to_num(jumps), self._hazard)
+            running = np.where(np.isnan(running), np.nan, robust)
+        return step_values(self.times, running, times, 0.0)
 
     def survival(self, times: ArrayLike) -> Floats:
         """Survival at each time. After the last observation, the last value holds."""
@@ -74,18 +98,29 @@ class SurvivalCurve:
 
     def cumulative_hazard(self, times: ArrayLike) -> Floats:
         """The Nelson-Aalen estimate at each time."""
-        return self._summed(self.n_events / self.n_at_risk, times)
+        return self._summed(self._hazard, times)
 
-    def at_risk(self, times: ArrayLike) -> Ints:
-        """At each time, the number of rows with entry < time <= exit."""
-        return n_at_risk(self.y, times)
+    def at_risk(self, times: ArrayLike) -> NDArray[Any]:
+        """At each time, the number or summed weight of the rows with entry < time <= exit."""
+        times = checked_times(times).reshape(np.shape(times))
+        if not self.weighting.is_weighted:
+            return n_at_risk(self.y, times)
+
+        def weight_from(edges: Floats, times: Floats) -> Floats:
+            order = np.argsort(edges)
+            later = np.cumsum(self.weighting.weights[order][::-1])[::-1]
+            return np.append(later, 0)[np.searchsorted(edges[order], times)]
+
+        to_enter = weight_from(entries(self.y), np.maximum(times, 1e-300))
+        return np.maximum(weight_from(self.y["time"], times) - to_enter, 0)
 
     def table(self, times: ArrayLike | None = None) -> pd.DataFrame:
         """A row for each time, by default each event time. ``events`` counts up to that time."""
-        times = self.times if times is None else np.atleast_1d(np.asarray(times, dtype=float))
+        times = self.times if times is None else checked_times(times)
         survival, hazard = self.survival(times), self.cumulative_hazard(times)
-        log_se = np.sqrt(self._summed(self._greenwood, times))
-        hazard_se = np.sqrt(self._summed(self.n_events / self.n_at_risk**2, times))
+        events = self._summed(self.n_events, times)
+        log_se = np.sqrt(self._variance(self._log_jumps, times))
+        hazard_se = np.sqrt(self._variance(1 / self.n_at_risk, times))
         z = normal_quantile(self.confidence)
         lower, upper = limits(survival, log_se, self.band, z)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -94,7 +129,7 @@ class SurvivalCurve:
             {
                 "time": times,
                 "at_risk": self.at_risk(times),
-                "events": self._summed(self.n_events, times).astype(int),
+                "events": events if self.weighting.is_weighted else events.astype(int),
                 "survival": survival,
                 "se": survival * log_se,
                 "lower": lower,
@@ -134,42 +169,91 @@ class SurvivalCurve:
                 f"The restricted mean to {horizon:g} carries the curve past the end of follow-up "
                 f"at {self.last_time:g}. Choose an earlier horizon."
             )
-        edges = np.concatenate([[0], self.times[self.times <= horizon], [horizon]])
-        areas = np.diff(edges) * np.append(1, self._values)[: len(edges) - 1]
-        later = np.cumsum(areas[::-1])[::-1]
-        se = float(np.sqrt(np.nansum(later[1:] ** 2 * self._greenwood[: len(later) - 1])))
-        value, margin = float(later[0]), normal_quantile(self.confidence) * se
+        value, later = self._areas(horizon)
+        if self.weighting.is_robust:
+            influences = self.rmst_influences(horizon)
+            se = float(np.sqrt(influences @ influences))
+        else:
+            se = float(np.sqrt(np.nansum(later**2 * self._log_jumps * self._hazard)))
+        margin = normal_quantile(self.confidence) * se
         return Estimate(value, se, max(value - margin, 0), min(value + margin, horizon))
 
+    def rmst_covariance(self, other: "SurvivalCurve", horizon: float) -> float:
+        """The covariance of two restricted means. It is 0 unless the curves share clusters."""
+        weightings = (self.weighting, other.weighting)
+        if any(part.clusters is None or not part.is_robust for part in weightings):
+            return 0.0
+        return float((self.rmst_influences(horizon) * other.rmst_influences(horizon)).sum())
+
+    def _areas(self, horizon: float) -> tuple[float, Floats]:
+        """The area under the curve up to ``horizon``: from 0, and from each event time."""
+        edges = np.minimum(np.concatenate([[0], self.times, [horizon]]), horizon)
+        later = np.cumsum((np.diff(edges) * np.append(1, self._values))[::-1])[::-1]
+        return float(later[0]), later[1:]
+
+    def rmst_influences(self, horizon: float) -> pd.Series:
+        """Each row's influence on the restricted mean, or each cluster's by its label."""
+        jumps = -np.nan_to_num(self._areas(horizon)[1] * self._log_jumps)
+        clusters = self.weighting.clusters
+        by_row = pd.Series(self.weighting.influences(self._sets, jumps, self._hazard))
+        return by_row if clusters is None else by_row.groupby(clusters).sum()
+
     def summary(self) -> pd.DataFrame:
-        """One row: the counts, and the median with its interval."""
+        """One row: the numbers of rows and of events, and the median with its interval."""
         median, lower, upper = self.quantile(0.5)
-        counts = {"n": len(self.y), "events": int(self.n_events.sum())}
+        counts: dict[str, float] = {"n": len(self.y), "events": int(self.y["event"].sum())}
+        if self.weighting.is_weighted:
+            counts["weighted_n"] = self.weighting.weights.sum()
+            counts["weighted_events"] = self.n_events.sum()
         return pd.DataFrame([{**counts, "median": median, "lower": lower, "upper": upper}])
 
     def _summed(self, steps: Floats, times: ArrayLike) -> Floats:
-        return step_values(self.times, np.cumsum(steps), np.atleast_1d(times), 0.0)
+        return step_values(self.times, np.cumsum(steps), checked_times(times), 0.0)
 
 
-def kaplan_meier(y: Any, *, band: Band = "log-log", confidence: float = 0.95) -> SurvivalCurve:
+def kaplan_meier(
+    y: Any,
+    *,
+    weights: ArrayLike | None = None,
+    clusters: ArrayLike | None = None,
+    robust: bool | None = None,
+    band: Band = "log-log",
+    confidence: float = 0.95,
+) -> SurvivalCurve:
     """Estimate the survival curve and the cumulative hazard.
 
     Args:
         y: The outcome, with any delayed entry.
+        weights: Each row's weight, such as the inverse of its chance of being sampled.
+        clusters: Labels that put rows together, such as one patient's, for robust variances.
+        robust: Whether variances are robust. By default they are with weights or clusters. False
+            declares that a weight counts identical patients.
         band: The scale on which intervals are symmetric: log-log or log.
         confidence: The level of the intervals.
     """
+    require_same_index(y=y, weights=weights, clusters=clusters)
     y = with_ties_restored(as_outcome(y, "Kaplan-Meier", ("entry",)))
     if band not in get_args(Band):
         raise unknown("band", band, get_args(Band))
     if not len(y):
         raise SurvnetsError("Kaplan-Meier needs at least one row, and y has none.")
+    weighting = Weighting.of(len(y), weights, clusters, robust)
+    y, weighting = y[weighting.weights > 0], weighting.take(weighting.weights > 0)
     sets = RiskSets.of(y)
-    curve = SurvivalCurve(y, sets.times, sets.at_risk(), sets.events(), band, confidence)
+    curve = SurvivalCurve(
+        y=y,
+        times=sets.times,
+        n_at_risk=sets.at_risk(weighting.weights),
+        n_events=sets.events(weighting.weights),
+        band=band,
+        confidence=confidence,
+        weighting=weighting,
+    )
     remedy = "Start the analysis at a later time, with data.landmark."
-    emptied = curve.times[curve.n_at_risk == curve.n_events]
-    most_later = np.maximum.accumulate(curve.n_at_risk[::-1])[::-1]
-    is_thin = (curve.n_at_risk <= _FEW_AT_RISK) & (most_later >= 4 * _FEW_AT_RISK)
+    n_rows = sets.at_risk()
+    emptied = curve.times[n_rows == sets.events()]
+    most_later = np.maximum.accumulate(n_rows[::-1])[::-1]
+    is_thin = (n_rows <= _FEW_AT_RISK) & (most_later >= 4 * _FEW_AT_RISK)
     if len(emptied) and (n_later := (y["time"] > emptied[0]).sum()):
         warn(
             f"Survival falls to 0 at {emptied[0]:g}, before {n_later} rows have entered, because "
@@ -193,7 +277,11 @@ def rmst_differences(curves: Mapping[str, SurvivalCurve], horizon: float) -> pd.
     means = {label: curve.rmst(horizon) for label, curve in curves.items()}
     (first, baseline), *others = means.items()
     difference = np.array([mean.value - baseline.value for _, mean in others])
-    se = np.hypot([mean.se for _, mean in others], baseline.se)
+    variances = [
+        mean.se**2 + baseline.se**2 - 2 * curves[label].rmst_covariance(curves[first], horizon)
+        for label, mean in others
+    ]
+    se = np.sqrt(np.maximum(variances, 0))
     margin = normal_quantile(curves[first].confidence) * se
     return pd.DataFrame(
         {

@@ -11,10 +11,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from survnets.alignment import require_same_index
 from survnets.data.cohort import Cohort
 from survnets.data.design import Design, complete_cases
+from survnets.data.fit_inputs import design_columns
 from survnets.errors import SurvnetsError, unknown
-from survnets.io.columns import as_table
 from survnets.outcome import Bools, Floats, Ints, Outcome, has
 from survnets.settings import Seed, Settings, Share
 from survnets.stats.inference import group_codes, with_ties_restored
@@ -99,16 +100,20 @@ class SurvivalTree:
 
     def leaf_of(self, X: Any) -> Ints:
         """Each row's leaf number. A missing value or a new level follows the larger child."""
-        X = as_table(X)
+        X = design_columns(X, [self.design])
         for name in self.design.columns:
             if name not in X:
                 raise unknown("column", name, X.columns)
         return self._leaf_of(self.design.read(X, allow_new_levels=True))
 
+    @cached_property
+    def leaves(self) -> Ints:
+        """Each fitted row's leaf number."""
+        return self._leaf_of(self.x)
+
     def curves(self) -> dict[int, SurvivalCurve]:
         """Each leaf's Kaplan-Meier curve."""
-        leaves = self._leaf_of(self.x)
-        return {leaf: kaplan_meier(self.y[leaves == leaf]) for leaf in self.rules()}
+        return {leaf: kaplan_meier(self.y[self.leaves == leaf]) for leaf in self.rules()}
 
     def risk_groups(self, p_value: float = 0.05) -> list[list[int]]:
         """The leaves in groups, from least risk to most.
@@ -116,7 +121,7 @@ class SurvivalTree:
         Of the neighbours in that order, the most alike by the log-rank test are joined, until all
         differ at ``p_value``.
         """
-        leaves, rates = self._leaf_of(self.x), self.summary().query("leaf")["relative_rate"]
+        leaves, rates = self.leaves, self.summary().query("leaf")["relative_rate"]
         groups = [[int(leaf)] for leaf in rates.sort_values().index]
 
         def likeness(first: list[int], second: list[int]) -> float:
@@ -170,6 +175,7 @@ def survival_tree(
         **options: Those of ``TreeSettings``.
     """
     settings = TreeSettings.build(options)
+    require_same_index(X=X, y=y, groups=groups, folds=folds)
     cohort = Cohort.of(X, y, groups, user="A survival tree", supports=("entry",))
     if settings.criterion == "logrank" and has(cohort.y, "entry"):
         raise SurvnetsError("Log-rank splits cannot handle delayed entry. Use criterion=deviance.")

@@ -123,9 +123,9 @@ def test_cure_says_which_families_identify_the_fraction():
 
 def test_cure_with_covariates_in_both_parts(tmp_path):
     """Long after the last event, 2 of 10 remain in one arm and 5 of 10 in the other."""
-    time = [*range(1, 9), 999, 999, *range(2, 12, 2), *[999] * 5]
+    time = [*range(1, 9), 900, 900, *range(2, 12, 2), *[900] * 5]
     table = pd.DataFrame({"time": time, "arm": np.repeat(["a", "b"], 10)})
-    table.assign(event=(table["time"] < 999) * 1).to_csv(tmp_path / "d.csv", index=False)
+    table.assign(event=(table["time"] < 900) * 1).to_csv(tmp_path / "d.csv", index=False)
     analysis = CureAnalysis(families="exponential", formula="arm", cure_formula="arm")
     ratios = run(analysis, tmp_path / "d.csv").tables["best_model"].set_index("term")["ratio"]
     assert ratios[["armb", "cure(armb)"]].tolist() == pytest.approx([6 / 4.5, 4])

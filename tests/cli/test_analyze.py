@@ -79,7 +79,7 @@ def test_incidence_prints_writes_and_logs(survnets, mlflow_runs):
 def test_every_other_analysis_refuses_competing_causes(name):
     table = [f"data.path={data_path('pbc.csv')}", "data.event=status", "data.causes=[2,1]"]
     source, analyses = configured(f"analysis={name}", *table)
-    with pytest.raises(SurvnetsError, match=r"data\.causes=null 'data\.event_value=\[2\]'"):
+    with pytest.raises(SurvnetsError, match=r"data\.causes=null, and list all causes"):
         analyses[name].sample(source)
 
 

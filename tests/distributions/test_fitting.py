@@ -72,7 +72,8 @@ def test_a_covariate_on_every_parameter_fits_the_groups_apart():
 def test_weights_count_rows():
     counts = np.arange(len(Y)) % 3
     rows = np.repeat(np.arange(len(Y)), counts)
-    weighted, repeated = fit("gamma", Y, X, weights=counts), fit("gamma", Y[rows], X.iloc[rows])
+    weighted = fit("gamma", Y, X, weights=counts, robust=False)
+    repeated = fit("gamma", Y[rows], X.iloc[rows])
     assert (weighted.loglik, weighted.bic) == pytest.approx((repeated.loglik, repeated.bic))
     assert weighted.se.to_numpy() == pytest.approx(repeated.se.to_numpy(), rel=1e-4)
 
@@ -254,7 +255,7 @@ def test_short_follow_up_does_not_identify_a_cure():
     ("options", "message"),
     [
         ({"covariates": {"sigma": "age"}}, "no parameter of weibull called 'sigma'"),
-        ({"weights": -np.ones(150)}, "weights must hold"),
+        ({"weights": -np.ones(150)}, "a weight of 0 or more"),
         ({"X": X.head(3)}, "X has 3 rows"),
         ({"y": make_outcome(Y["time"], 0 * Y["time"])}, "No row has an event"),
         ({"y": make_outcome(Y["time"], Y["event"], cause=Y["event"])}, "competing risks"),

@@ -48,7 +48,9 @@ def test_strata_weights_entry_and_clusters_together_match_r():
     weights, groups = 0.5 + VETERAN["fold"] / 2, np.arange(len(y)) // 3
     fit = stats.cox(VETERAN, y, STRATIFIED, weights=weights, groups=groups)
     assert_close(fit.summary()["se"], [0.18566514, 0.19255889, 0.28394609, 0.00435206985], 1e-6)
-    assert_close(fit.tests()["chi_square"][1:], [28.2837071482, 34.4136092092], 1e-6)
+    assert_close(fit.tests()["chi_square"]["Wald"], 28.2837071482, 1e-6)
+    fit = stats.cox(VETERAN, y, STRATIFIED, weights=weights, robust=False)
+    assert_close(fit.tests()["chi_square"]["score"], 34.4136092092, 1e-6)
     assert fit.concordance == pytest.approx(0.636126529793)
     for time_scale, expected in {
         "km": [6.09927568814, 7.10716702164, 12.81968589971],
