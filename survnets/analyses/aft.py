@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from survnets.analyses import parametric
-from survnets.analyses.base import Confidence, GroupAnalysis
+from survnets.analyses.base import Confidence, GroupAnalysis, WeightedAnalysis
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
 from survnets.distributions.fitting import fit
@@ -26,9 +26,13 @@ _NESTED = {
     "genloglogistic": ("loglogistic",),
     "genf": ("genloglogistic",),
 }
+_ROBUST = (
+    "Errors are robust, so there are no likelihood-ratio tests, and the AIC is only a rough guide. "
+    "If a weight counts identical patients, set robust=false."
+)
 
 
-class AftAnalysis(GroupAnalysis):
+class AftAnalysis(GroupAnalysis, WeightedAnalysis):
     """Regression of log time under several families, compared by AIC and likelihood ratios.
 
     Args:
@@ -36,15 +40,22 @@ class AftAnalysis(GroupAnalysis):
         formula: The covariates of the location; by default all features.
         covariates: Formulas for other parameters, as in ``{shape: arm}``, in the families that
             have them.
-        weights: A column of case weights.
         confidence: The level of the intervals.
     """
 
     families: Names = ("exponential", "weibull", "lognormal", "loglogistic", "gengamma")
     formula: str | None = None
     covariates: Mapping[str, str] | None = None
-    weights: str | None = None
     confidence: Confidence = 0.95
+
+    shared_tables = (
+        "comparison",
+        "best_model",
+        "coefficients",
+        "p_values",
+        "likelihood_ratio_tests",
+    )
+    shared_figures = ("mean_survival", "time_ratios")
 
     def run_group(self, sample: Sample) -> Findings:
         """Fit each family, and compare the fits."""
@@ -63,13 +74,15 @@ class AftAnalysis(GroupAnalysis):
                 formula=self.formula,
                 covariates={key: covariates[key] for key in covariates if key in keys[name]},
                 weights=weights,
+                groups=sample.clusters(self.is_robust),
+                robust=self.is_robust,
                 confidence=self.confidence,
                 random_state=self.random_state,
             ),
         )
         name, best = next(iter(fits.items()))
-        observed = parametric.observed_curve(best.y, self.confidence) if weights is None else None
-        findings = Findings({"comparison": parametric.comparison(fits)})
+        observed = parametric.observed_curve(best.y, self.confidence, best.weights, self.is_robust)
+        findings = Findings({"comparison": parametric.comparison(fits, sample)})
         findings |= parametric.regression_findings(fits, X, observed, sample)
         tables, figures = {}, {}
         if best.predictors.has_covariates:
@@ -77,13 +90,14 @@ class AftAnalysis(GroupAnalysis):
         if len(slopes := _location_slopes(best)):
             title = f"{sample.heading}: {name}" if sample.by else name
             figures["time_ratios"] = forest_figure(slopes, "time_ratio", self.confidence, title)
-        if len(tests := self._tests(fits)):
+        if not self.is_robust and len(tests := self._tests(fits)):
             tables["likelihood_ratio_tests"] = tests
         note = (
             f"Intervals are {100 * self.confidence:g}%. A ratio above 1 means longer times. "
             "coefficients.csv has every family."
         )
-        return findings | Findings(tables, figures, [note], parametric.aic_metrics(fits))
+        notes = [note, _ROBUST] if self.is_robust else [note]
+        return findings | Findings(tables, figures, notes, parametric.aic_metrics(fits))
 
     def _tests(self, fits: Mapping[str, Fit]) -> pd.DataFrame:
         """Each family against itself without covariates, and against the families within it."""

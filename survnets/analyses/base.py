@@ -1,6 +1,7 @@
 """The settings that all analyses share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
 
 import pandas as pd
@@ -15,6 +16,9 @@ from survnets.report.style import STYLE
 from survnets.settings import Seed, Settings
 
 Confidence = Annotated[float, Field(gt=0, lt=1)]
+
+# The keys of the data that say who is at risk, and when. No analysis may pass them over.
+_POPULATION_KEYS = ("entry", "upper", "landmark")
 
 _ONE_EVENT_ONLY = (
     "Only analysis=incidence takes data.causes. The other analyses need one kind of event: add "
@@ -41,6 +45,11 @@ class Analysis(Settings, ABC):
     needs_target = True
     reads_data: ClassVar[bool] = True
     takes_causes: ClassVar[bool] = False
+    # What may go to MLflow: tables by name, and figures by the start of theirs. None of them may
+    # have a row or a point for each patient or each event.
+    shared_tables: ClassVar[tuple[str, ...]] = ()
+    shared_figures: ClassVar[tuple[str, ...]] = ()
+
     needs_independent_rows: ClassVar[bool] = True
 
     @abstractmethod
@@ -51,9 +60,30 @@ class Analysis(Settings, ABC):
         """Call ``run`` in the figures' style, and note if it takes one patient for several."""
         with rc_context(STYLE):
             findings = self.run(sample)
-        if self.reads_data and self.needs_independent_rows:
-            return findings | Findings(notes=_repeated_ids(sample))
-        return findings
+        if not self.reads_data:
+            return findings
+        is_naive = self.needs_independent_rows and not self.is_robust
+        notes = _repeated_ids(sample) if is_naive else []
+        if unit := self.time_unit(sample):
+            notes.append(f"Times are in {unit}.")
+        return findings | Findings(notes=notes, time_unit=unit)
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether its settings ask for robust variances."""
+        return False
+
+    def time_unit(self, sample: Sample) -> str | None:
+        """The unit of the times in the findings, if it is known."""
+        return sample.source.time_unit
+
+    def unused_keys(self) -> list[str]:
+        """List the settings, and the keys such as ``data.event``, that it would ignore."""
+        return []
+
+    def groupings(self, columns: Sequence[str]) -> list[str]:
+        """List those of the table's ``columns`` that the settings use as strata."""
+        return []
 
     def column_names(self) -> list[str | None]:
         """List the columns that the settings name. They help to find a file's header."""
@@ -64,11 +94,41 @@ class Analysis(Settings, ABC):
         source = Source.build(source.get_params() | (self.data or {}))
         if source.causes is not None and not self.takes_causes:
             raise SurvnetsError(_ONE_EVENT_ONLY)
+        for key in _POPULATION_KEYS:
+            is_given = getattr(source, key) is not None
+            if is_given and self.reads_data and f"data.{key}" in self.unused_keys():
+                raise SurvnetsError(
+                    f"{type(self).__name__} cannot use data.{key}. Leave it out, or give it to "
+                    f"another analysis alone, as analysis.NAME.data.{key}."
+                )
         names = [name for name in (self.by, *self.column_names()) if name is not None]
         cells = source.read_cells(names) if self.reads_data else pd.DataFrame()
         if self.where is not None and self.reads_data:
             cells = source.filtered(cells, self.where)
-        return Sample(source, cells, self.by)
+        strata = self.groupings(list(cells.columns))
+        return Sample(source, cells, self.by, groupings=[self.by, *strata] if self.by else strata)
+
+
+class WeightedAnalysis(Analysis):
+    """An analysis in which rows may count unequally.
+
+    Args:
+        weights: A column of case weights.
+        robust: Whether variances are robust, over the rows of each ``data.id``. By default they are
+            with weights. False declares that a weight counts identical patients.
+    """
+
+    weights: str | None = None
+    robust: bool | None = None
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether its settings ask for robust variances."""
+        return self.weights is not None if self.robust is None else self.robust
+
+    def column_names(self) -> list[str | None]:
+        """List the columns that the settings name."""
+        return [self.weights]
 
 
 class GroupAnalysis(Analysis):
@@ -85,10 +145,10 @@ class GroupAnalysis(Analysis):
 
 def _repeated_ids(sample: Sample) -> list[str]:
     """A note, if some patients have several rows."""
-    ids = sample.ids
-    if ids is None or sample.source.entry is not None or not ids.dropna().duplicated().any():
+    if not sample.has_repeats or sample.has_intervals:
         return []
     return [
-        f"Some values of {ids.name} repeat. Intervals and tests take rows as independent, and so "
-        "claim too much; only those of Cox and Fine-Gray regression allow for that."
+        f"Some values of {sample.source.id} repeat. Intervals and tests take rows as independent, "
+        "and so claim too much. Cox and Fine-Gray regression allow for that, and so do km and aft "
+        "with robust=true."
     ]

@@ -1,11 +1,13 @@
 """Cox regression, with accelerated-failure-time models beside it on request."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
-from survnets.analyses.base import Confidence, GroupAnalysis
+from survnets.analyses.base import Confidence, GroupAnalysis, WeightedAnalysis
 from survnets.analyses.findings import Findings
-from survnets.analyses.sample import Sample
+from survnets.analyses.sample import Sample, formula_strata
 from survnets.errors import SurvnetsError
 from survnets.report.cox_figures import forest_figure, residual_figure
 from survnets.settings import Names
@@ -14,14 +16,14 @@ from survnets.stats.partial_likelihood import Ties
 from survnets.stats.proportional_hazards import TimeScale
 
 
-class CoxAnalysis(GroupAnalysis):
+class CoxAnalysis(GroupAnalysis, WeightedAnalysis):
     """Hazard ratios, their tests, and the test of proportional hazards.
+
+    Errors are robust by default where ``data.id`` repeats too.
 
     Args:
         formula: The predictors; by default all features.
         ties: The rule for tied events.
-        weights: A column of case weights.
-        robust: Whether to use sandwich errors; by default where weights or repeated ids need them.
         time_scale: That of the test of proportional hazards.
         aft_families: Accelerated-failure-time models whose p-values stand beside Cox's.
         confidence: The level of the intervals.
@@ -29,17 +31,24 @@ class CoxAnalysis(GroupAnalysis):
 
     formula: str | None = None
     ties: Ties = "efron"
-    weights: str | None = None
-    robust: bool | None = None
     time_scale: TimeScale = "km"
     aft_families: Names = ()
     confidence: Confidence = 0.95
 
     needs_independent_rows = False
+    shared_tables = (
+        "fit",
+        "hazard_ratios",
+        "tests",
+        "term_tests",
+        "proportional_hazards",
+        "p_values",
+    )
+    shared_figures = ("hazard_ratios",)
 
-    def column_names(self) -> list[str | None]:
-        """List the columns that the settings name."""
-        return [self.weights]
+    def groupings(self, columns: Sequence[str]) -> list[str]:
+        """List the formula's strata."""
+        return formula_strata(self.formula, columns)
 
     def run_group(self, sample: Sample) -> Findings:
         """Fit the model, and test it."""
@@ -50,14 +59,14 @@ class CoxAnalysis(GroupAnalysis):
             self.formula,
             ties=self.ties,
             weights=sample.weights(self.weights),
-            groups=sample.ids,
+            groups=sample.clusters(self.is_robust or sample.ids is not None),
             robust=self.robust,
             confidence=self.confidence,
         )
         counts = {"n": len(fit.y), "left_out": (~fit.used).sum(), "events": fit.y["event"].sum()}
         scores = {"loglik": fit.loglik, "aic": fit.aic, "concordance": fit.concordance}
         tables = {
-            "fit": pd.DataFrame([counts | scores]),
+            "fit": sample.with_patients(pd.DataFrame([counts | scores]), [fit.used]),
             "hazard_ratios": fit.summary().reset_index(),
             "tests": fit.tests().reset_index(),
         }
@@ -89,7 +98,7 @@ class CoxAnalysis(GroupAnalysis):
         table = cox_fit.summary()[["p_value"]].rename(columns={"p_value": "cox"})
         weights = None if self.weights is None else cox_fit.weights
         for family in self.aft_families:
-            aft = fit(family, cox_fit.y, X, formula=self.formula, weights=weights)
+            aft = fit(family, cox_fit.y, X, formula=self.formula, weights=weights, robust=False)
             (location,) = aft.distribution.positions("location")
             is_location = np.equal(aft.predictors.owners, location)
             table[family] = aft.summary()["p_value"].to_numpy()[is_location][1:]
@@ -104,8 +113,10 @@ class CoxAnalysis(GroupAnalysis):
             notes.append(f"Baseline levels{where}: {', '.join(baselines)}.")
         if fit.clusters is not None:
             over = f", over the groups of {sample.source.id}" if sample.source.id else ""
-            notes.append(
-                f"Standard errors and Wald tests are robust{over}. The other tests take the rows "
-                "as independent, and weights as counts."
+            rest = (
+                "If a weight counts identical patients, set robust=false."
+                if fit.has_sampling_weights
+                else "The likelihood-ratio and plain score tests take the rows as independent."
             )
+            notes.append(f"Standard errors and Wald tests are robust{over}. {rest}")
         return notes

@@ -42,6 +42,9 @@ class CureAnalysis(GroupAnalysis):
     cure_formula: str = NO_COVARIATES
     confidence: Confidence = 0.95
 
+    shared_tables = ("comparison", "best_model", "coefficients", "profiles")
+    shared_figures = ("mean_survival", "profiles")
+
     def run_group(self, sample: Sample) -> Findings:
         """Fit each family, and profile its cured fraction."""
         X = parametric.table_for(sample, [self.formula, self.cure_formula])
@@ -67,7 +70,7 @@ class CureAnalysis(GroupAnalysis):
                 warn(note)
         _warn_if_unidentified(cures)
 
-        table = parametric.comparison(fits)
+        table = parametric.comparison(fits, sample)
         remarks = table.pop("note")
         table[["cured", "lower", "upper"]] = [[c.estimate, *c.interval] for c in cures.values()]
         table["note"] = remarks.mask(table["cured"].isna() & (remarks == ""), "not identified")

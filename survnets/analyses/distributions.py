@@ -42,6 +42,17 @@ class DistributionsAnalysis(Analysis):
     n_bootstrap: NonNegativeInt = 99
     confidence: Confidence = 0.95
 
+    shared_tables = (
+        "best_fits",
+        "best_parameters",
+        "best_moments",
+        "ranking",
+        "parameters",
+        "moments",
+        "likelihood_ratio_tests",
+    )
+    shared_figures = ("fits", "functions")
+
     def run(self, sample: Sample) -> Findings:
         """Rank the families in each group, and test whether the groups differ."""
         rankings: list[Ranking] = []
@@ -71,7 +82,7 @@ class DistributionsAnalysis(Analysis):
         printed = ["distribution", "aic", *(f"{test}{end}" for test in TESTS for end in ("", "_p"))]
         moments = pd.DataFrame([_moments(name, fit) for name, fit in ranking.fits.items()])
         tables = {
-            "event_times": _descriptive(part.y),
+            "event_times": part.with_patients(_descriptive(part.y)),
             "best_fits": table[is_printed].filter([*printed, "note"]).dropna(axis=1, how="all"),
             "best_parameters": parametric.estimates(shown, "distribution"),
             "best_moments": moments.set_index("distribution").loc[list(shown)].reset_index(),

@@ -11,6 +11,7 @@ from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
 from survnets.curves import Curves
 from survnets.data.follow_up import unit_length
+from survnets.data.outcome_columns import OutcomeColumns
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.io.dates import read_dates, shown_order
 from survnets.outcome import make_outcome
@@ -53,6 +54,22 @@ class DoublingTimeAnalysis(Analysis):
     n_bootstrap: NonNegativeInt = 0
 
     needs_independent_rows = False
+    shared_tables = ("tumours", "assumptions", "best_distributions", "rankings")
+    shared_figures = ("assumptions",)
+
+    def unused_keys(self) -> list[str]:
+        """List the keys of an outcome, and the settings that others switch off."""
+        outcome = OutcomeColumns.defaults().keys() - {"unit", "date_order"}
+        unused = [f"data.{key}" for key in outcome]
+        if self.interval is not None:
+            unused += ["first_date", "second_date"]
+        if self.families is not None and not self.families:
+            unused.append("n_bootstrap")
+        return unused
+
+    def time_unit(self, sample: Sample) -> str | None:
+        """Dates are counted in days, unless ``data.unit`` says otherwise."""
+        return sample.source.unit or ("days" if self.interval is None else None)
 
     def column_names(self) -> list[str | None]:
         """List the columns that the settings name."""
@@ -70,16 +87,15 @@ class DoublingTimeAnalysis(Analysis):
     def _findings(self, sample: Sample, scans: list[pd.Series]) -> Findings:
         result = doubling_times(*(column.loc[sample.cells.index] for column in scans))
         times, rankings = result.times, self._rankings(result)
-        unit: str = sample.source.unit or "days"
-        if self.interval is not None and sample.source.unit is None:
-            unit = f"in the unit of {self.interval}"
+        unit = self.time_unit(sample) or f"in the unit of {self.interval}"
         figures = {"assumptions": assumptions_figure(times, unit, sample.heading)}
         if rankings:
             best = {key: _winner(ranking) for key, ranking in rankings.items()}
             figures["best_fits"] = best_fits_figure(times, best, unit, sample.heading)
         medians = result.summary()["median"].items()
         metrics = {f"median_{volume}_{growth}": median for (volume, growth), median in medians}
-        tables, notes = _tables(sample, result, rankings), [f"Times are {unit}.", *_NOTES]
+        tables = _tables(sample, result, rankings)
+        notes = _NOTES if self.time_unit(sample) else [f"Times are {unit}.", *_NOTES]
         return Findings(tables, figures, notes, metrics, ("rankings",), private=("doubling_times",))
 
     def _scans(self, sample: Sample) -> list[pd.Series]:
@@ -128,6 +144,8 @@ def _tables(sample: Sample, result: DoublingTimes, rankings: Rankings) -> dict[s
         "assumptions": result.summary().reset_index(),
         "doubling_times": times,
     }
+    if sample.has_repeats:
+        tables["tumours"]["patients"] = sample.n_patients
     if rankings:
         best = [
             {"volume": volume, "growth": growth, **_best(ranking)}

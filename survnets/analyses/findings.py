@@ -11,6 +11,9 @@ from matplotlib.figure import Figure
 from survnets.io.writing import write_csv, write_json
 from survnets.report.style import STYLE, save_figure
 
+# The columns whose numbers change with the unit of time.
+_TIMED_COLUMNS = {"time", "median", "mean", "rmst", "difference", "intensity", "estimate", "q05"}
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -21,7 +24,9 @@ class Findings:
         notes: Sentences on conventions, and on what was left out.
         metrics: Numbers for MLflow.
         unprinted: The tables that are too long for the terminal.
-        private: The tables that hold patients' rows, and so are neither printed nor tracked.
+        private: The tables that hold patients' rows, and so are in no printout or summary.
+        group_of: The label of each figure and metric that is of one group.
+        time_unit: The unit of the tables' times, if it is known.
     """
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -30,6 +35,8 @@ class Findings:
     metrics: dict[str, float] = field(default_factory=dict)
     unprinted: tuple[str, ...] = ()
     private: tuple[str, ...] = ()
+    group_of: dict[str, str] = field(default_factory=dict)
+    time_unit: str | None = None
 
     def __or__(self, other: "Findings") -> "Findings":
         return Findings(
@@ -39,19 +46,26 @@ class Findings:
             metrics=self.metrics | other.metrics,
             unprinted=self.unprinted + other.unprinted,
             private=self.private + other.private,
+            group_of=self.group_of | other.group_of,
+            time_unit=self.time_unit or other.time_unit,
         )
 
     @property
     def printed(self) -> dict[str, pd.DataFrame]:
         """The tables to print, by title."""
         return {
-            name.replace("_", " ").capitalize(): table
+            self._title(name): table
             for name, table in self.tables.items()
             if name not in (*self.unprinted, *self.private)
         }
 
-    def write(self, folder: Path) -> list[Path]:
-        """Write the tables, ``results.json`` and the figures. Return what may go to MLflow."""
+    def _title(self, name: str) -> str:
+        title = name.replace("_", " ").capitalize()
+        has_times = _TIMED_COLUMNS.intersection(self.tables[name].columns)
+        return f"{title} (time in {self.time_unit})" if self.time_unit and has_times else title
+
+    def write(self, folder: Path) -> None:
+        """Write the tables, ``results.json`` and the figures."""
         records = {}
         for name, table in self.tables.items():
             write_csv(table, folder / f"{name}.csv")
@@ -62,5 +76,3 @@ class Findings:
         with rc_context(STYLE):
             for name, figure in self.figures.items():
                 save_figure(figure, folder / "figures" / name)
-        names = ["results.json", "figures", *(f"{name}.csv" for name in records)]
-        return [folder / name for name in names]

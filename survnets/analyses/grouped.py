@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 from survnets.analyses.sample import Sample
 from survnets.errors import SurvnetsError
-from survnets.outcome import Outcome
+from survnets.outcome import Bools
 from survnets.report.survival_figures import round_times
 from survnets.settings import Names
 
@@ -27,17 +29,16 @@ def default_times(sample: Sample) -> list[float]:
     return list(round_times(sample.y["time"].max() or 1, 6, start)[1:])
 
 
-def rows_to_compare(sample: Sample, strata: Names, notes: list[str]) -> tuple[Outcome, Any, Any]:
-    """Give the outcome, group and stratum of the rows with a value in all ``strata`` columns.
+def rows_to_compare(sample: Sample, strata: Names, notes: list[str]) -> tuple[Bools, Any]:
+    """Mark the rows with a value in all ``strata`` columns, and give the stratum of each of those.
 
     What was done is added to ``notes``.
     """
-    y, groups = sample.y, sample.group
     if not strata:
-        return y, groups, None
+        return np.ones(len(sample), bool), None
     columns = sample.columns(strata)
     known = columns.notna().all(axis=1).to_numpy()
     notes.append(f"The tests are stratified by {', '.join(columns)}.")
     if not known.all():
         notes.append(f"They leave out {(~known).sum():,} rows whose stratum is missing.")
-    return y[known], groups[known], columns[known].groupby(list(columns)).ngroup().to_numpy()
+    return known, columns[known].groupby(list(columns)).ngroup().to_numpy()

@@ -1,6 +1,6 @@
 """Competing risks: cumulative incidence, Gray's test, and two regressions for each cause."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 from survnets.analyses.base import Analysis, Confidence
 from survnets.analyses.findings import Findings
 from survnets.analyses.grouped import count_groups, default_times, rows_to_compare
-from survnets.analyses.sample import Sample, file_name, without_empty_note
+from survnets.analyses.sample import Sample, file_name, formula_strata, without_empty_note
 from survnets.errors import SurvnetsError, listing, noting, warn
 from survnets.outcome import events_of, one_cause
 from survnets.report.cox_figures import forest_figure
@@ -47,10 +47,16 @@ class IncidenceAnalysis(Analysis):
     confidence: Confidence = 0.95
 
     takes_causes = True
+    shared_tables = ("events", "incidence", "gray_tests", "fine_gray", "cause_specific_cox")
+    shared_figures = ("incidence", "fine_gray", "cause_specific_cox")
 
     def column_names(self) -> list[str | None]:
         """List the columns that the settings name."""
         return [*self.strata]
+
+    def groupings(self, columns: Sequence[str]) -> list[str]:
+        """List the strata of the tests and of the formula."""
+        return [*self.strata, *formula_strata(self.formula, columns)]
 
     def run(self, sample: Sample) -> Findings:
         """Estimate each group's curves, compare them, and fit the regressions."""
@@ -64,6 +70,8 @@ class IncidenceAnalysis(Analysis):
         times = self.times or default_times(sample)
         groups = {label: _estimates(curve, times) for label, curve in curves.items()}
         findings = sample.merged(groups, notes)
+        members = [(sample.group == label).to_numpy() for label in curves for _ in causes]
+        findings.tables["events"] = sample.with_patients(findings.tables["events"], members)
 
         tests, remarks = self._gray_tests(sample, causes, len(curves))
         figure = incidence_figure(curves, sample.time_label, sample.by or "", remarks)
@@ -83,7 +91,8 @@ class IncidenceAnalysis(Analysis):
         if n_groups < 2:
             return Findings(), {}
         notes: list[str] = []
-        y, groups, strata = rows_to_compare(sample, self.strata, notes)
+        known, strata = rows_to_compare(sample, self.strata, notes)
+        y, groups = sample.y[known], sample.group[known]
         tests = gray_test(y, groups, causes=causes, strata=strata).summary()
         for cause in tests.index[tests["p_value"].isna()]:
             notes.append(f"{cause_title(cause)} has no test: too few events to compare.")
@@ -104,13 +113,19 @@ class IncidenceAnalysis(Analysis):
         source.require_all_causes(sample.cells)
         if count_groups(sample) < 2 and self.strata:
             raise SurvnetsError("strata compare groups. Name a column of them, as in by=arm.")
+        if self.strata and source.entry is not None:
+            raise SurvnetsError(
+                "strata are for Gray's test, which takes no delayed entry. Leave them out; the Cox "
+                "models take strata() in the formula."
+            )
 
     def _regressions(self, sample: Sample, notes: list[str]) -> Findings:
         X, y, causes = sample.predictors(self.formula), sample.y, list(sample.source.cause_values)
         if X.columns.empty:
             return Findings()
         fine_gray_fits, cox_fits, failures = {}, {}, []
-        options: dict[str, Any] = {"groups": sample.ids, "confidence": self.confidence}
+        groups = sample.clusters(is_robust=sample.ids is not None)
+        options: dict[str, Any] = {"groups": groups, "confidence": self.confidence}
         for code, cause in enumerate(causes, start=1):
             if not events_of(y, code).any():
                 warn(f"{cause_title(cause)} has no events, and so no regression.")

@@ -11,6 +11,7 @@ from survnets.analyses.sample import Sample
 from survnets.data.follow_up import time_between
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError, listing, noting
+from survnets.io.columns import distinct_labels
 from survnets.io.dates import holds_dates, read_dates
 from survnets.report.markov_figures import occupancy_figure, state_survival_figure
 from survnets.report.survival_figures import round_times
@@ -48,6 +49,31 @@ class MarkovAnalysis(Analysis):
     confidence: Confidence = 0.95
 
     needs_independent_rows = False
+    shared_tables = (
+        "fit",
+        "intensities",
+        "hazard_ratios",
+        "sojourn_times",
+        "transition_matrices",
+        "transition_probabilities",
+        "survival",
+    )
+    shared_figures = ("occupancy", "survival")
+
+    def unused_keys(self) -> list[str]:
+        """List the keys that belong to the other form of table, or to neither."""
+        neither = ["data.start", "data.end", "data.upper", "data.landmark", "data.event"]
+        if self.state is None:
+            return [*neither, "data.time", "exact", "exact_states"]
+        unused = [*neither, "data.entry", "data.event_value", "data.censored", "initial"]
+        return [*unused, "exact_states"] if self.exact else unused
+
+    def time_unit(self, sample: Sample) -> str | None:
+        """Dates are counted in days, unless ``data.unit`` says otherwise."""
+        return sample.source.unit or ("days" if self._has_dates(sample) else None)
+
+    def _has_dates(self, sample: Sample) -> bool:
+        return self.state is not None and holds_dates(sample.as_given(sample.source.time_name))
 
     def column_names(self) -> list[str | None]:
         """List the columns that the settings name."""
@@ -59,7 +85,7 @@ class MarkovAnalysis(Analysis):
         self._check_form(sample.source)
         with noting([]):  # each group gives these warnings again
             pooled = self._histories(sample)
-        graph = pooled.default_graph() if self.transitions is None else Graph.of(self.transitions)
+        graph = pooled.graph(self.transitions)
         pooled.intervals(graph)  # a forbidden transition is an error, whatever its group
         spans = pooled.records.groupby("subject")["time"]
         longest = float((spans.max() - spans.min()).max())
@@ -71,11 +97,12 @@ class MarkovAnalysis(Analysis):
         model = markov(histories, graph, X, self.formula, confidence=self.confidence)
         model, times = model.at(self.at or {}), self.times or list(round_times(longest, 5)[1:])
         clock, notes = "Time", self._conventions(histories, graph)
-        if self.state is not None:
+        if self._has_dates(sample):
+            notes.append("Times count from a subject's first record.")
+        elif self.state is not None:
             clock = sample.source.time_name
-            if holds_dates(sample.as_given(clock)):
-                clock = sample.source.unit or "days"
-                notes.append(f"Times are {clock} since a subject's first record.")
+        if unit := self.time_unit(sample):
+            clock += f" ({unit})"
         is_late = histories.records.groupby("subject")["time"].min().any()
         since = f"{clock} since entry" if is_late else clock
         figures = {"occupancy": occupancy_figure(model, since, sample.heading)}
@@ -92,10 +119,14 @@ class MarkovAnalysis(Analysis):
                 "'analysis.events={relapse:relapse_time,death:death_time}'. With a row for each "
                 "visit: analysis.state=COLUMN data.id=COLUMN data.time=COLUMN."
             )
-        unusable = ["start", "upper", "landmark"]
-        for key in unusable if self.state is None else [*unusable, "entry"]:
-            if getattr(source, key) is not None:
-                raise SurvnetsError(f"This Markov model cannot use data.{key}. Leave it out.")
+        if source.start is not None:
+            raise SurvnetsError("A Markov model cannot use data.start. Leave it out.")
+        if self.state is not None and not isinstance(source.time, str):
+            raise SurvnetsError("Each visit has one time. Name one column as data.time.")
+        if self.state is not None and source.per_patient is not None:
+            raise SurvnetsError(
+                "A Markov model needs all of a subject's visits. Leave data.per_patient out."
+            )
 
     def _outcome_columns(self, sample: Sample) -> dict[str, str]:
         if self.state is not None:
@@ -110,7 +141,10 @@ class MarkovAnalysis(Analysis):
             rows, outcomes = all_groups.cells.index.get_indexer(sample.cells.index), {}
             for event, time in (self.events or {}).items():
                 event_source = Source(**source.get_params() | {"time": time, "event": event})
-                outcomes[event] = event_source.read_outcome(all_groups.cells)[rows]
+                # One event's flag and time say nothing against the reading of another's.
+                others = self._outcome_columns(sample).keys() - {event, time}
+                cells = all_groups.cells.drop(columns=list(others), errors="ignore")
+                outcomes[event] = event_source.read_patients(cells, sample.groupings)[rows]
             return Histories.of_events(outcomes, subjects, initial=self.initial)
         n_groups = sample.group.groupby(subjects).nunique()
         if len(moving := n_groups.index[n_groups > 1]):
@@ -119,6 +153,8 @@ class MarkovAnalysis(Analysis):
                 "groups. Put it in analysis.formula."
             )
         time, state = _visit_times(all_groups).loc[sample.cells.index], sample.labels(self.state)
+        if isinstance((given := all_groups.as_given(self.state)).dtype, pd.CategoricalDtype):
+            state = state.astype(pd.CategoricalDtype(distinct_labels(given)))
         return Histories.of_visits(
             subjects, time, state, exact=self.exact, exact_states=self.exact_states
         )

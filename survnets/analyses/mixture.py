@@ -30,6 +30,9 @@ class MixtureAnalysis(GroupAnalysis):
     n_starts: PositiveInt | None = None
     confidence: Confidence = 0.95
 
+    shared_tables = ("comparison", "parameters", "components")
+    shared_figures = ("fits", "components")
+
     def run(self, sample: Sample) -> Findings:
         """Check that the mixtures are such, and analyse each group."""
         for name in self.mixtures:
@@ -55,7 +58,7 @@ class MixtureAnalysis(GroupAnalysis):
         observed = parametric.observed_curve(sample.y, self.confidence)
         time_label, title = sample.time_label, sample.heading
         tables = {
-            "comparison": parametric.comparison(fits),
+            "comparison": parametric.comparison(fits, sample),
             "parameters": parametric.estimates(shown),
         }
         figures = {"fits": fits_figure(shown, observed, time_label, title)}

@@ -10,7 +10,7 @@ from survnets.analyses.sample import Sample
 from survnets.distributions.fitting import NoMaximumError
 from survnets.distributions.results import Fit
 from survnets.errors import SurvnetsError, warn
-from survnets.outcome import Outcome, has
+from survnets.outcome import Floats, Outcome, has
 from survnets.report.distribution_figures import averaged_figure, time_grid
 from survnets.stats.survival_curve import SurvivalCurve, kaplan_meier
 
@@ -35,7 +35,7 @@ def fit_each(names: Sequence[str], fit: Callable[[str], Fit]) -> dict[str, Fit]:
     return dict(sorted(fits.items(), key=lambda item: (not item[1].converged, item[1].aic)))
 
 
-def comparison(fits: Mapping[str, Fit]) -> pd.DataFrame:
+def comparison(fits: Mapping[str, Fit], sample: Sample) -> pd.DataFrame:
     """Make a table with a row for each fit."""
     rows = [
         {
@@ -50,7 +50,7 @@ def comparison(fits: Mapping[str, Fit]) -> pd.DataFrame:
         }
         for name, fit in fits.items()
     ]
-    return pd.DataFrame(rows)
+    return sample.with_patients(pd.DataFrame(rows), [fit.is_used for fit in fits.values()])
 
 
 def aic_metrics(fits: Mapping[str, Fit]) -> dict[str, float]:
@@ -65,9 +65,13 @@ def estimates(fits: Mapping[str, Fit], label: str = "family") -> pd.DataFrame:
     return table.reset_index()
 
 
-def observed_curve(y: Outcome, confidence: float) -> SurvivalCurve | None:
+def observed_curve(
+    y: Outcome, confidence: float, weights: Floats | None = None, robust: bool = False
+) -> SurvivalCurve | None:
     """Estimate Kaplan-Meier, unless interval censoring rules it out."""
-    return None if has(y, "upper") else kaplan_meier(y, confidence=confidence)
+    if has(y, "upper"):
+        return None
+    return kaplan_meier(y, weights=weights, robust=robust, confidence=confidence)
 
 
 def beside_kaplan_meier(fits: Mapping[str, Fit], observed: SurvivalCurve) -> pd.DataFrame:
@@ -87,9 +91,12 @@ def regression_findings(
     best = next(iter(fits))
     grid, survival = time_grid(fits[best].y, 100), {}
     for name, fit in fits.items():
-        rows = np.random.default_rng(0).permutation(np.flatnonzero(fit.is_used))
-        averaged = X.iloc[rows[:_MOST_AVERAGED_ROWS]] if fit.predictors.has_covariates else None
-        survival[name] = fit.curves(averaged).survival(grid).mean(axis=0)
+        if not fit.predictors.has_covariates:
+            survival[name] = fit.curves().survival(grid)[0]
+            continue
+        rows = np.random.default_rng(0).permutation(len(fit.y))[:_MOST_AVERAGED_ROWS]
+        by_row = fit.curves(X[fit.is_used].iloc[rows]).survival(grid)
+        survival[name] = np.average(by_row, 0, None if fit.weights is None else fit.weights[rows])
     tables = {"best_model": estimates({best: fits[best]}), "coefficients": estimates(fits)}
     figure = averaged_figure(survival, grid, observed, sample.time_label, sample.heading)
     return Findings(tables, {"mean_survival": figure}, unprinted=("coefficients",))

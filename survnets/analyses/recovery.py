@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt
 from survnets.analyses.base import Analysis
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
+from survnets.data.source import Source
 from survnets.distributions.recovery import recover
 from survnets.distributions.wrappers import named
 from survnets.errors import SurvnetsError
@@ -37,6 +38,13 @@ class RecoveryAnalysis(Analysis):
     n_starts: PositiveInt = 8
 
     reads_data = False
+    shared_tables = ("recovery", "recovery_without_swaps", "estimates")
+    shared_figures = ("estimates",)
+
+    def unused_keys(self) -> list[str]:
+        """List the keys of a table, and the starts of a family that is no mixture."""
+        unused = ["by", "where", "data", *(f"data.{key}" for key in Source.defaults())]
+        return unused if named(self.family).positions("weight") else [*unused, "n_starts"]
 
     def run(self, sample: Sample) -> Findings:
         """Draw the samples, fit each, and compare the estimates with the truth."""

@@ -6,18 +6,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeVar
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from survnets.analyses.findings import Findings
 from survnets.data.codes import refuse_stray_marks
-from survnets.data.formula import named_columns
+from survnets.data.fit_inputs import as_numbers
+from survnets.data.formula import named_columns, parse_formula
 from survnets.data.identifiers import REASONS, patient_numbers
-from survnets.data.intervals import continuing_rows
+from survnets.data.intervals import continuing_rows, joined_patients
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError, listing, noting, unknown, warn
-from survnets.io.columns import distinct_labels, labels, numbers
-from survnets.outcome import Floats, Outcome
+from survnets.io.columns import distinct_labels, labels
+from survnets.outcome import Bools, Floats, Ints, Outcome
 from survnets.report.tables import stacked
 from survnets.study.leakage import audit
 
@@ -33,12 +35,14 @@ class Sample:
         cells: The rows, whose index counts those of the file.
         by: The column of groups.
         within: For one group, the sample of all. Its parts come from there, so groups read alike.
+        groupings: The columns of groups and strata, whose codes are meant to repeat.
     """
 
     source: Source
     cells: pd.DataFrame
     by: str | None = None
     within: "Sample | None" = None
+    groupings: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -48,21 +52,54 @@ class Sample:
         """The outcome."""
         if self.within is not None:
             return self.within.y[self.within.cells.index.get_indexer(self.cells.index)]
-        return self.source.read_patients(self.cells)
+        return self.source.read_patients(self.cells, self.groupings)
 
     @property
     def ids(self) -> pd.Series | None:
         """Each row's patient, if the source has a column of them."""
         return self.source.read_ids(self.cells)
 
+    @cached_property
+    def patients(self) -> pd.Series:
+        """A number for each row's patient: by ``data.id``, or else by intervals that join."""
+        if self.within is not None:
+            return self.within.patients.loc[self.cells.index]
+        numbers: Ints = np.arange(len(self))
+        if self.ids is not None:
+            known = patient_numbers(self.ids)
+            numbers = np.where(known < 0, len(self) + numbers, known)
+        elif self.source.entry is not None and self.source.event in self.cells:
+            numbers = joined_patients(self.y)
+        return pd.Series(numbers, self.cells.index)
+
     @property
     def n_patients(self) -> int:
         """How many people the rows are of."""
-        if self.ids is not None:
-            return int(patient_numbers(self.ids).max() + 1 + self.ids.isna().sum())
-        if self.source.entry is None or self.source.event not in self.cells:
-            return len(self)
-        return len(self) - int(continuing_rows(self.y, None).sum())
+        return int(self.patients.nunique())
+
+    @property
+    def has_repeats(self) -> bool:
+        """Whether the table, in any group, has a patient in several rows."""
+        whole = self.within or self
+        return whole.n_patients < len(whole)
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether these are start-stop rows, of which one goes on where another ends."""
+        return bool(continuing_rows(self.y, self.patients.to_numpy()).any())
+
+    def with_patients(self, table: pd.DataFrame, rows: Sequence[Bools] = ()) -> pd.DataFrame:
+        """Add a column ``patients`` after ``n``, if the two can differ.
+
+        Args:
+            table: A table in which ``n`` counts rows of this sample.
+            rows: For each line of the table, marks the rows that it counts; by default all.
+        """
+        if self.has_repeats:
+            counts = [self.patients[is_counted].nunique() for is_counted in rows]
+            table = table.copy()
+            table.insert(table.columns.get_loc("n") + 1, "patients", counts or self.n_patients)
+        return table
 
     def predictors(
         self,
@@ -118,7 +155,22 @@ class Sample:
 
     def weights(self, name: str | None) -> Floats | None:
         """Read a column of case weights, if one is named."""
-        return None if name is None else numbers(self.as_given(name))
+        if name is None:
+            return None
+        if name in self.source.outcome_roles(self.cells) or name in (self.by, self.source.id):
+            raise SurvnetsError(f"Column '{name}' has another use. Name a column of weights.")
+        return as_numbers(name, self.as_given(name))
+
+    def clusters(self, is_robust: bool) -> pd.Series | None:
+        """The patients over which a robust variance is summed; None if each has one row."""
+        if not is_robust or not self.has_repeats:
+            return None
+        if self.ids is None:
+            raise SurvnetsError(
+                "These are start-stop rows, and a robust variance must know whose they are. Name "
+                "the patients' column as data.id."
+            )
+        return self.patients
 
     def labels(self, name: str) -> pd.Series:
         """Read any column as text, so that ``007`` stays ``007``."""
@@ -180,7 +232,10 @@ class Sample:
         parts: dict[str, dict[str, pd.DataFrame]] = {}
         figures: dict[str, Figure] = {}
         metrics: dict[str, float] = {}
+        group_of: dict[str, str] = {}
         for label, found in groups.items():
+            for name in (*found.figures, *found.metrics):
+                group_of[self._named(name, label)] = label
             for name, table in found.tables.items():
                 parts.setdefault(name, {})[label] = table
             figures |= {self._named(name, label): figure for name, figure in found.figures.items()}
@@ -190,13 +245,15 @@ class Sample:
         if self.by is None:
             tables = {name: table.drop(columns="group") for name, table in tables.items()}
         first = next(iter(groups.values()))
-        return Findings(tables, figures, notes, metrics, first.unprinted, first.private)
+        return Findings(tables, figures, notes, metrics, first.unprinted, first.private, group_of)
 
     @property
     def time_label(self) -> str:
         """The label of a figure's time axis."""
         source = self.source
-        name = source.time_name + ("" if source.unit is None else f" ({source.unit})")
+        name = source.time if isinstance(source.time, str) else "Time"
+        if source.unit is not None:
+            name += f" ({source.unit})"
         if source.start is not None:
             name = f"{source.time_unit} since {source.start}"
         return name if source.landmark is None else f"{name}, from {source.landmark:g} on"
@@ -211,6 +268,12 @@ class Sample:
 
     def _named(self, name: str, label: str) -> str:
         return name if self.by is None else file_name(name, label, self.group.cat.categories)
+
+
+def formula_strata(formula: str | None, columns: Sequence[str]) -> list[str]:
+    """List the columns within the ``strata()`` of a formula."""
+    variables = parse_formula(formula, columns)[0]
+    return [variable.column for variable in variables if variable.function == "strata"]
 
 
 def without_empty_note(table: pd.DataFrame) -> pd.DataFrame:

@@ -32,11 +32,14 @@ class TreeAnalysis(GroupAnalysis, TreeSettings):
     group_p_value: Share = 0.05
 
     needs_independent_rows = False
+    shared_tables = ("nodes", "leaves", "risk_groups", "pruning")
+    shared_figures = ("tree", "leaves", "risk_groups", "pruning")
 
     def run_group(self, sample: Sample) -> Findings:
         """Grow and prune the tree, and join its leaves into risk groups."""
         settings = {name: getattr(self, name) for name in TreeSettings.defaults()}
-        tree = survival_tree(sample.predictors(None), sample.y, groups=sample.ids, **settings)
+        patients = sample.patients if sample.has_repeats else None
+        tree = survival_tree(sample.predictors(None), sample.y, groups=patients, **settings)
         leaves, groups = tree.curves(), tree.risk_groups(self.group_p_value)
         joined = {
             f"Group {number}": kaplan_meier(np.concatenate([leaves[leaf].y for leaf in group]))
@@ -56,6 +59,16 @@ class TreeAnalysis(GroupAnalysis, TreeSettings):
         if len(tree.pruning) > 1:
             figures["pruning"] = pruning_figure(tree.pruning, title)
         tables = _tables(tree, groups, list(joined.values()))
+        leaves_by_line = {
+            "nodes": [[below.number for below in branch.walk()] for branch in tree.branches],
+            "leaves": [[leaf] for group in groups for leaf in group],
+            "risk_groups": groups,
+        }
+        leaf_of_row = np.zeros(len(sample), int)
+        leaf_of_row[tree.used] = tree.leaves
+        for name, lines in leaves_by_line.items():
+            members = [np.isin(leaf_of_row, numbers) for numbers in lines]
+            tables[name] = sample.with_patients(tables[name], members)
         return Findings(tables, figures, _NOTES, {"leaves": len(leaves)}, unprinted=("curves",))
 
 

@@ -21,6 +21,28 @@ def continuing_rows(y: Outcome, patients: Ints | None) -> Bools:
     return _continuing(y["entry"], y, patients)
 
 
+def joined_patients(y: Outcome) -> Ints:
+    """For rows without identifiers, a number that the intervals of one patient share.
+
+    Where several rows end at an interval's start, it continues the row above it if it can.
+    """
+    patients, is_continuing = np.arange(len(y)), continuing_rows(y, None)
+    if not is_continuing.any():
+        return patients
+    earlier = np.full(len(y), -1)
+    follows = np.append(False, (y["entry"][1:] == y["time"][:-1]) & ~y["event"][:-1])
+    earlier[follows] = patients[follows] - 1
+    open_ends: dict[float, list[int]] = {}
+    for row in np.setdiff1d(np.flatnonzero(~y["event"]), earlier):
+        open_ends.setdefault(y["time"][row], []).append(row)
+    for row in np.argsort(y["entry"], kind="stable"):
+        if is_continuing[row] and not follows[row] and open_ends.get(y["entry"][row]):
+            earlier[row] = open_ends[y["entry"][row]].pop()
+        if earlier[row] >= 0:
+            patients[row] = patients[earlier[row]]
+    return patients
+
+
 def refuse_scoring_intervals(y: Outcome, patients: Ints | None) -> None:
     """A score would take each interval for a patient whose features were known from the start."""
     if n_continuing := continuing_rows(y, patients).sum():

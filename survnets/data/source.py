@@ -138,8 +138,11 @@ class Source(OutcomeColumns):
             self._remember_event_labels(kept)
         return _counting_loss(cells, kept, f"do not meet {conditions}")
 
-    def read_patients(self, cells: pd.DataFrame) -> Outcome:
-        """As ``read_outcome``, once nothing in the table says that it means something else."""
+    def read_patients(self, cells: pd.DataFrame, groupings: Iterable[str] = ()) -> Outcome:
+        """As ``read_outcome``, once nothing in the table says that it means something else.
+
+        ``groupings`` are columns whose codes are meant to repeat, such as those of centres.
+        """
         y, roles = self.read_outcome(cells), self.outcome_roles(cells)
         ids = None if self.id is None else _column(cells, self.id)
         for name, part in roles.items():
@@ -153,7 +156,7 @@ class Source(OutcomeColumns):
         if ids is None:
             used = others.drop(columns=[*unused, *self.categorical], errors="ignore")
             reasons = {name: identifiers.kind_of_identifier(used[name]) for name in used}
-            for name in self.features or ():
+            for name in (*(self.features or ()), *groupings):
                 reasons.pop(name, None)
             patients.refuse_unnamed_patients(others, y, reasons, self.keep)
         else:

@@ -66,12 +66,14 @@ def risk_table(table: Axes, axes: Axes, curves: Mapping[str, SurvivalCurve]) -> 
     ticks = axes.get_xticks()
     for row, (curve, colour) in enumerate(zip(curves.values(), cycle(COLOURS))):
         for time, count in zip(ticks, curve.at_risk(ticks), strict=True):
-            table.text(time, row, str(count), ha="center", va="center_baseline", color=colour)
+            table.text(time, row, f"{count:.0f}", ha="center", va="center_baseline", color=colour)
     table.set(xlim=axes.get_xlim(), ylim=(len(curves) - 0.5, -0.5), xticks=[], frame_on=False)
     labels = [label if len(label) <= 22 else f"{label[:21]}…" for label in curves]
     table.set_yticks(range(len(curves)), labels)
     table.tick_params(length=0, pad=16)
-    table.set_title("Number at risk", loc="left", fontsize=9, pad=3)
+    is_weighted = any(curve.weighting.is_weighted for curve in curves.values())
+    title = "Number at risk, weighted" if is_weighted else "Number at risk"
+    table.set_title(title, loc="left", fontsize=9, pad=3)
 
 
 def hazard_figure(
@@ -117,7 +119,8 @@ def draw_steps(
     """Draw a ``column`` of each table over time; among few curves, with a band of ``limits``."""
     lines = []
     for steps, colour in zip(tables, cycle(COLOURS)):
-        time, lower, upper = steps["time"], steps[limits[0]], steps[limits[1]]
+        # A curve that falls to 0 has no limits there, yet its last step needs a right end.
+        time, (lower, upper) = steps["time"], (steps[name].ffill(limit=1) for name in limits)
         if len(tables) <= _MOST_BANDS:
             axes.fill_between(time, lower, upper, step="post", color=colour, alpha=0.13, lw=0)
         lines += axes.step(time, steps[column], where="post", color=colour, linewidth=1.4)

@@ -8,13 +8,14 @@ from typing import Any
 from survnets.analyses.base import Analysis
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
+from survnets.analyses.sharing import shareable
 from survnets.config import as_config
 from survnets.data.source import Source
 from survnets.data.table import describe_rows_left_out
 from survnets.errors import SurvnetsError
 from survnets.runs.listener import Listener
 from survnets.runs.output import make_folder, unused_folder, write_config
-from survnets.tracking.tracker import Tracking, tracked
+from survnets.tracking.tracker import Tracker, Tracking, tracked
 
 
 def analyze(
@@ -33,7 +34,8 @@ def analyze(
     folder, digest = unused_folder(output), hashlib.sha256()
     samples = {name: analysis.sample(source) for name, analysis in analyses.items()}
     config = {**config, "analysis": as_config(analyses)}
-    is_alone, found, files, failures = len(analyses) == 1, dict[str, Findings](), {}, []
+    is_alone, found, failures = len(analyses) == 1, dict[str, Findings](), []
+    folders = {name: folder if is_alone else folder / name for name in analyses}
     for name, analysis in analyses.items():
         listener.say(f"{name}{_about(analysis, samples[name])}")
         digest.update(samples[name].cells.to_csv().encode())
@@ -44,19 +46,29 @@ def analyze(
             continue
         if not found:
             write_config(config, make_folder(folder))
-        found[name], files[name] = findings, findings.write(folder if is_alone else folder / name)
+        found[name] = findings
+        findings.write(folders[name])
         listener.findings(findings)
     if found:
         listener.say(f"Results  {folder}")
         with tracked(tracking, f"analyze {source.name}", config, digest.hexdigest()) as tracker:
             for name, findings in found.items():
-                child = tracker.start(name, tracker.root, {"kind": "analysis"})
-                metrics = [(key, float(value), 0) for key, value in findings.metrics.items()]
-                tracker.log(child, config["analysis"][name], metrics)
-                tracker.attach(child, files[name])
+                if tracker.client:
+                    shared = shareable(findings, analyses[name], samples[name])
+                    _track(tracker, name, config["analysis"][name], shared, folders[name])
     if failures:
         raise SurvnetsError("\n".join(failures))
     return found
+
+
+def _track(
+    tracker: Tracker, name: str, settings: Mapping[str, Any], shared: Findings, folder: Path
+) -> None:
+    run = tracker.start(name, tracker.root, {"kind": "analysis"})
+    tracker.log(run, settings, [(key, float(value), 0) for key, value in shared.metrics.items()])
+    for title, table in shared.tables.items():
+        tracker.attach_table(run, f"{title}.csv", table)
+    tracker.attach_figures(run, [folder / "figures" / f"{title}.png" for title in shared.figures])
 
 
 def _about(analysis: Analysis, sample: Sample) -> str:

@@ -5,33 +5,52 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from survnets.study.plan import BASELINE, Study
 from survnets.study.results import Comparison
 from survnets.study.scoring import metric_keys
 from survnets.study.units import ALL_ROWS, UnitResult
+from survnets.tracking.redaction import has_few_patients, small_parts, without_small_parts
 from survnets.tracking.tracker import Measurement, Tracker
 
-# Never predictions.csv or models/, which hold patients' rows or what was learnt from them.
-_ARTIFACTS = (
-    "config.yaml",
-    "metrics.csv",
-    "summary.csv",
-    "trials.csv",
-    "weights.csv",
-    "report.html",
-    "figures",
-    "tables",
+# All that may be attached. No table here has a row for each patient or each event time.
+_TABLES = ("metrics", "summary", "trials", "weights")
+_REPORT_TABLES = (
+    "scores",
+    "scores_beside_baseline",
+    "differences",
+    "differences_from_baseline",
+    "over_time",
+    "calibration",
+    "calibration_curves",
+    "d_calibration",
+    "net_benefit",
+    "risk_groups",
+    "importance",
+    "partial_dependence",
+    "mean_curves",
+    "subgroups",
+    "centres",
+    "chosen_settings",
+    "settings",
+    "tripod_ai",
 )
 _HEADLINE = ("harrell_c", "ibs")
 
 
 class StudyLog:
-    """Starts a run for each of the ``models``, which are given as their configs."""
+    """Starts a run for each of the ``models``, which are given as their configs.
+
+    Nothing is logged of a fold or a subgroup of few patients, and no score if few were tested.
+    """
 
     def __init__(self, tracker: Tracker, models: Mapping[str, Any], study: Study) -> None:
         self.tracker, self.folds = tracker, [split.name for split in study.splits]
+        self.small = small_parts(study)
+        tested = np.concatenate([split.test for split in study.splits])
+        self.is_withheld = has_few_patients(study.cohort, tested)
         if study.baseline is not None:
             models = {**models, BASELINE: {"column": study.baseline.columns[0]}}
         self.runs = {name: tracker.start(name, tracker.root, {"kind": "model"}) for name in models}
@@ -40,6 +59,8 @@ class StudyLog:
 
     def unit(self, result: UnitResult) -> None:
         """A fold's scores, with the fold as the step, and its learning curves."""
+        if self.is_withheld or result.fold in self.small["fold"]:
+            return
         measurements: list[Measurement] = []
         if result.scores is not None:
             metrics, step = result.scores.metrics, self.folds.index(result.fold)
@@ -58,15 +79,31 @@ class StudyLog:
         """Log the mean scores and the trials, attach the folder's files, and end the runs."""
         summary, trials = comparison.summary(), comparison.trials
         for name, run in self.runs.items():
-            if name in summary.index:
+            if name in summary.index and not self.is_withheld:
                 self.tracker.log(
                     run, metrics=[(key, mean, 0) for key, mean in summary.loc[name].items()]
                 )
                 headline = [(f"{key}.{name}", summary.loc[name, key], 0) for key in _HEADLINE]
                 self.tracker.log(self.tracker.root, metrics=headline)
-            self._trials(name, trials[trials["model"] == name])
+            if not self.is_withheld:
+                self._trials(name, trials[trials["model"] == name])
             self.tracker.end(run, "FAILED" if name in comparison.failures else "FINISHED")
-        self.tracker.attach(self.tracker.root, [folder / name for name in _ARTIFACTS])
+        if self.tracker.client and not self.is_withheld:
+            self._attach(folder)
+
+    def _attach(self, folder: Path) -> None:
+        tracker, root = self.tracker, self.tracker.root
+        for name in (*_TABLES, *(f"tables/{name}" for name in _REPORT_TABLES)):
+            if (path := folder / f"{name}.csv").exists():
+                table = pd.read_csv(path, dtype=str, keep_default_na=False)
+                # An error's message may quote a path or a cell.
+                table = without_small_parts(table, self.small).drop(
+                    columns="error", errors="ignore"
+                )
+                tracker.attach_table(root, f"{name}.csv", table)
+        if (report := folder / "report.html").exists():
+            tracker.attach_text(root, report.name, report.read_text(encoding="utf-8"))
+        tracker.attach_figures(root, sorted(folder.glob("figures/*.png")))
 
     def _trials(self, name: str, trials: pd.DataFrame) -> None:
         """A setting's inner score is the mean over the fits that tried it."""

@@ -8,12 +8,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from math import isfinite
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
+
+import pandas as pd
+import yaml
 
 from survnets.config import flatten
 from survnets.errors import warn
+from survnets.io.writing import write_csv
 from survnets.settings import Settings
 from survnets.study.software import versions
+from survnets.tracking.redaction import text_without_paths, without_paths
 from survnets.tracking.store import open_experiment, tracking_uri
 
 Measurement = tuple[str, float, int]  # key, value, step
@@ -35,9 +41,13 @@ class Tracking(Settings):
 
 
 class Tracker:
-    """The runs of one command, under its ``root``. Once tracking is off, calls do nothing."""
+    """The runs of one command, under its ``root``. Once tracking is off, calls do nothing.
 
-    def __init__(self, settings: Tracking) -> None:
+    No absolute path in a parameter or in the command's ``config`` reaches the store.
+    """
+
+    def __init__(self, settings: Tracking, config: Mapping[str, Any]) -> None:
+        self.config = config
         self.client: Any = None
         self.root, self.began = "", int(time.time() * 1000)
         self.open_runs: list[str] = []
@@ -78,21 +88,33 @@ class Tracker:
         from mlflow.entities import Metric, Param
 
         now = int(time.time() * 1000)
-        texts = {
-            _key(key): str(value)[:_LONGEST_VALUE] for key, value in flatten(params or {}).items()
-        }
+        flat = flatten(without_paths(params or {}))
+        texts = {_key(key): str(value)[:_LONGEST_VALUE] for key, value in flat.items()}
         values = [
             Metric(_key(key), value, now, step) for key, value, step in metrics if isfinite(value)
         ]
         with self._guarded():
             self.client.log_batch(run, values, [Param(*item) for item in texts.items()])
 
-    def attach(self, run: str, paths: Iterable[Path]) -> None:
-        """Add files and folders to a run. None of them may hold a patient's row."""
+    def attach_text(self, run: str, name: str, text: str) -> None:
+        """Add a file with this text to a run. It may hold no patient's row."""
+        if self.client:
+            with self._guarded():
+                self.client.log_text(run, text_without_paths(text, self.config), name)
+
+    def attach_table(self, run: str, name: str, table: pd.DataFrame) -> None:
+        """Add a table as a CSV file, if it has any rows."""
+        if self.client and len(table):
+            with self._guarded(), TemporaryDirectory() as folder:
+                write_csv(table, path := Path(folder, "table.csv"))
+                self.attach_text(run, name, path.read_text(encoding="utf-8"))
+
+    def attach_figures(self, run: str, paths: Iterable[Path]) -> None:
+        """Add PNG files. An SVG of a step curve would list every event's time in its path."""
         for path in paths:
-            if self.client and path.exists():
+            if self.client:
                 with self._guarded():
-                    self.client.log_artifact(run, str(path))
+                    self.client.log_artifact(run, str(path), "figures")
 
     def end(self, run: str, status: str = "FINISHED") -> None:
         if self.client:
@@ -126,7 +148,7 @@ def tracked(
     folder_id: str | None = None,
 ) -> Iterator[Tracker]:
     """A root run with the config and versions. However the block ends, all runs are closed."""
-    tracker = Tracker(settings)
+    tracker = Tracker(settings, config)
     if folder_id is not None:
         tracker.end_abandoned(folder_id)
         tracker.shared_tags["folder_id"] = folder_id
@@ -137,6 +159,8 @@ def tracked(
         tracker.log(
             tracker.root, {key: value for key, value in config.items() if key not in _CHILDREN}
         )
+        text = yaml.safe_dump(without_paths(config), sort_keys=False, allow_unicode=True)
+        tracker.attach_text(tracker.root, "config.yaml", text)
         yield tracker
         status = "FINISHED"
     except Exception:

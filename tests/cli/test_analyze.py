@@ -11,7 +11,7 @@ from survnets import SurvnetsError
 from survnets.cli import analyze
 from survnets.cli.main import main
 from survnets.shipped import choices
-from tests.support import HARD_INPUTS, data_path, reference
+from tests.support import FIXTURES, HARD_INPUTS, data_path, reference
 
 PLAIN = f"data.path={HARD_INPUTS / 'plain.csv'}"
 VETERAN = f"data.path={data_path('veteran.csv')}"
@@ -46,6 +46,59 @@ def test_what_is_typed_outranks_an_experiment():
     assert (analyses["km"].where, analyses["tam"].where) == ("age > 60", "arm == Tam and age > 60")
 
 
+def test_filters_add_up():
+    analyses = configured("where=age > 60", "analysis.where=tsize < 30")[1]
+    assert analyses["km"].where == "age > 60 and tsize < 30"
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ("analysis=[km,cure] analysis.weights=w", "cannot be used by cure"),
+        ("analysis=[cox,tree,incidence] analysis.weights=w", "cannot be used by tree, incidence"),
+        ("analysis=tree analysis.weights=w", "weights"),
+        ("analysis=recovery by=arm", "by would have no effect on recovery"),
+        ("analysis=recovery data.path=a.csv", "data.path would have no effect"),
+        ("analysis=[km,recovery] analysis.recovery.where=a>1", "no effect on recovery"),
+        ("analysis=recovery analysis.family=weibull analysis.n_starts=3", "n_starts would have no"),
+        ("analysis=doubling_time data.event=dead", "data.event would have no effect"),
+        ("analysis=doubling_time analysis.interval=t analysis.first_date=d", "first_date would"),
+        ("analysis=markov analysis.state=s analysis.initial=well", "initial would have no"),
+        ("analysis=markov analysis.events={a:b} analysis.exact_states=a", "exact_states would"),
+        ("by=arm analysis.km.by=sex", "by would have no effect beside analysis.km.by"),
+        ("by=arm analysis.by=sex", "by would have no effect beside analysis.by"),
+    ],
+)
+def test_a_key_that_would_be_dropped_is_refused(typed, message):
+    with pytest.raises(SystemExit, match=message):
+        configured(*typed.split())
+
+
+def test_a_key_that_some_analysis_takes_is_accepted():
+    typed = ["analysis.weights=w", "by=arm", "analysis.cox.by=sex", "analysis.horizon=5"]
+    km, cox, _, _ = configured("analysis=[km,cox,aft,recovery]", *typed)[1].values()
+    assert (km.weights, km.by, cox.weights, cox.by) == ("w", "arm", "w", "sex")
+
+
+@pytest.mark.parametrize("key", ["entry=start", "landmark=3", "upper=until"])
+def test_no_analysis_passes_over_who_is_at_risk(key):
+    source, analyses = configured("analysis=[km,doubling_time]", f"data.{key}")
+    with pytest.raises(SurvnetsError, match=f"cannot use data.{key.split('=')[0]}"):
+        analyses["doubling_time"].sample(source)
+
+
+def test_weights_reach_every_chosen_analysis(survnets):
+    table = f"data.path={FIXTURES / 'real-files' / 'weights.csv'}"
+    typed = ["analysis.weights=weight", "analysis.times=24", "analysis.families=weibull"]
+    survnets("analyze", "analysis=[km,aft]", table, *typed, "analysis.formula=age", *QUIET)
+    expected = reference("weights")["sampled"]["values"]
+    quoted = pd.read_csv("run/km/survival.csv").iloc[0]
+    assert quoted["survival"] == pytest.approx(0.54685, abs=1e-6)
+    assert quoted["se"] == pytest.approx(expected["se"][1])
+    slope = pd.read_csv("run/aft/best_model.csv", index_col="term")["se"]["age"]
+    assert slope == pytest.approx(expected["weibull_slope_se"], 1e-5)
+
+
 def test_km_prints_writes_and_logs(survnets, mlflow_runs):
     printed = survnets("analyze", PLAIN, "by=treated", "output=run")
     assert "16.74" in printed
@@ -56,7 +109,7 @@ def test_km_prints_writes_and_logs(survnets, mlflow_runs):
     assert run.data.params["by"] == "treated"
     assert run.data.metrics["logrank_p_value"] == pytest.approx(saved["tests"][0]["p_value"])
     attached = {path.name for path in Path("mlruns").rglob("*")}
-    assert {"survival.png", "survival.svg", "curves.csv", "results.json"} <= attached
+    assert {"survival.png", "tests.csv", "medians.csv", "config.yaml"} <= attached
 
 
 def test_incidence_prints_writes_and_logs(survnets, mlflow_runs):
@@ -72,13 +125,13 @@ def test_incidence_prints_writes_and_logs(survnets, mlflow_runs):
     deaths = expected["by_group"]["male"]["cif"][1][2]
     assert run.data.metrics["incidence_death_at_120_male"] == pytest.approx(deaths)
     attached = {path.name for path in Path("mlruns").rglob("*")}
-    assert {"incidence.svg", "fine_gray_death.png", "gray_tests.csv"} <= attached
+    assert {"incidence.png", "fine_gray_death.png", "gray_tests.csv"} <= attached
 
 
 @pytest.mark.parametrize("name", sorted({*choices("analysis", "analyze")} - {"incidence"}))
 def test_every_other_analysis_refuses_competing_causes(name):
     table = [f"data.path={data_path('pbc.csv')}", "data.event=status", "data.causes=[2,1]"]
-    source, analyses = configured(f"analysis={name}", *table)
+    source, analyses = configured(f"analysis=[incidence,{name}]", *table)
     with pytest.raises(SurvnetsError, match=r"data\.causes=null, and list all causes"):
         analyses[name].sample(source)
 
