@@ -65,6 +65,7 @@ def tables():
             death=(cause == 2) | ((cause == 1) & (X.index % 2 == 0)),
             death_time=time + 9 * (cause == 1),
         ),
+        "case_cohort.csv": pd.read_csv(FIXTURES / "real-files" / "weights.csv"),
         "changes.csv": visits,
         "visits.csv": visits,
         "scans.csv": pd.DataFrame(scans).assign(second_major=11 + time / 9, second_minor=9),

@@ -84,8 +84,8 @@ def as_features(X: Any, labelled: Collection[str] = ()) -> pd.DataFrame:
         if name in labelled or not first.str.match(r"\W{0,3}\d").any():
             continue
         grid = frame_grid(column.reset_index(drop=True).to_frame())
-        cells = pd.Series(_with_numbers(grid, MISSING, None, Reading())[name], name=name)
-        if not is_categorical(numeric := typed(cells)):
+        cells = _with_numbers(grid, MISSING, None, Reading())[name]
+        if not is_categorical(numeric := typed(pd.Series(cells, name=name))):
             read[name] = numeric.to_numpy()
     return X.assign(**read) if read else X
 
