@@ -79,7 +79,7 @@ def describe_grid(grid: TimeGrid) -> str:
 def describe_design(study: "Study") -> str:
     """Name the kind of validation, as in ``5-fold cross-validation``."""
     if study.is_external:
-        return "external validation"
+        return "apparent performance" if study.is_apparent else "external validation"
     if isinstance(scheme := study.scheme, KFold):
         repeats = f", repeated {scheme.repeats} times" if scheme.repeats > 1 else ""
         return f"{scheme.folds}-fold cross-validation{repeats}"

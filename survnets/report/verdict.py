@@ -9,6 +9,10 @@ from survnets.report.tables import in_words
 from survnets.study.results import Comparison
 
 _NO_FEATURES = "Kaplan-Meier, which uses no features"
+_APPARENT = (
+    "These scores are apparent: the models were trained on these very patients. That flatters "
+    "them, so there is no verdict."
+)
 
 
 def cox_of(comparison: Comparison) -> str | None:
@@ -26,6 +30,12 @@ def describe_verdict(comparison: Comparison) -> str:
         comparison: What ``compare`` or ``evaluate`` gave. The model is its ``recommended()``.
     """
     best, study, faults = comparison.recommended(), comparison.study, comparison.marks
+    if study.is_apparent:
+        return _APPARENT
+    judged = f"This judges {study.chosen}, which was chosen before these patients were seen"
+    if study.chosen is not None and (best in faults or best not in comparison.contenders):
+        fault = "could not be scored" if best is None else faults.get(best, "uses no features")
+        return f"{judged}. It {fault}."
     if best is None:
         return "No model was scored, so none can be recommended."
     if best in faults:
@@ -34,7 +44,7 @@ def describe_verdict(comparison: Comparison) -> str:
         if comparison.contenders:
             return f"No model with features can be recommended. Use {best}, which has none."
         return "Only Kaplan-Meier was scored, which gives everyone the same curve."
-    advice = f"On these patients, use {best}" if study.is_external else f"Use {best}"
+    advice = f"Use {best}" if study.chosen is None else f"{judged}. Here it can be used"
     scores = comparison.intervals()
     if (causes := scores["cause"][scores["model"] == best]).notna().all():
         advice += f" for cause {causes.iloc[0]}, the one that it predicts"
@@ -53,7 +63,7 @@ def describe_verdict(comparison: Comparison) -> str:
 def describe_evidence(comparison: Comparison) -> list[str]:
     """Give the differences on which the verdict rests, in a sentence or two."""
     best, parts, sentences = comparison.recommended(), [], []
-    if best is None or best not in comparison.contenders:
+    if best is None or best not in comparison.contenders or comparison.study.is_apparent:
         return []
     rivals = {
         "Cox": cox_of(comparison),
@@ -72,7 +82,7 @@ def describe_evidence(comparison: Comparison) -> list[str]:
             f"{'; '.join(parts)}."
         )
     sound = _sound(comparison)
-    if best in sound and (ahead := sound[: sound.index(best)]):
+    if comparison.study.chosen is None and best in sound and (ahead := sound[: sound.index(best)]):
         sentences.append(
             f"The error of {listing(ahead)} is lower, but not detectably. The blend is then "
             "preferred, since the lowest of several errors is partly luck."
@@ -111,6 +121,8 @@ def _against_cox(comparison: Comparison, best: str) -> str:
         return f"{standing}, which is a fair choice too."
     if not gaps:
         return "No other model with features was scored."
+    if winners and comparison.study.chosen is not None:
+        return f"On these patients it is beaten by {listing(winners)}."
     # A model of one cause has no mean over the causes, and so may win there and not be chosen.
     if winners:
         return f"For the one cause that it predicts, {listing(winners)} beats Cox."

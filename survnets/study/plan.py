@@ -33,6 +33,8 @@ class Study:
         scheme: What made the splits; None if the folds were given, or nothing is fitted.
         baseline: The one column of the model of that name, an existing score.
         by: The name of the column that gives the scoring's subgroups.
+        chosen: The model that a validation judges, which was fixed before it saw these rows.
+        is_apparent: Whether the models are scored on the rows that they were fitted on.
     """
 
     models: Mapping[str, Model]
@@ -42,6 +44,8 @@ class Study:
     scheme: Scheme | None = None
     baseline: pd.DataFrame | None = None
     by: str | None = None
+    chosen: str | None = None
+    is_apparent: bool = False
 
     @classmethod
     def plan(

@@ -241,7 +241,10 @@ class Comparison:
 
         Kaplan-Meier comes after the unmarked models with features, and before the marked. A
         baseline is never chosen. ``among`` narrows the choice, as to the models that were saved.
+        A validation chooses nothing: it gives the model that was fixed before, unless that failed.
         """
+        if (chosen := self.study.chosen) is not None and (among is None or chosen in among):
+            return chosen if chosen in self._summary.index else None
         marks, contenders = self.marks, self.contenders
         names = [name for name in self.ranking() if among is None or name in among]
         names = [name for name in names if name != self.study.baseline_name]

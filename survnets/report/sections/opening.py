@@ -32,8 +32,9 @@ def blocks(subject: Subject) -> Blocks:
     yield Points([*describe_evidence(comparison), *performance, *_caveats(subject)])
 
     yield Data("scores", intervals := subject.intervals)
+    seen = "was trained on" if comparison.study.is_apparent else "had not seen"
     caption = (
-        "Scores on patients that the model had not seen, with 95% intervals. The integrated Brier "
+        f"Scores on patients that the model {seen}, with 95% intervals. The integrated Brier "
         "score (IBS) is the error of the predicted probabilities: lower is better. C is the chance "
         "of ranking two patients rightly: 0.5 is a coin toss."
     )
