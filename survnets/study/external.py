@@ -11,12 +11,12 @@ from survnets.data.cohort import Cohort
 from survnets.data.features import check_cohort
 from survnets.data.folds import Split
 from survnets.data.schema import suggests_other_unit
-from survnets.errors import SurvnetsError, warn
+from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.metrics import TimeGrid
 from survnets.metrics.grid import opening_of
 from survnets.models.base import Model
 from survnets.outcome import SCORED_FIELDS, Outcome, as_outcome, causes_of, has
-from survnets.study.plan import Study, require_named
+from survnets.study.plan import BASELINE, Study, require_named
 from survnets.study.results import Comparison
 from survnets.study.scoring import Scoring
 from survnets.study.units import Unit, UnitResult
@@ -28,6 +28,7 @@ def evaluate(
     y: Outcome,
     groups: Any = None,
     *,
+    chosen: str | None = None,
     grid: TimeGrid | None = None,
     times: Sequence[float] | None = None,
     keep: Collection[str] = (),
@@ -35,6 +36,7 @@ def evaluate(
     baseline: Any = None,
     by: Any = None,
     explain: bool = False,
+    is_apparent: bool = False,
     random_state: int = 0,
 ) -> Comparison:
     """Score fitted models on other rows, as the one fold ``external``.
@@ -42,14 +44,22 @@ def evaluate(
     Args:
         models: The fitted models by name.
         X, y, groups: The features, the outcome and each row's patient.
-        grid: The times to score at, such as a comparison's, as far as these rows are followed; by
-            default their own.
+        chosen: The model that the verdict judges, such as a comparison's ``recommended()``; by
+            default the first that uses features. The scores on these rows never choose it.
+        grid: The times to score at, such as a comparison's, less any at which these rows are not
+            followed; by default their own.
         keep: Columns to take as they are, although they hold a new label or another unit.
         baseline: As in ``compare``. Unless a fitted model is given under the name ``baseline``, its
             curves are fitted on these very rows, which favours it a little.
+        is_apparent: Whether the models were fitted on these rows. The fold is then called
+            ``apparent``, and there is no verdict.
         times, causes, by, explain, random_state: As in ``compare``.
     """
     require_named(models)
+    if chosen is None:
+        chosen = min(models, key=lambda name: (name == BASELINE, not models[name].uses_features))
+    elif chosen not in models:
+        raise unknown("model", chosen, models)
     n_causes = max(getattr(model, "n_causes_", 1) for model in models.values())
     names = causes or [str(number) for number in range(1, n_causes + 1) if n_causes > 1]
     _require_same_causes(as_outcome(y, "evaluate", SCORED_FIELDS), n_causes, names)
@@ -60,8 +70,10 @@ def evaluate(
     check_cohort(cohort, keep, has_groups=groups is not None)
     grid = _reachable(grid, cohort.y, times)
     scoring = Scoring(grid, n_tested=len(cohort), explain=explain, seed=random_state)
-    split = Split("external", train=np.arange(0), test=np.arange(len(cohort)))
-    study = Study(models, cohort, [split], scoring).with_columns(baseline, by)
+    fold = "apparent" if is_apparent else "external"
+    split = Split(fold, train=np.arange(0), test=np.arange(len(cohort)))
+    study = Study(models, cohort, [split], scoring, chosen=chosen, is_apparent=is_apparent)
+    study = study.with_columns(baseline, by)
     units = study.units(refit=())
     for unit in units:
         if unit.name in models and unit.model.uses_features:
@@ -77,8 +89,8 @@ def evaluate(
 
 
 def _reachable(grid: TimeGrid | None, y: Outcome, times: Sequence[float] | None) -> TimeGrid:
-    """The given grid if these rows can be scored on it, and otherwise their own."""
-    here, end = TimeGrid.of(y, quoted=times), y["time"].max()
+    """The given grid, less the times at which these rows are not followed; or else their own."""
+    here = TimeGrid.of(y, quoted=times)
     if grid is None:
         return here
     if suggests_other_unit(here.horizon, grid.horizon):
@@ -86,18 +98,30 @@ def _reachable(grid: TimeGrid | None, y: Outcome, times: Sequence[float] | None)
             f"Follow-up here reaches about {here.horizon:.3g}, and in training {grid.horizon:.3g}. "
             "Check that both tables count time in the same unit."
         )
-    if grid.horizon >= end:
-        warn(
-            f"These rows are not followed to the horizon of {grid.horizon:g}, so they are scored "
-            f"up to {here.horizon:g}. Compare the scores with those from training with care."
+    opening, end = opening_of(y), y["time"].max()
+    followed = [float(time) for time in grid.times if opening < time < end]
+    if len(followed) < 2:
+        raise SurvnetsError(
+            f"The models are scored from {grid.start:g} to {grid.horizon:g}, and these rows are "
+            f"followed from {max(opening, 0):g} to {end:g}. Give their times in the unit of "
+            "training, and from the same origin."
         )
-        return here
-    if times is not None or max(grid.quoted) >= end:
-        grid = replace(grid, quoted=here.quoted)
-    if min(grid.start, *grid.quoted) <= opening_of(y):
-        warn(f"Too few here have entered by {grid.start:g}, so scoring starts at {here.start:g}.")
-        return here
-    return grid
+    start, horizon = followed[0], followed[-1]
+    if horizon < grid.horizon:
+        warn(
+            f"These rows are not followed to the horizon of {grid.horizon:g}, so the times after "
+            f"{horizon:g} are cut off. C and IBS then cover less than those from training."
+        )
+    if start > grid.start:
+        warn(f"Too few here have entered by {grid.start:g}, so scoring starts at {start:g}.")
+    if times is not None:
+        return replace(grid, start=start, horizon=horizon, quoted=here.quoted)
+
+    quoted = tuple(time for time in grid.quoted if opening < time < end)
+    if lost := [f"{time:g}" for time in grid.quoted if time not in quoted]:
+        instead = "" if quoted else f" They are given at {horizon:g}, the last time that is scored."
+        warn(f"Nobody here is followed at {listing(lost)}, so no scores are given there.{instead}")
+    return replace(grid, start=start, horizon=horizon, quoted=quoted or (horizon,))
 
 
 def _scored(unit: Unit, study: Study, is_fitted: bool) -> UnitResult:
