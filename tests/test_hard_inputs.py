@@ -88,8 +88,9 @@ def test_every_model_serves_other_tables(name, tmp_path):
 
     X = hard_input("plain")[0].head(5)
     curves = model.predict_curves(X)
-    late = prediction_table(curves, comparison.grid, [12, 40], model.follow_up_)
-    assert late["survival_40"].between(0, late["survival_12"]).all()
+    late = prediction_table(curves, comparison.grid, [12, 40], model)
+    assert (curves.survival([40])[:, 0] <= late["survival_12"]).all()
+    assert late["survival_40"].notna().eq(model.extrapolates).all()
     assert late["beyond_follow_up"].eq("40").all()
 
     if model.can_be_saved:

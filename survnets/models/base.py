@@ -206,6 +206,11 @@ class Model(Settings, ABC):
         return True
 
     @property
+    def extrapolates(self) -> bool:
+        """Whether the fitted curves go on after ``follow_up_``, and do not merely stay level."""
+        return False
+
+    @property
     def suits_a_blend(self) -> bool:
         """Whether a blend should take this model in place of its own default of the same name."""
         return True

@@ -97,6 +97,10 @@ class Blend(Model, saved_as="blend"):
     def can_be_saved(self) -> bool:
         return all(member.can_be_saved for member in self.parts.values())
 
+    @property
+    def extrapolates(self) -> bool:
+        return all(member.extrapolates for member in self.parts.values())
+
     def check(self) -> Self:
         super().check()
         if not self.parts:

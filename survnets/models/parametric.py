@@ -55,6 +55,10 @@ class Parametric(EncodedModel, saved_as="parametric"):
         """On the scale of each parameter's link, for one unit of each column as it was given."""
         return pd.Series(self.predictors_.coef, self.predictors_.names)
 
+    @property
+    def extrapolates(self) -> bool:
+        return True
+
     def check(self) -> Self:
         named(super().check().family)
         return self

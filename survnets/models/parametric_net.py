@@ -25,6 +25,10 @@ class ParametricNet(NeuralModel, saved_as="parametric_net"):
 
     outcome_fields = OUTCOME_FIELDS
 
+    @property
+    def extrapolates(self) -> bool:
+        return True
+
     def check(self) -> Self:
         named(super().check().family)
         return self

@@ -60,6 +60,10 @@ class Search(Model, saved_as="search"):
     def can_be_saved(self) -> bool:
         return self.model.can_be_saved
 
+    @property
+    def extrapolates(self) -> bool:
+        return self.model.extrapolates
+
     def shipped_space(self) -> Space:
         """The model's own space for this strategy, less the settings that it was given."""
         model = self.model

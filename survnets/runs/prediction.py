@@ -47,22 +47,26 @@ def predict_with_run(run: RunFolder, settings: PredictSettings, listener: Listen
     for name, model in models.items():
         curves = model.unchecked_curves(X)  # the rows were checked as they were read
         curves = curves if since is None else curves.given(since)
-        table = prediction_table(curves, run.grid, times, model.follow_up_, run.table.causes)
+        table = prediction_table(curves, run.grid, times, model, run.table.causes)
         tables.append(pd.DataFrame({"model": name, "row": table.index + 1}).join(table))
         if name in run.marks:
             warn(f"On held-out rows, {name} {run.marks[name]}. Do not rely on it.")
-        _tell_of_late_times(model, times)
+        _tell_of_late_times(name, model, times)
     predictions = as_in_file(pd.concat(tables, ignore_index=True), X.index, source.read_ids(cells))
     if folder is not None:
         write_csv(predictions, make_folder(folder) / "predictions.csv")
     return predictions
 
 
-def _tell_of_late_times(model: Model, times: Sequence[float]) -> None:
+def _tell_of_late_times(name: str, model: Model, times: Sequence[float]) -> None:
     if late := [f"{time:g}" for time in times if time > model.follow_up_]:
+        if model.extrapolates:
+            consequence = f"There {name} extrapolates, as beyond_follow_up marks."
+        else:
+            consequence = f"It is left empty for {name}; only parametric models extrapolate."
         warn(
             f"Nobody in training was followed beyond {model.follow_up_:g}, so the data do not "
-            f"support survival at {listing(late)}. Those times are marked in beyond_follow_up."
+            f"support survival at {listing(late)}. {consequence}"
         )
 
 

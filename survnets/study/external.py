@@ -69,6 +69,8 @@ def evaluate(
 
     check_cohort(cohort, keep, has_groups=groups is not None)
     grid = _reachable(grid, cohort.y, times)
+    if times is not None:
+        _require_curves_at(max(grid.quoted), models)
     scoring = Scoring(grid, n_tested=len(cohort), explain=explain, seed=random_state)
     fold = "apparent" if is_apparent else "external"
     split = Split(fold, train=np.arange(0), test=np.arange(len(cohort)))
@@ -122,6 +124,15 @@ def _reachable(grid: TimeGrid | None, y: Outcome, times: Sequence[float] | None)
         instead = "" if quoted else f" They are given at {horizon:g}, the last time that is scored."
         warn(f"Nobody here is followed at {listing(lost)}, so no scores are given there.{instead}")
     return replace(grid, start=start, horizon=horizon, quoted=quoted or (horizon,))
+
+
+def _require_curves_at(time: float, models: Mapping[str, Model]) -> None:
+    for name, model in models.items():
+        if time > getattr(model, "follow_up_", np.inf) and not model.extrapolates:
+            raise SurvnetsError(
+                f"Nobody in training was followed beyond {model.follow_up_:g}, so {name} predicts "
+                f"nothing at {time:g}. Choose earlier times."
+            )
 
 
 def _scored(unit: Unit, study: Study, is_fitted: bool) -> UnitResult:

@@ -92,7 +92,7 @@ class Scoring:
             )
             for cause in curves.causes
         ]
-        predicted = prediction_table(curves, grid, grid.quoted, model.follow_up_, test.causes)
+        predicted = prediction_table(curves, grid, grid.quoted, model, test.causes)
         predictions = outcome_table(test).join(predicted)
         predictions.insert(0, "row", rows + 1)
         influences = forecasts = None
