@@ -23,6 +23,7 @@ from survnets.cli import terminal
 from survnets.cli.job import Job
 from survnets.cli.multirun import check_sweep_size, note_overrides, summarise_jobs
 from survnets.cli.overrides import Translator, key_of
+from survnets.cli.streams import escape_unprintable
 from survnets.errors import SurvnetsError
 from survnets.runs.output import unused_folder
 from survnets.shipped import CONFIGS
@@ -86,6 +87,7 @@ def _run_job(command: str, job: Job) -> None:
 
 
 def _run_sweep_job(command: str, composed: DictConfig) -> None:
+    escape_unprintable()  # a launcher may run the job in another process
     config, state = _as_dict(composed), HydraConfig.get()
     config["output"] = str(Path(config["output"], str(state.job.num)))
     given: Any = OmegaConf.to_container(state.overrides.task)

@@ -7,12 +7,14 @@ from importlib.metadata import version
 from types import FrameType
 
 from survnets.cli.help import COMMANDS, command_help, general_help
+from survnets.cli.streams import escape_unprintable
 from survnets.errors import SurvnetsError, unknown
 
 _HELP = {"-h", "--help"}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    escape_unprintable()
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
         _dispatch(*(sys.argv[1:] if arguments is None else arguments))

@@ -9,9 +9,9 @@ one half. Without a comparable pair, the index is NaN.
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
+from survnets.compiling import compiled
 from survnets.curves import Curves
 from survnets.metrics.censoring import Censoring, cases_of, checked_risk, curves_of, scored_outcome
 from survnets.outcome import Bools, Floats, Ints, Outcome, has
@@ -172,7 +172,7 @@ def ranks_among(levels: Floats, risk: Floats) -> Ints:
     return 2 * below + (levels.take(below, mode="clip") == risk)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def weigh_earlier(early: TimedRows, early_ranks: Ints, late: TimedRows, late_ranks: Ints) -> Floats:
     """For each late row, the weight of its pairs with earlier ones that outrank it, and with all.
 

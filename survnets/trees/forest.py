@@ -8,8 +8,8 @@ from math import ceil
 from typing import Self, TypeVar
 
 import numpy as np
-from numba import njit
 
+from survnets.compiling import compiled
 from survnets.curves import Curves
 from survnets.curves.base import numbered_causes
 from survnets.outcome import Cause, Floats, Ints, Outcome, causes_of, events_of
@@ -193,7 +193,7 @@ def _map(work: Callable[[Item], Result], items: Iterable[Item], n_threads: int) 
         return list(pool.map(work, items))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _descend(x: Floats, roots: Ints, feature: Ints, threshold: Floats, left: Ints) -> Ints:
     leaves = np.empty((len(roots), len(x)), np.int32)
     for tree, root in enumerate(roots):
@@ -205,7 +205,7 @@ def _descend(x: Floats, roots: Ints, feature: Ints, threshold: Floats, left: Int
     return leaves
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _drops_by_cell(
     leaves: Ints, first_step: Ints, step_time: Ints, step_drop: Floats, cells: Ints, n_cells: int
 ) -> Floats:
@@ -218,7 +218,7 @@ def _drops_by_cell(
     return drops
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _drop_until(
     leaves: Ints, first_step: Ints, step_time: Ints, step_drop: Floats, n_passed: Ints
 ) -> Floats:

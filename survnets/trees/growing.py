@@ -1,8 +1,8 @@
 """Growing one tree."""
 
 import numpy as np
-from numba import njit
 
+from survnets.compiling import compiled
 from survnets.outcome import Bools, Floats, Ints
 from survnets.trees.binning import Bins
 from survnets.trees.logrank import best_cut, describe_node, make_workspace
@@ -10,7 +10,7 @@ from survnets.trees.logrank import best_cut, describe_node, make_workspace
 LEAF = -1
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def grow_tree(
     bins: Bins,
     time: Ints,
@@ -78,7 +78,7 @@ def grow_tree(
     )
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _partition(rows: Ints, codes: Ints, cut: int, spare: Ints) -> tuple[int, int]:
     """Move the left rows first, each side in its order; return their count and the next bin."""
     n_left = n_right = 0
@@ -93,7 +93,7 @@ def _partition(rows: Ints, codes: Ints, cut: int, spare: Ints) -> tuple[int, int
     return n_left, next_bin
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _write_steps(
     rows: Ints, time: Ints, events: Bools, weights: Floats, times: Ints, drops: Floats
 ) -> int:

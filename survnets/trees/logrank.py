@@ -12,8 +12,8 @@ of left rows, which Fenwick trees update as rows cross the cut.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from survnets.compiling import compiled
 from survnets.outcome import Bools, Floats, Ints
 from survnets.trees.binning import N_BINS
 
@@ -35,7 +35,7 @@ class Workspace(NamedTuple):
     fenwick: Floats
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def make_workspace(n_rows: int) -> Workspace:
     floats, ints = np.empty((4, n_rows)), np.empty((3, n_rows), np.uint32)
     bin_ends, fenwick = np.zeros(N_BINS, np.uint32), np.empty((n_rows + 2, 2))
@@ -44,7 +44,7 @@ def make_workspace(n_rows: int) -> Workspace:
     )
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def describe_node(rows: Ints, time: Ints, event: Bools, weights: Floats, work: Workspace) -> int:
     """Fill the workspace for ``rows``, which are in time order; return their event times' count."""
     at_risk = 0.0
@@ -77,7 +77,7 @@ def describe_node(rows: Ints, time: Ints, event: Bools, weights: Floats, work: W
     return n_times
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def best_cut(
     codes: Ints, rows: Ints, n_times: int, min_leaf: int, work: Workspace
 ) -> tuple[float, int]:
@@ -110,13 +110,13 @@ def best_cut(
     return best
 
 
-@njit(cache=True, nogil=True, error_model="numpy", inline="always")
+@compiled(error_model="numpy", inline="always")
 def _statistic(residual: float, linear: float, pairs: float) -> float:
     variance = linear - pairs
     return residual * residual / variance if variance > 1e-9 * linear else 0.0
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _statistic_at(cut: int, n_rows: int, work: Workspace) -> float:
     residual = linear = pairs = later = 0.0
     for index in range(n_rows - 1, -1, -1):
@@ -129,7 +129,7 @@ def _statistic_at(cut: int, n_rows: int, work: Workspace) -> float:
     return _statistic(residual, linear, pairs)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _sweep_cuts(cuts: Ints, n_rows: int, n_times: int, work: Workspace) -> tuple[float, int]:
     for index in range(n_rows):
         work.order[work.bin_ends[work.code[index]]] = index
