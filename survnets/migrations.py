@@ -92,7 +92,8 @@ def migrate_run(stored_format: int, record: dict[str, Any]) -> dict[str, Any]:
     settings |= {"censored": None, "per_patient": None, "visit": None}
     if settings["start"] is None and settings["unit"] == "days":  # then only the default
         settings["unit"] = None
-    return record | {"table": {"settings": settings, "schema": schema, "event_labels": labels}}
+    table = {"settings": settings, "schema": schema, "event_labels": labels, "units": {}}
+    return record | {"table": table}
 
 
 def _equal_shares(levels: dict[str, list[str]]) -> dict[str, list[float]]:

@@ -11,7 +11,8 @@ from survnets.data.schema import Extent, Schema
 from survnets.data.source import Source
 from survnets.data.table import Table
 from survnets.data.variable import DROPPED
-from survnets.errors import SurvnetsError, listing
+from survnets.errors import SurvnetsError, listing, override
+from survnets.io.cells import units_of
 from survnets.io.spelling import canonical, matches
 from survnets.settings import as_list
 
@@ -44,24 +45,28 @@ class TrainingTable:
         settings: The keys of ``Source`` that a later table inherits.
         schema: The features.
         event_labels: The distinct cells of the event column.
+        units: For each column whose cells all bore one unit, as in ``62 years``, that unit.
     """
 
     settings: dict[str, Any]
     schema: Schema
     event_labels: list[str]
+    units: dict[str, str]
 
     @classmethod
     def of(cls, source: Source, table: Table) -> Self:
         settings = {key: getattr(source, key) for key in _INHERITED}
         settings["causes"] = source.cause_values or None
-        return cls(settings, Schema.of(table.X), source.event_labels(table.cells))
+        return cls(
+            settings, Schema.of(table.X), source.event_labels(table.cells), units_of(table.cells)
+        )
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         """The inverse of ``dataclasses.asdict``."""
         extents = {name: Extent(**ends) for name, ends in stored["schema"]["extents"].items()}
         schema = Schema(**stored["schema"] | {"extents": extents})
-        return cls(stored["settings"], schema, stored["event_labels"])
+        return cls(stored["settings"], schema, stored["event_labels"], stored["units"])
 
     @property
     def causes(self) -> list[str]:
@@ -77,7 +82,7 @@ class TrainingTable:
             names: Further columns to look for.
         """
         settings = self.settings | _EVERY_ROW | dict(given) | _NO_OUTCOME
-        source, cells, dropped = self._read(settings, given, names)
+        source, cells, dropped = self._read(settings, given, names, has_outcome=False)
         return source, cells, _with_dropped(source.read_features(cells, roles={})[0], dropped)
 
     def read_with_outcome(
@@ -99,7 +104,7 @@ class TrainingTable:
         settings = self.settings | no_dates | {"censored": None}
         if not given.keys() & {"event_value", "causes"}:
             settings["censored"] = self._censoring_labels()
-        source, cells, dropped = self._read(settings | dict(given), given, names)
+        source, cells, dropped = self._read(settings | dict(given), given, names, has_outcome=True)
         # In another column or another coding, the run's event value could mean the opposite.
         if source.event in cells and not self._has_same_event_codes(source, cells):
             source.event_value, source.censored = given.get("event_value"), given.get("censored")
@@ -119,7 +124,11 @@ class TrainingTable:
         return source, replace(table, X=_with_dropped(table.X, dropped))
 
     def _read(
-        self, settings: Mapping[str, Any], given: Mapping[str, Any], names: Iterable[str]
+        self,
+        settings: Mapping[str, Any],
+        given: Mapping[str, Any],
+        names: Iterable[str],
+        has_outcome: bool,
     ) -> tuple[Source, pd.DataFrame, list[str]]:
         """The source, its cells, and the features that it drops.
 
@@ -127,7 +136,10 @@ class TrainingTable:
         """
         columns = {"features": self.schema.columns, "categorical": list(self.schema.levels)}
         source = Source.build({**columns, **settings})
-        cells = source.read_file(names)
+        names = list(names)
+        units = self._units_due(source, names, has_outcome)
+        cells = source.read_file(names, measured=units)
+        _require_same_units(cells, units, source.keep)
         # What the run knew of columns that this table lacks does not apply here.
         if "id" not in given and source.id not in cells:
             source.id = source.per_patient = source.visit = None
@@ -144,6 +156,16 @@ class TrainingTable:
         self.schema.check(used, source.keep)
         self.schema.require_known_labels(used, source.keep)
         return source, cells, dropped
+
+    def _units_due(self, source: Source, names: list[str], has_outcome: bool) -> dict[str, str]:
+        """The units of training, for the columns that are used here. Times may be renamed."""
+        used = {*self.schema.columns, *names, source.entry}
+        used -= set(matches(source.drop, self.schema.columns).values())
+        units = {name: unit for name, unit in self.units.items() if name in used}
+        for name in as_list(self.settings["time"]):
+            if has_outcome and name in self.units:
+                units |= dict.fromkeys(as_list(source.time), self.units[name])
+        return units
 
     def _censoring_labels(self) -> list[str] | None:
         """Those that the run declared, or else those of its labels that marked no event."""
@@ -170,6 +192,17 @@ class TrainingTable:
             raise SurvnetsError(
                 f"The run's competing causes are, in order: {listing(self.causes) or 'none'}. Give "
                 "the same in data.causes, or leave it out."
+            )
+
+
+def _require_same_units(cells: pd.DataFrame, due: Mapping[str, str], keep: Iterable[str]) -> None:
+    kept = list(matches(keep, cells.columns).values())
+    for name, unit in units_of(cells).items():
+        if unit != due.get(name, unit) and name not in kept:
+            raise SurvnetsError(
+                f"Column '{name}' is in '{unit}', and in training it was in '{due[name]}'. Convert "
+                f"it or, if both mean the same unit, add {override('keep', [*kept, name])} (in "
+                f"Python, keep={[*kept, name]})."
             )
 
 

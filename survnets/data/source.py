@@ -1,6 +1,6 @@
 """Where the patients come from, and the part that each column plays."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
@@ -83,8 +83,10 @@ class Source(OutcomeColumns):
 
     def read(self, reserved: Mapping[str, str] | None = None) -> Table:
         """A table to train on. ``reserved`` names columns that are no features, with their use."""
-        table = self.table(self.read_cells(reserved or ()), reserved)
-        self.require_all_causes(table.cells)
+        cells = self.read_cells(reserved or ())
+        if self.event in cells:  # first, or a mistyped cause would be told as an undeclared value
+            self.require_all_causes(cells)
+        table = self.table(cells, reserved)
         if self.id is not None:
             refuse_rows(table.cells[self.id].isna(), f"The identifier '{self.id}' is missing")
         return table
@@ -105,10 +107,10 @@ class Source(OutcomeColumns):
         """The rows that the keys choose. Columns are spelt as in the keys, or as in ``names``."""
         return self.choose_rows(self.read_file(names))
 
-    def read_file(self, names: Iterable[str] = ()) -> pd.DataFrame:
-        """The first step of ``read_cells``: every row."""
+    def read_file(self, names: Iterable[str] = (), measured: Collection[str] = ()) -> pd.DataFrame:
+        """The first step of ``read_cells``: every row. ``measured`` columns hold numbers."""
         self.check()
-        return read_cells(self._origin(), self._reading(names))
+        return read_cells(self._origin(), replace(self._reading(names), measured=measured))
 
     def choose_rows(self, cells: pd.DataFrame) -> pd.DataFrame:
         """The second step of ``read_cells``: gaps, the filter, one row each, and the landmark."""

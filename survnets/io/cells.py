@@ -22,6 +22,7 @@ from survnets.io.text import as_labels, tidy_categories, tidy_cells
 
 UNNAMED = "unnamed column "
 _CELLS_TO_JUDGE_BY = 1000
+_UNITS = "units"  # in the attrs of the cells, which any part of them keeps
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Reading:
     Attributes:
         wanted: Column names, which find the header and respell it.
         codes: Columns that are never taken for numbers.
+        measured: Columns that are known to hold numbers, however few their cells.
         identifier: A column that also keeps its letter case.
         unused: Columns in which doubt about the decimal mark does not matter.
         only_wanted: Whether all columns but the wanted ones are unused.
@@ -42,6 +44,7 @@ class Reading:
 
     wanted: Collection[str] = ()
     codes: Collection[str] = ()
+    measured: Collection[str] = ()
     identifier: str | None = None
     unused: Collection[str] = ()
     only_wanted: bool = False
@@ -71,6 +74,11 @@ def read_cells(origin: Path | pd.DataFrame, reading: Reading | None = None) -> p
         raise SurvnetsError(f"{origin.name}: {error}") from None
 
 
+def units_of(cells: pd.DataFrame) -> dict[str, str]:
+    """The unit that ``read_cells`` took off each column's numbers, in the singular."""
+    return cells.attrs.get(_UNITS, {})
+
+
 def as_features(X: Any, labelled: Collection[str] = ()) -> pd.DataFrame:
     """Make a DataFrame in which numbers that are stored as text are read as a file's are.
 
@@ -84,7 +92,7 @@ def as_features(X: Any, labelled: Collection[str] = ()) -> pd.DataFrame:
         if name in labelled or not first.str.match(r"\W{0,3}\d").any():
             continue
         grid = frame_grid(column.reset_index(drop=True).to_frame())
-        cells = _with_numbers(grid, MISSING, None, Reading())[name]
+        cells = _with_numbers(grid, MISSING, None, Reading())[0][name]
         if not is_categorical(numeric := typed(cells)):
             read[name] = numeric.to_numpy()
     return X.assign(**read) if read else X
@@ -92,7 +100,7 @@ def as_features(X: Any, labelled: Collection[str] = ()) -> pd.DataFrame:
 
 def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.DataFrame:
     gaps = MISSING if reading.missing is None else [gap.lower() for gap in reading.missing]
-    columns = _with_numbers(_named(grid, reading.wanted), gaps, separator, reading)
+    columns, units = _with_numbers(_named(grid, reading.wanted), gaps, separator, reading)
     for name, column in columns.items():
         keep_case = name == reading.identifier
         if isinstance(column.dtype, pd.CategoricalDtype):
@@ -106,6 +114,8 @@ def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.
             cells[name] = cells[name].mask(cells[name].isin(gap_codes))
     refuse_units(cells)
     refuse_totals(cells)
+    if units:
+        cells.attrs[_UNITS] = units
     return cells
 
 
@@ -130,9 +140,9 @@ def _is_filled(column: pd.Series) -> np.ndarray:
 
 def _with_numbers(
     table: pd.DataFrame, gaps: Sequence[str], separator: str | None, reading: Reading
-) -> dict[str, pd.Series]:
-    """Tidy each column of text, and read it as numbers if that is what it holds."""
-    columns = dict(table.items())
+) -> tuple[dict[str, pd.Series], dict[str, str]]:
+    """Tidy each column of text, and read it as numbers if it holds them. Give any units too."""
+    columns, units = dict(table.items()), {}
     exact_gaps = pa.array(["", *gaps, *map(str.upper, gaps)], pa.large_string())
     shown_in_file: set[Mark] = set()
     undecided: dict[str, set[Mark]] = {}  # the marks that each of the remaining columns shows
@@ -145,7 +155,10 @@ def _with_numbers(
             columns[name], marks = plain
             shown_in_file |= marks
         else:
-            columns[name] = without_padding(without_unit(tidy_cells(column, gaps)))
+            text, unit = without_unit(tidy_cells(column, gaps), name in reading.measured)
+            columns[name] = without_padding(text)
+            if unit is not None:
+                units[name] = unit
             if (shown := notation.shown_marks(columns[name])) is not None:
                 undecided[name] = shown
                 shown_in_file |= shown
@@ -154,7 +167,7 @@ def _with_numbers(
         if mark is None:
             mark = _usual_mark(columns[name], None if shown_in_file else separator or "", reading)
         columns[name] = notation.with_plain_numbers(columns[name], mark)
-    return columns
+    return columns, units
 
 
 def _usual_mark(text: pd.Series, separator: str | None, reading: Reading) -> Mark:

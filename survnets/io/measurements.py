@@ -16,23 +16,24 @@ _MOST_DISTINCT = 0.9  # of the filled cells
 _SPARSE, _DENSE = 0.05, 0.9  # shares of the whole numbers in a column's range that it holds
 
 
-def without_unit(text: pd.Series) -> pd.Series:
-    """Remove a unit that all filled cells share, as in ``62 years``.
+def without_unit(text: pd.Series, is_measured: bool = False) -> tuple[pd.Series, str | None]:
+    """Remove a unit that all filled cells share, as in ``62 years``, and return that unit too.
 
-    A column with mixed units is returned as it is, and so is one of a few levels, such as doses.
+    A column with mixed units is returned as it is. So is one of a few levels, such as doses, unless
+    it ``is_measured``: known to hold numbers.
     """
     if not text.str.contains(r"^[+-]?\d.*[^\d.,]", na=False).any():  # spares most columns the loop
-        return text
+        return text, None
     cells = without_gaps(text, NO_NUMBER).dropna()
     numbers, units = {}, set()
     for cell in cells.unique():
         if not (parts := _WITH_UNIT.fullmatch(cell)):
-            return text
+            return text, None
         numbers[cell] = parts[1]
         units.add(re.sub(r"(?<=[a-z]{2})s$", "", parts[2].lower()))  # 1 year, 2 years
-    if len(units) != 1 or not holds_quantities(cells):
-        return text
-    return cells.map(numbers).astype(text.dtype).combine_first(text)
+    if len(units) != 1 or not (is_measured or holds_quantities(cells)):
+        return text, None
+    return cells.map(numbers).astype(text.dtype).combine_first(text), units.pop()
 
 
 def without_padding(text: pd.Series) -> pd.Series:
