@@ -1,7 +1,8 @@
 """Objects made of settings: declared once, as annotated fields with defaults."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+import reprlib
+from collections.abc import Collection, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import (
@@ -16,12 +17,11 @@ from typing import (
 )
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     ConfigDict,
     Field,
-    NegativeInt,
     NonNegativeFloat,
-    PositiveInt,
     TypeAdapter,
     ValidationError,
 )
@@ -30,10 +30,28 @@ from sklearn.base import BaseEstimator
 from survnets.errors import SurvnetsError, listing, unknown
 from survnets.records import register
 
+_MOST_TIMES = 1_000
+_MOST_TREES = 10_000
+_MOST_JOBS = 512
+
 
 def as_list(value: Any) -> Any:
     """One value stands for a list of one."""
     return [value] if isinstance(value, str | int | float) else value
+
+
+def _as_times(value: Any) -> Any:
+    """Counted before they are looked at, since a range of any length takes no room until then."""
+    value = as_list(value)
+    if isinstance(value, Sized) and len(value) > _MOST_TIMES:
+        raise ValueError(f"that is {len(value):,} times, and the limit is {_MOST_TIMES:,}")
+    return value
+
+
+def _not_zero(value: int) -> int:
+    if value == 0:
+        raise ValueError("it should not be 0")
+    return value
 
 
 def _as_text(value: Any) -> Any:
@@ -41,11 +59,13 @@ def _as_text(value: Any) -> Any:
 
 
 PathName = Annotated[str, BeforeValidator(_as_text)]
-Times = Annotated[Sequence[NonNegativeFloat], BeforeValidator(as_list)]
+Times = Annotated[Sequence[NonNegativeFloat], BeforeValidator(_as_times)]
 Names = Annotated[Sequence[str], BeforeValidator(as_list)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Jobs = PositiveInt | NegativeInt | None  # as in joblib: -1 is all cores
+TreeCount = Annotated[int, Field(ge=1, le=_MOST_TREES)]
+# As in joblib, -1 is all cores.
+Jobs = Annotated[int, Field(le=_MOST_JOBS), AfterValidator(_not_zero)] | None
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
@@ -95,8 +115,10 @@ class Settings(BaseEstimator):
             except ValidationError as error:
                 reasons = dict.fromkeys(problem["msg"] for problem in error.errors())
                 remedy = ", or ".join(reasons).replace("Input should", "it should")
+                remedy = remedy.replace("Value error, ", "")
+                shown = reprlib.repr(value) if isinstance(value, list | tuple) else repr(value)
                 raise SurvnetsError(
-                    f"{type(self).__name__} cannot take {name}={value!r}: {remedy}."
+                    f"{type(self).__name__} cannot take {name}={shown}: {remedy}."
                 ) from None
         return self
 

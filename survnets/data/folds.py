@@ -12,6 +12,7 @@ from pydantic import Field
 from survnets.alignment import require_same_index
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError, listing, refuse_rows, row_name
+from survnets.io import limits
 from survnets.outcome import Bools, Ints, cause_codes
 from survnets.settings import Settings
 
@@ -55,6 +56,7 @@ class KFold(Scheme):
 
     def split(self, cohort: Cohort, seed: int) -> list[Split]:
         self.check()
+        _require_few_splits(self.folds * self.repeats)
         n_events = len(np.unique(cohort.groups[cohort.y["event"]]))
         if n_events < self.folds:
             raise SurvnetsError(
@@ -111,6 +113,7 @@ def given_folds(cohort: Cohort, labels: Any) -> list[Split]:
         )
     require_same_index(X=cohort.X, cv=labels)
     folds, names = pd.factorize(pd.Series(np.asarray(labels)), sort=True)
+    _require_few_splits(len(names))
     refuse_rows(pd.Series(folds < 0), "The fold is missing", "Give every row a fold.")
     if len(np.unique(folds[cohort.y["event"]])) < 2:
         raise SurvnetsError("Cross-validation needs events in at least two folds.")
@@ -126,6 +129,11 @@ def given_folds(cohort: Cohort, labels: Any) -> list[Split]:
         Split(str(name), np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))
         for fold, name in enumerate(names)
     ]
+
+
+def _require_few_splits(n_splits: int) -> None:
+    remedy = "Use fewer folds or repeats."
+    limits.require_within(limits.SPLITS, n_splits, "The cross-validation", "splits", remedy)
 
 
 def inner_folds(cohort: Cohort, n_folds: int, seed: int) -> Bools:

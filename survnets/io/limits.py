@@ -7,6 +7,8 @@ UNPACKED_BYTES = 2_000_000_000
 CELLS = 300_000_000
 COLUMNS = 50_000
 LEVELS = 1_000
+PREDICTIONS = 100_000_000
+SPLITS = 5_000
 
 _SMALLER = "Save only the rows and columns that you need."
 

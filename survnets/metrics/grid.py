@@ -10,6 +10,7 @@ from survnets.outcome import Floats, Ints, Outcome, entries
 from survnets.settings import as_list
 
 _N_TIMES = 100
+_MOST_QUOTED = 50  # each has its intervals, and its panels in the report
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ class TimeGrid:
             start = max(opening, 0) + (horizon - max(opening, 0)) / _N_TIMES
         if quoted is None:
             quoted = _round_times(start, horizon)
+        elif len(quoted) > _MOST_QUOTED:
+            raise SurvnetsError(
+                f"Scores are asked for at {len(quoted):,} times, and the limit is {_MOST_QUOTED}. "
+                "Give fewer times; predict takes more."
+            )
         elif not len(quoted) or min(quoted) < 0 or max(quoted) >= end:
             raise SurvnetsError(
                 f"Scores cannot be given at times={list(quoted)}. Choose times from 0 to below "

@@ -14,7 +14,7 @@ from survnets.errors import SurvnetsError
 from survnets.models.base import EncodedModel, Siblings
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats
-from survnets.settings import Jobs, Seed
+from survnets.settings import Jobs, Seed, TreeCount
 from survnets.trees.forest import ABSENT, Forest, Sampler
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
@@ -40,7 +40,7 @@ class RandomSurvivalForest(EncodedModel, saved_as="forest"):
         encoder: How gaps are filled.
     """
 
-    n_estimators: PositiveInt = 500
+    n_estimators: TreeCount = 500
     min_samples_leaf: PositiveInt | None = None
     max_features: MaxFeatures = "sqrt"
     max_samples: Fraction = 0.5

@@ -14,7 +14,7 @@ from survnets.models.base import Model
 from survnets.models.forest import Fraction, MaxFeatures, RandomSurvivalForest
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats
-from survnets.settings import Jobs, Seed
+from survnets.settings import Jobs, Seed, TreeCount
 
 
 def _peer_settings(model: Model) -> dict[str, object]:
@@ -41,7 +41,7 @@ class SksurvCoxnet(ProportionalAdapter):
 class SksurvBoosting(ProportionalAdapter):
     """Gradient-boosted trees on Cox's partial likelihood."""
 
-    n_estimators: PositiveInt = 100
+    n_estimators: TreeCount = 100
     learning_rate: PositiveFloat = 0.1
     max_depth: PositiveInt = 3
     min_samples_leaf: PositiveInt = 1
@@ -62,7 +62,7 @@ class SksurvBoosting(ProportionalAdapter):
 class SksurvForest(Adapter):
     """Its random survival forest, which stores a value for every node and distinct time."""
 
-    n_estimators: PositiveInt = 200
+    n_estimators: TreeCount = 200
     min_samples_leaf: PositiveInt = 15
     max_features: MaxFeatures = "sqrt"
     n_jobs: Jobs = 1

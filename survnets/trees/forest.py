@@ -100,7 +100,9 @@ class Forest(Record, saved_as="trees"):
         bins = Bins.of(x[order])
         events = np.array([events_of(y, cause)[order] for cause in causes_of(y)])
         times, time = np.unique(y["time"][order], return_inverse=True)
-        depth = max_depth or len(x)
+        # Larger numbers change nothing, and may not fit the kernels' integers.
+        depth, min_leaf = min(max_depth or len(x), len(x)), min(min_leaf, len(x))
+        n_tried = min(n_tried, x.shape[1])
 
         def grow_one(tree: int) -> tuple[np.ndarray, ...]:
             weights, seed = sampler.draw(tree)
