@@ -21,4 +21,4 @@ seed: 0
 n_jobs: null # worker processes; by default one for each core, up to 8, or one with a GPU
 scheduler: null # the address of a Dask scheduler, to work there instead
 output: null # by default a new folder under outputs/
-resume: null # the folder of a stopped run
+resume: null # the folder of a run that was stopped, or whose report failed

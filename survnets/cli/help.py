@@ -17,15 +17,22 @@ COMMANDS = {
 
         Keys:
           data.path, .time, .event     the table and its outcome columns
+          data.time=[A,B]              two columns: the time of rows with the event, and of the rest
           data.event_value             the code that means the event, unless that is 1, true or yes
+          data.censored                the codes that mean censoring, if several: [Alive,Lost]
+          data.unit                    days, weeks, months or years: the unit of the times
+          data.where                   a row filter, as in 'data.where=PARAMCD == OS'
+          data.per_patient             first or mean: makes one row of a patient's rows
+          data.visit                   the column of times by which the first row is found
+          data.missing                 codes for a gap in a column: 'data.missing={size:[999]}'
           data.causes                  events that compete: [relapse,death] or {relapse:1,death:2}
           data.entry                   the column of entry times, if patients enrolled late
-          data.start, .end, .unit      two columns of dates, in place of data.time
+          data.start, .end             two columns of dates, in place of data.time
           data.features, .drop, .id    the columns to use, to leave out, and that names the patient
           data.categorical             columns of numbers that are codes
           data.keep                    columns to use although they look like a leak or an id
           data.landmark                keep those at risk at this time, and count from there
-          data.sheet, .encoding, .decimal, .date_order, .missing   where the file leaves doubt
+          data.sheet, .encoding, .decimal, .date_order   where the file leaves doubt
           model.NAME.SETTING           a setting of one model
           search.n_trials, .metric     the size and the aim of a search
           search.space.NAME.SETTING    the values to try, as in [0.1,0.5]
@@ -36,6 +43,7 @@ COMMANDS = {
           by                           a column of subgroups for the report
           report                       false leaves the report out, as a sweep may wish
           tracking.experiment          the MLflow experiment
+          resume                       the folder of a run that was stopped, or whose report failed
           seed, n_jobs, output         the random seed, worker processes, and the folder to write
         """,
     "evaluate": """\
@@ -47,7 +55,16 @@ COMMANDS = {
         Keys:
           run                  the folder that train wrote
           data.path            the table; its columns are as in training unless named
-          model                one model or a list; by default all
+          data.time, .event    the outcome; data.time=[A,B] for rows with the event, and the rest
+          data.event_value     the code that means the event
+          data.censored        the codes that mean censoring, if several: [Alive,Lost]
+          data.unit            the unit of the times, which must be the run's
+          data.where           a row filter, as in 'data.where=PARAMCD == OS'; never the run's
+          data.per_patient     first or mean: makes one row of a patient's rows, by data.id
+          data.visit           the column of times by which the first row is found
+          data.missing         codes for a gap in a column: 'data.missing={size:[999]}'
+          data.keep, .drop     columns with a new label or unit; features to do without
+          model                one model or a list; by default all. The run's best is judged
           baseline, by         columns of an existing score and of subgroups; as in the run
           times                where to give AUC, Brier and calibration
           report, output       false leaves the report out; the folder to write
@@ -62,6 +79,12 @@ COMMANDS = {
           run                  the folder that train wrote
           data.path, .id       the table, which needs no outcome, and the column that names a row
           data.entry           a column of times up to which the rows are known to be free of events
+          data.where           a row filter, as in 'data.where=site == Leeds'
+          data.per_patient     first or mean: makes one row of a patient's rows, by data.id
+          data.visit           the column of times by which the first row is found
+          data.missing         codes for a gap in a column: 'data.missing={size:[999]}'
+          data.keep, .drop     columns with a new label or unit; features to do without
+          data.time=[A,B], .censored, .unit   as in train; needed only to merge rows by outcome
           model                one model or a list; by default blend, unless it was clearly beaten
           times, output        where to give survival, and the folder to write
         """,
@@ -75,6 +98,12 @@ COMMANDS = {
 
         Keys:
           data.path, .time, .event     the table and its outcome columns
+          data.time=[A,B]              two columns: the time of rows with the event, and of the rest
+          data.event_value, .censored  the codes that mean the event, and that mean censoring
+          data.unit                    days, weeks, months or years: the unit of the times
+          data.where                   a row filter for all analyses
+          data.per_patient, .visit     first or mean of a patient's rows; the column of their times
+          data.missing                 codes for a gap in a column: 'data.missing={size:[999]}'
           data.entry, .upper           delayed entry, and the upper bound of an interval
           data.causes                  competing events, as in [relapse,death], for incidence
           by, where                    a column of groups, and a row filter

@@ -1,7 +1,8 @@
 """A table of patients as it was read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from survnets.data.cohort import Cohort
 from survnets.data.intervals import refuse_scoring_intervals
 from survnets.errors import refuse_rows
 from survnets.io.columns import labels
-from survnets.outcome import SCORED_FIELDS, Ints, Outcome
+from survnets.outcome import SCORED_FIELDS, Bools, Ints, Outcome
 
 ROWS_LEFT_OUT = "rows left out"  # in the attrs of the cells, which any part of them keeps
 
@@ -33,6 +34,13 @@ class Table:
         """Any column as labels, such as the folds."""
         refuse_rows(self.cells[name].isna(), f"Column '{name}' is empty")
         return labels(self.cells[name])
+
+    def restricted(self, is_kept: Bools, why: str) -> Self:
+        """Some of the rows. The others are counted as left out, for the reason ``why``."""
+        cells = self.cells[is_kept].copy()
+        cells.attrs[ROWS_LEFT_OUT] = rows_left_out(self.cells) | {why: int((~is_kept).sum())}
+        ids = None if self.ids is None else self.ids[is_kept].reset_index(drop=True)
+        return replace(self, X=self.X[is_kept], y=self.y[is_kept], ids=ids, cells=cells)
 
     def cohort(self) -> Cohort:
         """The rows as a comparison takes them."""

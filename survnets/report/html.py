@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib import rc_context
 
-from survnets.errors import SurvnetsError, counted, warn
+from survnets.errors import SurvnetsError, counted
 from survnets.io.writing import write_csv, write_text
 from survnets.report.page import Block, Blocks, Data, Picture, Subject, template_environment
 from survnets.report.sections import SECTIONS
@@ -25,7 +25,7 @@ class _Section:
     blocks: list[Block] = field(default_factory=list)
     svgs: dict[str, str] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
-    has_failed: bool = False
+    error: Exception | None = None
 
 
 def write_report(
@@ -41,7 +41,7 @@ def write_report(
 ) -> Path:
     """Write ``report.html`` with its ``figures/`` and ``tables/``, and return the page's path.
 
-    A section that fails says so, with a warning, and the others are written.
+    A section that fails says so. The others are written, and then an error is raised.
 
     Args:
         comparison: What ``compare`` or ``evaluate`` gave. With ``explain=True`` it also has
@@ -77,6 +77,11 @@ def write_report(
         title=title, subtitle=f"{counts}; {describe_design(comparison.study)}", sections=sections
     )
     write_text(page, folder / "report.html")
+    for section in sections:
+        if section.error is not None:
+            raise SurvnetsError(
+                f"The report's section '{section.title}' is incomplete ({section.error!r})."
+            ) from section.error
     return folder / "report.html"
 
 
@@ -97,6 +102,5 @@ def _write_section(
                 section.svgs[block.name] = b64encode(svg).decode()
             section.blocks.append(block)
     except Exception as error:
-        section.has_failed = True
-        warn(f"The report's section '{title}' is incomplete; the results are unharmed. {error!r}")
+        section.error = error
     return section

@@ -3,7 +3,6 @@
 import json
 import secrets
 import shutil
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,10 +10,11 @@ import pandas as pd
 
 from survnets.io.writing import atomic_write, remove_drafts, write_json
 from survnets.models.base import TrainingLog
+from survnets.models.saving import load_model
 from survnets.runs.folder import RunFolder
 from survnets.study.explaining import Explanations
 from survnets.study.scoring import FoldScores
-from survnets.study.units import UnitResult
+from survnets.study.units import ALL_ROWS, UnitResult
 
 _UNITS = "units"
 _RECORDS = {"scores": FoldScores, "explanations": Explanations, "log": TrainingLog}
@@ -22,7 +22,9 @@ _RECORDS = {"scores": FoldScores, "explanations": Explanations, "log": TrainingL
 
 def store_unit(run: RunFolder, result: UnitResult) -> None:
     """Store a finished unit, and save its model if it has one."""
-    if result.model is not None and not run.model_path(result.name).exists():
+    if result.model is not None:
+        # One that is there already is damaged, or was saved just before a kill.
+        shutil.rmtree(run.model_path(result.name), ignore_errors=True)
         result.model.save(run.model_path(result.name))
     tables = {
         key: {name: table for name, table in vars(record).items() if table is not None}
@@ -38,15 +40,20 @@ def store_unit(run: RunFolder, result: UnitResult) -> None:
                 table.to_parquet(draft / f"{name}.parquet")
 
 
-def stored_units(run: RunFolder) -> Iterator[UnitResult]:
-    """The finished units. One that is damaged is passed over, and so is done again."""
+def stored_units(run: RunFolder) -> list[UnitResult]:
+    """The finished units. One whose files or saved model are damaged is left to be done again."""
+    units = {}
     for path in (run.folder / _UNITS).glob("[!.]*"):
         with suppress(OSError, ValueError, TypeError, LookupError):
-            yield _read_unit(path)
+            result = _read_unit(path)
+            if result.fold == ALL_ROWS:
+                load_model(run.model_path(result.name))
+            units[result.key] = result
+    return list(units.values())
 
 
 def remove_units(run: RunFolder) -> None:
-    shutil.rmtree(run.folder / _UNITS)
+    shutil.rmtree(run.folder / _UNITS, ignore_errors=True)
     remove_drafts(run.folder)
 
 

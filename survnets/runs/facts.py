@@ -84,9 +84,9 @@ def describe_validation(study: Study, source: Source, fold_column: str | None) -
     return text
 
 
-def prediction_fact(comparison: Comparison, default: str | None, why: str) -> dict[str, str]:
-    """A fact where ``predict`` would not by itself use the verdict's model, which fills ``why``."""
+def prediction_fact(comparison: Comparison, default: str | None) -> dict[str, str]:
+    """A fact where the verdict's model is not saved, so that ``predict`` uses a ``default``."""
     best = comparison.recommended()
-    if default not in comparison.summary().index or best == default or best in comparison.marks:
+    if default is None or best == default or best in comparison.marks:
         return {}
-    return {"Prediction": f"survnets predict uses {default} by default, since {why.format(best)}"}
+    return {"Prediction": f"survnets predict uses {default} by default, since {best} is not saved"}

@@ -2,15 +2,16 @@
 
 import json
 import secrets
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from survnets.data.later import TrainingTable
-from survnets.errors import SurvnetsError, unknown
+from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.io.writing import atomic_write, write_json
 from survnets.metrics import TimeGrid
 from survnets.migrations import FORMAT, migrate_run, require_readable
@@ -28,11 +29,16 @@ class RunFolder:
     Attributes:
         table: How to read a table like the training one.
         grid: The times at which the models were scored.
-        data_hash, versions: What must not change before the run is resumed.
+        data_hash, versions, settings: What must not change before the run is resumed. The
+            settings are those of ``config.yaml`` that bear on the results, by their dotted keys.
         command: What repeats the run, if the command line started it.
         baseline, by: Its columns of those names.
-        ranking: The recommended one of the saved models, and then the others by IBS.
+        ranking: The recommended one of the saved models, and then the others by IBS. A model
+            that did not finish every fold is not among them.
         marks: What speaks against using a model, for those that need the warning.
+        failed: The models that had an error in some fit.
+        is_finished: Whether every fit succeeded, and the results are written.
+        owes_report: Whether the report is asked for, and not yet written in full.
         id: What tells its MLflow runs from those of other folders.
     """
 
@@ -41,12 +47,15 @@ class RunFolder:
     grid: TimeGrid
     data_hash: str
     versions: dict[str, str]
+    settings: dict[str, Any] = field(default_factory=dict)
     command: str = ""
     baseline: str | None = None
     by: str | None = None
     ranking: list[str] = field(default_factory=list)
     marks: dict[str, str] = field(default_factory=dict)
+    failed: list[str] = field(default_factory=list)
     is_finished: bool = False
+    owes_report: bool = False
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
     @classmethod
@@ -75,6 +84,18 @@ class RunFolder:
     def __repr__(self) -> str:
         return f"{type(self).__name__}.open({str(self.folder)!r})"
 
+    @property
+    def began_from_a_frame(self) -> bool:
+        """Whether the table was a DataFrame, and no file."""
+        return self.settings.get("data.frame") is not None
+
+    @property
+    def resume_command(self) -> str:
+        """What goes on with this run. A DataFrame is not stored, and has to be given again."""
+        if self.began_from_a_frame:
+            return f"the same call of train, with resume={str(self.folder)!r}"
+        return shlex.join(["survnets", "train", f"resume={self.folder}"])
+
     def write(self) -> None:
         """Write ``run.json``."""
         stored = {name: value for name, value in asdict(self).items() if name != "folder"}
@@ -99,19 +120,42 @@ class RunFolder:
         return self.folder / BASELINE if is_baseline else self.folder / _MODELS / name
 
     def model_names(self) -> list[str]:
-        """The saved models, best first."""
-        saved = sorted(path.name for path in (self.folder / _MODELS).glob("[!.]*"))
-        if not saved:
-            raise SurvnetsError(
-                f"{self.folder} has no saved model. Other libraries' models are not saved, and a "
-                f"run that was stopped goes on with: survnets train resume={self.folder}"
-            )
-        return [name for name in dict.fromkeys([*self.ranking, *saved]) if name in saved]
+        """The saved models that finished every fold, best first."""
+        return [
+            name
+            for name in self.ranking
+            if name not in self.failed and (self.folder / _MODELS / name).exists()
+        ]
 
     def load_models(self, names: Sequence[str] | None = None) -> dict[str, Model]:
-        """The saved models of these ``names``; by default all, best first."""
+        """The saved models of these ``names``; by default all, best first.
+
+        An unfinished run has no verdict, so it gives only those finished models that are named.
+        """
         saved = self.model_names()
+        if not self.is_finished:
+            if not names or not set(names) <= set(saved):
+                raise SurvnetsError(self._why_unusable())
+            warn(f"{self._describe_unfinished()} The models that it lacks may be better.")
+        if not saved:
+            raise SurvnetsError(
+                f"{self.folder} has no saved model, since other libraries' models are not saved. "
+                "Train one of survnets' own, such as cox."
+            )
         for name in names or ():
             if name not in saved:
                 raise unknown("saved model", name, saved)
         return {name: load_model(self.model_path(name)) for name in names or saved}
+
+    def _describe_unfinished(self) -> str:
+        why = f"{listing(self.failed)} failed" if self.failed else "it was stopped, or still runs"
+        return f"The run in {self.folder} is unfinished: {why}."
+
+    def _why_unusable(self) -> str:
+        text = self._describe_unfinished()
+        if saved := self.model_names():
+            text += (
+                f" Only {listing(saved, 40)} finished; to make do with such a model, name it, as "
+                f"in model={saved[0]}."
+            )
+        return f"{text} Go on with: {self.resume_command}"

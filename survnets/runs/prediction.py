@@ -8,12 +8,13 @@ import pandas as pd
 from survnets.data.follow_up import read_times
 from survnets.data.table import describe_rows_left_out
 from survnets.errors import SurvnetsError, listing, unknown, warn
+from survnets.io import limits
 from survnets.io.writing import write_csv
 from survnets.models.base import Model
 from survnets.report.tables import describe_gaps
 from survnets.runs.folder import RunFolder
 from survnets.runs.listener import Listener
-from survnets.runs.output import make_folder, unused_folder
+from survnets.runs.output import claimed, unused_folder
 from survnets.runs.results import as_in_file
 from survnets.runs.settings import PredictSettings
 from survnets.study.predictions import prediction_table
@@ -22,7 +23,8 @@ from survnets.study.predictions import prediction_table
 def predict_with_run(run: RunFolder, settings: PredictSettings, listener: Listener) -> pd.DataFrame:
     """The table of ``predictions.csv``, which is written if there is an ``output``."""
     folder = None if settings.output is None else unused_folder(settings.output)
-    models = run.load_models(settings.models or run.model_names()[:1])
+    default = run.model_names()[:1] if run.is_finished else None
+    models = run.load_models(settings.models or default)
     entry = settings.data.get("entry", run.table.settings["entry"])
     source, cells, X = run.table.read_features(settings.data, filter(None, [entry]))
     if lost := describe_rows_left_out(cells):
@@ -44,6 +46,7 @@ def predict_with_run(run: RunFolder, settings: PredictSettings, listener: Listen
         listener.say(f"Times count from the landmark of {landmark:g}, for those at risk then.")
 
     times, tables = settings.times or run.grid.quoted, []
+    _require_room(len(X) * len(models) * len(times) * (1 + len(run.table.causes)))
     for name, model in models.items():
         curves = model.unchecked_curves(X)  # the rows were checked as they were read
         curves = curves if since is None else curves.given(since)
@@ -54,8 +57,14 @@ def predict_with_run(run: RunFolder, settings: PredictSettings, listener: Listen
         _tell_of_late_times(name, model, times)
     predictions = as_in_file(pd.concat(tables, ignore_index=True), X.index, source.read_ids(cells))
     if folder is not None:
-        write_csv(predictions, make_folder(folder) / "predictions.csv")
+        with claimed(folder):
+            write_csv(predictions, folder / "predictions.csv")
     return predictions
+
+
+def _require_room(n_cells: int) -> None:
+    remedy = "Give fewer times, or predict for a part of the rows at a time."
+    limits.require_within(limits.PREDICTIONS, n_cells, "The output", "probabilities", remedy)
 
 
 def _tell_of_late_times(name: str, model: Model, times: Sequence[float]) -> None:

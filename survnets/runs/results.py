@@ -7,7 +7,7 @@ import pandas as pd
 
 from survnets.data.source import Source
 from survnets.data.table import Table
-from survnets.errors import warn
+from survnets.errors import SurvnetsError, warn
 from survnets.io.writing import write_csv
 from survnets.runs.listener import Listener
 from survnets.study.results import Comparison
@@ -69,10 +69,13 @@ def add_report(
     command: str,
     listener: Listener,
     folds_from: str | None = None,
-) -> None:
-    """Write the report. The results are on disk by now, and no failure here touches them."""
+) -> str | None:
+    """Write the report, and return what went wrong, if anything did.
+
+    The results are on disk by now, and no failure here touches them.
+    """
     if comparison.summary().empty:
-        return
+        return None
     listener.say("         writing the report ...")
     try:
         from survnets.report.html import write_report
@@ -87,10 +90,12 @@ def add_report(
             folds_from=folds_from,
             overwrite=True,
         )
+    except SurvnetsError as error:
+        return str(error)
     except Exception as error:
-        warn(f"The report could not be written; the results are unharmed. {error!r}")
-    else:
-        listener.say(f"Report   {path}")
+        return f"The report could not be written ({error!r})."
+    listener.say(f"Report   {path}")
+    return None
 
 
 def _time_label(source: Source) -> str:

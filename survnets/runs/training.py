@@ -1,8 +1,8 @@
 """From a table to a run's folder, in one go or after a stop."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
@@ -15,16 +15,22 @@ from survnets.config import flatten
 from survnets.data.later import TrainingTable
 from survnets.data.source import Source
 from survnets.data.table import Table
-from survnets.errors import SurvnetsError, listing, warn
+from survnets.errors import SurvnetsError, listing
 from survnets.io.writing import write_csv
 from survnets.report.tables import describe_audit
 from survnets.runs.checkpoints import remove_units, store_unit, stored_units
 from survnets.runs.facts import describe_validation, prediction_fact, table_facts
+from survnets.runs.fingerprints import Fingerprints, Parts
 from survnets.runs.listener import Listener
 from survnets.runs.named_columns import named_column, reserved_columns
-from survnets.runs.output import LOGISTICS, make_folder, read_config, unused_folder, write_config
-from survnets.runs.overlap import row_hashes
+from survnets.runs.output import claimed, locked, unused_folder, write_config
 from survnets.runs.results import add_report, announce, write_results
+from survnets.runs.resuming import (
+    decisive_settings,
+    require_same_plan,
+    resumable_config,
+    resume_hint,
+)
 from survnets.runs.run import Run
 from survnets.runs.settings import TrainSettings
 from survnets.study.leakage import Audit, audit
@@ -60,7 +66,8 @@ def train(
 
     Keyword Args:
         output: The folder to write; by default a new one under ``outputs/``.
-        resume: The folder of a stopped run, to go on with. It needs no ``models`` and ``data``.
+        resume: The folder of a run that was stopped, or whose report failed, to go on with. It
+            needs no ``models`` and ``data``, unless the table was a DataFrame.
         cv: A number of folds, a ``KFold`` or ``Holdout``, or keys such as ``{"column": "site"}``.
         search: ``"grid"``, ``"random"`` or ``"optuna"``, or keys: ``strategy``, ``space``, ...
         times: Where survival, scores and calibration are given; by default three round times.
@@ -73,25 +80,46 @@ def train(
 
     Raises:
         SurvnetsError: For a mistake in the keys or the table, before anything is written; or if a
-            model failed, after the others' results are.
+            model or the report failed, after the other results are.
 
     Example:
         >>> source = Source(path="cohort.csv", time="os_months", event="dead")
         >>> train({"cox": CoxPH(), "blend": Blend()}, source, output="first").summary()
     """
     listener = listener or Listener()
-    stopped = None if keys.get("resume") is None else Run.open(keys["resume"])
-    if stopped is not None and models is None and data is None:
-        settings = TrainSettings.build(read_config(stopped.folder) | keys)
-    elif models is None or data is None:
-        raise SurvnetsError("train needs models and a table, or the folder of a run as resume.")
-    else:
-        settings = TrainSettings.build({"model": models, "data": data, **keys})
-    folder = unused_folder(settings.output) if stopped is None else stopped.folder
+    if keys.get("resume") is not None:
+        return _resume(models, data, keys, skip_unfit, listener)
+    settings = _settings_of(models, data, keys)
+    folder = unused_folder(settings.output)
     plan = _Plan.of(settings, folder, skip_unfit, listener)
-    run = plan.start(folder, command) if stopped is None else plan.resume(stopped)
-    with _resume_hint(folder):
+    with claimed(folder):
+        return plan.complete(plan.start(folder, command), listener)
+
+
+def _resume(
+    models: Any, data: Any, keys: dict[str, Any], skip_unfit: bool, listener: Listener
+) -> Run:
+    folder = Run.open(keys["resume"]).folder
+    with locked(folder):
+        run = Run.open(folder)  # again, since another command may have gone on with it meanwhile
+        config = resumable_config(run)
+        if models is not None or data is not None:
+            settings = _settings_of(models, data, keys)
+        elif run.began_from_a_frame:
+            raise SurvnetsError(
+                f"The run's table was a DataFrame, which is not stored. Use {run.resume_command}."
+            )
+        else:
+            settings = TrainSettings.build(config | keys)
+        plan = _Plan.of(settings, folder, skip_unfit, listener)
+        require_same_plan(run, plan.config, plan.data_hash)
         return plan.complete(run, listener)
+
+
+def _settings_of(models: Any, data: Any, keys: Mapping[str, Any]) -> TrainSettings:
+    if models is None or data is None:
+        raise SurvnetsError("train needs models and a table, or the folder of a run as resume.")
+    return TrainSettings.build({"model": models, "data": data, **keys})
 
 
 @dataclass(frozen=True)
@@ -164,99 +192,120 @@ class _Plan:
     def start(self, folder: Path, command: str) -> Run:
         baseline = self.study.baseline
         run = Run(
-            folder=make_folder(folder),
+            folder=folder,
             table=TrainingTable.of(self.settings.data, self.table),
             grid=self.study.scoring.grid,
             data_hash=self.data_hash,
             versions=versions(),
+            settings=decisive_settings(self.config),
             command=command,
             baseline=None if baseline is None else baseline.columns[0],
             by=self.study.by,
+            owes_report=self.settings.report,
         )
         write_config(self.config, folder)
         if self.leakage.columns:
             write_csv(self.leakage.summary(), folder / "leakage.csv")
-        run.write_row_hashes(row_hashes(self.table))
+        run.write_row_hashes(Fingerprints.of(Parts.of(self.table, run.table.schema)).as_array())
         run.write()
-        return run
-
-    def resume(self, run: Run) -> Run:
-        """Check that this is the plan of a run that was stopped."""
-
-        def what_matters(config: Mapping[str, Any], data_hash: str) -> dict[str, Any]:
-            kept = {key: value for key, value in config.items() if key not in LOGISTICS}
-            return flatten(kept) | {"the data": data_hash}
-
-        if run.is_finished:
-            raise SurvnetsError(f"The run in {run.folder} is finished; there is nothing to resume.")
-        before = what_matters(read_config(run.folder), run.data_hash) | run.versions
-        now = what_matters(self.config, self.data_hash) | versions()
-        if changed := [key for key in before | now if before.get(key) != now.get(key)]:
-            raise SurvnetsError(
-                f"Cannot resume {run.folder}, since these have changed: {listing(changed)}. "
-                "Put them back, or start a new run."
-            )
         return run
 
     def complete(self, run: Run, listener: Listener) -> Run:
         """Do the units of work that the folder lacks, and write the results and the report."""
-        study, settings, done = self.study, self.settings, list(stored_units(run))
-        saved = [name for name, model in study.models.items() if model.can_be_saved]
-        units, done_keys = study.units(refit=saved), {result.key for result in done}
+        study, settings, done = self.study, self.settings, stored_units(run)
+        units, done_keys = study.units(refit=self._saved), {result.key for result in done}
         waiting = [unit for unit in units if unit.key not in done_keys]
         if done:
             listener.say(f"{len(done)} of {len(units)} fits are already done.")
         n_workers = settings.n_jobs or _default_workers(self.config)
         title = f"train {settings.data.name}: {run.folder.name}"
-        with (
-            running(waiting, study.cohort, study.scoring, n_workers, settings.scheduler) as results,
-            tracked(settings.tracking, title, self.config, run.data_hash, run.id) as tracker,
-        ):
-            log = StudyLog(tracker, self.config["model"], study)
-            try:
-                for result in done:
-                    log.unit(result)
-                for result in listener.progress(results, waiting):
-                    done.append(_stored(run, result))
-                    log.unit(result)
-            finally:
-                comparison = Comparison.of(study, done)
-                write_results(comparison, run.folder, self.table)
-                first = comparison.recommended(set(saved) - set(comparison.failures))
-                ranking = sorted(comparison.ranking(), key=lambda name: name != first)
-                run = replace(run, ranking=ranking, marks=comparison.marks)
+        with ExitStack() as stack:
+            with resume_hint(run):
+                results = stack.enter_context(
+                    running(waiting, study.cohort, study.scoring, n_workers, settings.scheduler)
+                )
+                tracker = stack.enter_context(
+                    tracked(settings.tracking, title, self.config, run.data_hash, run.id)
+                )
+                log = StudyLog(tracker, self.config["model"], study)
+                try:
+                    for result in done:
+                        log.unit(result)
+                    for result in listener.progress(results, waiting):
+                        done.append(_stored(run, result))
+                        log.unit(result)
+                finally:
+                    comparison = Comparison.of(study, done)
+                    run = self._record(run, comparison, is_whole=len(done) == len(units))
+                report_error = self._present(run, comparison, listener)
+                run = replace(run, owes_report=report_error is not None)
                 run.write()
-            self._present(run, comparison, first, listener)
+            if run.is_finished and not run.owes_report:
+                remove_units(run)
             log.finish(comparison, run.folder)
             if tracker.client:
                 listener.say("MLflow   survnets ui")
-            if first:
-                key = shlex.quote(f"run={run.folder}")
-                listener.say(f"Predict  survnets predict {key} data.path=FILE  (uses {first})")
-            if comparison.failures:
-                raise SurvnetsError("\n".join(comparison.failures.values()))
-        run = replace(run, is_finished=True)
-        run.write()
-        remove_units(run)
+            _tell_how_to_predict(run, listener)
+            _raise_failures(run, comparison, report_error)
         return run
 
-    def _present(
-        self, run: Run, comparison: Comparison, first: str | None, listener: Listener
-    ) -> None:
+    @property
+    def _saved(self) -> list[str]:
+        return [name for name, model in self.study.models.items() if model.can_be_saved]
+
+    def _record(self, run: Run, comparison: Comparison, is_whole: bool) -> Run:
+        """Write the results so far. ``is_whole`` says that every unit of work has been tried."""
+        write_results(comparison, run.folder, self.table)
+        first = comparison.recommended(set(self._saved) - set(comparison.failures))
+        run = replace(
+            run,
+            ranking=sorted(comparison.ranking(), key=lambda name: name != first),
+            marks=comparison.marks,
+            failed=list(comparison.failures),
+            is_finished=is_whole and not comparison.failures,
+        )
+        run.write()
+        return run
+
+    def _present(self, run: Run, comparison: Comparison, listener: Listener) -> str | None:
+        """Tell the results and write the report. Return why that failed, if it did."""
         announce(comparison, run.folder, listener)
-        default = prediction_fact(comparison, first, "{} is not saved")
+        first = next(iter(run.model_names()), None) if run.is_finished else None
+        default = prediction_fact(comparison, first)
         listener.facts(default)
-        if self.settings.report:
-            add_report(
-                comparison,
-                run.folder,
-                title=f"Survival models for {self.settings.data.name}",
-                source=self.settings.data,
-                facts=self.facts | default,
-                command=run.command,
-                listener=listener,
-                folds_from=self.settings.cv.column,
-            )
+        if not self.settings.report:
+            return None
+        return add_report(
+            comparison,
+            run.folder,
+            title=f"Survival models for {self.settings.data.name}",
+            source=self.settings.data,
+            facts=self.facts | default,
+            command=run.command,
+            listener=listener,
+            folds_from=self.settings.cv.column,
+        )
+
+
+def _tell_how_to_predict(run: Run, listener: Listener) -> None:
+    if names := run.model_names():
+        key = shlex.quote(f"run={run.folder}")
+        model = f" (uses {names[0]})" if run.is_finished else shlex.quote(f"model={names[0]}")
+        listener.say(f"Predict  survnets predict {key} data.path=FILE {model}")
+
+
+def _raise_failures(run: Run, comparison: Comparison, report_error: str | None) -> None:
+    lines = list(comparison.failures.values())
+    if lines and run.model_names():
+        lines.append("The other models are saved; predict and evaluate take them by name.")
+    if report_error is not None:
+        lines.append(f"{report_error} The results and the models are kept, and can be used.")
+    if comparison.failures:
+        lines.append(f"Try the failed fits again with: {run.resume_command}")
+    elif report_error is not None:
+        lines.append(f"Make the report again, without training, with: {run.resume_command}")
+    if lines:
+        raise SurvnetsError("\n".join(lines))
 
 
 def _stored(run: Run, result: UnitResult) -> UnitResult:
@@ -287,15 +336,3 @@ def _default_workers(config: Mapping[str, Any]) -> int:
         if any(choose_device(accelerator).type == "cuda" for accelerator in accelerators):
             return 1
     return min(cpu_count(), _MOST_DEFAULT_WORKERS)
-
-
-@contextmanager
-def _resume_hint(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except SurvnetsError:
-        raise
-    except BaseException:
-        key = shlex.quote(f"resume={folder}")
-        warn(f"The run has stopped. Finished fits are kept; go on with: survnets train {key}")
-        raise

@@ -6,10 +6,10 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
-from itertools import chain
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
@@ -29,6 +29,7 @@ def running(
     scheduler: str | None = None,
 ) -> Iterator[Iterator[UnitResult]]:
     """Start the units, and give their results as they finish. Leaving the block ends the rest."""
+    deaths: tuple[type[Exception], ...] = (BrokenExecutor,)
     with ExitStack() as stack:
         if scheduler is None:
             # loky by name, since joblib would use threads in a job of Hydra's joblib launcher.
@@ -38,14 +39,28 @@ def running(
         else:
             stack.enter_context(_dask_client(scheduler))
             stack.enter_context(parallel_config(backend="dask"))
-            n_jobs = -1
+            n_jobs, deaths = -1, (import_module("distributed").KilledWorker,)
         pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, pre_dispatch="all")
         results = pool(delayed(run_bundle)(bundle, cohort, scoring) for bundle in bundles(units))
         try:
-            yield chain.from_iterable(results)
+            yield _one_by_one(results, deaths)
         finally:
             with warnings.catch_warnings(action="ignore"):  # joblib remarks on unfinished work
                 results.close()
+
+
+def _one_by_one(
+    results: Iterable[list[UnitResult]], deaths: tuple[type[Exception], ...]
+) -> Iterator[UnitResult]:
+    """The units of each bundle. ``deaths`` are the errors by which the backend tells of a kill."""
+    try:
+        for bundle in results:
+            yield from bundle
+    except deaths:
+        raise SurvnetsError(
+            "A worker process was killed, most likely by the system for lack of memory. Lower "
+            "n_jobs, or use a machine with more."
+        ) from None
 
 
 def _start_worker(may_train_networks: bool) -> None:
