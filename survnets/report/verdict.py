@@ -10,8 +10,8 @@ from survnets.study.results import Comparison
 
 _NO_FEATURES = "Kaplan-Meier, which uses no features"
 _APPARENT = (
-    "These scores are apparent: the models were trained on these very patients. That flatters "
-    "them, so there is no verdict."
+    "These scores are apparent: the models were trained on some or all of these patients. That "
+    "flatters them, so there is no verdict."
 )
 
 

@@ -60,7 +60,7 @@ def evaluate_run(
                 baseline=baseline,
                 by=by,
                 explain=settings.report,
-                is_apparent=overlap.is_complete,
+                is_apparent=overlap.is_inseparable,
             )
     finally:  # they may be why the rows cannot be scored
         for doubt in doubts:

@@ -21,6 +21,8 @@ from survnets.runs.folder import RunFolder
 
 _LIKELIHOOD_RATIO = 1000
 _SURE = 0.99
+_DEPENDENCE = 2  # features and outcome go together, so rows are alike more often than by lot
+_TOLERATED_SHARE = 0.05
 _LOWEST_CHANCE = 1e-100
 
 
@@ -40,6 +42,11 @@ class Overlap:
     def is_complete(self) -> bool:
         """Whether no new patient is left."""
         return bool(self.is_known.all())
+
+    @property
+    def is_inseparable(self) -> bool:
+        """Whether the rows that are left would still give no external scores."""
+        return self.is_complete or bool(self.n_unplaced > _TOLERATED_SHARE * (~self.is_known).sum())
 
 
 def find_overlap(table: Table, run: RunFolder) -> Overlap:
@@ -64,6 +71,9 @@ def _old_by_identifier(parts: Parts, here: Fingerprints, training: Fingerprints)
     chance = np.where(same_outcome, _frequency(parts.outcome), 1)
     if parts.features is not None:
         chance *= np.where(same_features, _frequency(parts.features), 1)
+        # An old patient has three ways to match. Half are taken to match in both, and a quarter in
+        # either alone.
+        chance /= np.where(same_outcome & same_features, 0.5, 0.25)
     return _probability_of_old(same_outcome | same_features, n_namesakes * chance, n_namesakes > 0)
 
 
@@ -75,11 +85,9 @@ def _old_by_cells(parts: Parts, here: Fingerprints, training: Fingerprints, amon
     if np.array_equal(np.sort(rows), np.sort(known)):  # the very table, however coarse
         return np.ones(len(rows))
     n_alike = _counts_in(known, rows)
-    chance = len(known) * _frequency([*(parts.features or ()), *parts.outcome])
-    # Columns go together, so rows may be more alike than their frequencies say. Training shows it.
-    n_once, n_twice = _singles_and_pairs(known)
-    chance = np.maximum(chance, 2 * n_twice / max(n_once + 2 * n_twice, 1))
-    return _probability_of_old(n_alike > 0, np.where(n_alike > 1, 1, chance), among)
+    n_expected = len(known) * _frequency(parts.outcome) * _frequency(parts.features or [])
+    chance = np.where(n_alike > 1, 1, np.minimum(_DEPENDENCE * n_expected, 1))
+    return _probability_of_old(n_alike > 0, chance, among)
 
 
 def _probability_of_old(is_match: Bools, chance: Floats, among: Bools) -> Floats:
@@ -87,11 +95,11 @@ def _probability_of_old(is_match: Bools, chance: Floats, among: Bools) -> Floats
 
     Args:
         is_match: Whether a row matches one of training.
-        chance: For a row that does, the probability that a new patient would have.
+        chance: For a row that does, how likely that is of a new patient, relative to an old one.
         among: The rows that form the mixture.
     """
     matched, n_unmatched = is_match & among, np.count_nonzero(~is_match & among)
-    chance = np.clip(chance[matched], _LOWEST_CHANCE, 1)
+    chance = np.maximum(chance[matched], _LOWEST_CHANCE)
 
     def log_ratio(share: float) -> float:
         unmatched = n_unmatched * np.log1p(-share) if n_unmatched else 0
@@ -106,8 +114,10 @@ def _probability_of_old(is_match: Bools, chance: Floats, among: Bools) -> Floats
     return probability
 
 
-def _frequency(columns: Sequence[np.ndarray]) -> Floats:
+def _frequency(columns: Sequence[np.ndarray]) -> Floats | float:
     """For each row, about how likely another patient is to have the same cells."""
+    if not columns:
+        return 1.0
     n_rows = len(columns[0])
     if_independent = np.ones(n_rows)
     for column in columns:
@@ -116,8 +126,12 @@ def _frequency(columns: Sequence[np.ndarray]) -> Floats:
         # As by Good and Turing: where hardly a value repeats, each is rarer than one in n_rows.
         of_a_single = min((2 * n_twice + 1) / max(n_once, 1), 1)
         if_independent *= np.where(counts > 1, counts, of_a_single) / n_rows
+    # Columns go together, so whole rows may repeat more often than their cells suggest.
     rows = hashed(columns)
-    return np.maximum(if_independent, (_counts_in(rows, rows) - 1) / n_rows)
+    counts = _counts_in(rows, rows)
+    n_once, n_twice = _singles_and_pairs(rows)
+    as_seen = np.where(counts > 1, counts, min(2 * n_twice / max(n_once, 1), 1)) / n_rows
+    return np.maximum(if_independent, as_seen)
 
 
 def _counts_in(pool: np.ndarray, values: np.ndarray) -> Floats:

@@ -115,7 +115,12 @@ def test_a_feature_in_another_coding_is_refused_until_it_is_dropped(survnets, ru
         survnets("predict", f"run={run}", "data.path=new.csv")
     survnets("predict", f"run={run}", "data.path=new.csv", "data.drop=[site]", "output=dropped")
     assert "site (150)" in survnets("predict", f"run={run}", "data.path=empty.csv", "output=out")
-    assert predictions("dropped").equals(predictions("out"))
+    average = 0
+    for number, (site, share) in enumerate(TABLE["site"][AT_RISK].value_counts(True).items()):
+        TABLE.assign(site=site).to_csv("one.csv", index=False)
+        survnets("predict", f"run={run}", "data.path=one.csv", f"output=site{number}")
+        average += share * predictions(f"site{number}")["risk"]
+    assert predictions("dropped")["risk"].tolist() == pytest.approx(average.tolist())
 
 
 def test_dates_need_the_unit_of_the_runs_times(survnets, run):

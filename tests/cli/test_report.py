@@ -85,7 +85,12 @@ def test_a_wrong_column_is_refused_before_anything_is_written(survnets, override
 def test_a_failure_in_the_report_loses_nothing(survnets, monkeypatch, owner, name, words):
     monkeypatch.setattr(html, "SECTIONS", html.SECTIONS[3:4])
     monkeypatch.setattr(owner, name, Mock(side_effect=MemoryError))
-    assert words in survnets(*QUIET)
+    try:
+        printed = survnets(*QUIET)
+    except SystemExit as stop:
+        printed = str(stop)
+    assert words in printed
+    assert ("resume=run" in printed) == (owner is not explaining)
     assert Run.open("run").is_finished
     assert pd.read_csv("run/summary.csv")["model"].tolist() == Run.open("run").model_names()
 
