@@ -3,12 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from survnets.curves import AveragedCurves, Curves
 from survnets.data.cohort import Cohort
@@ -16,6 +17,7 @@ from survnets.data.encoding import Encoding
 from survnets.data.folds import inner_folds
 from survnets.errors import SurvnetsError
 from survnets.models.base import EncodedModel, Siblings, TrainingLog, out_of_fold
+from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.models.space import Range, Space
 from survnets.nn.batches import Batches, Member
 from survnets.nn.device import Accelerator, choose_device, torch_threads
@@ -29,7 +31,7 @@ from survnets.settings import Jobs, Seed
 if TYPE_CHECKING:
     from survnets.nn.training import Training
 
-EmbeddingPieces = NonNegativeInt | Literal["auto"] | None
+EmbeddingPieces = Pieces | Literal["auto"] | None
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class NeuralModel(EncodedModel):
         best_epoch_: The epoch whose weights were kept, from 1.
     """
 
-    hidden_layer_sizes: Sequence[PositiveInt] = (64, 64)
+    hidden_layer_sizes: Layers = (64, 64)
     activation: Activation = "silu"
     batch_norm: bool = False
     embedding_pieces: EmbeddingPieces = None
@@ -79,8 +81,8 @@ class NeuralModel(EncodedModel):
     batch_size: Annotated[int, Field(ge=2)] | None = None
     max_epochs: PositiveInt = 300
     patience: PositiveInt = 15
-    inner_folds: PositiveInt = 5
-    n_seeds: PositiveInt = 1
+    inner_folds: Count = 5
+    n_seeds: Count = 1
     accelerator: Accelerator = "auto"
     n_jobs: Jobs = 1
     random_state: Seed = 0
@@ -108,6 +110,12 @@ class NeuralModel(EncodedModel):
 
     def check(self) -> Self:
         choose_device(super().check().accelerator)
+        per_member = sum(d_from * d_to for d_from, d_to in pairwise(self.hidden_layer_sizes))
+        if (n_weights := per_member * self.inner_folds * self.n_seeds) > MOST_WEIGHTS:
+            raise SurvnetsError(
+                f"{type(self).__name__} would train over {n_weights:,} weights, and the limit is "
+                f"{MOST_WEIGHTS:,}. Lower hidden_layer_sizes, inner_folds or n_seeds."
+            )
         return self
 
     @property
