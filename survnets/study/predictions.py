@@ -25,7 +25,7 @@ def prediction_table(
     any event. ``beyond_follow_up`` lists the times that are later than any training row was seen.
     Their columns are empty, unless the ``model`` that gave the curves extrapolates.
     """
-    columns = {}
+    columns: dict[str, np.ndarray | float] = {}
     known_until = np.inf if model.extrapolates else model.follow_up_
     if len(curves.causes) >= len(causes):
         median = curves.median()
