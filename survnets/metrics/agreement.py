@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
+from survnets.alignment import require_same_index
 from survnets.curves import Curves
 from survnets.metrics.horizon import at_horizon
 from survnets.metrics.uncertainty import EstimatedCensoring, Interval, Patients, critical_value
@@ -66,6 +67,7 @@ def calibration(
         groups: Each row's patient, where one has several rows.
         inflation: A factor on each variance, as cross-validation needs.
     """
+    require_same_index(y=y, prediction=prediction, groups=groups)
     y, risk, happened = at_horizon(y, prediction, time, cause, "calibration")
     rows = _Rows(EstimatedCensoring(y), time, happened, Patients(len(y), groups, inflation))
     is_in = rows.censoring.entry < time

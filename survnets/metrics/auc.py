@@ -6,6 +6,7 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import ArrayLike
 
+from survnets.alignment import require_same_index
 from survnets.curves import Curves
 from survnets.metrics.censoring import Censoring, cases_of, checked_risk, curves_of, scored_outcome
 from survnets.outcome import Bools, Floats, Outcome
@@ -31,6 +32,7 @@ def time_dependent_auc(
         censoring_from: The outcomes on which censoring is estimated; by default ``y``.
         cause: The cause to score, where several compete.
     """
+    require_same_index(y=y, prediction=prediction)
     times = np.atleast_1d(np.asarray(times, dtype=float))
     risks: Iterable[Floats]
     if isinstance(prediction, Curves):

@@ -12,6 +12,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
+from survnets.alignment import require_same_index
 from survnets.curves import Curves
 from survnets.metrics.censoring import Censoring, cases_of, checked_risk, curves_of, scored_outcome
 from survnets.outcome import Bools, Floats, Ints, Outcome, has
@@ -25,6 +26,7 @@ def harrell_c(y: Outcome, risk: ArrayLike, *, cause: int | None = None) -> float
         risk: A score for each row. Higher is worse.
         cause: The cause to score, where several compete.
     """
+    require_same_index(y=y, risk=risk)
     risk = checked_risk(risk)
     y = scored_outcome(y, risk, "harrell_c")
     cases, rivals = TimedRows.unweighted(y, cases_of(y, cause))
@@ -50,6 +52,7 @@ def uno_c(
         censoring_from: The outcomes on which censoring is estimated; by default ``y``.
         cause: The cause to score, where several compete.
     """
+    require_same_index(y=y, risk=risk)
     risk = checked_risk(risk)
     y = scored_outcome(y, risk, "uno_c")
     order = np.argsort(y["time"])  # so that look-ups stay in the cache

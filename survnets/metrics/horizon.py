@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from survnets.alignment import require_same_index
 from survnets.curves import Curves
 from survnets.errors import SurvnetsError
 from survnets.metrics.censoring import cases_of, checked_risk, forecast, scored_outcome
@@ -13,6 +14,7 @@ def at_horizon(
     y: Outcome, prediction: Curves | ArrayLike, time: float, cause: int | None, metric: str
 ) -> tuple[Outcome, Floats, Bools]:
     """The checked outcome, each row's probability of the event by then, and whether it was seen."""
+    require_same_index(y=y, prediction=prediction)
     if isinstance(prediction, Curves):
         y = scored_outcome(y, prediction, metric)
         risk = 1 - forecast(y, prediction, cause).survival(time)[:, 0]

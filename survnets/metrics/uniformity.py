@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from survnets.alignment import require_same_index
 from survnets.curves import Curves
 from survnets.metrics.censoring import given_entry, scored_outcome
 from survnets.metrics.uncertainty import Patients
@@ -57,6 +58,7 @@ def d_calibration(y: Outcome, curves: Curves, *, groups: Any = None) -> DCalibra
         curves: A predicted curve for each row.
         groups: Each row's patient, where one has several rows.
     """
+    require_same_index(y=y, groups=groups)
     return DCalibration.of(*survival_spans(y, curves), groups)
 
 

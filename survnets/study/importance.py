@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from survnets.alignment import require_same_index
 from survnets.curves import Curves
 from survnets.data.variable import is_dropped
 from survnets.errors import SurvnetsError, unknown
@@ -51,6 +52,7 @@ def permutation_importance(
         ``column, cause, importance, se``. The standard error is over patients, and ``cause`` is
         empty without competing risks.
     """
+    require_same_index(X=X, y=y, groups=groups)
     X, rng = model.table_of(X), np.random.default_rng(random_state)
     everyone, columns = scored_outcome(y, X, "permutation_importance"), _known(columns, X)
     if min(n_repeats, max_rows - 1) < 1:
