@@ -7,6 +7,7 @@ from survnets.metrics.concordance import antolini_c, harrell_c, uno_c
 from survnets.metrics.decision import net_benefit
 from survnets.metrics.grid import TimeGrid
 from survnets.metrics.influence import score_influences
+from survnets.metrics.kinds import CensoringModel
 from survnets.metrics.scores import SCORES, score_table
 from survnets.metrics.uncertainty import Interval
 from survnets.metrics.uniformity import DCalibration, d_calibration
@@ -14,6 +15,7 @@ from survnets.metrics.uniformity import DCalibration, d_calibration
 __all__ = [
     "SCORES",
     "Calibration",
+    "CensoringModel",
     "DCalibration",
     "Interval",
     "TimeGrid",

@@ -10,8 +10,10 @@ from scipy.special import expit, logit
 
 from survnets.alignment import require_same_index
 from survnets.curves import Curves
+from survnets.metrics.censoring import Weights
 from survnets.metrics.horizon import at_horizon
-from survnets.metrics.uncertainty import EstimatedCensoring, Interval, Patients, critical_value
+from survnets.metrics.kinds import CensoringModel, weights_with_influences
+from survnets.metrics.uncertainty import Interval, Patients, critical_value
 from survnets.newton import SingleObjective, maximise
 from survnets.outcome import Bools, Floats, Outcome
 
@@ -52,6 +54,7 @@ def calibration(
     cause: int | None = None,
     groups: Any = None,
     inflation: float = 1.0,
+    censoring_from: CensoringModel | None = None,
 ) -> Calibration:
     """Compare the predicted with the observed events by one time, with 95% intervals.
 
@@ -66,12 +69,14 @@ def calibration(
         cause: The cause to score, where several compete.
         groups: Each row's patient, where one has several rows.
         inflation: A factor on each variance, as cross-validation needs.
+        censoring_from: A model of these rows' censoring; by default one Kaplan-Meier curve.
     """
     require_same_index(y=y, prediction=prediction, groups=groups)
     y, risk, happened = at_horizon(y, prediction, time, cause, "calibration")
-    rows = _Rows(EstimatedCensoring(y), time, happened, Patients(len(y), groups, inflation))
-    is_in = rows.censoring.entry < time
-    observed, moved = rows.censoring.mean(1.0 * happened, time)
+    censoring = weights_with_influences(y, censoring_from)
+    rows = _Rows(censoring, time, happened, Patients(len(y), groups, inflation))
+    is_in = censoring.is_scored(time)
+    observed, moved = censoring.mean(1.0 * happened, time)
     expected, ratio = float(risk[is_in].mean()) if is_in.any() else np.nan, Interval()
     if observed > 0 and expected > 0:
         moved = moved / observed - is_in * (risk / expected - 1) / is_in.sum()
@@ -79,7 +84,8 @@ def calibration(
         ratio = Interval(*np.exp(logarithm).tolist())
 
     odds = _log_odds(risk)
-    n_rarer = min(happened.sum(), (~happened & (rows.censoring.weights(time) > 0)).sum())
+    is_known = censoring.weights(time) > 0
+    n_rarer = min((happened & is_known).sum(), (~happened & is_known).sum())
     line = rows.fit(odds, (), np.zeros(2)) if n_rarer >= _FEWEST_FOR_A_LINE else None
     if line is None:
         empty = pd.DataFrame(columns=_CURVE_COLUMNS, dtype=float)
@@ -153,7 +159,7 @@ class _Logistic(SingleObjective):
 
 @dataclass(frozen=True)
 class _Rows:
-    censoring: EstimatedCensoring
+    censoring: Weights
     time: float
     happened: Bools
     patients: Patients

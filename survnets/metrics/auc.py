@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from survnets.alignment import require_same_index
 from survnets.curves import Curves
-from survnets.metrics.censoring import Censoring, cases_of, checked_risk, curves_of, scored_outcome
+from survnets.metrics.censoring import cases_of, checked_risk, curves_of, scored_outcome
+from survnets.metrics.kinds import CensoringSource, censoring_weights
 from survnets.outcome import Bools, Floats, Outcome
 
 
@@ -16,7 +17,7 @@ def time_dependent_auc(
     y: Outcome,
     prediction: Curves | ArrayLike,
     times: ArrayLike,
-    censoring_from: Outcome | None = None,
+    censoring_from: CensoringSource = None,
     *,
     cause: int | None = None,
 ) -> Floats:
@@ -29,7 +30,8 @@ def time_dependent_auc(
         prediction: Curves, which rank by their probability of the event by each time, or a risk
             score, which ranks alike at all times.
         times: When to score.
-        censoring_from: The outcomes on which censoring is estimated; by default ``y``.
+        censoring_from: The outcomes on which censoring is estimated, by default ``y``; or a
+            ``CensoringModel`` of these rows.
         cause: The cause to score, where several compete.
     """
     require_same_index(y=y, prediction=prediction)
@@ -41,7 +43,7 @@ def time_dependent_auc(
         prediction = checked_risk(prediction)
         risks = repeat(prediction, len(times))
     y = scored_outcome(y, prediction, "time_dependent_auc")
-    censoring = Censoring(y, censoring_from)
+    censoring = censoring_weights(y, censoring_from)
     event_time = np.where(cases_of(y, cause), y["time"], np.inf)
     return np.array(
         [

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from survnets.curves import Curves
 from survnets.errors import SurvnetsError
-from survnets.metrics.censoring import Censoring, cases_of, forecast, scored_outcome
+from survnets.metrics.censoring import Censoring, Weights, cases_of, forecast, scored_outcome
+from survnets.metrics.kinds import CensoringSource, censoring_weights
 from survnets.outcome import Floats, Outcome
 
 
@@ -15,7 +16,7 @@ def brier_score(
     y: Outcome,
     curves: Curves,
     times: ArrayLike,
-    censoring_from: Outcome | None = None,
+    censoring_from: CensoringSource = None,
     *,
     cause: int | None = None,
 ) -> Floats:
@@ -27,12 +28,13 @@ def brier_score(
         y: The outcomes, with any delayed entry and competing causes.
         curves: A predicted curve for each row.
         times: When to score.
-        censoring_from: The outcomes on which censoring is estimated; by default ``y``.
+        censoring_from: The outcomes on which censoring is estimated, by default ``y``; or a
+            ``CensoringModel`` of these rows.
         cause: The cause to score, where several compete.
     """
     y = scored_outcome(y, curves, "brier_score")
     times = np.atleast_1d(np.asarray(times, dtype=float))
-    errors = weighted_errors(y, [curves], times, Censoring(y, censoring_from), cause)
+    errors = weighted_errors(y, [curves], times, censoring_weights(y, censoring_from), cause)
     return np.array([np.square(error).mean() for error in errors])
 
 
@@ -40,7 +42,7 @@ def integrated_brier_score(
     y: Outcome,
     curves: Curves,
     times: ArrayLike,
-    censoring_from: Outcome | None = None,
+    censoring_from: CensoringSource = None,
     *,
     cause: int | None = None,
 ) -> float:
@@ -56,7 +58,7 @@ def integrated_brier_score(
 
 
 def weighted_errors(
-    y: Outcome, members: Sequence[Curves], times: Floats, censoring: Censoring, cause: int | None
+    y: Outcome, members: Sequence[Curves], times: Floats, censoring: Weights, cause: int | None
 ) -> Iterator[Floats]:
     """For each time, (members, rows): errors whose mean square is the member's Brier score."""
     event_time = np.where(cases_of(y, cause), y["time"], np.inf)

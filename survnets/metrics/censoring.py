@@ -1,6 +1,8 @@
 """Checks of what is scored, and inverse probability of censoring weights."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sized
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,7 +73,32 @@ def checked_risk(risk: ArrayLike) -> Floats:
     return values
 
 
-class Censoring:
+class Weights(ABC):
+    """Inverse probability of censoring weights of some rows, at any time."""
+
+    entry: Floats
+
+    @abstractmethod
+    def weights(self, time: float) -> Floats:
+        """Weights under which a mean over all rows is that of the scored ones, uncensored."""
+
+    def is_scored(self, time: float) -> Bools:
+        """Which rows the weights stand for, whether or not their state at the time is known."""
+        return self.entry < time
+
+    def influence(self, direct: Floats, time: float) -> Floats:
+        """Each row's full influence, from the ``direct`` part, which holds the weights fixed."""
+        return direct
+
+    def mean(self, values: Floats, time: float, among: Any = True) -> tuple[float, Floats]:
+        """The weighted mean of what is known by ``time``, and the rows' influences on it."""
+        weights = self.weights(time) * among
+        weights = weights / (weights.sum() or np.nan)
+        mean = float(weights @ values)
+        return mean, self.influence(weights * (values - mean), time)
+
+
+class Censoring(Weights):
     """G(t), the Kaplan-Meier probability of being still uncensored after t, from ``source``."""
 
     def __init__(self, y: Outcome, source: Outcome | None = None) -> None:

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from survnets.alignment import require_same_index
 from survnets.curves import Curves
 from survnets.metrics.censoring import Censoring, cases_of, checked_risk, curves_of, scored_outcome
+from survnets.metrics.kinds import CensoringModel, CensoringSource, KindWeights, censoring_weights
 from survnets.outcome import Bools, Floats, Ints, Outcome, has
 
 
@@ -37,7 +38,7 @@ def uno_c(
     y: Outcome,
     risk: ArrayLike,
     horizon: float,
-    censoring_from: Outcome | None = None,
+    censoring_from: CensoringSource = None,
     *,
     cause: int | None = None,
 ) -> float:
@@ -49,7 +50,8 @@ def uno_c(
         y: The outcomes, with any delayed entry and competing causes.
         risk: A score for each row. Higher is worse.
         horizon: Only the events up to and including this time count.
-        censoring_from: The outcomes on which censoring is estimated; by default ``y``.
+        censoring_from: The outcomes on which censoring is estimated, by default ``y``; or a
+            ``CensoringModel`` of these rows.
         cause: The cause to score, where several compete.
     """
     require_same_index(y=y, risk=risk)
@@ -57,7 +59,9 @@ def uno_c(
     y = scored_outcome(y, risk, "uno_c")
     order = np.argsort(y["time"])  # so that look-ups stay in the cache
     y, risk = y.take(order), risk[order]
-    sides = TimedRows.weighted(y, cases_of(y, cause), horizon, Censoring(y, censoring_from))
+    if isinstance(censoring_from, CensoringModel) and len(censoring_from.kinds) == len(y):
+        censoring_from = censoring_from[order]
+    sides = TimedRows.weighted(y, cases_of(y, cause), horizon, censoring_weights(y, censoring_from))
     return _ratio(np.sum([weigh_pairs(cases, rivals, risk) for cases, rivals in sides], axis=0))
 
 
@@ -121,9 +125,11 @@ class TimedRows(NamedTuple):
 
     @classmethod
     def weighted(
-        cls, y: Outcome, is_case: Bools, horizon: float, censoring: Censoring
+        cls, y: Outcome, is_case: Bools, horizon: float, censoring: Censoring | KindWeights
     ) -> list[tuple[Self, Self]]:
         """Uno's cases with the rivals still followed, and with those that met another cause."""
+        if isinstance(censoring, KindWeights):
+            return cls._weighted_by_kind(y, is_case, horizon, censoring)
         weights, is_early = censoring.event_weights, y["time"] <= horizon
         if not np.isfinite(weights[is_early]).all():
             censoring.weights(horizon)  # it refuses a time beyond follow-up
@@ -135,6 +141,31 @@ class TimedRows(NamedTuple):
             never = cls.of(gone, np.full(len(gone), np.inf), True, weights[gone])
             since = cls.of(gone, y["time"][gone], False, -weights[gone])
             sides.append((cls.of(cases, time, False, weights[cases]), never + since))
+        return sides
+
+    @classmethod
+    def _weighted_by_kind(
+        cls, y: Outcome, is_case: Bools, horizon: float, censoring: KindWeights
+    ) -> list[tuple[Self, Self]]:
+        """A side for each kind of rival. No row is a case or a rival beyond its reach."""
+        weights, reach, model = censoring.event_weights, censoring.reach, censoring.model
+        is_early = y["time"] <= np.minimum(reach, horizon)
+        cases, gone = (np.flatnonzero(side & is_early) for side in (is_case, y["event"] & ~is_case))
+        time, sides = y["time"][cases], []
+        until, is_after = np.minimum(y["time"], reach), ~y["event"] | (reach < y["time"])
+        for kind in np.unique(model.kinds):
+            rows = np.flatnonzero(model.kinds == kind)
+            rivals = cls.spans(rows, y[rows], until[rows], is_after[rows], censoring.at_entry[rows])
+            uncensored = model.of_kind(kind, time, just_before=True)
+            is_met = time <= until[rows].max()
+            met = cases[is_met]
+            sides.append(
+                (cls.of(met, time[is_met], False, weights[met] / uncensored[is_met]), rivals)
+            )
+        if len(gone):
+            ends = cls.of(gone, reach[gone], True, weights[gone])
+            since = cls.of(gone, y["time"][gone], False, -weights[gone])
+            sides.append((cls.of(cases, time, False, weights[cases]), ends + since))
         return sides
 
     @classmethod

@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from survnets.curves import Curves
 from survnets.errors import SurvnetsError
-from survnets.metrics.censoring import Censoring
 from survnets.metrics.horizon import at_horizon
+from survnets.metrics.kinds import CensoringModel, censoring_weights
 from survnets.outcome import Floats, Outcome
 
 
@@ -17,6 +17,7 @@ def net_benefit(
     thresholds: ArrayLike,
     *,
     cause: int | None = None,
+    censoring_from: CensoringModel | None = None,
 ) -> Floats:
     """The net benefit of acting on the rows whose probability of the event reaches each threshold.
 
@@ -29,12 +30,13 @@ def net_benefit(
         time: The time by which events are counted.
         thresholds: Probabilities, from 0 to below 1.
         cause: The cause to score, where several compete.
+        censoring_from: A model of these rows' censoring; by default one Kaplan-Meier curve.
     """
     thresholds = np.atleast_1d(np.asarray(thresholds, dtype=float))
     if not ((thresholds >= 0) & (thresholds < 1)).all():
         raise SurvnetsError("Thresholds are probabilities: give values from 0 to below 1.")
     y, risk, happened = at_horizon(y, prediction, time, cause, "net_benefit")
-    order, weights = np.argsort(-risk), Censoring(y).weights(time) / len(y)
+    order, weights = np.argsort(-risk), censoring_weights(y, censoring_from).weights(time) / len(y)
     n_positive = np.searchsorted(-risk[order], -thresholds, side="right")
     true, false = (
         np.append(0, np.cumsum((weights * side)[order]))[n_positive]

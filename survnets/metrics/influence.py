@@ -6,26 +6,32 @@ from survnets.curves import Curves
 from survnets.metrics.censoring import cases_of, curves_of, forecast, scored_outcome
 from survnets.metrics.concordance import TimedRows, ranks_among, weigh_earlier
 from survnets.metrics.grid import TimeGrid
-from survnets.metrics.uncertainty import EstimatedCensoring
+from survnets.metrics.kinds import CensoringModel, weights_with_influences
 from survnets.outcome import Bools, Floats, Outcome
 
 
 def score_influences(
-    y: Outcome, curves: Curves, grid: TimeGrid, *, cause: int | None = None
+    y: Outcome,
+    curves: Curves,
+    grid: TimeGrid,
+    *,
+    cause: int | None = None,
+    censoring_from: CensoringModel | None = None,
 ) -> dict[tuple[str, float | None], Floats]:
     """Each row's influence on each score, by metric and time; NaN where a score is undefined.
 
     The time is None except for AUC and Brier. The censoring weights count as estimated, except in
-    Uno's C, which they hardly move.
+    Uno's C, which they hardly move, and where a model gives them.
 
     Args:
         y: The outcomes, with any delayed entry and competing causes.
         curves: A predicted curve for each row.
         grid: The times at which they are scored.
         cause: The cause to score, where several compete.
+        censoring_from: A model of these rows' censoring; by default one Kaplan-Meier curve.
     """
     y = scored_outcome(y, curves, "score_influences")
-    censoring, is_case = EstimatedCensoring(y), cases_of(y, cause)
+    censoring, is_case = weights_with_influences(y, censoring_from), cases_of(y, cause)
     ranked = curves_of(curves, cause)
     event_time, times = np.where(is_case, y["time"], np.inf), grid.times
     cases, rivals = TimedRows.unweighted(y, is_case)

@@ -13,16 +13,21 @@ from survnets.metrics.brier import brier_score, integrated_brier_score
 from survnets.metrics.censoring import curves_of
 from survnets.metrics.concordance import antolini_c, harrell_c, uno_c
 from survnets.metrics.grid import TimeGrid
+from survnets.metrics.kinds import CensoringModel
 from survnets.outcome import Floats, Outcome
 
 
 @dataclass(frozen=True)
 class Score:
-    """A metric of curves. ``of_cause`` takes the outcome, curves, times and keyword ``cause``."""
+    """A metric of curves. ``of_cause`` takes the outcome, curves, times and keyword ``cause``.
+
+    One that ``is_weighted`` for censoring takes the keyword ``censoring_from`` too.
+    """
 
     label: str
     higher_is_better: bool
     of_cause: Callable[..., float]
+    is_weighted: bool = False
 
     def compute(self, y: Outcome, curves: Curves, times: Floats) -> float:
         """With competing risks, the mean over the causes that the curves have."""
@@ -43,19 +48,27 @@ def _harrell(y: Outcome, curves: Curves, times: Floats, cause: int | None) -> fl
     return harrell_c(y, curves_of(curves, cause).risk(times), cause=cause)
 
 
-def _uno(y: Outcome, curves: Curves, times: Floats, cause: int | None) -> float:
-    return uno_c(y, curves_of(curves, cause).risk(times), times[-1], cause=cause)
+def _uno(
+    y: Outcome,
+    curves: Curves,
+    times: Floats,
+    cause: int | None,
+    censoring_from: CensoringModel | None = None,
+) -> float:
+    return uno_c(y, curves_of(curves, cause).risk(times), times[-1], censoring_from, cause=cause)
 
 
 SCORES = {
     "harrell_c": Score("Harrell's C", True, _harrell),
-    "uno_c": Score("Uno's C", True, _uno),
+    "uno_c": Score("Uno's C", True, _uno, is_weighted=True),
     "antolini_c": Score("Antolini's C", True, antolini_c),
-    "ibs": Score("IBS", False, integrated_brier_score),
+    "ibs": Score("IBS", False, integrated_brier_score, is_weighted=True),
 }
 
 
-def score_table(y: Outcome, curves: Curves, grid: TimeGrid) -> pd.DataFrame:
+def score_table(
+    y: Outcome, curves: Curves, grid: TimeGrid, censoring_from: CensoringModel | None = None
+) -> pd.DataFrame:
     """Columns ``metric, cause, time, value``: all scores; AUC and Brier at the quoted times.
 
     Curves of several causes also get each score's mean over them, with ``cause`` empty. It
@@ -65,17 +78,20 @@ def score_table(y: Outcome, curves: Curves, grid: TimeGrid) -> pd.DataFrame:
         y: The outcomes.
         curves: A predicted curve for each row.
         grid: The times at which they are scored.
+        censoring_from: A model of these rows' censoring; by default one Kaplan-Meier curve.
     """
     causes = curves.causes
     rows: list[tuple[str, int | None, float, float]] = []
     for name, score in SCORES.items():
-        values = [score.of_cause(y, curves, grid.times, cause=cause) for cause in causes]
+        options = {"censoring_from": censoring_from} if score.is_weighted else {}
+        values = [score.of_cause(y, curves, grid.times, cause=cause, **options) for cause in causes]
         if len(causes) > 1:
             rows.append((name, None, np.nan, float(np.mean(values))))
         rows += [(name, cause, np.nan, value) for cause, value in zip(causes, values, strict=True)]
     for name, metric in (("auc", time_dependent_auc), ("brier", brier_score)):
         for cause in causes:
-            timed = zip(grid.quoted, metric(y, curves, grid.quoted, cause=cause), strict=True)
+            by_time = metric(y, curves, grid.quoted, censoring_from, cause=cause)
+            timed = zip(grid.quoted, by_time, strict=True)
             rows += [(name, cause, time, value) for time, value in timed]
     table = pd.DataFrame(rows, columns=["metric", "cause", "time", "value"])
     return table.astype({"cause": "Int64"})

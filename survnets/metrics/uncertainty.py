@@ -92,10 +92,3 @@ class EstimatedCensoring(Censoring):
         moved = sets.at_risk(direct) * (self.times <= time)
         leaving = (moved * self.by_leaving)[sets.stop] * sets.event
         return direct + leaving + sets.accumulate(moved * self.by_staying)
-
-    def mean(self, values: Floats, time: float, among: Any = True) -> tuple[float, Floats]:
-        """The weighted mean of what is known by ``time``, and the rows' influences on it."""
-        weights = self.weights(time) * among
-        weights = weights / (weights.sum() or np.nan)
-        mean = float(weights @ values)
-        return mean, self.influence(weights * (values - mean), time)
