@@ -1,11 +1,13 @@
 """A run's progress and results, as the terminal shows them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from survnets.cli import terminal
 from survnets.cli.progress import with_progress
-from survnets.report.tables import MARK, describe_grid, readable_summary
+from survnets.report.calibration_verdict import describe_calibration
+from survnets.report.scope import describe_baseline_rows, describe_censoring
+from survnets.report.tables import MARK, describe_grid, readable_intervals, readable_summary
 from survnets.report.verdict import describe_evidence, describe_verdict
 from survnets.runs.listener import Listener
 from survnets.study.results import Comparison
@@ -30,19 +32,26 @@ class Printer(Listener):
         return with_progress(results, units)
 
     def comparison(self, comparison: Comparison) -> None:
+        study = comparison.study
         for cause in comparison.causes:
             self.say(f"Cause {cause}")
-            terminal.table(readable_summary(comparison.summary(cause), marked=comparison.marks))
+            _print_summary(comparison, cause)
         if comparison.causes:
             self.say("Mean over the causes")
-        terminal.table(readable_summary(comparison.summary(), marked=comparison.marks))
+        _print_summary(comparison)
         for line in comparison.mark_lines():
             self.say(f"{MARK} {line}")
         mean = "Mean, weighted by rows," if comparison.study.fold_weights.nunique() > 1 else "Mean"
         spread = f"{mean} ± SD over {comparison.n_folds} folds. " if comparison.n_folds > 1 else ""
         self.say(f"{spread}Higher C and lower IBS are better.")
-        self.say(f"Scored at {describe_grid(comparison.grid)}.\n")
-        self.say("\n".join([describe_verdict(comparison), *describe_evidence(comparison), ""]))
+        self.say(f"Scored at {describe_grid(comparison.grid, study.unit)}.")
+        if censoring := describe_censoring(study):
+            self.say(censoring)
+        if study.gapped_baseline in comparison.summary().index:
+            self.say(f"\n{describe_baseline_rows(study)}")
+            terminal.table(readable_intervals(comparison.intervals(beside_baseline=True)))
+        verdict = [describe_verdict(comparison), *describe_evidence(comparison)]
+        self.say("\n".join(["", *verdict, *_calibration_lines(comparison), ""]))
 
     def findings(self, findings: "Findings") -> None:
         for title, table in findings.printed.items():
@@ -51,3 +60,23 @@ class Printer(Listener):
         for note in findings.notes:
             terminal.console().print(note)
         self.say()
+
+
+def _print_summary(comparison: Comparison, cause: str | None = None) -> None:
+    """A baseline with gaps is scored on other rows, and so is left to a table of its own."""
+    summary = comparison.summary(cause)
+    summary = summary[summary.index != comparison.study.gapped_baseline]
+    terminal.table(readable_summary(summary, marked=comparison.marks))
+
+
+def _calibration_lines(comparison: Comparison) -> Iterator[str]:
+    """Of the recommended model, for each cause that it predicts."""
+    best = comparison.recommended()
+    if best is None or any(fold.forecasts is None for fold in comparison.scores_of(best)):
+        return
+    if not comparison.causes:
+        yield describe_calibration(comparison, best)
+    predicted = set(comparison.scores_of(best)[0].metrics["cause"])
+    for number, cause in enumerate(comparison.causes, start=1):
+        if cause in predicted:
+            yield f"Cause {cause}: {describe_calibration(comparison, best, number)}"

@@ -10,6 +10,7 @@ from matplotlib import rc_context
 from survnets.errors import SurvnetsError, counted, warn
 from survnets.io.writing import write_csv, write_text
 from survnets.report.page import Block, Blocks, Data, Picture, Subject, template_environment
+from survnets.report.redaction import without_folders
 from survnets.report.sections import SECTIONS
 from survnets.report.style import REPORT_STYLE, save_figure
 from survnets.report.tables import describe_design
@@ -35,7 +36,8 @@ def write_report(
     *,
     facts: Mapping[str, str] | None = None,
     command: str | None = None,
-    time_label: str = "Time",
+    unit: str | None = None,
+    time_label: str | None = None,
     folds_from: str | None = None,
     overwrite: bool = False,
 ) -> Path:
@@ -50,7 +52,8 @@ def write_report(
         title: The page's heading.
         facts: Further lines about the cohort, each under its title.
         command: The command that repeats the run.
-        time_label: The label of the time axes.
+        unit: That of the times, such as ``months``, for every axis, table and sentence.
+        time_label: The label of the time axes; by default ``Time`` and any unit.
         folds_from: The column that gave the folds, if one did.
         overwrite: Whether to replace a report that is in the folder.
     """
@@ -64,7 +67,12 @@ def write_report(
         raise SurvnetsError(
             f"{folder / taken[0]} exists. Choose another folder, or overwrite=True."
         )
-    facts = dict(facts or {})
+    if unit is not None:
+        comparison = comparison.in_unit(unit)
+    if time_label is None:
+        time_label = "Time" if comparison.study.unit is None else f"Time ({comparison.study.unit})"
+    title, command = without_folders(title), command and without_folders(command)
+    facts = {name: without_folders(fact) for name, fact in (facts or {}).items()}
     warning, caveat = facts.pop("Warning", None), facts.pop("Prediction", None)
     subject = Subject(comparison, facts, warning, caveat, command, time_label, folds_from)
     with rc_context(REPORT_STYLE):
@@ -88,7 +96,10 @@ def _write_section(
     try:
         for block in make(subject):
             if isinstance(block, Data):
-                write_csv(block.table, folder / "tables" / f"{block.name}.csv")
+                table = block.table
+                if subject.study.unit is not None and "time" in table:
+                    table = table.assign(time_unit=subject.study.unit)
+                write_csv(table, folder / "tables" / f"{block.name}.csv")
                 section.files.append(f"tables/{block.name}.csv")
                 continue
             if isinstance(block, Picture):

@@ -15,10 +15,11 @@ from survnets.metrics import Calibration
 from survnets.models.kaplan_meier import KaplanMeier
 from survnets.report.panels import in_percent, short
 from survnets.report.style import COLOURS, GREY, MORE_COLOURS
+from survnets.report.tables import moment, time_text
 from survnets.study.held_out import HeldOut
 from survnets.study.plan import Study
 from survnets.study.results import Comparison
-from survnets.study.subgroups import FEWEST_SHOWN
+from survnets.study.subgroups import may_be_shown
 
 
 @dataclass(frozen=True)
@@ -160,8 +161,13 @@ class Subject:
 
     @cached_property
     def colours(self) -> dict[str, str]:
-        """Each scored model's colour: the first for the recommended, and grey for Kaplan-Meier."""
-        names, best = list(self.comparison.summary().index), self.comparison.recommended()
+        """Each scored model's colour: the first for the recommended, and grey for Kaplan-Meier.
+
+        A baseline with gaps has none. It is scored on other rows, so it shares no figure or table
+        with the scores of all rows.
+        """
+        scored, best = self.comparison.summary().index, self.comparison.recommended()
+        names = [name for name in scored if name != self.study.gapped_baseline]
         with_features = [name for name in names if name not in self.study.names_of(KaplanMeier)]
         with_features.sort(key=lambda name: name != best)
         colours = dict(zip(with_features, cycle(COLOURS + MORE_COLOURS)))
@@ -186,14 +192,21 @@ class Subject:
     @cached_property
     def intervals(self) -> pd.DataFrame:
         """The comparison's intervals, worked out once."""
-        return self.comparison.intervals()
+        return self.scored(self.comparison.intervals())
 
     @cached_property
-    def small_folds(self) -> dict[str, str]:
-        """Other names for the given folds of few rows, whose real ones could point to a patient."""
-        splits = self.study.splits if self.has_given_folds else []
-        small = [split.name for split in splits if len(split.test) < FEWEST_SHOWN]
-        return {name: f"(small {number})" for number, name in enumerate(small, start=1)}
+    def small_folds(self) -> list[str]:
+        """The folds of so few patients that their names or scores could point to one."""
+        patients = self.study.cohort.groups
+        return [split.name for split in self.study.splits if not may_be_shown(patients[split.test])]
+
+    def time_text(self, time: float) -> str:
+        """Format a time for a cell or a heading, with any unit."""
+        return time_text(time, self.study.unit)
+
+    def moment(self, time: float) -> str:
+        """Format a time for a sentence, with any unit."""
+        return moment(time, self.study.unit)
 
     def models(self, cause: Cause) -> list[str]:
         """List the models that predict this cause; Kaplan-Meier only if no other does."""
@@ -208,11 +221,6 @@ class Subject:
     def scored(self, table: pd.DataFrame) -> pd.DataFrame:
         """Select the rows of the models that finished every fold."""
         return table[table["model"].isin(list(self.colours))]
-
-    def is_constant(self, name: str) -> bool:
-        """Whether a model predicts the same for everyone in any fold, as Kaplan-Meier does."""
-        folds = self.comparison.scores_of(name)
-        return any(fold.checks is None or fold.checks["is_constant"].any() for fold in folds)
 
     def calibration(self, name: str, time: float, cause: Cause) -> Calibration:
         """Give a model's calibration at a time, worked out once."""

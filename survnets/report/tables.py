@@ -38,24 +38,36 @@ def readable_summary(
     return pd.DataFrame(columns, index=summary.index).reset_index()
 
 
+def readable_intervals(intervals: pd.DataFrame) -> pd.DataFrame:
+    """Turn a comparison's intervals into a row for each model and any cause, with IBS and C."""
+    rows = intervals[intervals["metric"].isin(["harrell_c", "ibs"])]
+    cells: dict[str, dict[str, str]] = {}
+    for row in rows.itertuples():
+        name = row.model if pd.isna(row.cause) else f"{row.model}, cause {row.cause}"
+        text = in_words([row.value, row.lower, row.upper])
+        cells.setdefault(name, {"model": name})[f"{metric_label(row.metric)} (95%)"] = text
+    return pd.DataFrame(cells.values())
+
+
 def stacked(tables: Mapping[Any, pd.DataFrame], *names: str) -> pd.DataFrame:
     """Put tables one below the other, with their keys in front as the columns ``names``."""
     return pd.concat(tables, names=names).droplevel(-1).reset_index()
 
 
-def metric_label(key: str) -> str:
+def metric_label(key: str, unit: str | None = None) -> str:
     """Give the column heading for a key such as ``ibs`` or ``auc_24``."""
     if key in SCORES:
         return SCORES[key].label
-    return key.replace("auc_", "AUC at ").replace("brier_", "Brier at ")
+    label = key.replace("auc_", "AUC at ").replace("brier_", "Brier at ")
+    return _with_unit(label, unit)
 
 
-def describe_outcome(y: Outcome) -> str:
+def describe_outcome(y: Outcome, unit: str | None = None) -> str:
     """Count the rows and events, and give the range of follow-up."""
     n_events, time = int(y["event"].sum()), y["time"]
     return (
         f"{len(y):,} rows, {n_events:,} events ({n_events / len(y):.0%}), "
-        f"follow-up from {time.min():g} to {time.max():g}"
+        f"follow-up from {time.min():g} to {time_text(time.max(), unit)}"
     )
 
 
@@ -71,9 +83,10 @@ def describe_audit(audit: "Audit") -> str:
     return "no single column restates the outcome"
 
 
-def describe_grid(grid: TimeGrid) -> str:
+def describe_grid(grid: TimeGrid, unit: str | None = None) -> str:
     """Say at which times the models are scored."""
-    return f"{len(grid.times)} times from {grid.start:.5g} to the horizon of {grid.horizon:.5g}"
+    horizon = _with_unit(f"{grid.horizon:.5g}", unit)
+    return f"{len(grid.times)} times from {grid.start:.5g} to the horizon of {horizon}"
 
 
 def describe_design(study: "Study") -> str:
@@ -98,6 +111,11 @@ def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else number(value)
 
 
+def p_text(value: float) -> str:
+    """Format a p-value for a sentence, as in ``p = 0.012``."""
+    return "p below 0.001" if value < 0.001 else f"p = {number(value)}"
+
+
 def with_interval(values: Iterable[float], form: str = ".3f") -> str:
     """Make a cell of two lines, from a value and the two ends of its interval."""
     value, lower, upper = (number(value, form) for value in values)
@@ -118,6 +136,18 @@ def interval_column(table: pd.DataFrame, name: str, form: str = ".3f") -> list[s
     return [with_interval(row, form) for row in rows]
 
 
-def time_text(time: float) -> str:
-    """Format a time for a caption or a heading."""
-    return f"{time:.6g}"
+def time_text(time: float, unit: str | None = None) -> str:
+    """Format a time for a cell or a heading: ``24 months``, or ``24`` without a unit."""
+    return _with_unit(f"{time:.6g}", unit)
+
+
+def moment(time: float, unit: str | None) -> str:
+    """Format a time for a sentence: ``24 months``, or ``time 24`` without a unit."""
+    return f"time {time_text(time)}" if unit is None else time_text(time, unit)
+
+
+def _with_unit(text: str, unit: str | None) -> str:
+    if unit is None:
+        return text
+    is_one = text.split()[-1] == "1"
+    return f"{text} {unit.removesuffix('s') if is_one else unit}"

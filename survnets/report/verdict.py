@@ -5,7 +5,7 @@ import pandas as pd
 from survnets.errors import listing
 from survnets.models.cox import CoxPH
 from survnets.models.kaplan_meier import KaplanMeier
-from survnets.report.tables import in_words
+from survnets.report.tables import in_words, p_text
 from survnets.study.results import Comparison
 
 _NO_FEATURES = "Kaplan-Meier, which uses no features"
@@ -22,9 +22,15 @@ def cox_of(comparison: Comparison) -> str | None:
 def describe_verdict(comparison: Comparison) -> str:
     """Say which model to use, and how it stands to Cox, any baseline and Kaplan-Meier.
 
+    It also says if a Cox model was scored and its proportional hazards fail.
+
     Args:
         comparison: What ``compare`` or ``evaluate`` gave. The model is its ``recommended()``.
     """
+    return " ".join([_choice(comparison), *_cox_assumption(comparison)])
+
+
+def _choice(comparison: Comparison) -> str:
     best, study, faults = comparison.recommended(), comparison.study, comparison.marks
     if best is None:
         return "No model was scored, so none can be recommended."
@@ -44,10 +50,23 @@ def describe_verdict(comparison: Comparison) -> str:
     sentences = [f"{advice}.", _against_cox(comparison, best)]
     if study.baseline_name in comparison.summary().index:
         gap = _gap(comparison, best, study.baseline_name)
-        sentences.append(f"{_standing(gap, _existing_score(comparison))}.")
+        known = study.scoring.baseline_rows
+        where = "" if known is None else f", on the {known.count:,} rows that have it"
+        sentences.append(f"{_standing(gap, _existing_score(comparison))}{where}.")
     if comparison.causes and causes.isna().any():
         sentences.append("This goes by the mean over the causes; one cause alone may differ.")
     return " ".join(sentences)
+
+
+def _cox_assumption(comparison: Comparison) -> list[str]:
+    test = comparison.cox_assumption if cox_of(comparison) else None
+    if test is None or not test.fails:
+        return []
+    cause = "" if test.cause is None else f" for cause {test.cause}"
+    return [
+        f"Cox assumes proportional hazards, which fail here{cause} ({p_text(test.p_value)}): the "
+        f"effect of {test.column} changes most clearly with time."
+    ]
 
 
 def describe_evidence(comparison: Comparison) -> list[str]:

@@ -53,7 +53,7 @@ def evaluate_run(
             baseline=baseline,
             by=by,
             explain=settings.report,
-        )
+        ).in_unit(source.time_unit)
     for doubt in doubts:
         warn(doubt)
 

@@ -8,7 +8,7 @@ from survnets.data.table import Table, describe_rows_left_out
 from survnets.errors import counted, listing
 from survnets.io.columns import distinct_labels, is_categorical
 from survnets.models.search import Search
-from survnets.report.tables import describe_gaps, describe_outcome
+from survnets.report.tables import describe_gaps, describe_outcome, time_text
 from survnets.study.plan import Study
 from survnets.study.results import Comparison
 
@@ -40,11 +40,11 @@ def table_facts(source: Source, table: Table) -> dict[str, str]:
     if source.entry is not None:
         time += f", entry from {source.entry}"
     facts = {
-        "Data": f"{source.name}: {describe_outcome(table.y)}",
+        "Data": f"{source.name}: {describe_outcome(table.y, source.time_unit)}",
         "Outcome": f"{time}, event from {event}",
     }
     if source.landmark is not None:
-        facts["Landmark"] = f"times count from {source.landmark:g}"
+        facts["Landmark"] = f"times count from {time_text(source.landmark, source.time_unit)}"
     if lost := describe_rows_left_out(table.cells):
         facts["Rows left out"] = lost
     return facts | {title: listing(names, _MOST_NAMES) for title, names in parts.items() if names}

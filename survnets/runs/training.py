@@ -140,6 +140,7 @@ class _Plan:
             baseline=baseline,
             by=by,
             explain=settings.report,
+            unit=source.time_unit,
         )
         method = {
             "Leakage": describe_audit(leakage),

@@ -1,3 +1,4 @@
+from .censoring import model_censoring as model_censoring
 from .comparison import compare as compare
 from .description import balance as balance
 from .description import characteristics as characteristics

@@ -16,6 +16,7 @@ from survnets.study.subgroups import (
     OTHER,
     common_levels,
     has_levels,
+    may_be_shown,
     rounded_quantiles,
 )
 
@@ -59,7 +60,7 @@ def balance(cohort: Cohort, splits: Sequence[Split]) -> pd.DataFrame:
 
     ``time_p`` is from a Mann-Whitney test of the observed times. ``column`` is the feature, among
     the first 200, with the largest standardised ``difference`` in its mean or in a common level.
-    Both need ten rows.
+    Parts of fewer than ten patients are joined as ``(other)``, or left out if that is small too.
     """
     parts: dict[str, Ints] = {split.name: split.test for split in splits}
     if (marked := splits[0].validation) is not None:
@@ -67,6 +68,7 @@ def balance(cohort: Cohort, splits: Sequence[Split]) -> pd.DataFrame:
             "training": splits[0].train[~marked],
             "validation": splits[0].train[marked],
         } | parts
+    parts = _shown_parts(parts, cohort.groups)
     names, x = _indicators(cohort.X.iloc[:, :_MOST_COMPARED_COLUMNS])
     time, is_known, table = cohort.y["time"], ~np.isnan(x), []
     x = np.nan_to_num(x, copy=False)
@@ -85,6 +87,14 @@ def balance(cohort: Cohort, splits: Sequence[Split]) -> pd.DataFrame:
                 row |= {"column": names[gaps.argmax()], "difference": gaps.max()}
         table.append(row)
     return pd.DataFrame(table, columns=["part", "rows", "events", "time_p", "column", "difference"])
+
+
+def _shown_parts(parts: dict[str, Ints], patients: Ints) -> dict[str, Ints]:
+    shown = {name: rows for name, rows in parts.items() if may_be_shown(patients[rows])}
+    small = [rows for name, rows in parts.items() if name not in shown]
+    if small and may_be_shown(patients[joined := np.unique(np.concatenate(small))]):
+        shown[OTHER] = joined
+    return shown
 
 
 def _indicators(X: pd.DataFrame) -> tuple[list[str], Floats]:

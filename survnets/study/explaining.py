@@ -20,7 +20,7 @@ from survnets.study.subgroups import FEWEST_SHOWN
 EVERYONE = -1
 MOST_PERMUTED_COLUMNS, MOST_PERMUTED_ROWS = 40, 5000
 _PERMUTED_ROWS_WANTED, _PROFILED_COLUMNS, _PROFILED_ROWS = 1500, 24, 100
-_SAMPLED_CURVES, _CURVE_TIMES = 40, 41
+_CURVE_TIMES = 41
 _MOST_CELLS, _ROWS_AT_A_TIME = 2 * 10**7, 2**14
 
 
@@ -33,13 +33,11 @@ class Explanations:
         dependence: As ``partial_dependence`` gives it.
         moments: ``subgroup, cause, time``, and the ``rows``, ``sum`` and ``squares`` of the
             predicted incidence. The subgroup is a code, or ``EVERYONE``.
-        sample: ``curve, cause, time, incidence``, of a few rows at random.
     """
 
     importance: pd.DataFrame
     dependence: pd.DataFrame
     moments: pd.DataFrame
-    sample: pd.DataFrame
 
 
 def explain(
@@ -61,6 +59,7 @@ def explain(
         times=scoring.grid.times[5::10],
         columns=influential_columns(model, cohort.X, MOST_PERMUTED_COLUMNS, seed),
         groups=test.groups,
+        censoring_from=scoring.censoring_of(rows),
         n_repeats=int(np.clip(n_repeats, 1, 10)),
         max_rows=max(share_of(most), 2 * FEWEST_SHOWN),
         random_state=seed,
@@ -83,14 +82,12 @@ def explain(
     for block in np.array_split(order, len(order) // _ROWS_AT_A_TIME + 1):
         incidence = curves[block].incidence(times)
         sums += [np.tensordot(members[:, block], incidence**power, 1) for power in range(3)]
-    sampled = incidence[: share_of(_SAMPLED_CURVES)]
     axes = {"cause": pd.array(curves.causes, "Int64"), "time": times}
     subgroups = {"subgroup": range(EVERYONE, len(members) - 1)}
     return Explanations(
         importance=importance,
         dependence=dependence,
         moments=_long(subgroups | axes, rows=sums[0], sum=sums[1], squares=sums[2]),
-        sample=_long({"curve": range(len(sampled))} | axes, incidence=sampled),
     )
 
 

@@ -71,11 +71,6 @@ def curve_spreads(comparison: Comparison) -> pd.DataFrame:
     return spreads.rename("spread").reset_index()
 
 
-def sampled_curves(comparison: Comparison) -> pd.DataFrame:
-    """``model, fold, curve, cause, time, incidence``, for about 40 held-out rows at random."""
-    return _explained(comparison, lambda found: found.sample)
-
-
 def _explained(
     comparison: Comparison, table_of: Callable[[Explanations], pd.DataFrame]
 ) -> pd.DataFrame:

@@ -14,6 +14,7 @@ import pandas as pd
 from survnets.errors import SurvnetsError, unknown
 from survnets.metrics import (
     Calibration,
+    CensoringModel,
     DCalibration,
     Interval,
     calibration,
@@ -22,16 +23,17 @@ from survnets.metrics import (
 )
 from survnets.metrics.censoring import cases_of
 from survnets.metrics.influence import harrell_influence
-from survnets.metrics.uncertainty import EstimatedCensoring, Patients
+from survnets.metrics.kinds import weights_with_influences
+from survnets.metrics.uncertainty import Patients
 from survnets.outcome import Cause, Floats, Ints, Outcome, entries, n_at_risk
 from survnets.stats.incidence_curve import cumulative_incidence
 from survnets.study.intervals import refit_inflation
 from survnets.study.results import Comparison
 from survnets.study.scoring import risk_column
-from survnets.study.subgroups import FEWEST_SHOWN
+from survnets.study.subgroups import FEWEST_SHOWN, may_be_shown
 
 _RISK_GROUPS = {2: ("lower", "higher"), 3: ("lowest", "middle", "highest")}
-_FEWEST_EVENTS = _FEWEST_AT_RISK = 5
+_FEWEST_EVENTS = 5
 _FEWEST_ENTERED = 20
 
 
@@ -44,17 +46,31 @@ class HeldOut:
     groups: Ints
     forecasts: pd.DataFrame
     inflation: float
+    censoring: CensoringModel | None = None
 
     @classmethod
     def of(cls, comparison: Comparison, model: str) -> Self:
         if model not in (scored := comparison.summary().index):
             raise unknown("scored model", model, scored)
-        splits, cohort = comparison.study.splits, comparison.study.cohort
+        study, cohort = comparison.study, comparison.study.cohort
+        known = study.scoring.baseline_rows if model == study.baseline_name else None
+        splits = study.splits if known is None else study.baseline_splits
         tested = np.concatenate([split.test for split in splits])
         rows, first = np.unique(tested, return_index=True)
         tables = [fold.forecasts for fold in comparison.scores_of(model)]
         forecasts = pd.concat(tables, ignore_index=True).iloc[first]
-        return cls(rows, cohort.y[rows], cohort.groups[rows], forecasts, refit_inflation(splits))
+        return cls(
+            rows=rows,
+            y=cohort.y[rows],
+            groups=cohort.groups[rows],
+            forecasts=forecasts,
+            inflation=refit_inflation(splits),
+            censoring=(known or study.scoring).censoring_of(rows),
+        )
+
+    def n_scored(self, time: float) -> int:
+        """Count the rows that the scores at a time stand for."""
+        return int(weights_with_influences(self.y, self.censoring).is_scored(time).sum())
 
     def risk(self, time: float | None = None, cause: Cause = None) -> Floats:
         """Each row's probability of the event by a quoted time; without one, what C ranks by."""
@@ -66,8 +82,15 @@ class HeldOut:
         return self.forecasts[risk_column(cause, time)].to_numpy()
 
     def calibration(self, time: float, cause: Cause = None) -> Calibration:
-        risk, inflation = self.risk(time, cause), self.inflation
-        return calibration(self.y, risk, time, cause=cause, groups=self.groups, inflation=inflation)
+        return calibration(
+            self.y,
+            self.risk(time, cause),
+            time,
+            cause=cause,
+            groups=self.groups,
+            inflation=self.inflation,
+            censoring_from=self.censoring,
+        )
 
     def d_calibration(self) -> DCalibration | None:
         """None for a model of only one of the competing causes."""
@@ -77,13 +100,14 @@ class HeldOut:
         return DCalibration.of(low, high, self.groups)
 
     def net_benefit(self, time: float, thresholds: Floats, cause: Cause = None) -> Floats:
-        return net_benefit(self.y, self.risk(time, cause), time, thresholds, cause=cause)
+        risk, censoring = self.risk(time, cause), self.censoring
+        return net_benefit(self.y, risk, time, thresholds, cause=cause, censoring_from=censoring)
 
     def risk_groups(self, times: Sequence[float], cause: Cause = None) -> pd.DataFrame:
         """``group, rows, time, at_risk, incidence, lower, upper``, by thirds of the predicted risk.
 
         Fewer than 90 rows are halved. The incidence is Aalen and Johansen's, which without
-        competing risks is one minus Kaplan-Meier. It is NaN where fewer than five are at risk.
+        competing risks is one minus Kaplan-Meier. It is NaN where fewer than ten are at risk.
 
         With delayed entry it is of those still free of events at the time in the column ``since``:
         the first of ``times`` by which each group has 20 entered, or half its rows. Before that,
@@ -91,8 +115,10 @@ class HeldOut:
         """
         risk, names = self.risk(cause=cause), _RISK_GROUPS[2 + (len(self.y) >= 90)]
         codes = np.searchsorted(np.quantile(risk, np.arange(1, len(names)) / len(names)), risk)
-        groups = {name: self.y[codes == code] for code, name in enumerate(names)}
-        groups = {name: y for name, y in groups.items() if len(y) >= FEWEST_SHOWN}
+        members = {name: codes == code for code, name in enumerate(names)}
+        groups = {
+            name: self.y[rows] for name, rows in members.items() if may_be_shown(self.groups[rows])
+        }
         entered = [np.sort(entries(y))[min(_FEWEST_ENTERED, len(y) // 2)] for y in groups.values()]
         opening, tables = max([0, *entered]), []
         since = min((at for at in times if at >= opening), default=opening) if opening else 0
@@ -108,7 +134,7 @@ class HeldOut:
                 if cause is not None:
                     curve = curve[curve["cause"] == cause]
                 values = curve[["incidence", "lower", "upper"]].to_numpy(copy=True)
-            values[(at_risk < _FEWEST_AT_RISK) | (table["time"] < since)] = np.nan
+            values[(at_risk < FEWEST_SHOWN) | (table["time"] < since)] = np.nan
             table[["incidence", "lower", "upper"]] = values
             tables.append(table.assign(since=since))
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
@@ -123,7 +149,7 @@ class HeldOut:
         table = []
         for code, name in enumerate(subgroups.categories):
             among = np.flatnonzero(subgroups.codes[self.rows] == code)
-            if len(among) < FEWEST_SHOWN:
+            if not may_be_shown(self.groups[among]):
                 continue
             n_events = int(cases_of(self.y[among], cause).sum())
             scores = self._scores(among, time, cause) if n_events >= _FEWEST_EVENTS else {}
@@ -139,13 +165,22 @@ class HeldOut:
         patients = Patients(len(y), groups, self.inflation)
         margin = patients.margin(harrell_influence(y, risk, cause=cause))
         scores = {"harrell_c": Interval.of_share(harrell_c(y, risk, cause=cause), margin)}
-        if time < y["time"].max():
+        censoring = None if self.censoring is None else self.censoring[among]
+        if time < y["time"].max() and may_be_shown(
+            groups[weights_with_influences(y, censoring).is_scored(time)]
+        ):
             risk = self.risk(time, cause)[among]
             errors = np.square(risk - (cases_of(y, cause) & (y["time"] <= time)))
-            brier, influence = EstimatedCensoring(y).mean(errors, time)
+            brier, influence = weights_with_influences(y, censoring).mean(errors, time)
             scores["brier"] = Interval.of_share(brier, patients.margin(influence))
             calibrated = calibration(
-                y, risk, time, cause=cause, groups=groups, inflation=self.inflation
+                y,
+                risk,
+                time,
+                cause=cause,
+                groups=groups,
+                inflation=self.inflation,
+                censoring_from=censoring,
             )
             scores["ratio"] = calibrated.ratio
         return scores

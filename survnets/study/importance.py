@@ -12,8 +12,9 @@ from survnets.curves import Curves
 from survnets.data.variable import is_dropped
 from survnets.errors import SurvnetsError, unknown
 from survnets.io.columns import is_categorical, labels
-from survnets.metrics import TimeGrid
-from survnets.metrics.censoring import Censoring, cases_of, scored_outcome
+from survnets.metrics import CensoringModel, TimeGrid
+from survnets.metrics.censoring import cases_of, scored_outcome
+from survnets.metrics.kinds import censoring_weights
 from survnets.metrics.uncertainty import Patients
 from survnets.models.base import Model
 from survnets.outcome import Cause, Floats, Outcome, has
@@ -33,6 +34,7 @@ def permutation_importance(
     *,
     columns: Iterable[str] | None = None,
     groups: Any = None,
+    censoring_from: CensoringModel | None = None,
     n_repeats: int = 5,
     max_rows: int = 5000,
     random_state: int = 0,
@@ -44,6 +46,7 @@ def permutation_importance(
         X, y, groups: Rows that it has not seen, and each one's patient.
         times: Where the score is averaged; by default ten times of ``TimeGrid.of(y)``.
         columns: Those to shuffle; by default all.
+        censoring_from: A model of these rows' censoring; by default one Kaplan-Meier curve.
         n_repeats: The shuffles of each column.
         max_rows: Of more rows than this, a sample is used.
         random_state: The seed.
@@ -60,7 +63,7 @@ def permutation_importance(
     times = np.atleast_1d(TimeGrid.of(everyone).times[5::10] if times is None else times)
     rows = rng.permutation(len(X))[:max_rows]
     X, y, codes = X.iloc[rows], everyone[rows], Patients(len(X), groups).codes[rows]
-    censoring = Censoring(y, everyone)
+    censoring = censoring_weights(y, everyone if censoring_from is None else censoring_from[rows])
     weights = np.nan_to_num(np.array([censoring.weights(at) for at in times]).T) / len(times)
 
     # The rows are in random order, so a shift shuffles them and leaves none in its place.

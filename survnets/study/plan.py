@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from survnets.alignment import require_same_index
@@ -16,13 +17,16 @@ from survnets.models.base import Model
 from survnets.models.cox import CoxPH
 from survnets.models.search import Search
 from survnets.outcome import causes_of, events_of
+from survnets.study.baseline_rows import BaselineRows
+from survnets.study.censoring import censoring_of
 from survnets.study.scoring import Scoring
-from survnets.study.subgroups import require_subgroups
+from survnets.study.subgroups import require_subgroups, subgroups_of
 from survnets.study.units import ALL_ROWS, Unit
 
 BASELINE = "baseline"
 FEW_EVENTS = 5
 _UNEQUAL = 1.25
+_MOST_CENTRES = 60
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Study:
         scheme: What made the splits; None if the folds were given, or nothing is fitted.
         baseline: The one column of the model of that name, an existing score.
         by: The name of the column that gives the scoring's subgroups.
+        unit: That of the times, such as ``months``, if it is known.
     """
 
     models: Mapping[str, Model]
@@ -42,6 +47,7 @@ class Study:
     scheme: Scheme | None = None
     baseline: pd.DataFrame | None = None
     by: str | None = None
+    unit: str | None = None
 
     @classmethod
     def plan(
@@ -55,6 +61,7 @@ class Study:
         baseline: Any = None,
         by: Any = None,
         explain: bool = False,
+        unit: str | None = None,
     ) -> Self:
         """Check and lay out a cross-validation. The options are those of ``compare``."""
         require_named(models)
@@ -83,11 +90,12 @@ class Study:
         tested = [split.test for split in splits]
         grid = TimeGrid.of(cohort.y, tested, times)
         scoring = Scoring(grid, n_tested=sum(map(len, tested)), explain=explain, seed=seed)
-        return cls(models, cohort, splits, scoring, scheme).with_columns(baseline, by)
+        return cls(models, cohort, splits, scoring, scheme, unit=unit).with_columns(baseline, by)
 
     def with_columns(self, baseline: Any, by: Any) -> Self:
-        """The study with the ``baseline`` and ``by`` of ``compare`` looked up and checked."""
-        study = self
+        """Settle what the columns mean for scoring: censoring, the ``baseline`` and ``by``."""
+        censoring = censoring_of(self.cohort, self._given_folds())
+        study = replace(self, scoring=replace(self.scoring, censoring=censoring))
         if (score := _column(self.cohort, baseline, BASELINE)) is not None:
             if score.nunique() < 2:
                 raise SurvnetsError(
@@ -95,10 +103,30 @@ class Study:
                 )
             models = {**self.models, BASELINE: self.models.get(BASELINE, CoxPH())}
             study = replace(study, models=models, baseline=score.to_frame())
+            if score.isna().any():
+                known = BaselineRows.of(score, self.cohort, self.splits, self.scoring.grid)
+                study = replace(study, scoring=replace(study.scoring, baseline_rows=known))
         if (groups := _column(self.cohort, by, "by")) is not None:
-            scoring = replace(self.scoring, subgroups=require_subgroups(groups))
+            scoring = replace(
+                study.scoring, subgroups=require_subgroups(groups, self.cohort.groups)
+            )
             study = replace(study, scoring=scoring, by=str(groups.name))
         return study
+
+    def _given_folds(self) -> np.ndarray | None:
+        """Each row's fold by name, if the folds were given."""
+        if self.scheme is not None or self.is_external:
+            return None
+        folds = np.empty(len(self.cohort), object)
+        for split in self.splits:
+            folds[split.test] = split.name
+        return folds
+
+    @property
+    def centres(self) -> pd.Categorical | None:
+        """Any given folds as subgroups, in which the small ones are joined."""
+        folds = self._given_folds()
+        return None if folds is None else subgroups_of(pd.Series(folds), _MOST_CENTRES)
 
     @property
     def is_external(self) -> bool:
@@ -108,8 +136,18 @@ class Study:
     @property
     def fold_weights(self) -> pd.Series:
         """By each fold's name. Folds count alike, unless their sizes differ: then by their rows."""
-        sizes = pd.Series({split.name: len(split.test) for split in self.splits}, dtype=float)
-        return sizes if sizes.max() > _UNEQUAL * sizes.min() else sizes / sizes
+        return weights_of(self.splits)
+
+    @property
+    def baseline_splits(self) -> Sequence[Split]:
+        """The splits, less any rows that lack the baseline. A fold may then have no test row."""
+        known = self.scoring.baseline_rows
+        return self.splits if known is None else [known.narrowed(split) for split in self.splits]
+
+    @property
+    def gapped_baseline(self) -> str | None:
+        """The baseline's name if it has gaps, and so is scored on fewer rows than the others."""
+        return None if self.scoring.baseline_rows is None else BASELINE
 
     @property
     def baseline_name(self) -> str | None:
@@ -134,6 +172,12 @@ class Study:
             Unit(name, self.models[name], split, self.baseline if name == BASELINE else None)
             for name, split in work
         ]
+
+
+def weights_of(splits: Sequence[Split]) -> pd.Series:
+    """Weigh folds as ``Study.fold_weights`` does."""
+    sizes = pd.Series({split.name: len(split.test) for split in splits}, dtype=float)
+    return sizes if sizes.max() > _UNEQUAL * sizes.min() else sizes / sizes
 
 
 def require_named(models: Any) -> None:

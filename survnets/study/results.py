@@ -1,7 +1,7 @@
 """The results of a comparison, gathered from its units of work."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -11,8 +11,9 @@ from survnets.errors import SurvnetsError, unknown
 from survnets.metrics import SCORES, TimeGrid
 from survnets.models.base import Model
 from survnets.models.kaplan_meier import KaplanMeier
+from survnets.study.cox_assumption import CoxAssumption, check_cox_assumption
 from survnets.study.intervals import MeanScores
-from survnets.study.plan import Study
+from survnets.study.plan import Study, weights_of
 from survnets.study.scoring import FoldScores, metric_keys
 from survnets.study.units import ALL_ROWS, UnitResult
 
@@ -41,6 +42,10 @@ class Comparison:
         keys = [(name, fold) for name in study.models for fold in folds]
         return cls([by_key[key] for key in keys if key in by_key], study)
 
+    def in_unit(self, unit: str | None) -> Self:
+        """Give the comparison with a unit of time, such as ``months``, for its report."""
+        return replace(self, study=replace(self.study, unit=unit))
+
     def __repr__(self) -> str:
         return repr(self.summary()[list(SCORES)])
 
@@ -68,9 +73,11 @@ class Comparison:
     def fold_means(self, table: pd.DataFrame, keys: list[str], columns: list[str]) -> pd.DataFrame:
         """For each of the ``keys``, by the study's ``fold_weights``. Empty cells do not count."""
         values = table[columns].astype(float)
-        weights = values.notna().mul(
-            table["fold"].map(self.study.fold_weights).astype(float), axis=0
-        )
+        by_fold = table["fold"].map(self.study.fold_weights).astype(float)
+        if self.study.gapped_baseline:
+            of_baseline = table["fold"].map(weights_of(self.study.baseline_splits)).astype(float)
+            by_fold = by_fold.mask(table["model"] == self.study.gapped_baseline, of_baseline)
+        weights = values.notna().mul(by_fold, axis=0)
         groups = [table[key] for key in keys]
         totals = (values * weights).groupby(groups, sort=False, dropna=False).sum()
         return totals / weights.groupby(groups, sort=False, dropna=False).sum()
@@ -205,27 +212,35 @@ class Comparison:
         """The names of the models that finished every fold, best first."""
         return list(SCORES[metric].loss(self.summary()[metric]).sort_values().index)
 
-    def intervals(self) -> pd.DataFrame:
+    def intervals(self, *, beside_baseline: bool = False) -> pd.DataFrame:
         """``model, metric, cause, time, value, lower, upper``: the summary's means, at 95%.
 
         Patients are resampled, and the variance is multiplied by ``refit_inflation``.
+        A baseline with gaps is scored on the rows that have it, and ``beside_baseline`` gives every
+        model's scores on those rows.
         """
-        return _by_model({name: scores.intervals() for name, scores in self._mean_scores.items()})
+        means = self._means_beside_baseline if beside_baseline else self._mean_scores
+        return _by_model({name: scores.intervals() for name, scores in means.items()})
 
     def differences(self, against: str) -> pd.DataFrame:
         """As ``intervals``, each other model less that one on the same patients, and ``is_clear``.
 
         For one metric, the intervals of all ``contenders`` hold together at 95%, so the best of
         them may be picked out afterwards. A difference is clear if its interval excludes 0.
+        One that involves a baseline with gaps is taken on the rows that have it.
         """
         if against not in self._mean_scores:
             raise unknown("scored model", against, self._mean_scores)
         if against not in self._differences:
-            others = dict(self._mean_scores)
-            options = (others.pop(against), self.n_comparisons(against))
-            tables = {name: scores.differences(*options) for name, scores in others.items()}
+            others = [name for name in self._mean_scores if name != against]
+            tables = {name: self._difference(name, against) for name in others}
             self._differences[against] = _by_model(tables)
         return self._differences[against].copy()
+
+    def _difference(self, name: str, against: str) -> pd.DataFrame:
+        is_baseline = self.study.baseline_name in (name, against)
+        means = self._means_beside_baseline if is_baseline else self._mean_scores
+        return means[name].differences(means[against], self.n_comparisons(against))
 
     def n_comparisons(self, against: str) -> int:
         return max(len(set(self.contenders) - {against}), 1)
@@ -253,6 +268,16 @@ class Comparison:
         is_beaten = (better["is_clear"] & better["model"].isin(sound)).any()
         return sound[0] if is_beaten else blend
 
+    @cached_property
+    def cox_assumption(self) -> CoxAssumption | None:
+        """The test of proportional hazards on all rows; None if the columns are too many for it."""
+        return check_cox_assumption(self.study.cohort)
+
+    def is_constant(self, name: str) -> bool:
+        """Whether a model predicts the same for everyone in any fold, as Kaplan-Meier does."""
+        folds = self.scores_of(name)
+        return any(fold.checks is None or fold.checks["is_constant"].any() for fold in folds)
+
     def scores_of(self, name: str) -> list[FoldScores]:
         """A model's scores on the folds that it finished, in the order of the splits."""
         return [unit.scores for unit in self.results if unit.name == name and unit.scores]
@@ -264,7 +289,30 @@ class Comparison:
     @cached_property
     def _mean_scores(self) -> dict[str, MeanScores]:
         design = self.study.splits, self.study.fold_weights.to_numpy(), self.study.cohort.groups
-        return {name: MeanScores.of(self.scores_of(name), *design) for name in self.summary().index}
+        return {
+            name: self._means_beside_baseline[name]
+            if name == self.study.gapped_baseline
+            else MeanScores.of(self.scores_of(name), *design)
+            for name in self.summary().index
+        }
+
+    @cached_property
+    def _means_beside_baseline(self) -> dict[str, MeanScores]:
+        if not self.study.gapped_baseline:
+            return self._mean_scores
+        splits = [split for split in self.study.baseline_splits if len(split.test)]
+        tested = {split.name for split in splits}
+        folds: dict[str, list[FoldScores]] = {}
+        for unit in self.results:
+            if unit.fold in tested and (fold := unit.scores):
+                beside = replace(
+                    fold,
+                    metrics=fold.metrics_beside_baseline,
+                    influences=fold.influences_beside_baseline,
+                )
+                folds.setdefault(unit.name, []).append(beside)
+        design = splits, weights_of(splits).to_numpy(), self.study.cohort.groups
+        return {name: MeanScores.of(folds[name], *design) for name in self.summary().index}
 
 
 def _by_model(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

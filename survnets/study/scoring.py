@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,10 @@ from survnets.curves import Curves, StepCurves
 from survnets.data.cohort import Cohort
 from survnets.errors import warn
 from survnets.metrics import (
-    SCORES,
+    CensoringModel,
     TimeGrid,
     brier_score,
+    integrated_brier_score,
     score_influences,
     score_table,
     time_dependent_auc,
@@ -24,6 +25,7 @@ from survnets.metrics.scores import mean_over_causes
 from survnets.metrics.uniformity import survival_spans
 from survnets.models.base import Model
 from survnets.outcome import Cause, Ints, Outcome
+from survnets.study.baseline_rows import BaselineRows
 from survnets.study.predictions import outcome_table, prediction_table
 
 _SAME_RISK = 1e-9
@@ -42,6 +44,8 @@ class FoldScores:
         influences: Each row's part in the error of each score, under its ``metric_key``.
         forecasts: Each row's risks under their ``risk_column``, and the ends ``low`` and ``high``
             of its survival at its own time.
+        metrics_beside_baseline, influences_beside_baseline: Where a baseline has gaps, the same of
+            the rows that have it.
     """
 
     metrics: pd.DataFrame
@@ -50,6 +54,8 @@ class FoldScores:
     checks: pd.DataFrame | None = None
     influences: pd.DataFrame | None = None
     forecasts: pd.DataFrame | None = None
+    metrics_beside_baseline: pd.DataFrame | None = None
+    influences_beside_baseline: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,9 @@ class Scoring:
         subgroups: One entry for each row of the cohort.
         explain: Whether importance, partial dependence and mean curves are measured too.
         seed: That of any sample of rows.
+        censoring: Of the cohort's rows, where it depends on the features. Otherwise each fold's
+            test rows have one Kaplan-Meier curve of censoring.
+        baseline_rows: Those that have the baseline, if it has gaps.
     """
 
     grid: TimeGrid
@@ -69,26 +78,74 @@ class Scoring:
     subgroups: pd.Categorical | None = None
     explain: bool = False
     seed: int = 0
+    censoring: CensoringModel | None = None
+    baseline_rows: BaselineRows | None = None
 
     @property
     def main_time(self) -> float:
         """The middle one of the quoted times, for what is shown only once."""
         return self.grid.quoted[len(self.grid.quoted) // 2]
 
+    def censoring_of(self, rows: Ints) -> CensoringModel | None:
+        """Give the model of censoring for some rows of the cohort, if there is one."""
+        return None if self.censoring is None else self.censoring[rows]
+
     def scores(
-        self, model: Model, curves: Curves, test: Cohort, rows: Ints, reference: Outcome
+        self,
+        model: Model,
+        curves: Curves,
+        test: Cohort,
+        rows: Ints,
+        reference: Outcome,
+        is_baseline: bool = False,
     ) -> FoldScores:
         """Score the ``curves`` of the ``test`` rows, which are the cohort's ``rows``.
 
-        The Kaplan-Meier curve of ``reference`` is what a model with features has to beat.
+        The Kaplan-Meier curve of ``reference`` is what a model with features has to beat. A
+        baseline is scored only on the rows that have it.
         """
-        y, grid = test.y, self.grid
-        metrics = score_table(y, curves, grid)
+        censoring = self.censoring_of(rows)
+        scores = self._measured(model, curves, test, rows, self.grid, censoring)
+        if model.uses_features:
+            checks = self._checks(scores.metrics, curves, test, reference, censoring)
+            scores = replace(scores, checks=checks)
+        if self.baseline_rows is None:
+            return scores
+        known = np.flatnonzero(self.baseline_rows.is_known[rows])
+        if len(known):
+            grid = self.baseline_rows.grid
+            censoring = self.baseline_rows.censoring_of(rows[known])
+            beside = self._measured(
+                model, curves[known], test.take(known), rows[known], grid, censoring
+            )
+        else:
+            beside = FoldScores(
+                metrics=scores.metrics.assign(value=np.nan),
+                over_time=scores.over_time[:0],
+                predictions=scores.predictions[:0],
+            )
+        return replace(
+            beside if is_baseline else scores,
+            metrics_beside_baseline=beside.metrics,
+            influences_beside_baseline=beside.influences,
+        )
+
+    def _measured(
+        self,
+        model: Model,
+        curves: Curves,
+        test: Cohort,
+        rows: Ints,
+        grid: TimeGrid,
+        censoring: CensoringModel | None,
+    ) -> FoldScores:
+        y = test.y
+        metrics = score_table(y, curves, grid, censoring)
         names = [None if pd.isna(cause) else test.cause_name(cause) for cause in metrics["cause"]]
         over_time = [
             pd.DataFrame({"cause": test.cause_name(cause), "time": grid.times}).assign(
-                brier=brier_score(y, curves, grid.times, cause=cause),
-                auc=time_dependent_auc(y, curves, grid.times, cause=cause),
+                brier=brier_score(y, curves, grid.times, censoring, cause=cause),
+                auc=time_dependent_auc(y, curves, grid.times, censoring, cause=cause),
             )
             for cause in curves.causes
         ]
@@ -97,34 +154,45 @@ class Scoring:
         predictions.insert(0, "row", rows + 1)
         influences = forecasts = None
         with dispensable("Intervals and calibration"):
-            influences = self._influences(test, curves)
+            influences = self._influences(test, curves, grid, censoring)
             forecasts = self._forecasts(test, curves)
         return FoldScores(
             metrics=metrics.assign(cause=names),
             over_time=pd.concat(over_time, ignore_index=True),
             predictions=predictions,
-            checks=self._checks(metrics, curves, test, reference) if model.uses_features else None,
             influences=influences,
             forecasts=forecasts,
         )
 
     def _checks(
-        self, metrics: pd.DataFrame, curves: Curves, test: Cohort, reference: Outcome
+        self,
+        metrics: pd.DataFrame,
+        curves: Curves,
+        test: Cohort,
+        reference: Outcome,
+        censoring: CensoringModel | None,
     ) -> pd.DataFrame:
         y, times = test.y, self.grid.times
         flat = StepCurves.of(reference, len(y), max(len(test.causes), 1))
-        km_ibs = [SCORES["ibs"].of_cause(y, flat, times, cause=cause) for cause in curves.causes]
+        km_ibs = [
+            integrated_brier_score(y, flat, times, censoring, cause=cause)
+            for cause in curves.causes
+        ]
         risk = curves.of_cause(curves.causes[0]).risk(times)
         checks = metrics.groupby("metric")["value"].mean()[["harrell_c", "ibs"]].to_dict()
         checks["km_ibs"] = mean_over_causes(km_ibs)
         checks["is_constant"] = len(y) > 1 and np.ptp(risk) < _SAME_RISK
         return pd.DataFrame([checks])
 
-    def _influences(self, test: Cohort, curves: Curves) -> pd.DataFrame:
+    def _influences(
+        self, test: Cohort, curves: Curves, grid: TimeGrid, censoring: CensoringModel | None
+    ) -> pd.DataFrame:
         columns: dict[str, np.ndarray] = {}
         by_metric: dict[str, list[np.ndarray]] = {}
         for cause in curves.causes:
-            influences = score_influences(test.y, curves, self.grid, cause=cause)
+            influences = score_influences(
+                test.y, curves, grid, cause=cause, censoring_from=censoring
+            )
             for (metric, time), influence in influences.items():
                 columns[metric_key(metric, time, test.cause_name(cause))] = influence
                 if cause is not None and time is None and np.isfinite(influence).all():

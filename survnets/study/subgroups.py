@@ -1,4 +1,4 @@
-"""Labels and values that may be shown: none stands for fewer than ten rows."""
+"""Labels and values that may be shown: none stands for fewer than ten patients."""
 
 from collections import Counter
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 
 from survnets.errors import SurvnetsError
 from survnets.io.columns import distinct_labels, is_categorical, labels, numbers
-from survnets.outcome import Floats
+from survnets.outcome import Floats, Ints
 
 FEWEST_SHOWN = 10
 OTHER, MISSING = "(other)", "(missing)"
@@ -54,11 +54,18 @@ def subgroups_of(column: pd.Series, most: int = _MOST_SUBGROUPS) -> pd.Categoric
     return pd.Categorical(group.where(group.isin(shown)), list(dict.fromkeys(shown)))
 
 
-def require_subgroups(column: pd.Series) -> pd.Categorical:
+def may_be_shown(patients: Ints) -> bool:
+    """Whether some rows, given by the codes of their patients, are of enough patients."""
+    return len(np.unique(patients)) >= FEWEST_SHOWN
+
+
+def require_subgroups(column: pd.Series, patients: Ints) -> pd.Categorical:
     subgroups = subgroups_of(column)
+    small = [name for name in subgroups.categories if not may_be_shown(patients[subgroups == name])]
+    subgroups = subgroups.remove_categories(small)
     if len(subgroups.categories) < 2:
         raise SurvnetsError(
-            f"Column '{column.name}' does not give two groups of {FEWEST_SHOWN} or more rows. "
+            f"Column '{column.name}' does not give two groups of {FEWEST_SHOWN} or more patients. "
             "Name another as by, or leave by out."
         )
     return subgroups

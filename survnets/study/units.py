@@ -86,7 +86,7 @@ class Unit:
     def run(self, cohort: Cohort, scoring: Scoring, fits: dict[str, Model]) -> UnitResult:
         """Fit and score the model, unless ``fits`` has it by its settings. They gain its parts."""
         result, split, cohort = UnitResult(*self.key), self.split, self.cohort(cohort)
-        training = cohort if split is None else cohort.take(split.train, split.validation)
+        training = self._training_rows(cohort, scoring)
         # One thread, so that sums, and so results, do not depend on how the cores are shared out.
         with result.recording(), threadpool_limits(1):
             model = fits.get(self.model.settings_key()) or clone(self.model).fit_cohort(training)
@@ -98,6 +98,14 @@ class Unit:
             result.log = model.training_log()
         return result
 
+    def _training_rows(self, cohort: Cohort, scoring: Scoring) -> Cohort:
+        """A baseline learns only from the rows that have it."""
+        known = None if self.features is None else scoring.baseline_rows
+        if self.split is None:
+            return cohort if known is None else cohort.take(known.is_known)
+        split = self.split if known is None else known.narrowed(self.split)
+        return cohort.take(split.train, split.validation)
+
     def score(
         self, model: Model, cohort: Cohort, scoring: Scoring, reference: Outcome
     ) -> tuple[FoldScores, Explanations | None]:
@@ -106,8 +114,9 @@ class Unit:
         rows, explanations = self.split.test, None
         test = cohort.take(rows)
         curves = RememberedCurves(model.unchecked_curves(test.X))
-        scores = scoring.scores(model, curves, test, rows, reference)
-        if scoring.explain and self.features is None and model.uses_features:
+        is_baseline = self.features is not None
+        scores = scoring.scores(model, curves, test, rows, reference, is_baseline)
+        if scoring.explain and not is_baseline and model.uses_features:
             with dispensable("Importance and mean curves"):
                 explanations = explain(model, curves, cohort, rows, scoring)
         return scores, explanations

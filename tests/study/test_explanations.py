@@ -55,19 +55,21 @@ def test_spreads_groups_and_the_baseline_equal_a_plain_loop():
     result = compare({"cox": CoxPH()}, X, Y, cv=folds, by="site", baseline=score, explain=True)
     times, at = np.linspace(0, result.grid.horizon, 41), result.grid.quoted[0]
     survival, alone = np.empty((len(Y), 41)), np.empty(len(Y))
+    is_known = score.notna().to_numpy()
     for test in (folds == 0, folds == 1):
         survival[test] = CoxPH().fit(X[~test], Y[~test]).predict_curves(X[test]).survival(times)
-        curves = CoxPH().fit(X[["x0"]][~test], Y[~test]).predict_curves(X[test])
+        fitted = ~test & is_known
+        curves = CoxPH().fit(X[["x0"]][fitted], Y[fitted]).predict_curves(X[test])
         alone[test] = 1 - curves.survival(at)[:, 0]
     west = (X["site"] == "west").to_numpy()
     spread = study.curve_spreads(result).set_index("subgroup").loc["west"]
     assert spread["rows"] == west.sum()
     assert spread["spread"] == pytest.approx(np.trapezoid(survival[west].std(0, ddof=1)) / 40)
     baseline = study.HeldOut.of(result, "baseline")
-    assert baseline.risk(at) == pytest.approx(alone)
+    assert baseline.risk(at) == pytest.approx(alone[is_known])
     found = baseline.subgroup_scores(result.study.scoring.subgroups, at).set_index("subgroup")
     assert found.loc["west", "harrell_c"] == pytest.approx(
-        metrics.harrell_c(Y[west], baseline.risk()[west])
+        metrics.harrell_c(Y[west & is_known], baseline.risk()[west[is_known]])
     )
 
 

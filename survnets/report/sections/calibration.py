@@ -9,7 +9,7 @@ from survnets.metrics import Calibration
 from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Table, Text
 from survnets.report.panels import in_percent, panels
 from survnets.report.style import GREY
-from survnets.report.tables import interval_column, number, p_value, stacked, time_text
+from survnets.report.tables import interval_column, number, p_value, stacked
 from survnets.study.subgroups import FEWEST_SHOWN
 
 _SLOPE = ["slope", "slope_lower", "slope_upper", "ici", "chance_ici"]
@@ -23,6 +23,14 @@ def blocks(subject: Subject) -> Blocks:
         "below 1 means that they are too extreme, and above 1 too close to the average. The "
         "integrated calibration index (ICI) is the mean gap between predicted and observed risk."
     )
+    if subject.study.scoring.censoring is not None:
+        held_out, times = next(iter(subject.held_out.values())), subject.comparison.grid.quoted
+        counts = [f"{held_out.n_scored(time):,} at {subject.moment(time)}" for time in times]
+        yield Text(
+            "Censoring depends on the features, so each time is judged on the kinds of patient who "
+            f"could be followed that long. Of {len(held_out.y):,} rows, that is {listing(counts)}.",
+            "note",
+        )
     summaries, curves = [], []
     for cause in subject.causes:
         found = {
@@ -32,12 +40,12 @@ def blocks(subject: Subject) -> Blocks:
         }
         summary = _stacked({key: result.summary() for key, result in found.items()}, cause)
         # Such a model's predictions differ only between folds, which is no ground for a slope.
-        summary.loc[summary["model"].map(subject.is_constant), _SLOPE] = np.nan
+        summary.loc[summary["model"].map(subject.comparison.is_constant), _SLOPE] = np.nan
         summaries.append(summary)
         drawn = {
             (name, time): result.curve
             for (name, time), result in found.items()
-            if len(result.curve) and not subject.is_constant(name)
+            if len(result.curve) and not subject.comparison.is_constant(name)
         }
         if drawn:
             curves.append(_stacked(drawn, cause))
@@ -46,12 +54,12 @@ def blocks(subject: Subject) -> Blocks:
             reason = "No curve can be drawn: events are too few, or predictions too alike."
             yield Text(cause.prefix + reason, "note")
         is_main = summary["time"] == subject.main_time
-        caption = f"Calibration at time {time_text(subject.main_time)}, with 95% intervals."
-        cells = _cells(summary[is_main]).drop(columns="Time")
+        caption = f"Calibration at {subject.moment(subject.main_time)}, with 95% intervals."
+        cells = _cells(subject, summary[is_main]).drop(columns="Time")
         yield Table(cause.prefix + caption, cells, stressed=subject.focus(cause))
         if not is_main.all():
             caption = f"{cause.prefix}Calibration at the other times"
-            yield Table(caption, _cells(summary[~is_main]), is_folded=True)
+            yield Table(caption, _cells(subject, summary[~is_main]), is_folded=True)
     yield Data("calibration", pd.concat(summaries))
     if curves:
         yield Data("calibration_curves", pd.concat(curves))
@@ -64,10 +72,10 @@ def _stacked(tables: dict[tuple[str, float], pd.DataFrame], cause: Cause) -> pd.
     return table
 
 
-def _cells(summary: pd.DataFrame) -> pd.DataFrame:
+def _cells(subject: Subject, summary: pd.DataFrame) -> pd.DataFrame:
     cells = {
         "Model": summary["model"],
-        "Time": summary["time"].map(time_text),
+        "Time": summary["time"].map(subject.time_text),
         "Observed": summary["observed"].apply(number, form=".1%"),
         "Expected": summary["expected"].apply(number, form=".1%"),
         "O/E": interval_column(summary, "ratio", ".2f"),
@@ -97,7 +105,7 @@ def _picture(subject: Subject, cause: Cause, table: pd.DataFrame) -> Picture:
         top = min(1, 1.1 * curves[["predicted", "observed"]].max(axis=None))
         axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=0.8, zorder=1)
         axes.set(
-            xlim=(0, top), ylim=(0, top), title=f"By time {time_text(time)}", xlabel="Predicted"
+            xlim=(0, top), ylim=(0, top), title=f"By {subject.moment(time)}", xlabel="Predicted"
         )
         axes.yaxis.set_major_locator(axes.xaxis.get_major_locator())
         in_percent(axes.xaxis)

@@ -1,25 +1,20 @@
 """Who is in the table, and how the folds compare."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from survnets.errors import listing
-from survnets.io.columns import labels
 from survnets.outcome import events_of, has
 from survnets.report.page import Blocks, Data, Facts, Points, Subject, Table, Text
+from survnets.report.redaction import redacted
 from survnets.report.tables import describe_audit, describe_gaps, number, p_value, time_text
 from survnets.study.description import balance, characteristics, follow_up_quartiles, n_parameters
 from survnets.study.leakage import audit
-from survnets.study.plan import Study
 from survnets.study.subgroups import FEWEST_SHOWN, OTHER
 
 _TITLES = {"Landmark": "Rows left out", "Left out": "Columns left out"}
 _MOST_COLUMNS = 40
 _FEW_EVENTS = 10  # for each parameter
-_QUOTED_CELLS = re.compile(r"(count as missing): .*|\. The error: .*", re.DOTALL)
-_END_OF_ITEM = r"(?=[,.:](?: |$)| and \d)"
 
 
 def blocks(subject: Subject) -> Blocks:
@@ -27,9 +22,9 @@ def blocks(subject: Subject) -> Blocks:
     study = subject.study
     X, facts = study.cohort.X, _facts(subject)
     for title, fact in subject.facts.items():
-        facts[_TITLES.get(title, title)] = _redacted(fact, study)
+        facts[_TITLES.get(title, title)] = redacted(fact, study)
     if not study.is_external and "Leakage" not in facts:
-        facts["Leakage"] = _redacted(describe_audit(audit(X, study.cohort.y)), study)
+        facts["Leakage"] = redacted(describe_audit(audit(X, study.cohort.y)), study)
     yield Facts(facts)
     yield Data("cohort", pd.DataFrame(facts.items(), columns=["fact", "value"]))
     if X.shape[1]:
@@ -41,31 +36,12 @@ def blocks(subject: Subject) -> Blocks:
         if (shown["level"] == OTHER).any():
             caption += f" Levels of fewer than {FEWEST_SHOWN} rows are not named."
         yield Table(caption, _characteristics(shown, len(X)), n_text=2)
-    if not study.is_external:
-        table = balance(study.cohort, study.splits).replace({"part": subject.small_folds})
+    if not study.is_external and len(table := balance(study.cohort, study.splits)):
         yield Data("balance", table)
         yield _balance(table)
-    if notes := dict.fromkeys(_redacted(note, study) for note in subject.comparison.notes):
+    if notes := dict.fromkeys(redacted(note, study) for note in subject.comparison.notes):
         yield Text("Warnings from the fits", "heading")
         yield Points([note for note in notes if " in row " not in note])
-
-
-def _redacted(text: str, study: Study) -> str:
-    """Take out of a message the rare levels and the cells that it may quote."""
-    text = _QUOTED_CELLS.sub(lambda found: f"{found[1] or ''}.", text)
-    columns = dict(study.cohort.X.items())
-    if study.baseline is not None:
-        columns.update(study.baseline.items())
-    for name, column in columns.items():
-        if f"{name}=" in text or f"{name} (" in text:
-            counts, rare = labels(column).value_counts(), f"{name}=(rare)"
-            for level in sorted(counts.index[counts < FEWEST_SHOWN], key=len, reverse=True):
-                text = text.replace(f"at '{level}'", "at a rare level")
-                if (feature := f"{name}={level}") in text:
-                    text = rare.join(re.split(re.escape(feature) + _END_OF_ITEM, text))
-            while f"{rare}, {rare}" in text:
-                text = text.replace(f"{rare}, {rare}", rare)
-    return text
 
 
 def _facts(subject: Subject) -> dict[str, str]:
@@ -76,7 +52,7 @@ def _facts(subject: Subject) -> dict[str, str]:
         "Rows": f"{len(y):,}",
         "Rows left out": "none",
         "Events": f"{n_events:,} ({n_events / len(y):.0%}); {len(y) - n_events:,} are censored",
-        "Follow-up": _follow_up(follow_up_quartiles(y)),
+        "Follow-up": _follow_up(follow_up_quartiles(y), subject.study.unit),
         "Missing values": "none",
     }
     if n_groups < len(y):
@@ -98,11 +74,11 @@ def _facts(subject: Subject) -> dict[str, str]:
     return facts
 
 
-def _follow_up(quartiles: np.ndarray) -> str:
+def _follow_up(quartiles: np.ndarray, unit: str | None) -> str:
     if not np.isfinite(quartiles[1]):
         return "too few rows are censored for reverse Kaplan-Meier to reach its median"
     rounded = [float(f"{time:.4g}") for time in quartiles]
-    low, median, high = (time_text(t) if np.isfinite(t) else "not reached" for t in rounded)
+    low, median, high = (time_text(t, unit) if np.isfinite(t) else "not reached" for t in rounded)
     return f"median {median} (quartiles {low} and {high}), by reverse Kaplan-Meier"
 
 
@@ -133,4 +109,6 @@ def _balance(table: pd.DataFrame) -> Table:
         "Balance: each split's rows against all others. The p-value is from a Mann-Whitney test of "
         "the observed times."
     )
+    if (table["part"] == OTHER).any():
+        caption += f" Splits of fewer than {FEWEST_SHOWN} patients are joined."
     return Table(caption, pd.DataFrame(cells), n_text=2, is_folded=len(table) > 10)

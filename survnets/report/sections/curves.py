@@ -1,16 +1,14 @@
 """Predicted curves, and performance in subgroups and centres."""
 
-import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from survnets.report.page import Blocks, Cause, Data, Subject, Table, Text
 from survnets.report.panels import panels, short
-from survnets.report.style import COLOURS, GREY
-from survnets.report.tables import interval_column, stacked, time_text
-from survnets.study.explanations import ALL_PATIENTS, curve_spreads, mean_curves, sampled_curves
-from survnets.study.subgroups import subgroups_of
+from survnets.report.style import COLOURS
+from survnets.report.tables import interval_column, stacked
+from survnets.study.explanations import ALL_PATIENTS, curve_spreads, mean_curves
 
-_MOST_CURVES, _MOST_CENTRES = 40, 60
 _INK = "#1b2430"
 
 
@@ -30,7 +28,7 @@ def blocks(subject: Subject) -> Blocks:
     else:
         yield Text(f"Performance by {study.by}", "heading")
         yield from _performance(subject, "subgroups", str(study.by), study.scoring.subgroups)
-    if subject.has_given_folds:
+    if (centres := study.centres) is not None:
         column = subject.folds_from or "fold"
         yield Text(f"Performance by {column}", "heading")
         yield Text(
@@ -38,10 +36,6 @@ def blocks(subject: Subject) -> Blocks:
             "describe these patients; how far the rows below differ shows what to expect in a new "
             "centre."
         )
-        folds = np.empty(len(study.cohort), object)
-        for split in study.splits:
-            folds[split.test] = split.name
-        centres = subgroups_of(pd.Series(folds), _MOST_CENTRES)
         yield from _performance(subject, "centres", column, centres)
 
 
@@ -54,24 +48,20 @@ def _curves(subject: Subject, cause: Cause, means: pd.DataFrame, spreads: pd.Dat
     colours = dict(zip(groups, COLOURS, strict=False))
     figure, all_axes = panels(2 if groups else 1, 2.5, legend={"mean of all": _INK} | colours)
 
-    sample = cause.rows(sampled_curves(subject.comparison)).query("model == @name")
-    lines = sample.pivot(index="time", columns=["fold", "curve"], values="incidence")
-    lines = lines.iloc[:, :_MOST_CURVES]
     left, right = all_axes[0], all_axes[-1]
-    left.plot(lines.index, subject.as_drawn(lines), color=GREY, linewidth=0.6, alpha=0.6)
-    left.plot(everyone["time"], subject.as_drawn(everyone["incidence"]), color=_INK, lw=2.2)
-    left.set_title(f"{lines.shape[1]} patients at random")
+    _draw_mean(subject, left, everyone, _INK, opacity=0.15)
+    left.set_title("All patients")
     subject.label_curves(left)
-    caption = f"Curves that {name} predicted for held-out patients."
+    caption = (
+        f"The mean of the curves that {name} predicted for held-out patients, in a band of one "
+        "standard deviation."
+    )
     for group, curve in groups.items():
-        middle, colour = subject.as_drawn(curve["incidence"]), colours[group]
-        low, high = (middle - curve["sd"]).clip(0, 1), (middle + curve["sd"]).clip(0, 1)
-        right.fill_between(curve["time"], low, high, color=colour, alpha=0.35 / len(groups), lw=0)
-        right.plot(curve["time"], middle, color=colour, linewidth=2)
+        _draw_mean(subject, right, curve, colours[group], opacity=0.35 / len(groups))
     if groups:
         subject.label_curves(right)
         right.set(title=f"By {short(by)}", ylabel="", ylim=left.get_ylim())
-        caption += " On the right, each group's mean, in a band of one standard deviation."
+        caption += " On the right, the same for each group."
     yield cause.picture("curves", figure, caption)
 
     headings = [f"{row.subgroup}\n{row.rows:,} rows" for row in spreads.itertuples()]
@@ -84,6 +74,15 @@ def _curves(subject: Subject, cause: Cause, means: pd.DataFrame, spreads: pd.Dat
     yield Table(caption, cells.map("{:.1%}".format).rename_axis("Model").reset_index())
 
 
+def _draw_mean(
+    subject: Subject, axes: Axes, curve: pd.DataFrame, colour: str, opacity: float
+) -> None:
+    middle = subject.as_drawn(curve["incidence"])
+    low, high = (middle - curve["sd"]).clip(0, 1), (middle + curve["sd"]).clip(0, 1)
+    axes.fill_between(curve["time"], low, high, color=colour, alpha=opacity, lw=0)
+    axes.plot(curve["time"], middle, color=colour, linewidth=2)
+
+
 def _performance(subject: Subject, file: str, column: str, subgroups: pd.Categorical) -> Blocks:
     time, tables = subject.main_time, []
     for cause in subject.causes:
@@ -93,12 +92,14 @@ def _performance(subject: Subject, file: str, column: str, subgroups: pd.Categor
             for name in subject.models(cause)
         }
         if by_model[focus].empty:
-            yield Text("No group has ten held-out rows.", "note")
+            yield Text("No group has ten held-out patients.", "note")
             return
         table = stacked(by_model, "model")
         tables.append(table.assign(cause=cause.name, time=time))
-        cells, is_focus = _cells(table, column, time), table["model"] == focus
+        cells, is_focus = _cells(table, column, subject.time_text(time)), table["model"] == focus
         caption = f"Scores of {focus} by {column}, with 95% intervals. They need five events."
+        if subject.study.scoring.censoring is not None:
+            caption += " Brier and O/E are of those who could be followed that long."
         yield Table(cause.prefix + caption, cells[is_focus].drop(columns="Model"))
         if not is_focus.all():
             caption = f"{cause.prefix}The other models by {column}"
@@ -106,14 +107,14 @@ def _performance(subject: Subject, file: str, column: str, subgroups: pd.Categor
     yield Data(file, pd.concat(tables).set_index(["model", "cause", "time"]).reset_index())
 
 
-def _cells(table: pd.DataFrame, column: str, time: float) -> pd.DataFrame:
+def _cells(table: pd.DataFrame, column: str, time: str) -> pd.DataFrame:
     cells = {
         "Model": table["model"],
         f"Group of {column}": table["subgroup"],
         "Rows": table["rows"].map("{:,}".format),
         "Events": table["events"].map("{:,}".format),
         "Harrell's C": interval_column(table, "harrell_c"),
-        f"Brier at {time_text(time)}": interval_column(table, "brier"),
-        f"O/E at {time_text(time)}": interval_column(table, "ratio", ".2f"),
+        f"Brier at {time}": interval_column(table, "brier"),
+        f"O/E at {time}": interval_column(table, "ratio", ".2f"),
     }
     return pd.DataFrame(cells)

@@ -15,7 +15,10 @@ from survnets.models.search import Search
 from survnets.models.space import Space
 from survnets.report.checklist import remaining_items
 from survnets.report.page import Blocks, Data, Subject, Table, Text, template_environment
-from survnets.report.tables import describe_design, time_text
+from survnets.report.redaction import without_folders
+from survnets.report.scope import describe_baseline_rows
+from survnets.report.tables import describe_design, p_text
+from survnets.report.verdict import cox_of
 from survnets.study.intervals import refit_inflation
 from survnets.study.software import versions
 
@@ -48,7 +51,10 @@ def blocks(subject: Subject) -> Blocks:
         yield Text("This repeats the run, in the folder that holds the files it names:")
         yield Text(subject.command, "code")
     settings = pd.DataFrame(
-        [(name, _settings(model)) for name, model in _with_members(subject.study.models)],
+        [
+            (name, without_folders(_settings(model)))
+            for name, model in _with_members(subject.study.models)
+        ],
         columns=["Model", "Settings"],
     )
     yield Data("settings", settings.rename(columns=str.lower))
@@ -75,7 +81,9 @@ def _prose(subject: Subject) -> str:
             how = f"{model.strategy} search{size}, for the best {SCORES[model.metric].label}"
             searches.setdefault(how, []).append(name)
     templates = template_environment()
-    templates.filters.update(joined=_joined, thousands="{:,}".format, time=time_text)
+    templates.filters.update(
+        joined=_joined, thousands="{:,}".format, time=subject.moment, p_text=p_text
+    )
     return templates.get_template("methods.txt.jinja").render(
         subject=subject,
         study=study,
@@ -83,9 +91,13 @@ def _prose(subject: Subject) -> str:
         design=describe_design(study),
         models=[f"{name} ({_kind(model)})" for name, model in models.items()],
         fillings=[_filling(encoder) for encoder in encoders],
+        has_flags=any(encoder.flag_gaps for encoder in encoders)
+        and study.cohort.X.isna().to_numpy().any(),
         searches=searches,
         inflation=refit_inflation(study.splits),
         n_repeats=study.scoring.n_tested // len(next(iter(subject.held_out.values())).rows),
+        baseline_rows=describe_baseline_rows(study),
+        has_cox=cox_of(subject.comparison) is not None,
         versions=versions(),
     )
 

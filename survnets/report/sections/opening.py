@@ -6,9 +6,11 @@ import pandas as pd
 
 from survnets.metrics import SCORES
 from survnets.outcome import events_of, has
+from survnets.report.calibration_verdict import describe_calibration
 from survnets.report.page import Blocks, Cause, Data, Picture, Points, Subject, Table, Text
 from survnets.report.panels import draw_intervals, draw_zero_line, panels
-from survnets.report.tables import MARK, in_words, metric_label, time_text, with_interval
+from survnets.report.scope import describe_baseline_rows, describe_censoring
+from survnets.report.tables import MARK, in_words, metric_label, with_interval
 from survnets.report.verdict import cox_of, describe_evidence, describe_verdict
 from survnets.study.plan import FEW_EVENTS
 from survnets.study.scoring import metric_key
@@ -26,10 +28,15 @@ def blocks(subject: Subject) -> Blocks:
     for line in comparison.mark_lines():
         yield Text(f"{MARK} {line}", "warning")
     for name in comparison.failures:  # an error may quote cells and paths
-        what = "on all rows, so it was not saved" if name in subject.colours else "and is left out"
+        is_scored = name in comparison.summary().index
+        what = "on all rows, so it was not saved" if is_scored else "and is left out"
         yield Text(f"{name} failed {what}. The run's output gives the reason.", "warning")
     performance = [_performance(subject, cause) for cause in subject.causes]
-    yield Points([*describe_evidence(comparison), *performance, *_caveats(subject)])
+    calibration = [
+        cause.prefix + describe_calibration(comparison, subject.focus(cause), cause.number)
+        for cause in subject.causes
+    ]
+    yield Points([*describe_evidence(comparison), *performance, *calibration, *_caveats(subject)])
 
     yield Data("scores", intervals := subject.intervals)
     caption = (
@@ -37,7 +44,7 @@ def blocks(subject: Subject) -> Blocks:
         "score (IBS) is the error of the predicted probabilities: lower is better. C is the chance "
         "of ranking two patients rightly: 0.5 is a coin toss."
     )
-    if (baseline := comparison.study.baseline) is not None:
+    if (baseline := comparison.study.baseline) is not None and not comparison.study.gapped_baseline:
         caption += f" The baseline knows only {baseline.columns[0]}."
     for cause in _mean_and_causes(subject):
         cells = score_cells(subject, cause.rows(intervals[intervals["time"].isna()]))
@@ -47,6 +54,8 @@ def blocks(subject: Subject) -> Blocks:
     for position, against in enumerate(references):
         if against in subject.colours and len(subject.colours) > 1:
             yield from _differences(subject, str(against), is_main=position == 0)
+    if comparison.study.gapped_baseline in comparison.summary().index:
+        yield from _beside_baseline(subject)
 
 
 def score_cells(subject: Subject, rows: pd.DataFrame, sign: str = "") -> pd.DataFrame:
@@ -64,7 +73,7 @@ def score_cells(subject: Subject, rows: pd.DataFrame, sign: str = "") -> pd.Data
         text = with_interval([row[end] for end in ENDS], f"{sign}.{decimals}f")
         if row.get("is_clear"):
             text = f"★ {text}"
-        label = metric_label(metric_key(row["metric"], row["time"], None))
+        label = metric_label(metric_key(row["metric"], row["time"], None), subject.study.unit)
         cells.setdefault(name, {"Model": name})[label] = text
     table = pd.DataFrame(cells.values()).fillna("n/a")
     return table[sorted(table, key=lambda label: label not in ("Model", "IBS"))]
@@ -78,7 +87,7 @@ def _mean_and_causes(subject: Subject) -> list[Cause]:
 
 def _performance(subject: Subject, cause: Cause) -> str:
     name, time = subject.focus(cause), subject.main_time
-    if subject.is_constant(name):
+    if subject.comparison.is_constant(name):
         return f"{cause.prefix}{name} does not tell the patients apart."
     rows = cause.rows(subject.intervals).set_index(["model", "metric"]).sort_index()
     c = rows.loc[(name, "harrell_c"), ENDS].to_numpy(float).ravel()
@@ -92,18 +101,14 @@ def _performance(subject: Subject, cause: Cause) -> str:
     calibration = subject.calibration(name, time, cause)
     if pd.isna(calibration.ratio.lower):
         return text
-    faults = {
-        "too low on average": calibration.ratio.lower > 1,
-        "too high on average": calibration.ratio.upper < 1,
-        "too extreme": calibration.slope.upper < 1,
-        "too close to the average": calibration.slope.lower > 1,
-    }
-    found = " and ".join(fault for fault, is_found in faults.items() if is_found)
-    span = "between their entry and" if has(subject.held_out[name].y, "entry") else "by"
+    held_out = subject.held_out[name]
+    span = "between their entry and" if has(held_out.y, "entry") else "by"
+    who = "It"
+    if held_out.censoring is not None and held_out.n_scored(time) < len(held_out.y):
+        who = f"Of the {held_out.n_scored(time):,} rows that could be followed that long, it"
     return (
-        f"{text} It expected {calibration.expected:.1%} to have had it {span} time "
-        f"{time_text(time)}, and {calibration.observed:.1%} did. "
-        + (f"Its risks are {found}." if found else "No miscalibration is detected at that time.")
+        f"{text} {who} expected {calibration.expected:.1%} to have had it {span} "
+        f"{subject.moment(time)}, and {calibration.observed:.1%} did."
     )
 
 
@@ -128,11 +133,7 @@ def _caveats(subject: Subject) -> Iterator[str]:
             "who had entered, each with their risk from entry on. Predicted curves and partial "
             "dependence count from time 0, so their risks are higher."
         )
-    if study.baseline is not None and (n_gaps := study.baseline.isna().to_numpy().sum()):
-        yield (
-            f"{study.baseline.columns[0]} is empty in {n_gaps:,} rows and was filled in, which "
-            "weakens the baseline."
-        )
+    yield from filter(None, [describe_censoring(study), describe_baseline_rows(study)])
     if subject.caveat:
         yield f"{subject.caveat}."
     if not study.is_external:
@@ -142,9 +143,22 @@ def _caveats(subject: Subject) -> Iterator[str]:
         )
 
 
+def _beside_baseline(subject: Subject) -> Blocks:
+    """All models on the rows that have a baseline with gaps."""
+    study, intervals = subject.study, subject.comparison.intervals(beside_baseline=True)
+    yield Data("scores_beside_baseline", intervals)
+    for cause in _mean_and_causes(subject):
+        cells = score_cells(subject, cause.rows(intervals[intervals["time"].isna()]))
+        caption = f"{cause.prefix}{describe_baseline_rows(study)} These are every model's scores on those rows."
+        yield Table(caption, cells, stressed=subject.comparison.recommended())
+    yield from _differences(subject, str(study.gapped_baseline), is_main=False)
+
+
 def _differences(subject: Subject, against: str, is_main: bool) -> Blocks:
     comparison = subject.comparison
     table, count = comparison.differences(against), comparison.n_comparisons(against)
+    if against != subject.study.gapped_baseline:
+        table = subject.scored(table)
     yield Data("differences" if is_main else "differences_from_baseline", table)
     allowance = f" that allow for {count} comparisons" if count > 1 else ""
     caption = (

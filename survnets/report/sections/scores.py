@@ -54,4 +54,6 @@ def _by_fold(subject: Subject, cause: Cause) -> Picture:
         better = "higher" if SCORES[metric].higher_is_better else "lower"
         axes.set_title(f"{SCORES[metric].label} ({better} is better)")
     where = ", above a tick for each fold" if has_folds else ""
+    if has_folds and subject.small_folds:
+        where += " of ten or more patients"
     return cause.picture("scores", figure, f"Each score with its 95% interval{where}.")

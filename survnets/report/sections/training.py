@@ -22,8 +22,11 @@ def blocks(subject: Subject) -> Blocks:
         reason = "The models were used as saved. Their run's report shows their training."
         yield Text(reason, "note")
         return
+    # These fits are of the other folds' rows, so only a small fold's name could point to a patient.
+    small = subject.small_folds if subject.has_given_folds else []
+    anonymous = {name: f"(small {number})" for number, name in enumerate(small, start=1)}
     history, weights, trials = (
-        subject.scored(table).replace({"fold": subject.small_folds})
+        subject.scored(table).replace({"fold": anonymous})
         for table in (comparison.history, comparison.weights, comparison.trials)
     )
     if len(history):

@@ -9,6 +9,7 @@ from survnets.report.panels import in_percent, panels
 from survnets.report.style import COLOURS, GREY
 from survnets.report.survival_figures import round_times
 from survnets.report.tables import time_text, with_interval
+from survnets.study.subgroups import FEWEST_SHOWN
 
 _EVERYONE, _NO_ONE = "act on everyone", "act on no one"
 _ENDS = ["incidence", "lower", "upper"]
@@ -28,11 +29,14 @@ def blocks(subject: Subject) -> Blocks:
         benefits.append(_benefits(subject, cause))
         yield _decision_curves(subject, cause, benefits[-1])
         name = subject.focus(cause)
-        if not subject.is_constant(name):
+        if not subject.comparison.is_constant(name):
             grid = subject.comparison.grid
             times = np.union1d(np.linspace(0, grid.horizon, 121), [*_ticks(subject), *grid.quoted])
             if len(table := subject.held_out[name].risk_groups(times.tolist(), cause.number)):
-                groups.append(table.assign(model=name, cause=cause.name))
+                # At the figure's many times, the table would tell when single patients left.
+                listed = table[table["time"].isin([*_ticks(subject), *grid.quoted])]
+                listed = listed[listed["at_risk"] >= FEWEST_SHOWN]
+                groups.append(listed.assign(model=name, cause=cause.name))
                 yield from _risk_groups(subject, cause, name, table)
     yield Data("net_benefit", pd.concat(benefits))
     if groups:
@@ -49,7 +53,9 @@ def _benefits(subject: Subject, cause: Cause) -> pd.DataFrame:
             for name in subject.models(cause)
         }
         ones = np.ones(len(focus.y))
-        curves[_EVERYONE] = net_benefit(focus.y, ones, time, thresholds, cause=cause.number)
+        curves[_EVERYONE] = net_benefit(
+            focus.y, ones, time, thresholds, cause=cause.number, censoring_from=focus.censoring
+        )
         table = pd.DataFrame(curves, pd.Index(thresholds, name="threshold"))
         table = table.melt(var_name="model", value_name="net_benefit", ignore_index=False)
         tables.append(table.reset_index().assign(cause=cause.name, time=time))
@@ -71,10 +77,14 @@ def _decision_curves(subject: Subject, cause: Cause, table: pd.DataFrame) -> Pic
         axes.axhline(0, **styles[_NO_ONE])
         top = max(1, 105 * curves["net_benefit"].max())
         axes.set(xlim=(0, curves["threshold"].max()), ylim=(-0.15 * top, top))
-        axes.set(title=f"By time {time_text(time)}", xlabel="Threshold")
+        axes.set(title=f"By {subject.moment(time)}", xlabel="Threshold")
         in_percent(axes.xaxis)
     all_axes[0].set_ylabel("Net benefit per 100 patients")
     return Picture(cause.file("decision_curves"), figure, f"Decision curves for {cause.event}.")
+
+
+def _count_text(count: int) -> str:
+    return f"<{FEWEST_SHOWN}" if 0 < count < FEWEST_SHOWN else f"{count:,}"
 
 
 def _ticks(subject: Subject) -> list[float]:
@@ -98,11 +108,12 @@ def _risk_groups(subject: Subject, cause: Cause, name: str, table: pd.DataFrame)
     axes.set_xlim(left=since)
     if since:
         ticks = [tick for tick in ticks if tick >= since] or ticks
-        among = f" Of those free of events at time {since:.3g}, when enough had entered."
+        when = subject.moment(float(f"{since:.3g}"))
+        among = f" Of those free of events at {when}, when enough had entered."
     method = "Kaplan-Meier" if cause.name is None else "Aalen-Johansen"
     caption = (
         f"What happened to the patients, grouped by the risk that {name} gave them while they "
-        f"were held out: {method} curves with 95% bands, as far as five remain at risk."
+        f"were held out: {method} curves with 95% bands, as far as ten remain at risk."
     )
     yield cause.picture("risk_groups", figure, caption + among)
 
@@ -110,7 +121,8 @@ def _risk_groups(subject: Subject, cause: Cause, name: str, table: pd.DataFrame)
     for group, curve in groups.items():
         row = {"Risk group": group, "Rows": f"{curve['rows'].iloc[0]:,}"}
         for time in subject.comparison.grid.quoted:
-            row[f"By {time_text(time)}"] = with_interval(curve.loc[time, _ENDS], ".0%")
-        at_risk = " / ".join(f"{count:,}" for count in curve.loc[ticks, "at_risk"])
-        rows.append(row | {f"At risk at {' / '.join(map(time_text, ticks))}": at_risk})
+            row[f"By {subject.time_text(time)}"] = with_interval(curve.loc[time, _ENDS], ".0%")
+        at_risk = " / ".join(map(_count_text, curve.loc[ticks, "at_risk"]))
+        times = " / ".join([*map(time_text, ticks[:-1]), subject.time_text(ticks[-1])])
+        rows.append(row | {f"At risk at {times}": at_risk})
     yield Table(f"The share of each group that had {cause.event}.{among}", pd.DataFrame(rows))

@@ -6,7 +6,6 @@ import pandas as pd
 from survnets.errors import listing
 from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Text
 from survnets.report.panels import draw_intervals, draw_zero_line, in_percent, panels, short
-from survnets.report.tables import time_text
 from survnets.study.explaining import MOST_PERMUTED_COLUMNS, permuted_rows
 from survnets.study.explanations import mean_dependence, mean_importance
 from survnets.study.subgroups import has_levels
@@ -97,9 +96,9 @@ def _dependence(subject: Subject, cause: Cause, table: pd.DataFrame, leading: li
         axes.set(title=short(column), ylim=limits)
         in_percent(axes.yaxis)
     all_axes[0].set_ylabel("Mean predicted risk")
-    time = time_text(subject.main_time)
+    time = subject.moment(subject.main_time)
     caption = (
-        f"Partial dependence: the mean risk of {cause.event} by time {time}, were all patients to "
+        f"Partial dependence: the mean risk of {cause.event} by {time}, were all patients to "
         "have one value. It is taken on a sample of up to about 100 held-out patients. "
         "Measurements run from their 10th to their 90th percentile."
     )

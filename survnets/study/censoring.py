@@ -1,0 +1,167 @@
+"""Whether censoring depends on the features and, if so, which kinds of patient it sets apart."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import chdtrc
+from scipy.stats import rankdata
+
+from survnets.data.cohort import Cohort
+from survnets.io.columns import is_categorical, labels
+from survnets.metrics.kinds import CensoringModel
+from survnets.outcome import SCORED_FIELDS, Floats, Ints, Outcome, RiskSets, has, make_outcome
+from survnets.stats.partial_likelihood import fit_cox
+from survnets.study.subgroups import common_levels
+
+_FALSE_ALARMS = 0.001  # the share of tables in which chance alone may show a dependence
+_FEWEST_CENSORED = 10
+_MOST_COLUMNS, _MOST_LEVELS = 10, 40
+_USUAL_COUNT, _USUAL_KIND, _SMALLEST_KIND = 20, 40, 20
+_CELLS_AT_A_TIME = 2**20
+_RIDGE = 0.01  # a date of entry can order the censored times perfectly
+
+
+def model_censoring(X: Any, y: Outcome, groups: Any = None) -> CensoringModel | None:
+    """Model how censoring depends on the features; None without clear evidence that it does.
+
+    Each column is tested against the hazard of censoring, at 0.1% for all columns together. A Cox
+    model of those that pass ranks the rows, which are cut into about 20 kinds, or fewer.
+
+    Args:
+        X, y, groups: The features, the outcome and each row's patient.
+
+    Example:
+        >>> censoring = model_censoring(X, y)
+        >>> integrated_brier_score(y, curves, times, censoring_from=censoring)
+    """
+    return censoring_of(Cohort.of(X, y, groups, user="model_censoring", supports=SCORED_FIELDS))
+
+
+def censoring_of(cohort: Cohort, centres: np.ndarray | None = None) -> CensoringModel | None:
+    """Do ``model_censoring`` for a cohort.
+
+    ``centres`` has a name for each row. One curve to a fold allows for centres that are folds, so
+    they are no reason for a model, but one that takes the place of those curves must know them.
+    """
+    if (~cohort.y["event"]).sum() < _FEWEST_CENSORED:
+        return None
+    reverse = _reversed(cohort.y)
+    columns = [cohort.X[name] for name in _suspects(cohort, reverse)]
+    if not columns:
+        return None
+    if centres is not None:
+        columns.append(pd.Series(centres, name="the fold"))
+    names, log_risk = _forward_fit(columns, reverse)
+    kinds = _kinds(log_risk)
+    return CensoringModel.of(cohort.y, kinds, names) if kinds.any() else None
+
+
+def _reversed(y: Outcome) -> Outcome:
+    """The outcome whose event is censoring. At a tie, events of any cause have left first."""
+    entry = y["entry"] if has(y, "entry") else y["time"][:0]
+    ranks = 2 * rankdata(np.concatenate([y["time"], entry]), method="dense")
+    return make_outcome(
+        time=ranks[: len(y)] - y["event"],
+        event=~y["event"],
+        entry=ranks[len(y) :] if len(entry) else None,
+    )
+
+
+def _suspects(cohort: Cohort, reverse: Outcome) -> list[str]:
+    """The columns that pass Bonferroni's rule, strongest first."""
+    sets, tests = RiskSets.of(reverse), []
+    for names, terms in _blocks_of_terms(cohort.X):
+        varies = np.ptp(terms, axis=0) > 1e-9
+        statistics = _score_statistics(terms[:, varies], sets, cohort.groups)
+        tests.append(pd.Series(statistics, names[varies]))
+    if not tests:
+        return []
+    found = pd.concat(tests).sort_values(ascending=False, kind="stable")
+    passed = found[chdtrc(1, found) * len(found) < _FALSE_ALARMS]
+    return list(passed.index.unique()[:_MOST_COLUMNS])
+
+
+def _blocks_of_terms(X: pd.DataFrame) -> Iterator[tuple[np.ndarray, Floats]]:
+    """Terms (rows, terms) with the name of each one's column, in blocks that bound the memory."""
+    is_text = np.array([is_categorical(column) for _, column in X.items()], bool)
+    for name in X.columns[is_text]:
+        terms = _terms(X[name])
+        yield np.full(terms.shape[1], name, object), terms
+    numeric, step = np.flatnonzero(~is_text), max(_CELLS_AT_A_TIME // len(X), 1)
+    for start in range(0, len(numeric), step):
+        block = X.iloc[:, numeric[start : start + step]]
+        yield np.tile(block.columns.to_numpy(object), 3), _number_terms(block)
+
+
+def _terms(column: pd.Series) -> Floats:
+    if not is_categorical(column):
+        return _number_terms(column.to_frame())
+    text = labels(column)
+    levels = [text == level for level in common_levels(column, _MOST_LEVELS)]
+    return np.column_stack([*levels, text.isna()]).astype(float)
+
+
+def _number_terms(table: pd.DataFrame) -> Floats:
+    """Three for each column: its ranks, so that no outlier rules; their squares; and its gaps."""
+    values = pd.DataFrame(table.to_numpy(float, na_value=np.nan))
+    ranks = np.nan_to_num(((values.rank() - 0.5) / values.count()).to_numpy() - 0.5)
+    return np.hstack([ranks, ranks**2, values.isna()])
+
+
+def _score_statistics(terms: Floats, sets: RiskSets, groups: Ints) -> Floats:
+    """Cox's score test of each term alone, a chi-square of one degree of freedom.
+
+    It takes the larger of two variances. The model's is too small where a patient has several
+    rows or few rows carry the term, and the robust one where none of the carriers is censored.
+    """
+    n_times, counts, at_risk = len(sets.times), sets.events(), sets.at_risk()
+    terms = terms - terms.mean(axis=0)
+    leaving = _sums_by(sets.stop, terms, n_times + 1) - _sums_by(sets.start, terms, n_times + 1)
+    means = np.cumsum(leaving[:0:-1], axis=0)[::-1] / at_risk[:, None]
+    hazard = counts / at_risk
+    exposure = sets.accumulate(hazard)
+    residuals = sets.accumulate(hazard[:, None] * means) - exposure[:, None] * terms
+    residuals[sets.event] += terms[sets.event] - means[sets.stop[sets.event] - 1]
+    modelled = exposure @ terms**2 - counts @ means**2
+    robust = np.square(_sums_by(groups, residuals, groups.max() + 1)).sum(axis=0)
+    return residuals.sum(axis=0) ** 2 / np.maximum(np.maximum(modelled, robust), 1e-9)
+
+
+def _sums_by(codes: Ints, values: Floats, n_codes: int) -> Floats:
+    rows = np.arange(len(codes))
+    return sparse.csr_array((np.ones(len(codes)), (codes, rows)), (n_codes, len(codes))) @ values
+
+
+def _forward_fit(columns: list[pd.Series], reverse: Outcome) -> tuple[list[str], Floats]:
+    """Keep each column that adds to those before it; give their names and the rows' log risks."""
+    names: list[str] = []
+    x, log_risk, loglik = np.empty((len(reverse), 0)), np.zeros(len(reverse)), -np.inf
+    for column in columns:
+        terms = _terms(column)
+        terms = terms[:, np.ptp(terms, axis=0) > 1e-9]
+        wider = np.hstack([x, terms])
+        fit = fit_cox(wider, reverse, ridge=_RIDGE)
+        if not names or chdtrc(terms.shape[1], max(2 * (fit.loglik - loglik), 0)) < _FALSE_ALARMS:
+            names.append(str(column.name))
+            x, log_risk, loglik = wider, wider @ fit.coef, fit.loglik
+    return names, log_risk
+
+
+def _kinds(log_risk: Floats) -> Ints:
+    """Cut the rows, in the order of their risks, into kinds of about one size.
+
+    Equal risks stay together. A large set of them, such as one centre's, starts a kind of its own.
+    """
+    _, levels, counts = np.unique(log_risk.round(9), return_inverse=True, return_counts=True)
+    usual = max(len(log_risk) / _USUAL_COUNT, _USUAL_KIND)
+    kinds, kind, size, n_left = [], 0, 0, len(log_risk)
+    for count in counts:
+        is_cut = size >= usual or count >= usual / 2
+        if is_cut and min(size, n_left) >= _SMALLEST_KIND:
+            kind, size = kind + 1, 0
+        kinds.append(kind)
+        size, n_left = size + count, n_left - count
+    return np.array(kinds)[levels]

@@ -1,0 +1,71 @@
+"""Whether the hazards of a cohort are proportional, as Cox's model assumes."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from survnets.data.cohort import Cohort
+from survnets.data.encoding import Encoder
+from survnets.errors import SurvnetsError
+from survnets.outcome import Outcome, causes_of, one_cause
+from survnets.stats.cox_regression import cox
+from survnets.stats.proportional_hazards import GLOBAL
+
+_LEVEL = 0.05
+_MOST_PARAMETERS, _EVENTS_PER_PARAMETER = 200, 3
+
+
+@dataclass(frozen=True)
+class CoxAssumption:
+    """Grambsch and Therneau's test, of a Cox model of all columns.
+
+    Attributes:
+        p_value: For all coefficients together. Of several causes, the lowest times their number.
+        column: The one whose hazard ratio changes most clearly with time.
+        cause: The name of the competing cause that gave both.
+    """
+
+    p_value: float
+    column: str
+    cause: str | None
+
+    @property
+    def fails(self) -> bool:
+        """Whether the test rejects proportional hazards, at 5%."""
+        return self.p_value < _LEVEL
+
+
+def check_cox_assumption(cohort: Cohort) -> CoxAssumption | None:
+    """Test each cause's hazard. None where the columns are too many for the events to test them."""
+    if cohort.X.shape[1] > _MOST_PARAMETERS:
+        return None
+    encoding, found = Encoder().learn(cohort.X), []
+    design = encoding.design
+    x = pd.DataFrame(encoding.transform(cohort.X)).loc[:, ~design.is_baseline].add_prefix("x")
+    columns = {
+        f"x{feature}": design.variables[variable].column
+        for feature, [(variable, _)] in enumerate(design.parts)
+    }
+    for cause in causes_of(cohort.y):
+        p_values = _p_values(x, one_cause(cohort.y, cause))
+        if p_values is not None:
+            column = columns[p_values.drop(GLOBAL).idxmin()]
+            found.append((p_values[GLOBAL], column, cohort.cause_name(cause)))
+    if not found:
+        return None
+    p_value, column, name = min(found, key=lambda test: test[0])
+    return CoxAssumption(min(float(p_value) * len(found), 1), column, name)
+
+
+def _p_values(x: pd.DataFrame, y: Outcome) -> pd.Series | None:
+    if not 0 < x.shape[1] <= min(_MOST_PARAMETERS, y["event"].sum() / _EVENTS_PER_PARAMETER):
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the folds' fits have given them
+            tests = cox(x, y).proportional_hazards().tests
+    except (SurvnetsError, np.linalg.LinAlgError):  # no coefficient is finite, or time is constant
+        return None
+    p_values = pd.Series({term: test.p_value for term, test in tests.items()}).dropna()
+    return p_values if GLOBAL in p_values and len(p_values) > 1 else None
