@@ -53,7 +53,7 @@ class KindWeights(Weights):
 
     No weight can stand in for a kind of which nobody is followed, so at each time such kinds are
     left out, with their early events. Kind and entry decide that, and not a row's own outcome.
-    Influences take the curves as known, which errs on the side of wide intervals.
+    Influences take the curves as known.
 
     Attributes:
         at_entry: Each row's G at its entry.

@@ -35,8 +35,8 @@ def describe_calibration(comparison: Comparison, name: str, cause: Cause = None)
     faults += _faults_by_group(comparison, held_out, cause)
     if faults:
         return (
-            f"Miscalibration of {name} is detected: {'; '.join(faults)}. Each check is at 5%, so "
-            "a lone narrow failure may be chance."
+            f"{name} does not pass every check of calibration: {'; '.join(faults)}. Each check is "
+            "at 5%, so a lone narrow failure may be chance."
         )
     if all(pd.isna(calibration.ratio.lower) for calibration in by_time.values()):
         return f"Events are too few to judge the calibration of {name}."

@@ -20,7 +20,7 @@ from survnets.outcome import causes_of, events_of
 from survnets.study.baseline_rows import BaselineRows
 from survnets.study.censoring import censoring_of
 from survnets.study.scoring import Scoring
-from survnets.study.subgroups import require_subgroups, subgroups_of
+from survnets.study.subgroups import OTHER, may_be_shown, require_subgroups, subgroups_of
 from survnets.study.units import ALL_ROWS, Unit
 
 BASELINE = "baseline"
@@ -125,8 +125,12 @@ class Study:
     @property
     def centres(self) -> pd.Categorical | None:
         """Any given folds as subgroups, in which the small ones are joined."""
-        folds = self._given_folds()
-        return None if folds is None else subgroups_of(pd.Series(folds), _MOST_CENTRES)
+        if (folds := self._given_folds()) is None:
+            return None
+        for split in self.splits:
+            if not may_be_shown(self.cohort.groups[split.test]):
+                folds[split.test] = OTHER
+        return subgroups_of(pd.Series(folds), _MOST_CENTRES)
 
     @property
     def is_external(self) -> bool:

@@ -14,7 +14,7 @@ from benchmarks.report import COMPETING
 from survnets import SurvnetsError, SurvnetsWarning, compare, simulate, study, write_report
 from survnets.data import Holdout
 from survnets.models import CoxPH, FineGray, KaplanMeier, Search
-from survnets.report import describe_verdict, html
+from survnets.report import describe_verdict
 from survnets.report.page import Subject
 from survnets.report.style import GREY
 from survnets.report.verdict import cox_of
@@ -90,17 +90,6 @@ def test_chromium_shows_it_without_an_error_or_a_request(written, tmp_path):
         assert "CONSOLE" not in shown.stderr  # where a blocked request would be told of
     found = json.loads(re.search("<title>(.*)</title>", shown.stdout)[1])
     assert found == {"broken": 0, "overflows": False, "addresses": [], "requests": []}
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    """They are still made, but not drawn, which takes most of the time."""
-
-    def save(_, stem):
-        stem.parent.mkdir(exist_ok=True)
-        stem.with_suffix(".svg").touch()
-
-    monkeypatch.setattr(html, "save_figure", save)
 
 
 @pytest.mark.usefixtures("no_figures")

@@ -149,7 +149,7 @@ def _beside_baseline(subject: Subject) -> Blocks:
     yield Data("scores_beside_baseline", intervals)
     for cause in _mean_and_causes(subject):
         cells = score_cells(subject, cause.rows(intervals[intervals["time"].isna()]))
-        caption = f"{cause.prefix}{describe_baseline_rows(study)} These are every model's scores on those rows."
+        caption = f"{cause.prefix}{describe_baseline_rows(study)} These are the scores on them."
         yield Table(caption, cells, stressed=subject.comparison.recommended())
     yield from _differences(subject, str(study.gapped_baseline), is_main=False)
 

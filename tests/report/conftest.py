@@ -1,0 +1,17 @@
+import pytest
+
+from survnets.report import html
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """They are still made, and kept here by name, but not drawn, which takes most of the time."""
+    figures = {}
+
+    def save(figure, stem):
+        figures[stem.name] = figure
+        stem.parent.mkdir(exist_ok=True)
+        stem.with_suffix(".svg").touch()
+
+    monkeypatch.setattr(html, "save_figure", save)
+    return figures
