@@ -61,7 +61,7 @@ def evaluate_run(
                 by=by,
                 explain=settings.report,
                 is_apparent=overlap.is_inseparable,
-            )
+            ).in_unit(source.time_unit)
     finally:  # they may be why the rows cannot be scored
         for doubt in doubts:
             warn(doubt)

@@ -168,6 +168,7 @@ class _Plan:
             baseline=baseline,
             by=by,
             explain=settings.report,
+            unit=source.time_unit,
         )
         method = {
             "Leakage": describe_audit(leakage),
