@@ -1,6 +1,6 @@
 """Where the patients come from, and the part that each column plays."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
@@ -107,8 +107,10 @@ class Source(OutcomeColumns):
 
     def read(self, reserved: Mapping[str, str] | None = None) -> Table:
         """A table to train on. ``reserved`` names columns that are no features, with their use."""
-        table = self.table(self.read_cells(reserved or ()), reserved)
-        self.require_all_causes(table.cells)
+        cells = self.read_cells(reserved or ())
+        if self.event in cells:  # first, or a mistyped cause would be told as an undeclared value
+            self.require_all_causes(cells)
+        table = self.table(cells, reserved)
         if self.id is not None:
             refuse_rows(table.cells[self.id].isna(), f"The identifier '{self.id}' is missing")
         return table
@@ -129,10 +131,10 @@ class Source(OutcomeColumns):
         """The rows that the keys choose. Columns are spelt as in the keys, or as in ``names``."""
         return self.choose_rows(self.read_file(names))
 
-    def read_file(self, names: Iterable[str] = ()) -> pd.DataFrame:
-        """The first step of ``read_cells``: every row."""
+    def read_file(self, names: Iterable[str] = (), measured: Collection[str] = ()) -> pd.DataFrame:
+        """The first step of ``read_cells``: every row. ``measured`` columns hold numbers."""
         self.check()
-        return read_cells(self._origin(), self._reading(names))
+        return read_cells(self._origin(), replace(self._reading(names), measured=measured))
 
     def choose_rows(self, cells: pd.DataFrame) -> pd.DataFrame:
         """The second step of ``read_cells``: gaps, the filter, one row each, and the landmark."""
@@ -162,8 +164,11 @@ class Source(OutcomeColumns):
             self._remember_event_labels(kept)
         return _counting_loss(cells, kept, f"do not meet {conditions}")
 
-    def read_patients(self, cells: pd.DataFrame) -> Outcome:
-        """As ``read_outcome``, once nothing in the table says that it means something else."""
+    def read_patients(self, cells: pd.DataFrame, groupings: Iterable[str] = ()) -> Outcome:
+        """As ``read_outcome``, once nothing in the table says that it means something else.
+
+        ``groupings`` are columns whose codes are meant to repeat, such as those of centres.
+        """
         y, roles = self.read_outcome(cells), self.outcome_roles(cells)
         ids = None if self.id is None else _column(cells, self.id)
         for name, part in roles.items():
@@ -182,7 +187,7 @@ class Source(OutcomeColumns):
                 columns=[*unused, *self.categorical, *(self.inputs or ())], errors="ignore"
             )
             reasons = {name: identifiers.kind_of_identifier(used[name]) for name in used}
-            for name in self.features or ():
+            for name in (*(self.features or ()), *groupings):
                 reasons.pop(name, None)
             patients.refuse_unnamed_patients(others, y, reasons, self.keep)
         else:

@@ -113,6 +113,10 @@ class Blend(Model, saved_as="blend"):
         for member in self.parts.values():
             member.require_ready(X[self.usable_columns(X)])
 
+    @property
+    def extrapolates(self) -> bool:
+        return all(member.extrapolates for member in self.parts.values())
+
     def check(self) -> Self:
         super().check()
         if not self.parts:

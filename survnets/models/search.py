@@ -73,6 +73,10 @@ class Search(Model, saved_as="search"):
     def require_ready(self, X: pd.DataFrame) -> None:
         self.model.require_ready(X[super().usable_columns(X)])
 
+    @property
+    def extrapolates(self) -> bool:
+        return self.model.extrapolates
+
     def shipped_space(self) -> Space:
         """The model's own space for this strategy, less the settings that it was given."""
         model = self.model

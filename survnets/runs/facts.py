@@ -8,7 +8,7 @@ from survnets.data.table import Table, describe_rows_left_out
 from survnets.errors import counted, listing
 from survnets.io.columns import distinct_labels, is_categorical
 from survnets.models.search import Search
-from survnets.report.tables import describe_gaps, describe_outcome
+from survnets.report.tables import describe_gaps, describe_outcome, time_text
 from survnets.study.plan import Study
 from survnets.study.results import Comparison
 
@@ -40,11 +40,11 @@ def table_facts(source: Source, table: Table) -> dict[str, str]:
     if source.entry is not None:
         time += f", entry from {source.entry}"
     facts = {
-        "Data": f"{source.name}: {describe_outcome(table.y)}",
+        "Data": f"{source.name}: {describe_outcome(table.y, source.time_unit)}",
         "Outcome": f"{time}, event from {event}",
     }
     if source.landmark is not None:
-        facts["Landmark"] = f"times count from {source.landmark:g}"
+        facts["Landmark"] = f"times count from {time_text(source.landmark, source.time_unit)}"
     if lost := describe_rows_left_out(table.cells):
         facts["Rows left out"] = lost
     return facts | {title: listing(names, _MOST_NAMES) for title, names in parts.items() if names}
@@ -84,9 +84,9 @@ def describe_validation(study: Study, source: Source, fold_column: str | None) -
     return text
 
 
-def prediction_fact(comparison: Comparison, default: str | None, why: str) -> dict[str, str]:
-    """A fact where ``predict`` would not by itself use the verdict's model, which fills ``why``."""
+def prediction_fact(comparison: Comparison, default: str | None) -> dict[str, str]:
+    """A fact where the verdict's model is not saved, so that ``predict`` uses a ``default``."""
     best = comparison.recommended()
-    if default not in comparison.summary().index or best == default or best in comparison.marks:
+    if default is None or best == default or best in comparison.marks:
         return {}
-    return {"Prediction": f"survnets predict uses {default} by default, since {why.format(best)}"}
+    return {"Prediction": f"survnets predict uses {default} by default, since {best} is not saved"}

@@ -8,8 +8,8 @@ from math import ceil
 from typing import Self, TypeVar
 
 import numpy as np
-from numba import njit
 
+from survnets.compiling import compiled
 from survnets.curves import Curves
 from survnets.curves.base import numbered_causes
 from survnets.outcome import Cause, Floats, Ints, Outcome, causes_of, events_of
@@ -100,7 +100,9 @@ class Forest(Record, saved_as="trees"):
         bins = Bins.of(x[order])
         events = np.array([events_of(y, cause)[order] for cause in causes_of(y)])
         times, time = np.unique(y["time"][order], return_inverse=True)
-        depth = max_depth or len(x)
+        # Larger numbers change nothing, and may not fit the kernels' integers.
+        depth, min_leaf = min(max_depth or len(x), len(x)), min(min_leaf, len(x))
+        n_tried = min(n_tried, x.shape[1])
 
         def grow_one(tree: int) -> tuple[np.ndarray, ...]:
             weights, seed = sampler.draw(tree)
@@ -193,7 +195,7 @@ def _map(work: Callable[[Item], Result], items: Iterable[Item], n_threads: int) 
         return list(pool.map(work, items))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _descend(x: Floats, roots: Ints, feature: Ints, threshold: Floats, left: Ints) -> Ints:
     leaves = np.empty((len(roots), len(x)), np.int32)
     for tree, root in enumerate(roots):
@@ -205,7 +207,7 @@ def _descend(x: Floats, roots: Ints, feature: Ints, threshold: Floats, left: Int
     return leaves
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _drops_by_cell(
     leaves: Ints, first_step: Ints, step_time: Ints, step_drop: Floats, cells: Ints, n_cells: int
 ) -> Floats:
@@ -218,7 +220,7 @@ def _drops_by_cell(
     return drops
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _drop_until(
     leaves: Ints, first_step: Ints, step_time: Ints, step_drop: Floats, n_passed: Ints
 ) -> Floats:
