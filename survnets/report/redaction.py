@@ -8,7 +8,7 @@ from survnets.io.columns import is_categorical, labels
 from survnets.study.plan import Study
 from survnets.study.subgroups import FEWEST_SHOWN
 
-_QUOTED_CELLS = re.compile(r"(count as missing): .*|\. The error: .*", re.DOTALL)
+_QUOTED_CELLS = re.compile(r"(average over the others): .*|\. The error: .*", re.DOTALL)
 _END_OF_ITEM = r"(?=[,.:](?: |$)| and \d)"
 # From a root, a home or a drive to the last separator. A folder's name may hold single spaces.
 _FOLDERS = re.compile(
