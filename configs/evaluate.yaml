@@ -12,3 +12,4 @@ baseline: true # the column of an existing score; true is the run's own, and nul
 by: true # the column of the report's subgroups, likewise
 report: true # false leaves out report.html
 output: null # by default a new folder under outputs/
+imports: [] # modules of yours that hold the run's backbones

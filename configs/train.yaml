@@ -22,3 +22,4 @@ n_jobs: null # worker processes; by default one for each core, up to 8, or one w
 scheduler: null # the address of a Dask scheduler, to work there instead
 output: null # by default a new folder under outputs/
 resume: null # the folder of a run that was stopped, or whose report failed
+imports: [] # modules of yours that a resumed run may use

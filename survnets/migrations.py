@@ -89,7 +89,14 @@ def migrate_run(stored_format: int, record: dict[str, Any]) -> dict[str, Any]:
         "extents": extents,
     }
     labels = settings.pop("event_labels")
-    settings |= {"censored": None, "per_patient": None, "visit": None}
+    settings |= {
+        "censored": None,
+        "inputs": None,
+        "image_size": None,
+        "embed": None,
+        "per_patient": None,
+        "visit": None,
+    }
     if settings["start"] is None and settings["unit"] == "days":  # then only the default
         settings["unit"] = None
     table = {"settings": settings, "schema": schema, "event_labels": labels, "units": {}}

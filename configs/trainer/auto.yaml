@@ -1,2 +1,3 @@
-# Settings for every network. Keys: accelerator, max_epochs, patience, batch_size.
+# Settings for every network. Keys: accelerator, max_epochs, patience, batch_size, and those of
+# Lightning's Trainer.
 {}

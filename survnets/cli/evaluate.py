@@ -10,6 +10,6 @@ SETTINGS = EvaluateSettings
 
 def run(job: Job) -> None:
     keys = dict(job.config)
-    Run.open(keys.pop("run")).evaluate(
+    Run.open(keys.pop("run"), imports=keys.pop("imports")).evaluate(
         model=keys.pop("models"), listener=Printer(), command=job.repeat_command("evaluate"), **keys
     )

@@ -31,13 +31,17 @@ COMMANDS = {
           data.features, .drop, .id    the columns to use, to leave out, and that names the patient
           data.categorical             columns of numbers that are codes
           data.keep                    columns to use although they look like a leak or an id
+          data.inputs.COLUMN           image, array, bag or text: a column of files or of texts
+          data.embed.COLUMN            a pretrained model that turns that input into features
           data.landmark                keep those at risk at this time, and count from there
           data.sheet, .encoding, .decimal, .date_order   where the file leaves doubt
           model.NAME.SETTING           a setting of one model
           search.n_trials, .metric     the size and the aim of a search
           search.space.NAME.SETTING    the values to try, as in [0.1,0.5]
           cv.folds, .repeats, .column  the number of folds, or the column that gives them
+          model.NAME.backbone._target_ a network of your own, as in mynets.Wide
           trainer.accelerator          auto, cpu or gpu
+          trainer.KEY                  max_epochs, patience, batch_size, or any of Lightning's
           times                        where to give survival, scores and calibration: [12,24]
           baseline                     the column of an existing score, to compare the models with
           by                           a column of subgroups for the report
@@ -53,7 +57,7 @@ COMMANDS = {
           survnets evaluate run=outputs/NAME data.path=other.csv data.time=months model=cox
 
         Keys:
-          run                  the folder that train wrote
+          run, imports         the folder that train wrote, and your modules of its backbones
           data.path            the table; its columns are as in training unless named
           data.time, .event    the outcome; data.time=[A,B] for rows with the event, and the rest
           data.event_value     the code that means the event
@@ -76,7 +80,7 @@ COMMANDS = {
           survnets predict run=outputs/NAME data.path=new.csv model=cox
 
         Keys:
-          run                  the folder that train wrote
+          run, imports         the folder that train wrote, and your modules of its backbones
           data.path, .id       the table, which needs no outcome, and the column that names a row
           data.entry           a column of times up to which the rows are known to be free of events
           data.where           a row filter, as in 'data.where=site == Leeds'

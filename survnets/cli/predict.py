@@ -16,7 +16,7 @@ _ROWS_SHOWN = 10
 
 def run(job: Job) -> None:
     keys = dict(job.config)
-    trained = Run.open(keys.pop("run"))
+    trained = Run.open(keys.pop("run"), imports=keys.pop("imports"))
     predictions = trained.predict(model=keys.pop("models"), listener=Printer(), **keys)
     shown = predictions.head(_ROWS_SHOWN).drop(columns="beyond_follow_up")
     if trained.table.causes:

@@ -1,10 +1,10 @@
 """A run's progress and results, as the terminal shows them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from survnets.cli import terminal
-from survnets.cli.progress import with_progress
+from survnets.cli.progress import print_epoch, with_progress
 from survnets.report.calibration_verdict import describe_calibration
 from survnets.report.scope import describe_baseline_rows, describe_censoring
 from survnets.report.tables import MARK, describe_grid, readable_intervals, readable_summary
@@ -30,6 +30,9 @@ class Printer(Listener):
         self, results: Iterable[UnitResult], units: Sequence[Unit]
     ) -> Iterable[UnitResult]:
         return with_progress(results, units)
+
+    def epoch(self, unit: Unit, latest: Mapping[str, Any]) -> None:
+        print_epoch(unit, latest)
 
     def comparison(self, comparison: Comparison) -> None:
         study = comparison.study

@@ -1,9 +1,11 @@
 """A line for each finished unit of work, with an estimate of the time left."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import isfinite
 from statistics import mean
 from time import perf_counter
+from typing import Any
 
 from rich.text import Text
 
@@ -19,13 +21,28 @@ def with_progress(results: Iterable[UnitResult], units: Sequence[Unit]) -> Itera
             waiting.remove(result.key)
             seconds[result.name].append(result.seconds)
             left = time_left([name for name, _ in waiting], seconds, perf_counter() - start)
-            fold = "all rows" if result.fold == ALL_ROWS else f"fold {result.fold}"
+            fold = _fold_name(result.fold)
             outcome = "failed" if result.error else f"{result.seconds:.1f} s"
             width = max(len(unit.name) for unit in units)
             line = f"{count:>4}/{len(units)}  {result.name:{width}}  {fold:9} {outcome:>8}"
             yield result
             console.print(line + (f"   about {_duration(left)} left" if left else ""), style="dim")
             status.update(Text(f"{len(waiting)} fits to go"))
+
+
+def print_epoch(unit: Unit, latest: Mapping[str, Any]) -> None:
+    """A line on a fit that is still running."""
+    titles = {"train_loss": "loss", "val_loss": "held out", "val_c": "C"}
+    scores = [
+        f"{title} {latest[key]:.3f}" for key, title in titles.items() if isfinite(latest[key])
+    ]
+    name, fold = unit.key
+    line = f"{'':9}{name}  {_fold_name(fold)}, epoch {latest['epoch']}: {', '.join(scores)}"
+    terminal.console().print(line, style="dim")
+
+
+def _fold_name(fold: str) -> str:
+    return "all rows" if fold == ALL_ROWS else f"fold {fold}"
 
 
 def time_left(

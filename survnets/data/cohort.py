@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.alignment import require_same_index
-from survnets.data.inputs import with_digests
+from survnets.data.inputs import with_digests, without_inputs
 from survnets.data.schema import Schema
 from survnets.errors import SurvnetsError, listing
 from survnets.io.cells import as_features
@@ -80,6 +80,11 @@ class Cohort:
     @cached_property
     def schema(self) -> Schema:
         return Schema.of(self.X)
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """``X`` without any images, arrays, bags and texts."""
+        return without_inputs(self.X)
 
     @property
     def held_out_y(self) -> Outcome:

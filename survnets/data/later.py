@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from survnets.data.events import code, other_labels
+from survnets.data.pretrained import source_column
 from survnets.data.schema import Extent, Schema
 from survnets.data.source import Source
 from survnets.data.table import Table
@@ -32,6 +34,9 @@ _INHERITED = (
     "missing",
     "per_patient",
     "visit",
+    "inputs",
+    "image_size",
+    "embed",
 )
 _NO_OUTCOME = {"start": None, "end": None, "entry": None, "landmark": None}
 _EVERY_ROW = {"per_patient": None, "visit": None}
@@ -83,7 +88,8 @@ class TrainingTable:
         """
         settings = self.settings | _EVERY_ROW | dict(given) | _NO_OUTCOME
         source, cells, dropped = self._read(settings, given, names, has_outcome=False)
-        return source, cells, _with_dropped(source.read_features(cells, roles={})[0], dropped)
+        X, _ = source.read_features(cells, roles={})
+        return source, cells, self._completed(X, source, dropped)
 
     def read_with_outcome(
         self, given: Mapping[str, Any], names: Iterable[str] = ()
@@ -121,7 +127,7 @@ class TrainingTable:
             )
         self._require_same_causes(source)
         table = source.table(cells)
-        return source, replace(table, X=_with_dropped(table.X, dropped))
+        return source, replace(table, X=self._completed(table.X, source, dropped))
 
     def _read(
         self,
@@ -134,7 +140,9 @@ class TrainingTable:
 
         A feature that the table lacks is left to the models, which name any that they need.
         """
-        columns = {"features": self.schema.columns, "categorical": list(self.schema.levels)}
+        origins = {name: self._origin_of(name) for name in self.schema.columns}
+        features = list(dict.fromkeys(origins.values()))
+        columns = {"features": features, "categorical": list(self.schema.levels)}
         source = Source.build({**columns, **settings})
         names = list(names)
         units = self._units_due(source, names, has_outcome)
@@ -147,8 +155,12 @@ class TrainingTable:
             source.visit = None
         if "missing" not in given and isinstance(codes := source.missing, Mapping):
             source.missing = {name: codes[name] for name in codes if name in cells}
+        source.inputs = {
+            name: kind for name, kind in (source.inputs or {}).items() if name in cells
+        }
         cells = source.choose_rows(cells)
-        dropped = list(matches(source.drop, self.schema.columns).values())
+        unwanted = matches(source.drop, features).values()
+        dropped = [name for name, origin in origins.items() if origin in unwanted]
         source.drop = [name for name in source.drop if name in cells]
         for key in columns.keys() - given.keys():
             setattr(source, key, [name for name in columns[key] if name in cells])
@@ -156,6 +168,21 @@ class TrainingTable:
         self.schema.check(used, source.keep)
         self.schema.require_known_labels(used, source.keep)
         return source, cells, dropped
+
+    def _origin_of(self, feature: str) -> str:
+        """The column of the file: for one that a pretrained model made, its input."""
+        origin = source_column(feature)
+        return origin if origin in (self.settings["embed"] or ()) else feature
+
+    def _completed(self, X: pd.DataFrame, source: Source, dropped: Iterable[str]) -> pd.DataFrame:
+        """The models need all their features: dropped ones, and those of an input that all lack."""
+        embedded = [name for name in self.schema.columns if name != self._origin_of(name)]
+        lacking = [
+            n for n in embedded if n not in X and self._origin_of(n) in (source.inputs or ())
+        ]
+        added = {name: pd.Series(np.nan, X.index) for name in lacking}
+        added |= {name: pd.Series(None, X.index, DROPPED) for name in dropped}
+        return pd.concat([X, pd.DataFrame(added, X.index)], axis=1) if added else X
 
     def _units_due(self, source: Source, names: list[str], has_outcome: bool) -> dict[str, str]:
         """The units of training, for the columns that are used here. Times may be renamed."""
@@ -204,8 +231,3 @@ def _require_same_units(cells: pd.DataFrame, due: Mapping[str, str], keep: Itera
                 f"it or, if both mean the same unit, add {override('keep', [*kept, name])} (in "
                 f"Python, keep={[*kept, name]})."
             )
-
-
-def _with_dropped(X: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
-    """The models need all their features, so a dropped one is there, as such."""
-    return X.assign(**{name: pd.Series(None, X.index, DROPPED) for name in names})

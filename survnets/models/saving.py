@@ -8,7 +8,8 @@ nothing outside ``survnets.models`` unasked. An object is stored as its ``class`
 import hashlib
 import json
 import pkgutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from importlib import import_module
 from importlib.metadata import version
@@ -52,21 +53,32 @@ def load_model(path: str | Path, *, backbone: Any = None, imports: Collection[st
     """
     imports = as_list(imports)
     import_all(imports)
-    path = Path(path)
+    description, arrays = read_saved(Path(path))
+    with _telling_of_damage(Path(path)):
+        return _rebuild(description, arrays, lambda model: model.restore(backbone, imports))
+
+
+def read_saved(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
+    """A saved model's description in today's format, and its arrays, if both are whole."""
     if not (path / _DESCRIPTION).is_file():
         raise SurvnetsError(
             f"{path} is not a saved model: it has no {_DESCRIPTION}. "
             "A run keeps its models in models/NAME."
         )
-    try:
+    with _telling_of_damage(path):
         saved = json.loads((path / _DESCRIPTION).read_bytes())
         require_readable(saved["format"], path)
         content = (path / _ARRAYS).read_bytes()
         if _checksum(saved["model"], content) != saved["sha256"]:
             raise ValueError("its contents differ from what was saved")
         arrays = safetensors.numpy.load(content)
-        description = migrate_model(saved["format"], saved["model"], arrays)
-        return _rebuild(description, arrays, lambda model: model.restore(backbone, imports))
+        return migrate_model(saved["format"], saved["model"], arrays), arrays
+
+
+@contextmanager
+def _telling_of_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
     except SurvnetsError:
         raise
     except (OSError, ValueError, TypeError, LookupError, safetensors.SafetensorError) as error:

@@ -22,6 +22,7 @@ from survnets.nn.module import SurvivalModule
 from survnets.nn.quiet import quiet_lightning, trainer_defaults
 from survnets.nn.ranks import on_ranks, rank_and_count
 from survnets.outcome import Bools
+from survnets.settings import TRAINER_SETTINGS
 from survnets.workspace import tell_of_epoch
 
 _LOGGED = ("train_loss", "val_loss", "val_c", "learning_rate")
@@ -168,7 +169,7 @@ class Fit:
 
 def require_trainer_keys(keys: Iterable[str]) -> None:
     """Refuse a key that Lightning's Trainer does not take, or that a model's fit cannot."""
-    known = signature(pl.Trainer).parameters
+    known = [*signature(pl.Trainer).parameters, *TRAINER_SETTINGS]
     for key in keys:
         if key not in known:
             raise unknown("key of trainer called", key, known)

@@ -24,7 +24,7 @@ def without_folders(text: str) -> str:
 def redacted(text: str, study: Study) -> str:
     """Take out of a message the rare levels, the cells and the folders that it may quote."""
     text = _QUOTED_CELLS.sub(lambda found: f"{found[1] or ''}.", text)
-    columns = dict(study.cohort.X.items())
+    columns = dict(study.cohort.features.items())
     if study.baseline is not None:
         columns.update(study.baseline.items())
     for name, column in columns.items():

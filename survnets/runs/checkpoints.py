@@ -4,13 +4,14 @@ import json
 import secrets
 import shutil
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 
 import pandas as pd
 
 from survnets.io.writing import atomic_write, remove_drafts, write_json
 from survnets.models.base import TrainingLog
-from survnets.models.saving import load_model
+from survnets.models.saving import read_saved
 from survnets.runs.folder import RunFolder
 from survnets.study.explaining import Explanations
 from survnets.study.scoring import FoldScores
@@ -38,6 +39,14 @@ def store_unit(run: RunFolder, result: UnitResult) -> None:
         for record in tables.values():
             for name, table in record.items():
                 table.to_parquet(draft / f"{name}.parquet")
+    for checkpoint in training_folder(run, result.key).glob("*.ckpt"):
+        checkpoint.unlink()
+
+
+def training_folder(run: RunFolder, key: tuple[str, str]) -> Path:
+    """Where a unit keeps its checkpoints until it is stored."""
+    name = sha256(repr(key).encode()).hexdigest()[:12]
+    return (run.folder / _UNITS / ".training" / name).absolute()
 
 
 def stored_units(run: RunFolder) -> list[UnitResult]:
@@ -47,7 +56,7 @@ def stored_units(run: RunFolder) -> list[UnitResult]:
         with suppress(OSError, ValueError, TypeError, LookupError):
             result = _read_unit(path)
             if result.fold == ALL_ROWS:
-                load_model(run.model_path(result.name))
+                read_saved(run.model_path(result.name))
             units[result.key] = result
     return list(units.values())
 

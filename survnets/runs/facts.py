@@ -1,7 +1,10 @@
 """What is said of the data before a run and in its report."""
 
+from pathlib import Path
+
 import numpy as np
 
+from survnets.data.inputs import input_forms, without_inputs
 from survnets.data.redundancy import redundant_columns
 from survnets.data.source import Source
 from survnets.data.table import Table, describe_rows_left_out
@@ -17,12 +20,13 @@ _MOST_NAMES = 40
 
 def table_facts(source: Source, table: Table) -> dict[str, str]:
     """The rows, the outcome, and the columns that are used and left out, each under a title."""
-    X, outcome = table.X, source.outcome_roles(table.cells)
+    X, outcome = without_inputs(table.X), source.outcome_roles(table.cells)
     categorical = [name for name in X if is_categorical(X[name])]
     parts = {
         "Numbers": list(X.columns.drop(categorical)),
         "Categories": categorical,
-        "Missing": describe_gaps(X),
+        "Inputs": _describe_inputs(source, table),
+        "Missing": describe_gaps(table.X),
         "Redundant": [f"{name} ({why})" for name, why in redundant_columns(X).items()],
         "Left out": [
             f"{name} ({reason})" for name, reason in table.left_out.items() if name not in outcome
@@ -48,6 +52,16 @@ def table_facts(source: Source, table: Table) -> dict[str, str]:
     if lost := describe_rows_left_out(table.cells):
         facts["Rows left out"] = lost
     return facts | {title: listing(names, _MOST_NAMES) for title, names in parts.items() if names}
+
+
+def _describe_inputs(source: Source, table: Table) -> list[str]:
+    described = []
+    for name, form in input_forms(table.X).items():
+        shape = " x ".join(map(str, form.shape))
+        size = {"text": "", "bag": f" of instances {shape} wide"}.get(form.kind, f" of {shape}")
+        described.append(f"{name} ({form.kind}{size})")
+    embedded = (source.embed or {}).items()
+    return described + [f"{name} (as columns, by {Path(model).name})" for name, model in embedded]
 
 
 def _describe_causes(source: Source, table: Table) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.data import identifiers
+from survnets.data.inputs import form_of, with_digests
 from survnets.data.schema import Schema
 from survnets.data.table import Table
 from survnets.data.variable import is_dropped
@@ -87,6 +88,8 @@ def hashed(columns: Sequence[np.ndarray]) -> np.ndarray:
 def _feature(table: Table, name: str, schema: Schema) -> np.ndarray:
     is_read = name in table.X and not is_dropped(table.X[name])
     column = table.X[name] if is_read else table.cells[name]
+    if form_of(column) is not None:
+        return _canonical_labels(with_digests(column.to_frame())[name])
     if name in schema.levels:
         return _canonical_labels(column)
     return np.nan_to_num(numbers(column), nan=np.inf).astype(np.float32)

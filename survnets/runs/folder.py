@@ -3,8 +3,9 @@
 import json
 import secrets
 import shlex
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,7 +25,7 @@ _RECORD, _ROW_HASHES, _MODELS = "run.json", "row_hashes.npy", "models"
 
 @dataclass(frozen=True, repr=False)
 class RunFolder:
-    """A folder that ``train`` wrote. All but ``folder`` is stored in ``run.json``.
+    """A folder that ``train`` wrote. All but ``folder`` and ``loader`` is stored in ``run.json``.
 
     Attributes:
         table: How to read a table like the training one.
@@ -40,6 +41,7 @@ class RunFolder:
         is_finished: Whether every fit succeeded, and the results are written.
         owes_report: Whether the report is asked for, and not yet written in full.
         id: What tells its MLflow runs from those of other folders.
+        loader: What gives the model that is saved in a folder.
     """
 
     folder: Path
@@ -57,10 +59,18 @@ class RunFolder:
     is_finished: bool = False
     owes_report: bool = False
     id: str = field(default_factory=lambda: secrets.token_hex(8))
+    loader: Callable[[Path], Model] = load_model
 
     @classmethod
-    def open(cls, folder: str | Path | None) -> Self:
-        """Open the folder that ``train`` wrote, in this or an earlier release."""
+    def open(
+        cls, folder: str | Path | None, *, imports: Collection[str] = (), backbone: Any = None
+    ) -> Self:
+        """Open the folder that ``train`` wrote, in this or an earlier release.
+
+        Args:
+            folder: The run's folder.
+            imports, backbone: For models with code of your own, as in ``load_model``.
+        """
         if folder is None:
             raise SurvnetsError("Name the folder that train wrote, as in run=outputs/NAME.")
         folder = Path(folder).expanduser()
@@ -73,7 +83,8 @@ class RunFolder:
             require_readable(stored["format"], folder)
             stored = migrate_run(stored.pop("format"), stored)
             table, grid = TrainingTable.from_json(stored.pop("table")), stored.pop("grid")
-            return cls(folder, table, TimeGrid(**grid), **stored)
+            loader = partial(load_model, imports=imports, backbone=backbone)
+            return cls(folder, table, TimeGrid(**grid), **stored, loader=loader)
         except SurvnetsError:
             raise
         except (ValueError, TypeError, LookupError, AttributeError) as error:
@@ -98,7 +109,8 @@ class RunFolder:
 
     def write(self) -> None:
         """Write ``run.json``."""
-        stored = {name: value for name, value in asdict(self).items() if name != "folder"}
+        stored = asdict(replace(self, loader=load_model))
+        del stored["folder"], stored["loader"]
         write_json({"format": FORMAT, **stored}, self.folder / _RECORD)
 
     def write_row_hashes(self, hashes: np.ndarray) -> None:
@@ -145,7 +157,7 @@ class RunFolder:
         for name in names or ():
             if name not in saved:
                 raise unknown("saved model", name, saved)
-        return {name: load_model(self.model_path(name)) for name in names or saved}
+        return {name: self.loader(self.model_path(name)) for name in names or saved}
 
     def _describe_unfinished(self) -> str:
         why = f"{listing(self.failed)} failed" if self.failed else "it was stopped, or still runs"

@@ -1,7 +1,7 @@
 """How a run tells of its progress."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from survnets.errors import warn
 
@@ -25,6 +25,9 @@ class Listener:
     ) -> Iterable["UnitResult"]:
         """Pass on the results of the ``units`` as they finish."""
         return results
+
+    def epoch(self, unit: "Unit", latest: Mapping[str, Any]) -> None:
+        """A long fit's latest ``epoch``, ``train_loss``, ``val_loss`` and ``val_c``."""
 
     def comparison(self, comparison: "Comparison") -> None:
         """The scores, once they are all there."""

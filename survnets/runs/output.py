@@ -15,7 +15,7 @@ from survnets.io.writing import write_text
 
 CONFIG_FILE = "config.yaml"
 # The keys that say where and how fast a run is made, and never change its results.
-LOGISTICS = ("output", "resume", "n_jobs", "scheduler", "tracking")
+LOGISTICS = ("output", "resume", "n_jobs", "scheduler", "tracking", "imports")
 
 _LOCK_FILE = ".lock"
 

@@ -15,6 +15,7 @@ from survnets.study.results import Comparison
 # The report has its own words for the other facts, or they give away a patient's time.
 _REPORTED = (
     "Outcome",
+    "Inputs",
     "Landmark",
     "Rows left out",
     "Redundant",

@@ -8,7 +8,9 @@ from survnets.config import flatten
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.runs.folder import RunFolder
 from survnets.runs.output import CONFIG_FILE, LOGISTICS, read_config
+from survnets.settings import as_list
 from survnets.study.software import versions
+from survnets.targets import untrusted_modules
 
 
 def decisive_settings(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -25,6 +27,17 @@ def resumable_config(run: RunFolder) -> dict[str, Any]:
     config = read_config(run.folder)
     _require_same(run, run.settings, decisive_settings(config), f"its {CONFIG_FILE} was edited")
     return config
+
+
+def with_trusted_code(config: Mapping[str, Any], keys: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored config with the user's ``keys``, if those allow all the code that it names."""
+    imports = list(as_list(keys.get("imports") or ()))
+    if modules := untrusted_modules(config, imports):
+        raise SurvnetsError(
+            f"The run's {CONFIG_FILE} names code of your own, and resuming runs none unasked. If "
+            f"you trust it, add 'imports=[{','.join([*imports, *modules])}]'."
+        )
+    return {**config, **keys, "imports": imports}
 
 
 def require_same_plan(run: RunFolder, config: Mapping[str, Any], data_hash: str) -> None:

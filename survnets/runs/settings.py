@@ -7,23 +7,24 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt
 
-from survnets.config import as_config, shipped_section
+from survnets.config import as_config, flatten, shipped_section
 from survnets.data.encoding import Encoder
 from survnets.data.folds import Holdout, KFold, Scheme
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError
 from survnets.runs.lineup import Lineup
-from survnets.settings import Jobs, Names, PathName, Seed, Settings, Times, as_list
+from survnets.settings import (
+    TRAINER_SETTINGS,
+    Jobs,
+    Names,
+    PathName,
+    Seed,
+    Settings,
+    Times,
+    as_list,
+)
+from survnets.targets import import_all
 from survnets.tracking.tracker import Tracking
-
-
-class Trainer(Settings):
-    """The ``trainer`` keys: settings for every network that does not give its own."""
-
-    accelerator: Literal["auto", "cpu", "gpu"] | None = None
-    max_epochs: PositiveInt | None = None
-    patience: PositiveInt | None = None
-    batch_size: PositiveInt | None = None
 
 
 class CrossValidation(Settings):
@@ -55,7 +56,7 @@ class TrainSettings(Settings):
     encoder: Encoder = field(default_factory=Encoder)
     search: dict[str, Any] = field(default_factory=dict)
     cv: CrossValidation = field(default_factory=CrossValidation)
-    trainer: Trainer = field(default_factory=Trainer)
+    trainer: dict[str, Any] = field(default_factory=dict)
     tracking: Tracking = field(default_factory=Tracking)
     times: Times | None = None
     baseline: str | None = None
@@ -66,6 +67,7 @@ class TrainSettings(Settings):
     scheduler: str | None = None
     output: PathName | None = None
     resume: PathName | None = None
+    imports: Names = ()
 
     @classmethod
     def build(cls, values: Mapping[str, Any]) -> Self:
@@ -82,8 +84,22 @@ class TrainSettings(Settings):
         return super().build(values)
 
     def lineup(self) -> Lineup:
-        shared = {"random_state": self.seed, "encoder": self.encoder, **_given(self.trainer)}
-        return Lineup.of(self.model, shared, self.search, list(self.data.cause_values))
+        """The models, with the settings that all share. Only networks take those of ``trainer``."""
+        given = {key: value for key, value in self.trainer.items() if value is not None}
+        shared = {key: given.pop(key) for key in TRAINER_SETTINGS if key in given}
+        shared |= {"random_state": self.seed, "encoder": self.encoder, "trainer": given or None}
+        import_all(self.imports)
+        lineup = Lineup.of(self.model, shared, self.search, list(self.data.cause_values))
+        if given:
+            from survnets.nn.fitting import require_trainer_keys
+
+            require_trainer_keys(given)
+            if not any(".trainer." in key for key in flatten(as_config(lineup.models))):
+                raise SurvnetsError(
+                    f"No model of this run takes trainer.{next(iter(given))}. Choose a network, "
+                    "such as model=deepsurv, or leave the key out."
+                )
+        return lineup
 
     def resolved_config(self, lineup: Lineup) -> dict[str, Any]:
         """With every default and search space in it, so that it builds the same run again."""
@@ -100,6 +116,7 @@ class PredictSettings(Settings):
     models: Names | None = None
     times: Times | None = None
     output: PathName | None = None
+    imports: Names = ()
 
 
 class EvaluateSettings(PredictSettings):

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
@@ -17,8 +18,10 @@ from survnets.data.source import Source
 from survnets.data.table import Table
 from survnets.errors import SurvnetsError, listing
 from survnets.io.writing import write_csv
+from survnets.models.base import Model
 from survnets.report.tables import describe_audit
-from survnets.runs.checkpoints import remove_units, store_unit, stored_units
+from survnets.runs.checkpoints import remove_units, store_unit, stored_units, training_folder
+from survnets.runs.epochs import following_epochs
 from survnets.runs.facts import describe_validation, prediction_fact, table_facts
 from survnets.runs.fingerprints import Fingerprints, Parts
 from survnets.runs.listener import Listener
@@ -30,6 +33,7 @@ from survnets.runs.resuming import (
     require_same_plan,
     resumable_config,
     resume_hint,
+    with_trusted_code,
 )
 from survnets.runs.run import Run
 from survnets.runs.settings import TrainSettings
@@ -37,7 +41,7 @@ from survnets.study.leakage import Audit, audit
 from survnets.study.plan import Study
 from survnets.study.results import Comparison
 from survnets.study.software import versions
-from survnets.study.units import UnitResult
+from survnets.study.units import Unit, UnitResult
 from survnets.study.workers import running
 from survnets.tracking.study_log import StudyLog
 from survnets.tracking.tracker import tracked
@@ -73,7 +77,8 @@ def train(
         times: Where survival, scores and calibration are given; by default three round times.
         baseline, by: The columns of an existing score, and of the report's subgroups.
         seed, encoder, trainer: The seed of the folds, and settings for every model that has left
-            them at its default.
+            them at its default. ``trainer`` also takes the arguments of Lightning's Trainer.
+        imports: Modules of yours that a resumed run's ``config.yaml`` may name.
         report: False leaves the report out.
         tracking: False turns MLflow off; ``{"experiment": NAME}`` names the experiment.
         n_jobs, scheduler: The worker processes, by default one for each core; or a Dask address.
@@ -110,7 +115,7 @@ def _resume(
                 f"The run's table was a DataFrame, which is not stored. Use {run.resume_command}."
             )
         else:
-            settings = TrainSettings.build(config | keys)
+            settings = TrainSettings.build(with_trusted_code(config, keys))
         plan = _Plan.of(settings, folder, skip_unfit, listener)
         require_same_plan(run, plan.config, plan.data_hash)
         return plan.complete(run, listener)
@@ -138,10 +143,7 @@ class _Plan:
     def of(
         cls, settings: TrainSettings, folder: Path, skip_unfit: bool, listener: Listener
     ) -> Self:
-        source = settings.data
-        if source.path is not None:  # so that the run can be resumed from anywhere
-            path = Path(source.path).expanduser().absolute()
-            source = Source.build(source.get_params() | {"path": path, "example": None})
+        source = _from_anywhere(settings.data)
         settings = replace(settings, data=source, output=str(folder))
         lineup, fold_column = settings.lineup(), settings.cv.column
 
@@ -155,6 +157,9 @@ class _Plan:
         listener.facts(facts)
 
         lacks = {name: model.lacks(table.y) for name, model in lineup.models.items()}
+        for name, model in lineup.models.items():
+            if source.inputs and model.uses_features and not model.usable_columns(table.X):
+                lacks[name].append("a table of inputs alone")
         unfit = [name for name in lacks if lacks[name] and skip_unfit]
         lineup = lineup.without(unfit)
         cohort, leakage = table.cohort(), audit(table.X, table.y)
@@ -215,7 +220,11 @@ class _Plan:
         """Do the units of work that the folder lacks, and write the results and the report."""
         study, settings, done = self.study, self.settings, stored_units(run)
         units, done_keys = study.units(refit=self._saved), {result.key for result in done}
-        waiting = [unit for unit in units if unit.key not in done_keys]
+        waiting = [
+            replace(unit, folder=training_folder(run, unit.key))
+            for unit in units
+            if unit.key not in done_keys
+        ]
         if done:
             listener.say(f"{len(done)} of {len(units)} fits are already done.")
         n_workers = settings.n_jobs or _default_workers(self.config)
@@ -232,9 +241,10 @@ class _Plan:
                 try:
                     for result in done:
                         log.unit(result)
-                    for result in listener.progress(results, waiting):
-                        done.append(_stored(run, result))
-                        log.unit(result)
+                    with following_epochs(waiting, partial(_tell_of_epochs, log, listener)):
+                        for result in listener.progress(results, waiting):
+                            done.append(_stored(run, result))
+                            log.unit(result)
                 finally:
                     comparison = Comparison.of(study, done)
                     run = self._record(run, comparison, is_whole=len(done) == len(units))
@@ -248,7 +258,7 @@ class _Plan:
                 listener.say("MLflow   survnets ui")
             _tell_how_to_predict(run, listener)
             _raise_failures(run, comparison, report_error)
-        return run
+        return _with_models_at_hand(run, comparison.models)
 
     @property
     def _saved(self) -> list[str]:
@@ -288,10 +298,30 @@ class _Plan:
         )
 
 
+def _from_anywhere(source: Source) -> Source:
+    """With absolute paths, so that the run can be resumed and used from any folder."""
+    keys = source.get_params()
+    if source.path is not None:
+        keys |= {"path": Path(source.path).expanduser().absolute(), "example": None}
+    for name, model in (source.embed or {}).items():
+        if Path(model).is_dir():
+            keys["embed"] = {**keys["embed"], name: Path(model).absolute()}
+    return Source.build(keys)
+
+
+def _with_models_at_hand(run: Run, models: Mapping[str, Model]) -> Run:
+    """A backbone of the user's cannot be loaded unasked, but these models need no loading."""
+    at_hand = {run.model_path(name): model for name, model in models.items()}
+    return replace(run, loader=lambda path: at_hand.get(path) or run.loader(path))
+
+
 def _tell_how_to_predict(run: Run, listener: Listener) -> None:
     if names := run.model_names():
         key = shlex.quote(f"run={run.folder}")
         model = f" (uses {names[0]})" if run.is_finished else shlex.quote(f"model={names[0]}")
+        targets = [name for key, name in run.settings.items() if key.endswith("backbone._target_")]
+        if modules := dict.fromkeys(target.rpartition(".")[0] for target in targets):
+            key += " " + shlex.quote(f"imports=[{','.join(modules)}]")
         listener.say(f"Predict  survnets predict {key} data.path=FILE {model}")
 
 
@@ -307,6 +337,13 @@ def _raise_failures(run: Run, comparison: Comparison, report_error: str | None) 
         lines.append(f"Make the report again, without training, with: {run.resume_command}")
     if lines:
         raise SurvnetsError("\n".join(lines))
+
+
+def _tell_of_epochs(
+    log: StudyLog, listener: Listener, unit: Unit, epochs: Sequence[Mapping[str, Any]]
+) -> None:
+    log.epochs(unit, epochs)
+    listener.epoch(unit, epochs[-1])
 
 
 def _stored(run: Run, result: UnitResult) -> UnitResult:
@@ -329,8 +366,10 @@ def _data_hash(study: Study, named_columns: Sequence[pd.Series | None]) -> str:
 
 
 def _default_workers(config: Mapping[str, Any]) -> int:
-    """One for each core, but one in all when a GPU trains."""
+    """One for each core, but one in all when a GPU or several devices train."""
     settings = flatten(config["model"]).items()
+    if any(key.endswith("trainer.devices") and value != 1 for key, value in settings):
+        return 1
     if accelerators := [value for key, value in settings if key.endswith("accelerator")]:
         from survnets.nn.device import choose_device
 

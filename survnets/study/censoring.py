@@ -49,7 +49,7 @@ def censoring_of(cohort: Cohort, centres: np.ndarray | None = None) -> Censoring
     if (~cohort.y["event"]).sum() < _FEWEST_CENSORED:
         return None
     reverse = _reversed(cohort.y)
-    columns = [cohort.X[name] for name in _suspects(cohort, reverse)]
+    columns = [cohort.features[name] for name in _suspects(cohort, reverse)]
     if not columns:
         return None
     if centres is not None:
@@ -73,7 +73,7 @@ def _reversed(y: Outcome) -> Outcome:
 def _suspects(cohort: Cohort, reverse: Outcome) -> list[str]:
     """The columns that pass Bonferroni's rule, strongest first."""
     sets, tests = RiskSets.of(reverse), []
-    for names, terms in _blocks_of_terms(cohort.X):
+    for names, terms in _blocks_of_terms(cohort.features):
         varies = np.ptp(terms, axis=0) > 1e-9
         statistics = _score_statistics(terms[:, varies], sets, cohort.groups)
         tests.append(pd.Series(statistics, names[varies]))

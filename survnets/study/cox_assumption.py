@@ -39,11 +39,15 @@ class CoxAssumption:
 
 def check_cox_assumption(cohort: Cohort) -> CoxAssumption | None:
     """Test each cause's hazard. None where the columns are too many for the events to test them."""
-    if cohort.X.shape[1] > _MOST_PARAMETERS:
+    if cohort.features.shape[1] > _MOST_PARAMETERS:
         return None
-    encoding, found = Encoder().learn(cohort.X), []
+    encoding, found = Encoder().learn(cohort.features), []
     design = encoding.design
-    x = pd.DataFrame(encoding.transform(cohort.X)).loc[:, ~design.is_baseline].add_prefix("x")
+    x = (
+        pd.DataFrame(encoding.transform(cohort.features))
+        .loc[:, ~design.is_baseline]
+        .add_prefix("x")
+    )
     columns = {
         f"x{feature}": design.variables[variable].column
         for feature, [(variable, _)] in enumerate(design.parts)

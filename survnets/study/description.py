@@ -69,7 +69,7 @@ def balance(cohort: Cohort, splits: Sequence[Split]) -> pd.DataFrame:
             "validation": splits[0].train[marked],
         } | parts
     parts = _shown_parts(parts, cohort.groups)
-    names, x = _indicators(cohort.X.iloc[:, :_MOST_COMPARED_COLUMNS])
+    names, x = _indicators(cohort.features.iloc[:, :_MOST_COMPARED_COLUMNS])
     time, is_known, table = cohort.y["time"], ~np.isnan(x), []
     x = np.nan_to_num(x, copy=False)
     totals, n_known = x.sum(axis=1), is_known.sum(axis=1)

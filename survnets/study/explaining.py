@@ -66,11 +66,12 @@ def explain(
     )
     order = np.random.default_rng(seed).permutation(len(rows))
     leading = importance.groupby("column", sort=False)["importance"].max()
+    profiled = leading.nlargest(_PROFILED_COLUMNS).index
     dependence = partial_dependence(
         model,
         test.X.iloc[order[: share_of(_PROFILED_ROWS)]],
         time=scoring.main_time,
-        columns=leading.nlargest(_PROFILED_COLUMNS).index,
+        columns=profiled,
         values_from=cohort.X,
     )
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from survnets.alignment import require_same_index
 from survnets.curves import Curves
+from survnets.data.inputs import form_of
 from survnets.data.variable import is_dropped
 from survnets.errors import SurvnetsError, unknown
 from survnets.io.columns import is_categorical, labels
@@ -145,6 +146,8 @@ def influential_columns(model: Model, X: Any, most: int, random_state: int = 0) 
 
     def evidence(column: pd.Series) -> float:
         """The sum of squares between its bins, as a normal deviate."""
+        if form_of(column) is not None:
+            return np.inf
         if is_categorical(column):
             bins = pd.factorize(column)[0] + 1
         else:
@@ -173,6 +176,8 @@ def _known(columns: Iterable[str] | None, X: pd.DataFrame) -> list[str]:
 
 
 def _values(column: pd.Series) -> Sequence[Any]:
+    if form_of(column) is not None:
+        return []
     if has_levels(column):
         levels = list(common_levels(column))
         return levels if is_categorical(column) else [float(level) for level in levels]
@@ -194,6 +199,8 @@ def _changed_curves(model: Model, X: pd.DataFrame, changes: Sequence[Change]) ->
 
 
 def _cells(column: pd.Series) -> np.ndarray:
+    if form_of(column) is not None:
+        return column.to_numpy(copy=True)
     if is_categorical(column):
         return labels(column).to_numpy(copy=True)
     return column.to_numpy(float, na_value=np.nan, copy=True)

@@ -83,6 +83,8 @@ class Study:
             reasons = " ".join(unfit)
             raise SurvnetsError(f"{reasons} Choose other models, such as cox and hazard_net.")
 
+        for model in models.values():
+            model.require_ready(cohort.X)
         cv = KFold(folds=int(cv)) if isinstance(cv, Integral) else cv
         scheme = cv if isinstance(cv, Scheme) else None
         splits = given_folds(cohort, cv) if scheme is None else scheme.split(cohort, seed)

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from time import perf_counter
 
 import pandas as pd
@@ -19,6 +20,7 @@ from survnets.outcome import Outcome
 from survnets.study.explaining import Explanations, explain
 from survnets.study.remembered import RememberedCurves
 from survnets.study.scoring import FoldScores, Scoring, dispensable
+from survnets.workspace import working_in
 
 ALL_ROWS = "final"
 
@@ -68,12 +70,18 @@ class UnitResult:
 
 @dataclass(frozen=True)
 class Unit:
-    """``features`` stand in for the cohort's, as a baseline's one column does."""
+    """One model on one split, or with None on all rows.
+
+    Attributes:
+        features: They stand in for the cohort's, as a baseline's one column does.
+        folder: Where a long fit keeps its checkpoints.
+    """
 
     name: str
     model: Model
     split: Split | None
     features: pd.DataFrame | None = None
+    folder: Path | None = None
 
     @property
     def key(self) -> tuple[str, str]:
@@ -88,7 +96,7 @@ class Unit:
         result, split, cohort = UnitResult(*self.key), self.split, self.cohort(cohort)
         training = self._training_rows(cohort, scoring)
         # One thread, so that sums, and so results, do not depend on how the cores are shared out.
-        with result.recording(), threadpool_limits(1):
+        with result.recording(), threadpool_limits(1), working_in(self.folder):
             model = fits.get(self.model.settings_key()) or clone(self.model).fit_cohort(training)
             fits |= {part.settings_key(): part for part in model.fitted_parts.values()}
             if split is None:

@@ -1,7 +1,8 @@
 """A comparison in MLflow: a child run for each model, and under it one for each setting tried."""
 
 import json
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 from survnets.study.plan import BASELINE, Study
 from survnets.study.results import Comparison
 from survnets.study.scoring import metric_keys
-from survnets.study.units import ALL_ROWS, UnitResult
+from survnets.study.units import ALL_ROWS, Unit, UnitResult
 from survnets.tracking.redaction import has_few_patients, small_parts, without_small_parts
 from survnets.tracking.tracker import Measurement, Tracker
 
@@ -49,6 +50,7 @@ class StudyLog:
     def __init__(self, tracker: Tracker, models: Mapping[str, Any], study: Study) -> None:
         self.tracker, self.folds = tracker, [split.name for split in study.splits]
         self.small = small_parts(study)
+        self._networks: dict[tuple[str, str], list[str]] = defaultdict(list)
         tested = np.concatenate([split.test for split in study.splits])
         self.is_withheld = has_few_patients(study.cohort, tested)
         if study.baseline is not None:
@@ -67,13 +69,28 @@ class StudyLog:
             scores = zip(metric_keys(metrics), metrics["value"], strict=True)
             measurements += [(f"fold_{key}", value, step) for key, value in scores]
         if (history := result.log.history) is not None:
-            fit = ALL_ROWS if result.fold == ALL_ROWS else f"fold_{result.fold}"
+            fit = _fit_name(result.fold)
             for row in history.to_dict("records"):
                 where = f"{row.pop('member')}.{fit}" if "member" in row else fit
                 epoch = row.pop("epoch")
                 measurements += [(f"{name}.{where}", loss, epoch) for name, loss in row.items()]
         if measurements:
             self.tracker.log(self.runs[result.name], metrics=measurements)
+
+    def epochs(self, unit: Unit, epochs: Sequence[Mapping[str, Any]]) -> None:
+        """Those of a fit that is still running. A unit's further networks are numbered from 2."""
+        name, fold = unit.key
+        if self.is_withheld or fold in self.small["fold"]:
+            return
+        networks, measurements = self._networks[unit.key], []
+        for epoch in epochs:
+            if epoch["network"] not in networks:
+                networks.append(epoch["network"])
+            number = networks.index(epoch["network"]) + 1
+            where = _fit_name(fold) if number == 1 else f"{_fit_name(fold)}.{number}"
+            logged = epoch.keys() - {"network", "epoch"}
+            measurements += [(f"{key}.{where}", epoch[key], epoch["epoch"]) for key in logged]
+        self.tracker.log(self.runs[name], metrics=measurements)
 
     def finish(self, comparison: Comparison, folder: Path) -> None:
         """Log the mean scores and the trials, attach the folder's files, and end the runs."""
@@ -122,3 +139,7 @@ class StudyLog:
                 self.tracker.log(self.runs[name], {"chosen": json.loads(setting)})
             self.tracker.log(run, params, [(key, float(value), 0) for key, value in scores.items()])
             self.tracker.end(run, "FAILED" if fits["score"].isna().all() else "FINISHED")
+
+
+def _fit_name(fold: str) -> str:
+    return ALL_ROWS if fold == ALL_ROWS else f"fold_{fold}"

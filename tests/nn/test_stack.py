@@ -4,10 +4,10 @@ import torch
 from torch import nn
 
 from survnets import simulate
-from survnets.nn import device
 from survnets.nn.heads.cox import CoxHead
 from survnets.nn.heads.deephit import DeepHitHead
 from survnets.nn.heads.hazard import HazardHead
+from survnets.nn.stack import capacity
 from survnets.nn.stack.batches import Batches, Member
 from survnets.nn.stack.module import Stack
 from survnets.nn.stack.network import Network
@@ -101,6 +101,6 @@ def test_a_stack_is_sized_to_the_gpus_free_memory(monkeypatch):
     batches.device, sizes = torch.device("cuda"), []
     for free in (0, 2**30, 2**33):
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _, free=free: (free, 2**36))
-        sizes.append(device.settings_per_stack(network, batches))
+        sizes.append(capacity.settings_per_stack(network, batches))
     assert sizes[0] == 1
     assert sizes[2] == pytest.approx(8 * sizes[1], rel=0.01)

@@ -20,7 +20,7 @@ _FEW_EVENTS = 10  # for each parameter
 def blocks(subject: Subject) -> Blocks:
     """Describe the rows, the features and the folds, and list the fits' warnings."""
     study = subject.study
-    X, facts = study.cohort.X, _facts(subject)
+    X, facts = study.cohort.features, _facts(subject)
     for title, fact in subject.facts.items():
         facts[_TITLES.get(title, title)] = redacted(fact, study)
     if not study.is_external and "Leakage" not in facts:
@@ -46,7 +46,7 @@ def blocks(subject: Subject) -> Blocks:
 
 def _facts(subject: Subject) -> dict[str, str]:
     cohort = subject.study.cohort
-    X, y = cohort.X, cohort.y
+    X, y = cohort.features, cohort.y
     n_events, n_groups = int(y["event"].sum()), cohort.groups.max() + 1
     facts = {
         "Rows": f"{len(y):,}",

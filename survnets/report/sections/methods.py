@@ -92,7 +92,7 @@ def _prose(subject: Subject) -> str:
         models=[f"{name} ({_kind(model)})" for name, model in models.items()],
         fillings=[_filling(encoder) for encoder in encoders],
         has_flags=any(encoder.flag_gaps for encoder in encoders)
-        and study.cohort.X.isna().to_numpy().any(),
+        and study.cohort.features.isna().to_numpy().any(),
         searches=searches,
         inflation=refit_inflation(study.splits),
         n_repeats=study.scoring.n_tested // len(next(iter(subject.held_out.values())).rows),

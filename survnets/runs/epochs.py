@@ -1,0 +1,43 @@
+"""Following the epochs of long fits, which run in other processes."""
+
+import json
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from survnets.study.units import Unit
+from survnets.workspace import EPOCHS_FILE
+
+_SECONDS_BETWEEN_LOOKS = 2.0
+
+
+@contextmanager
+def following_epochs(
+    units: Sequence[Unit], hear: Callable[[Unit, list[dict[str, Any]]], None]
+) -> Iterator[None]:
+    """Within the block, call ``hear`` with each unit's new epochs, from a thread."""
+    n_heard, is_over = dict.fromkeys((unit.key for unit in units), 0), threading.Event()
+
+    def look() -> None:
+        for unit in units:
+            if unit.folder is None:
+                continue
+            with suppress(FileNotFoundError):
+                *lines, _unfinished = (unit.folder / EPOCHS_FILE).read_text("utf-8").split("\n")
+                new, n_heard[unit.key] = lines[n_heard[unit.key] :], len(lines)
+                if new:
+                    hear(unit, [json.loads(line) for line in new])
+
+    def keep_looking() -> None:
+        while not is_over.wait(_SECONDS_BETWEEN_LOOKS):
+            look()
+
+    thread = threading.Thread(target=keep_looking, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        thread.join()
+    look()
