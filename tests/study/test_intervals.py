@@ -62,7 +62,9 @@ def test_cross_validation_widens_the_interval_by_the_factor():
     )
 
 
-def test_copies_of_a_patient_do_not_narrow_an_interval():
+def test_copies_of_a_patient_do_not_narrow_an_interval(monkeypatch):
+    """The gate refuses such rows, but they show on paper that intervals go by patient."""
+    monkeypatch.setattr("survnets.study.external.check_cohort", lambda *_, **__: None)
     models, rows = {"cox": CoxPH().fit(DATA.X, DATA.y)}, np.repeat(np.arange(100), 3)
     once = study.evaluate(models, DATA.X[:100], DATA.y[:100])
     thrice = study.evaluate(models, DATA.X.iloc[rows], DATA.y[rows], rows, grid=once.grid)
