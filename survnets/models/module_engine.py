@@ -33,6 +33,7 @@ from survnets.targets import instantiate
 from survnets.workspace import current_workspace
 
 _BACKBONE_BATCH_SIZE = 64
+_AVERAGED_EPOCHS = 4
 _ROWS_FOR_A_SCALE = 64
 _FEWEST_ABSENT = 20  # rows without an input, from which to learn what its absence means
 
@@ -151,6 +152,7 @@ class ModuleTraining:
             micro_batch_size=model.micro_batch_size or examples.rows_at_a_time,
         )
         module.fits_baseline = False  # that is done for the best epoch's weights
+        is_all_ours = model.backbone is model.optimizer is model.start_from is None
         usual = _BACKBONE_BATCH_SIZE if architecture.widths else usual_batch_size(len(examples))
         trainer |= {"accelerator": self._device.type, "max_epochs": model.max_epochs}
         return Fit(
@@ -162,6 +164,7 @@ class ModuleTraining:
             patience=model.patience,
             num_workers=model.num_workers,
             trainer=trainer,
+            averaged_epochs=_AVERAGED_EPOCHS if is_all_ours and architecture.inputs else 0,
             checkpoint=self._checkpoint(member, trainer.get("default_root_dir")),
         )
 

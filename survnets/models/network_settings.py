@@ -73,13 +73,19 @@ class NetworkSettings(EncodedModel):
         "weight_decay": 0.05,
         "inner_folds": 5,
     }
+    # Built-in backbones start from nothing, where one of the user's may be pretrained.
+    input_defaults: ClassVar[Mapping[str, Any]] = {
+        **backbone_defaults,
+        "learning_rate": 0.006,
+        "weight_decay": 0.3,
+    }
     # Models that differ only in these train as one stack.
     stackable: ClassVar[tuple[str, ...]] = ("dropout", "learning_rate", "weight_decay")
 
     def check(self) -> Self:
         super().check()
         self._check_parts()
-        filled = self.with_defaults(has_backbone=self.backbone is not None)
+        filled = self.with_defaults(has_inputs=False)
         choose_device(filled.accelerator)
         per_member = sum(d_from * d_to for d_from, d_to in pairwise(filled.hidden_layer_sizes))
         if (n_weights := per_member * filled.inner_folds * self.n_seeds) > MOST_WEIGHTS:
@@ -89,12 +95,13 @@ class NetworkSettings(EncodedModel):
             )
         return self
 
-    def with_defaults(self, has_backbone: bool) -> Any:
+    def with_defaults(self, has_inputs: bool) -> Any:
         """A copy in which the defaults, and the ``TRAINER_SETTINGS``, have their places."""
         filled, trainer = copy(self), dict(self.trainer or {})
-        for name, value in (
-            self.backbone_defaults if has_backbone else self.table_defaults
-        ).items():
+        defaults = self.input_defaults if has_inputs else self.table_defaults
+        if self.backbone is not None or self.start_from is not None:
+            defaults = self.backbone_defaults
+        for name, value in defaults.items():
             if getattr(self, name) is None:
                 setattr(filled, name, value)
         for name in trainer.keys() & TRAINER_SETTINGS:

@@ -12,6 +12,7 @@ from survnets.curves import Curves
 from survnets.data.cohort import Cohort
 from survnets.data.encoding import Encoding
 from survnets.data.folds import inner_folds
+from survnets.data.inputs import input_forms
 from survnets.errors import SurvnetsError, listing
 from survnets.models.base import Siblings, TrainingLog
 from survnets.models.saving import load_model
@@ -42,8 +43,9 @@ class NeuralModel(TrainedNetwork):
     has each trained as a ``SurvivalModule``. With a backbone or an input, a model by default has
     one member, which stops on a fifth of the rows.
 
-    A setting that is None takes its value from ``table_defaults`` or ``backbone_defaults``. A
-    subclass defines ``_head``, and adds its loss's settings to ``stackable``.
+    A setting that is None takes its value from ``table_defaults``, ``input_defaults`` or
+    ``backbone_defaults``. A subclass defines ``_head``, and adds its loss's settings to
+    ``stackable``.
 
     Args:
         hidden_layer_sizes: The width of each layer; after any backbones, which need none.
@@ -110,7 +112,7 @@ class NeuralModel(TrainedNetwork):
 
     def _train(self, cohort: Cohort, siblings: Siblings) -> Curves:
         self.require_ready(cohort.X)
-        filled = self.with_defaults(self._has_backbone(cohort.X))
+        filled = self.with_defaults(has_inputs=bool(input_forms(cohort.X)))
         try:
             with torch_threads(effective_n_jobs(self.n_jobs)):
                 if self.needs_modules(cohort.X):

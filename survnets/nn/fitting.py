@@ -16,6 +16,7 @@ from torch import Tensor
 
 from survnets.errors import SurvnetsError, unknown
 from survnets.nn.architecture import Weights, weights_of
+from survnets.nn.averaging import RunningAverage
 from survnets.nn.device import torch_threads
 from survnets.nn.examples import Batches, Examples, loader_of
 from survnets.nn.module import SurvivalModule
@@ -102,6 +103,7 @@ class Fit:
         module, examples: What is trained, and on what.
         held_out: The rows on which it stops.
         trainer: The arguments of Lightning's Trainer.
+        averaged_epochs: How far back the weights are averaged; 0 is not at all.
         checkpoint: Where it saves each epoch, and from where it goes on if that exists; or None.
     """
 
@@ -113,6 +115,7 @@ class Fit:
     patience: int
     num_workers: int
     trainer: Mapping[str, Any]
+    averaged_epochs: int
     checkpoint: Path | None
 
     def run(self) -> Trained:
@@ -143,6 +146,8 @@ class Fit:
         given = dict(self.trainer)
         callbacks = given.pop("callbacks", None) or []
         callbacks = list(callbacks) if isinstance(callbacks, Sequence) else [callbacks]
+        if self.averaged_epochs:
+            callbacks.insert(0, RunningAverage(self.averaged_epochs))
         options = {
             "devices": 1,
             "logger": False,

@@ -59,7 +59,7 @@ def test_several_inputs_are_joined_and_a_patient_may_lack_any(patients):
     model = DeepHit(backbone=backbones, max_epochs=2, micro_batch_size=7).fit(X, y)
 
     embedding = model.embed(X)
-    assert embedding.shape == (120, 3 + 64 + 3 + 1 + 1)
+    assert embedding.shape == (120, 3 + 32 + 3 + 1 + 1)
     assert embedding[:5, -2] == pytest.approx([len(str(note)) / 30 for note in X["note"][:5]])
     assert embedding[5, -2] == pytest.approx(np.delete(embedding[:, -2], 5).mean(), abs=0.02)
     assert np.isfinite(model.predict(X[5:6])).all()

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from survnets.nn.backbones.scaling import Standardise
 
 _MOST_SAMPLED_INSTANCES = 500
+_DROPOUT = 0.3
 
 
 class GatedAttention(nn.Module):
@@ -24,15 +25,17 @@ class GatedAttention(nn.Module):
         self.embed = nn.Sequential(nn.Linear(d_in, width), nn.ReLU())
         self.gates = nn.Linear(width, width)  # half for the tanh, and half for the sigmoid
         self.score = nn.Linear(width // 2, 1)
+        self.dropout = nn.Dropout(_DROPOUT)
 
     def learn_scale(self, bags: Sequence[Tensor]) -> None:
         """Learn the mean and SD of each feature from some training bags."""
-        self.standardise.learn([bag[:: len(bag) // _MOST_SAMPLED_INSTANCES + 1] for bag in bags])
+        sample = [bag[:: len(bag) // _MOST_SAMPLED_INSTANCES + 1] for bag in bags]
+        self.standardise.learn(sample, are_alike=True)
 
     def forward(self, instances: Tensor, mask: Tensor) -> Tensor:
         """Pool ``instances`` (rows, instances, d_in), where ``mask`` is False for padding."""
         hidden, weights = self._attend(instances, mask)
-        return (weights[:, None] @ hidden)[:, 0]
+        return self.dropout((weights[:, None] @ hidden)[:, 0])
 
     def attention(self, instances: Tensor, mask: Tensor) -> Tensor:
         """Each instance's weight, as (rows, instances). A bag's weights sum to 1."""

@@ -10,9 +10,11 @@ from survnets.errors import SurvnetsError
 from survnets.nn.backbones.scaling import Standardise
 
 _CONVOLUTIONS = {1: nn.Conv1d, 2: nn.Conv2d, 3: nn.Conv3d}
-_CHANNELS = (16, 32, 64)  # further layers keep the last
-_MOST_PLACES = 32
-_DROPOUT = 0.3
+_POOLINGS = {1: nn.MaxPool1d, 2: nn.MaxPool2d, 3: nn.MaxPool3d}
+_KERNELS = {1: 7, 2: 5, 3: 3}
+_CHANNELS = (16, 32, 32, 64)  # further layers keep the last
+_MOST_PLACES = 64
+_DROPOUT = 0.5
 
 
 class ConvNet(nn.Module):
@@ -26,7 +28,7 @@ class ConvNet(nn.Module):
         width: The number of outputs.
     """
 
-    def __init__(self, shape: Sequence[int], width: int = 64) -> None:
+    def __init__(self, shape: Sequence[int], width: int = 32) -> None:
         super().__init__()
         self.shape, (n_channels, *sides) = tuple(shape), shape
         if len(sides) not in _CONVOLUTIONS:
@@ -34,16 +36,16 @@ class ConvNet(nn.Module):
                 f"No built-in backbone takes the shape {self.shape}. Give your own."
             )
         self.standardise = Standardise(n_channels, dim=1)
-        kernel, layers = 7 if len(sides) == 1 else 3, list[nn.Module]()
+        kernel, layers = _KERNELS[len(sides)], list[nn.Module]()
         while not layers or prod(sides) > _MOST_PLACES:
             n_out = _CHANNELS[min(len(layers) // 2, len(_CHANNELS) - 1)]
             layer = _CONVOLUTIONS[len(sides)](n_channels, n_out, kernel, 2, kernel // 2)
-            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
             layers += [layer, nn.ReLU()]
             n_channels, sides = n_out, [ceil(side / 2) for side in sides]
-        self.convolutions = nn.Sequential(*layers)
+        self.convolutions = nn.Sequential(*layers, _POOLINGS[len(sides)](2, ceil_mode=True))
+        n_places = prod(ceil(side / 2) for side in sides)
         self.read_out = nn.Sequential(
-            nn.Dropout(_DROPOUT), nn.Linear(n_channels * (prod(sides) + 2), width), nn.ReLU()
+            nn.Dropout(_DROPOUT), nn.Linear(n_channels * (n_places + 2), width), nn.ReLU()
         )
 
     def learn_scale(self, rows: Sequence[Tensor]) -> None:

@@ -18,13 +18,16 @@ class Standardise(nn.Module):
         self.register_buffer("mean", torch.zeros(n_channels))
         self.register_buffer("sd", torch.ones(n_channels))
 
-    def learn(self, samples: Sequence[Tensor]) -> None:
-        """Take both from some batches of training rows."""
+    def learn(self, samples: Sequence[Tensor], are_alike: bool = False) -> None:
+        """Take both from some batches of training rows.
+
+        Channels that ``are_alike`` share a unit, so one that hardly varies is not blown up.
+        """
         values = torch.cat([part.movedim(self.dim, -1).flatten(0, -2) for part in samples]).double()
         sd = values.std(0, correction=0)
         self.mean.copy_(values.mean(0))
-        # A channel that hardly varies in the sample must not be blown up.
-        self.sd.copy_(sd.clamp(min=sd.median().item() / 2).where(sd > 0, sd.max().clamp(min=1)))
+        sd = sd.clamp(min=sd.median()) if are_alike else sd
+        self.sd.copy_(sd.where(sd > 0, 1))
 
     def forward(self, values: Tensor) -> Tensor:
         shape = [1] * values.ndim
