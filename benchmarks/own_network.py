@@ -24,8 +24,7 @@ import torch
 
 from benchmarks.common import print_table, timed
 from benchmarks.protocol import SHARED, has_data
-from survnets import read_table, train
-from survnets.data import Source
+from survnets import read_table
 from survnets.models import DeepSurv
 
 TABLES = {
@@ -50,7 +49,7 @@ def by_hand_inputs(peer: ModuleType, path: Path) -> tuple:
 
 
 def accuracy(peer: ModuleType, folder: Path, name: str) -> dict[str, str]:
-    """DeepSurv at its defaults, as ``survnets train model=deepsurv`` fits it, by the peers' scoring."""
+    """DeepSurv as ``survnets train model=deepsurv`` fits it, by the peers' scoring."""
     column, kind, _, backbone = TABLES[name]
     table = pd.read_csv(path := folder / f"{name}.csv")
     time, event = table["time"].to_numpy(), table["event"].to_numpy() == 1
@@ -104,7 +103,7 @@ def write_bags(folder: Path) -> None:
 
 
 def one_epoch_of_bags(folder: Path, n_rows: int) -> dict[str, str]:
-    """Check the files and train, in a process of its own, so that its peak memory is this work's."""
+    """Check the files and train, in a process of its own, whose peak memory is this work's."""
     import_module("survnets.models.module_engine")
     torch.set_num_threads(1)
     start = process_time()

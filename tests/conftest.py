@@ -1,6 +1,7 @@
 import os
 import signal
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +9,9 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # parallel workers' threads would
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.setdefault("PYCOX_DATA_DIR", f"{tempfile.gettempdir()}/survnets-tests-pycox")
+# What tests embed stays out of the user's cache, while downloaded models stay in it.
+os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
+os.environ["XDG_CACHE_HOME"] = f"{tempfile.gettempdir()}/survnets-tests-cache"
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from PIL import Image
 from torch import nn
 
@@ -23,6 +24,17 @@ class MeanPool(nn.Module):
 
     def forward(self, instances, mask):
         return self.layer(instances.sum(1) / mask.sum(1, keepdim=True))
+
+
+def pretrained_folder(name):
+    """Download a model of the hub, or skip the test where the hub cannot be reached."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    try:
+        return snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+    except LocalEntryNotFoundError:
+        return pytest.skip(f"{name} cannot be downloaded here")
 
 
 def write_patients(folder, n_rows=120, seed=0):

@@ -2,7 +2,9 @@
 
 import re
 import shlex
+import sys
 from functools import cache
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -16,6 +18,7 @@ from survnets.analyses.distributions import DistributionsAnalysis
 from survnets.cli.main import main
 from survnets.distributions import wrappers
 from survnets.models import NeuralModel, RandomSurvivalForest, Search, proposals
+from tests.networks import pretrained_folder, write_patients
 from tests.support import FIXTURES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -75,6 +78,7 @@ def tables():
 @pytest.fixture(autouse=True)
 def apart(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delitem(sys.modules, "mynets", raising=False)
     with patch.dict(wrappers.Family.by_family_name):
         yield
 
@@ -124,6 +128,11 @@ def test_the_examples_run(page, brief):
     for name, table in tables().items():
         if name in text:
             (table.to_csv if name.endswith("csv") else table.to_excel)(name, index=False)
+    if "imaging/cohort.csv" in text:
+        write_patients(Path("imaging"), 60)
+        Path("mynets.py").write_text("from tests import networks\nclass Wide(networks.Wide): ...")
+    if "data.embed" in text:
+        pretrained_folder(re.search(r"data\.embed\.\w+=(\S+)", text)[1])
     for language, block in BLOCK.findall(text):
         if language == "python":
             exec(compile(block, page.name, "exec"), names)

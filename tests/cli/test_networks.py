@@ -12,7 +12,7 @@ from survnets.data import Source
 from survnets.models import DeepSurv
 from survnets.nn.fitting import EpochKeeper
 from survnets.runs import epochs
-from tests.networks import Wide, write_patients
+from tests.networks import Wide, pretrained_folder, write_patients
 from tests.support import HARD_INPUTS
 
 QUICK = ["cv.folds=2", "n_jobs=1", "report=false", "trainer.max_epochs=3"]
@@ -23,6 +23,7 @@ OWN = [PLAIN, "model=deepsurv", "model.deepsurv.backbone._target_=mynets.Wide"]
 @pytest.fixture
 def mynets(survnets):
     """A module in the working folder, and a function after which it has not been imported."""
+    sys.modules.pop("mynets", None)
     Path("mynets.py").write_text("from tests import networks\nclass Wide(networks.Wide): ...")
     yield lambda: sys.modules.pop("mynets", None)
     sys.modules.pop("mynets", None)
@@ -130,9 +131,7 @@ def test_a_table_of_inputs_alone_trains_the_models_that_take_them(survnets):
 def test_a_frozen_pretrained_model_hands_its_columns_to_every_model(
     survnets, monkeypatch, tmp_path, column, kind, model
 ):
-    from huggingface_hub import snapshot_download
-
-    folder = snapshot_download(model, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+    folder = pretrained_folder(model)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     path, severity = write_patients(Path("ours"), 50)
     keys = [f"data.path={path}", f"data.features=[age,{column}]", f"data.inputs.{column}={kind}"]

@@ -155,3 +155,15 @@ def test_one_file_under_two_patients_is_refused(tmp_path):
 def test_paths_that_are_not_declared_name_the_key(patients):
     with pytest.warns(SurvnetsWarning, match=r"scan \(paths.*data\.inputs"):
         read_table(patients[0])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("precision", ["32-true", "16-mixed"])
+def test_a_gpu_trains_what_the_cpu_does(patients, precision):
+    X, y = read(patients[0], "scan", "slide")
+    settings = {"backbone": {"scan": Tiny(), "slide": MeanPool()}, "max_epochs": 3}
+    on_cpu = DeepSurv(**settings, accelerator="cpu").fit(X, y)
+    on_gpu = DeepSurv(
+        **settings, accelerator="gpu", micro_batch_size=8, trainer={"precision": precision}
+    ).fit(X, y)
+    np.testing.assert_allclose(on_gpu.losses_, on_cpu.losses_, rtol=0.01)
