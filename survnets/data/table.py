@@ -33,7 +33,7 @@ class Table:
     def column(self, name: str) -> pd.Series:
         """Any column as labels, such as the folds."""
         refuse_rows(self.cells[name].isna(), f"Column '{name}' is empty")
-        return labels(self.cells[name])
+        return labels(self.cells[name]).set_axis(self.cells.index)
 
     def restricted(self, is_kept: Bools, why: str) -> Self:
         """Some of the rows. The others are counted as left out, for the reason ``why``."""

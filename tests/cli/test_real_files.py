@@ -114,3 +114,10 @@ def test_a_new_label_stops_predict_until_it_is_kept(survnets):
 def test_a_gap_informs_cox(survnets):
     survnets("train", f"data.path={FILES}/informative_gaps.csv", "model=cox", "output=run", *QUICK)
     assert pd.read_csv("run/summary.csv")["harrell_c"][0] == pytest.approx(0.63, abs=0.02)
+
+
+def test_given_folds_go_with_a_filter(survnets):
+    keys = ["data.where=age >= 50", "cv.column=arm", "n_jobs=1", "report=false", "tracking=none"]
+    survnets("train", f"data.path={FILES / 'clean.csv'}", "model=cox", "output=run", *keys)
+    rows, table = pd.read_csv("run/predictions.csv"), pd.read_csv(FILES / "clean.csv")
+    assert rows["fold"].tolist() == table["arm"][table["age"] >= 50].tolist()

@@ -56,8 +56,8 @@ def test_baseline_and_by_outlive_a_stop_and_reach_evaluate(survnets, monkeypatch
     assert "fitted on the development data" in Path("e/report.html").read_text()
     pd.read_csv("a.csv").drop(columns=[STAGE, ARM]).to_csv("b.csv", index=False)
     assert "run's baseline is left out" in survnets(*evaluate, "data.path=b.csv", "report=false")
-    printed = survnets(*evaluate, "data.path=b.csv", "baseline=treated", "report=false")
-    assert "the existing score treated" in printed
+    survnets(*evaluate, "data.path=b.csv", "baseline=treated", "report=false", "output=other")
+    assert "baseline" in set(pd.read_csv("other/summary.csv")["model"])
 
 
 @pytest.mark.parametrize(
