@@ -1,6 +1,6 @@
 """Predicted survival curves, one for each row, evaluated on demand."""
 
-from survnets.curves.base import Curves
+from survnets.curves.base import Curves, TabulatedCurves
 from survnets.curves.causes import SingleCauseCurves, competing
 from survnets.curves.forms import (
     AveragedCurves,
@@ -9,7 +9,6 @@ from survnets.curves.forms import (
     OddsCurves,
     ProportionalCurves,
     StepCurves,
-    TabulatedCurves,
     step_values,
 )
 

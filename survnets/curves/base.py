@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from survnets.curves.matrix import survival_matrix
 from survnets.errors import SurvnetsError, listing
 from survnets.outcome import Cause, Floats, Ints, refuse_durations
 
@@ -23,6 +24,25 @@ class Curves(ABC):
     competing risks, survival is freedom from all causes, and a form adds ``causes`` and
     ``incidence_at``.
     """
+
+    @staticmethod
+    def from_survival(survival: Any, times: Any = None, *, interpolate: bool = False) -> "Curves":
+        """Make curves of survival probabilities that were predicted elsewhere.
+
+        A curve that rises, or leaves 0 to 1, by more than rounding is refused.
+
+        Args:
+            survival: An array or a tensor of (rows, times). Without ``times``, a DataFrame whose
+                index holds the times and whose columns are the rows, as pycox and lifelines give.
+            times: In rising order. Survival starts from 1, and stays level after the last.
+            interpolate: Whether straight lines join the values, in place of steps.
+
+        Example:
+            >>> Curves.from_survival([[0.9, 0.6], [0.7, 0.2]], times=[12, 24]).median()
+            array([inf, 24.])
+        """
+        survival, times = survival_matrix(survival, times)
+        return TabulatedCurves.from_times(times, 1 - survival[:, None], interpolate)
 
     @property
     @abstractmethod
@@ -165,6 +185,62 @@ def checked_times(times: ArrayLike) -> Floats:
     if values.ndim != 1 or not (values >= 0).all():
         raise SurvnetsError("Times must be a number or a flat list of numbers, each 0 or more.")
     return values
+
+
+@dataclass(frozen=True)
+class TabulatedCurves(Curves):
+    """``incidences`` (rows, causes, cuts) at ``cuts`` from 0, joined by lines or held as steps."""
+
+    cuts: Floats
+    incidences: Floats
+    interpolate: bool = True
+
+    @classmethod
+    def from_times(cls, times: Floats, incidences: Floats, interpolate: bool) -> Self:
+        """From ``incidences`` at ``times`` that need not begin with 0."""
+        if times[0] == 0:
+            return cls(times, incidences, interpolate)
+        return cls(np.append(0, times), np.insert(incidences, 0, 0, axis=2), interpolate)
+
+    @property
+    def knots(self) -> Floats:
+        return self.cuts
+
+    @property
+    def is_step(self) -> bool:
+        return not self.interpolate
+
+    @property
+    def causes(self) -> Sequence[Cause]:
+        return numbered_causes(self.incidences.shape[1])
+
+    def incidence_at(self, times: Floats) -> Floats:
+        return look_up(self.cuts, self.incidences, times, self.interpolate)
+
+    def survival_at(self, times: Floats) -> Floats:
+        return np.clip(1 - self.incidence_at(times).sum(axis=1), 0, 1)
+
+    def take(self, rows: Ints) -> Self:
+        return replace(self, incidences=self.incidences[rows])
+
+    def __len__(self) -> int:
+        return len(self.incidences)
+
+
+def look_up(cuts: Floats, table: Floats, times: Floats, interpolate: bool) -> Floats:
+    """Read a ``table`` (rows, causes, cuts) at ``times``. It is flat after the last cut."""
+
+    def at(index: Ints) -> Floats:
+        if len(index) == 1:
+            return table[:, :, index[0]].astype(float)
+        return np.take_along_axis(table, index[:, None, :], axis=2).astype(float)
+
+    left = np.searchsorted(cuts, times, side="right") - 1
+    if not interpolate:
+        return at(left)
+    share = np.interp(times, cuts, np.arange(len(cuts))) - left
+    before, after = at(left), at(np.minimum(left + 1, len(cuts) - 1))
+    return before + share[:, None, :] * (after - before)
 
 
 @dataclass(frozen=True)

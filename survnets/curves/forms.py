@@ -1,4 +1,4 @@
-"""Curves as steps, proportional hazards, tables and averages."""
+"""Curves as steps, proportional hazards, cumulative hazards and averages."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from survnets.curves.base import (
     Curves,
     DerivedCurves,
     checked_times,
+    look_up,
     numbered_causes,
 )
 from survnets.errors import SurvnetsError
@@ -107,39 +108,6 @@ class OddsCurves(ProportionalCurves):
 
 
 @dataclass(frozen=True)
-class TabulatedCurves(Curves):
-    """``incidences`` (rows, causes, cuts) at ``cuts`` from 0, joined by lines or held as steps."""
-
-    cuts: Floats
-    incidences: Floats
-    interpolate: bool = True
-
-    @property
-    def knots(self) -> Floats:
-        return self.cuts
-
-    @property
-    def is_step(self) -> bool:
-        return not self.interpolate
-
-    @property
-    def causes(self) -> Sequence[Cause]:
-        return numbered_causes(self.incidences.shape[1])
-
-    def incidence_at(self, times: Floats) -> Floats:
-        return _look_up(self.cuts, self.incidences, times, self.interpolate)
-
-    def survival_at(self, times: Floats) -> Floats:
-        return np.clip(1 - self.incidence_at(times).sum(axis=1), 0, 1)
-
-    def take(self, rows: Ints) -> Self:
-        return replace(self, incidences=self.incidences[rows])
-
-    def __len__(self) -> int:
-        return len(self.incidences)
-
-
-@dataclass(frozen=True)
 class HazardCurves(Curves):
     """``cumulative`` hazards (rows, cuts) at ``cuts`` from 0, joined by lines."""
 
@@ -151,29 +119,13 @@ class HazardCurves(Curves):
         return self.cuts
 
     def survival_at(self, times: Floats) -> Floats:
-        return np.exp(-_look_up(self.cuts, self.cumulative[:, None], times, interpolate=True)[:, 0])
+        return np.exp(-look_up(self.cuts, self.cumulative[:, None], times, interpolate=True)[:, 0])
 
     def take(self, rows: Ints) -> Self:
         return replace(self, cumulative=self.cumulative[rows])
 
     def __len__(self) -> int:
         return len(self.cumulative)
-
-
-def _look_up(cuts: Floats, table: Floats, times: Floats, interpolate: bool) -> Floats:
-    """Read a ``table`` (rows, causes, cuts) at ``times``. It is flat after the last cut."""
-
-    def at(index: Ints) -> Floats:
-        if len(index) == 1:
-            return table[:, :, index[0]].astype(float)
-        return np.take_along_axis(table, index[:, None, :], axis=2).astype(float)
-
-    left = np.searchsorted(cuts, times, side="right") - 1
-    if not interpolate:
-        return at(left)
-    share = np.interp(times, cuts, np.arange(len(cuts))) - left
-    before, after = at(left), at(np.minimum(left + 1, len(cuts) - 1))
-    return before + share[:, None, :] * (after - before)
 
 
 @dataclass(frozen=True)
