@@ -1,10 +1,12 @@
 """From the sections of a config to the objects that they describe, and back."""
 
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any
 
 import yaml
+from sklearn.base import BaseEstimator
 
 from survnets.errors import SurvnetsError, unknown
 from survnets.records import Record
@@ -62,6 +64,9 @@ def as_config(value: Any) -> Any:
             return value
         case Record():
             return repr(value)
+        case BaseEstimator():  # in full, and the same in every process
+            text = value.__repr__(N_CHAR_MAX=sys.maxsize)
+            return " ".join(re.sub(r" at 0x\w+", "", text).split())
     return f"<{type(value).__name__}>"  # such as a DataFrame, whose rows belong in no config
 
 

@@ -138,6 +138,8 @@ def _comparable(value: Any) -> Any:
     match value:
         case Settings():
             return value.settings_key()
+        case BaseEstimator():
+            return type(value), _comparable(value.get_params(deep=False))
         case Mapping():
             return [(key, _comparable(item)) for key, item in value.items()]
         case list() | tuple():

@@ -19,4 +19,5 @@ from .search import Search as Search
 from .sksurv_adapters import SksurvBoosting as SksurvBoosting
 from .sksurv_adapters import SksurvCoxnet as SksurvCoxnet
 from .sksurv_adapters import SksurvForest as SksurvForest
+from .sksurv_estimator import SksurvEstimator as SksurvEstimator
 from .space import Range as Range

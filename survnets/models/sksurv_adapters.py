@@ -2,16 +2,14 @@
 
 from typing import ClassVar
 
-import numpy as np
-import pandas as pd
 from pydantic import PositiveFloat, PositiveInt
 from sksurv import ensemble, linear_model
 
-from survnets.curves import Curves, TabulatedCurves
 from survnets.data.cohort import Cohort
-from survnets.models.adapter import Adapter, ProportionalAdapter
+from survnets.models.adapter import ProportionalAdapter
 from survnets.models.base import Model
 from survnets.models.forest import Fraction, MaxFeatures, RandomSurvivalForest
+from survnets.models.sksurv_estimator import SksurvAdapter
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats
 from survnets.settings import Jobs, Seed, TreeCount
@@ -63,7 +61,7 @@ class SksurvBoosting(ProportionalAdapter):
         return self.peer_.predict(x)
 
 
-class SksurvForest(Adapter):
+class SksurvForest(SksurvAdapter):
     """Its random survival forest, which stores a value for every node and distinct time."""
 
     n_estimators: TreeCount = 200
@@ -75,12 +73,5 @@ class SksurvForest(Adapter):
     search_grid: ClassVar[Space] = RandomSurvivalForest.search_grid
     search_space: ClassVar[Space] = RandomSurvivalForest.search_space
 
-    def _fit(self, cohort: Cohort) -> None:
-        peer = ensemble.RandomSurvivalForest(**_peer_settings(self))
-        self.peer_ = peer.fit(self._learn_encoding(cohort), cohort.y)
-
-    def _curves(self, X: pd.DataFrame) -> Curves:
-        x = self.encoding_.transform(X)
-        incidence = 1 - self.peer_.predict_survival_function(x, return_array=True)
-        cuts = np.append(0, self.peer_.unique_times_)
-        return TabulatedCurves(cuts, np.insert(incidence, 0, 0, 1)[:, None], interpolate=False)
+    def _peer(self) -> ensemble.RandomSurvivalForest:
+        return ensemble.RandomSurvivalForest(**_peer_settings(self))

@@ -6,7 +6,6 @@ from typing import Any
 from survnets.data.cohort import Cohort
 from survnets.data.features import check_cohort
 from survnets.errors import SurvnetsError, warn
-from survnets.models.base import Model
 from survnets.outcome import SCORED_FIELDS, Outcome
 from survnets.study.leakage import audit
 from survnets.study.plan import Study
@@ -15,7 +14,7 @@ from survnets.study.workers import running
 
 
 def compare(
-    models: Mapping[str, Model],
+    models: Mapping[str, Any],
     X: Any,
     y: Outcome,
     groups: Any = None,
@@ -35,7 +34,8 @@ def compare(
     """Score each model on held-out rows, in memory. One that fails is left out, with a warning.
 
     Args:
-        models: The models by name.
+        models: The models by name. An estimator of scikit-survival, or a Pipeline that ends in
+            one, is taken as a ``SksurvEstimator``.
         X, y, groups: The features, the outcome and each row's patient, as ``fit`` takes them.
         cv: A number of folds, a ``KFold`` or ``Holdout``, or each row's fold.
         times: Where AUC, Brier and survival are quoted; by default three round times.

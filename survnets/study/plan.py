@@ -16,6 +16,7 @@ from survnets.metrics import TimeGrid
 from survnets.models.base import Model
 from survnets.models.cox import CoxPH
 from survnets.models.search import Search
+from survnets.models.sksurv_estimator import as_model
 from survnets.outcome import causes_of, events_of
 from survnets.study.baseline_rows import BaselineRows
 from survnets.study.censoring import censoring_of
@@ -68,7 +69,7 @@ class Study:
         unit: str | None = None,
     ) -> Self:
         """Check and lay out a cross-validation. The options are those of ``compare``."""
-        require_named(models)
+        models = named_models(models)
         if len(cohort.causes) == 1:
             raise SurvnetsError("y has only one cause. Make it without cause=, or check the codes.")
         if baseline is not None and BASELINE in models:
@@ -190,6 +191,14 @@ def weights_of(splits: Sequence[Split]) -> pd.Series:
     return sizes if sizes.max() > _UNEQUAL * sizes.min() else sizes / sizes
 
 
+def named_models(models: Any) -> dict[str, Model]:
+    """The models to fit, with any estimator of scikit-survival wrapped as one."""
+    if isinstance(models, Mapping):
+        models = {name: as_model(model) for name, model in models.items()}
+    require_named(models)
+    return models
+
+
 def require_named(models: Any) -> None:
     if not isinstance(models, Mapping) or not models:
         raise SurvnetsError('Give the models by name, as in {"cox": CoxPH()}.')
@@ -197,7 +206,8 @@ def require_named(models: Any) -> None:
         if not isinstance(model, Model):
             raise SurvnetsError(
                 f"'{name}' is no model of survnets. Give one such as CoxPH(), with its brackets. "
-                "It needs no pipeline, since it encodes and scales the table itself."
+                "It needs no pipeline, since it encodes and scales the table itself. compare and "
+                "train also take an estimator of scikit-survival."
             )
 
 
