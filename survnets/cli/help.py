@@ -35,7 +35,9 @@ COMMANDS = {
           data.embed.COLUMN            a pretrained model that turns that input into features
           data.landmark                keep those at risk at this time, and count from there
           data.sheet, .encoding, .decimal, .date_order   where the file leaves doubt
+          model=[NAME:CONFIG,...]      a config under another name, as in [clinical:cox,cox]
           model.NAME.SETTING           a setting of one model
+          model.NAME.columns           the only columns that it uses, as in [age,stage]
           search.n_trials, .metric     the size and the aim of a search
           search.space.NAME.SETTING    the values to try, as in [0.1,0.5]
           cv.folds, .repeats, .column  the number of folds, or the column that gives them

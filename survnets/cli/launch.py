@@ -22,11 +22,12 @@ from omegaconf.errors import OmegaConfBaseException
 from survnets.cli import terminal
 from survnets.cli.job import Job
 from survnets.cli.multirun import check_sweep_size, note_overrides, summarise_jobs
-from survnets.cli.overrides import Translator, key_of
+from survnets.cli.overrides import Translator, key_of, model_names
 from survnets.cli.streams import escape_unprintable
 from survnets.errors import SurvnetsError
 from survnets.runs.output import unused_folder
 from survnets.shipped import CONFIGS
+from survnets.targets import is_target
 
 
 def launch(command: str, arguments: Sequence[str]) -> None:
@@ -64,7 +65,8 @@ def _launch(hydra: Hydra, command: str, flags: Namespace) -> None:
         if "output" not in given:
             raise SurvnetsError("This cannot be a multirun. Leave -m out.")
         try:
-            hydra.multirun(name, partial(_run_sweep_job, command), overrides)
+            swept = model_names(given.get("model", ""))
+            hydra.multirun(name, partial(_run_sweep_job, command, swept), overrides)
         finally:
             summarise_jobs(Path(given["output"]))
     elif refusal := hydra.run(name, partial(_run_only_job, command, typed), overrides).return_value:
@@ -86,14 +88,17 @@ def _run_job(command: str, job: Job) -> None:
         import_module(f"survnets.cli.{command}").run(job)
 
 
-def _run_sweep_job(command: str, composed: DictConfig) -> None:
+def _run_sweep_job(command: str, swept_models: list[str], composed: DictConfig) -> None:
     escape_unprintable()  # a launcher may run the job in another process
     config, state = _as_dict(composed), HydraConfig.get()
     config["output"] = str(Path(config["output"], str(state.job.num)))
     given: Any = OmegaConf.to_container(state.overrides.task)
     overrides = [word.lstrip("+") for word in given if key_of(word) != "output"]
+    # The settings of a model that only other jobs have are no mistake, and no part of this job.
+    absent = [name for name in swept_models if not is_target(config.get("model", {}).get(name))]
+    theirs = tuple(f"{key}.{name}." for name in absent for key in ("model", "search.space"))
     try:
-        _run_job(command, Job(config, overrides))
+        _run_job(command, Job(config, [word for word in overrides if not word.startswith(theirs)]))
     except SurvnetsError as error:
         # Hydra would tell of the first failure only, and at the end.
         terminal.problem(f"Job {state.job.num} ({' '.join(overrides)}) failed: {error}")

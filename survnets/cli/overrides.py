@@ -7,11 +7,14 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 import yaml
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
+from hydra.types import RunMode
 
 from survnets.errors import SurvnetsError, unknown
+from survnets.models.names import configs_by_name, name_and_config
 from survnets.settings import Settings
 from survnets.shipped import CONFIGS, choices
 
@@ -20,6 +23,13 @@ _OTHER_KEYS = {
     "cv": " The number of folds is cv.folds=N.",
 }
 _ITEM = re.compile(r"""\s*('[^']*'|"[^"]*"|[^,]+)\s*(?:,|$)""")
+_OPTION = re.compile(r"[^\s,\[\]]+")
+_PART_OF_A_KEY = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
+
+
+def model_names(value: str) -> list[str]:
+    """The names that a value of ``model=`` gives, in all the jobs of a sweep."""
+    return [name_and_config(option)[0] for option in _OPTION.findall(value)]
 
 
 def key_of(override: str) -> str:
@@ -55,6 +65,8 @@ class Translator:
             key = "models"
         if (section := key.partition(".")[0]) not in known:
             raise unknown("key", section, ["model" if name == "models" else name for name in known])
+        if key == "model" and key in groups:
+            self._offer_named_models(value)
         if key in groups:
             self._require_options(key, value)
             return f"{key}={value}"
@@ -64,17 +76,37 @@ class Translator:
         """An override whose value is one text, also in a sweep."""
         return f"++{key}={_quoted(text)}"
 
+    def _offer_named_models(self, value: str) -> None:
+        """Make each NAME:CONFIG an option of the group, which Hydra then treats as any other."""
+        for together in re.findall(r"\[.*?\]", value):
+            configs_by_name(_OPTION.findall(together))
+        for option in _OPTION.findall(value):
+            if ":" not in option:
+                continue
+            name, config = name_and_config(option)
+            if not _PART_OF_A_KEY.fullmatch(name):
+                raise SurvnetsError(
+                    f"A model's name becomes its folder and a part of its keys, and '{name}' "
+                    "cannot. Begin with a letter, and go on with letters, digits and underscores."
+                )
+            self._require_options("model", config)
+            composed = self.loader.load_configuration(f"model/{config}", [], RunMode.RUN)
+            if config not in composed.model:
+                raise SurvnetsError(f"The config {config} has no section '{config}' to rename.")
+            ConfigStore.instance().store(option, {name: composed.model[config]}, group="model")
+
     def _require_options(self, group: str, value: str) -> None:
         for_other_commands = set(choices(group, None)) - set(choices(group, self.command))
         options = sorted(set(self.loader.get_group_options(group)) - for_other_commands)
-        for option in re.findall(r"[^\s,\[\]]+", value):
+        plain = [option for option in options if ":" not in option]
+        for option in _OPTION.findall(value):
             if option not in options and "(" not in value:  # a sweep may call glob()
-                raise SurvnetsError(
-                    f"{unknown(group, option, options)}{_OTHER_KEYS.get(group, '')}"
-                )
+                raise SurvnetsError(f"{unknown(group, option, plain)}{_OTHER_KEYS.get(group, '')}")
 
     def _quoted_as_due(self, key: str, value: str) -> str:
         kinds = set(_kinds(self.settings, key.split(".")))
+        if key.startswith("model.") and key.endswith(".columns"):
+            kinds = {list[str]}
         # Where one label and a list of them both serve, a comma outside brackets is the label's.
         is_one_label = str in kinds and value == _unbracketed(value) and dict not in kinds
         if dict in kinds and list[str] in kinds and value.startswith("{"):

@@ -16,6 +16,7 @@ from survnets.errors import SurvnetsError, unknown
 from survnets.metrics import TimeGrid
 from survnets.metrics.brier import brier_products
 from survnets.models.base import Model, Siblings, TrainingLog, shipped_model
+from survnets.models.names import name_and_config
 from survnets.models.search import Search
 from survnets.outcome import Floats, Outcome
 from survnets.settings import Names, Seed, as_list
@@ -76,11 +77,11 @@ class Blend(Model, saved_as="blend"):
     ) -> dict[str, Model]:
         if self.members is None:
             defaults = self.default_members()
-            ready = {name: model for name, model in models.items() if model.suits_a_blend}
+            ready = {name: model for name, model in models.items() if _may_stand_in(model)}
         else:
-            names = as_list(self.members)
+            configs = dict(map(name_and_config, as_list(self.members)))
             ready = {name: model for name, model in models.items() if not isinstance(model, Blend)}
-            defaults = {name: ready.get(name) or _shipped_member(name) for name in names}
+            defaults = {name: ready.get(name) or _shipped_member(configs[name]) for name in configs}
         shared = {**shared, "random_state": self.random_state}
         return {
             name: ready.get(name) or model.with_shared(shared) for name, model in defaults.items()
@@ -151,6 +152,12 @@ class Blend(Model, saved_as="blend"):
     def _curves(self, X: pd.DataFrame) -> Curves:
         curves = [member.unchecked_curves(X) for member in self.members_.values()]
         return AveragedCurves(curves, np.array(list(self.weights_.values())))
+
+
+def _may_stand_in(model: Model) -> bool:
+    """Whether it may replace a default member, which has all the columns."""
+    inner = model.model if isinstance(model, Search) else model
+    return model.suits_a_blend and model.columns is None and inner.columns is None
 
 
 def _shipped_member(name: str) -> Model:

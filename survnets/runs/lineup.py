@@ -8,9 +8,10 @@ from survnets.config import as_config, build
 from survnets.errors import SurvnetsError, unknown
 from survnets.io.spelling import matches
 from survnets.models.base import Model
+from survnets.models.names import require_folder_names
 from survnets.models.search import Search
 from survnets.settings import as_list
-from survnets.study.plan import require_named
+from survnets.study.plan import named_models
 from survnets.targets import is_target
 
 
@@ -43,8 +44,8 @@ class Lineup:
             if is_target(entry):
                 models[name] = build(_with_cause_number(entry, causes), shared, Model)
             elif not isinstance(entry, dict):
-                require_named({name: entry})
-                models[name] = entry.with_shared(shared)
+                models[name] = named_models({name: entry})[name].with_shared(shared)
+        require_folder_names(models)
         if not models:
             raise SurvnetsError("Choose at least one model, as in model=cox.")
         searches = {}

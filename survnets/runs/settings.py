@@ -12,6 +12,7 @@ from survnets.data.encoding import Encoder
 from survnets.data.folds import Holdout, KFold, Scheme
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError
+from survnets.models.names import configs_by_name
 from survnets.runs.lineup import Lineup
 from survnets.settings import (
     TRAINER_SETTINGS,
@@ -74,7 +75,8 @@ class TrainSettings(Settings):
         """Also from the short forms of ``model``, ``search`` and ``cv``."""
         values = dict(values)
         if isinstance(names := as_list(values.get("model")), list | tuple):
-            values["model"] = {name: shipped_section("model", name) for name in names}
+            configs = configs_by_name(names)
+            values["model"] = {name: shipped_section("model", configs[name]) for name in configs}
         if isinstance(strategy := values.get("search", {}), str | None):
             values["search"] = {"strategy": None if strategy == "none" else strategy}
         if isinstance(cv := values.get("cv"), Integral):
