@@ -5,6 +5,7 @@ defaults:
   - tracking: mlflow
 
 run: null # the folder that train wrote
+predictions: null # in place of a run, a table of predictions that were made anywhere
 data: {} # keys that are not given are as in training
 models: null # model=NAME or a list; by default all that the run saved
 times: null # where AUC, Brier and calibration are given; by default as in the run

@@ -2,6 +2,8 @@
 
 from survnets.cli.job import Job
 from survnets.cli.printer import Printer
+from survnets.errors import SurvnetsError
+from survnets.runs.given import evaluate_predictions
 from survnets.runs.run import Run
 from survnets.runs.settings import EvaluateSettings
 
@@ -10,6 +12,15 @@ SETTINGS = EvaluateSettings
 
 def run(job: Job) -> None:
     keys = dict(job.config)
-    Run.open(keys.pop("run"), imports=keys.pop("imports")).evaluate(
-        model=keys.pop("models"), listener=Printer(), command=job.repeat_command("evaluate"), **keys
-    )
+    folder, imports, predictions = keys.pop("run"), keys.pop("imports"), keys.pop("predictions")
+    if (folder is None) == (predictions is None):
+        raise SurvnetsError(
+            "Name the folder that train wrote, as in run=outputs/NAME, or else a table of "
+            "predictions, as in predictions=theirs.csv."
+        )
+    keys["model"] = keys.pop("models")
+    keys |= {"listener": Printer(), "command": job.repeat_command("evaluate")}
+    if predictions is None:
+        Run.open(folder, imports=imports).evaluate(**keys)
+    else:
+        evaluate_predictions(predictions, **keys)

@@ -53,13 +53,15 @@ COMMANDS = {
           seed, n_jobs, output         the random seed, worker processes, and the folder to write
         """,
     "evaluate": """\
-        Score a run's saved models on another table.
+        Score a run's saved models on another table, or predictions made anywhere.
 
           survnets evaluate run=outputs/NAME data.path=other_hospital.csv
           survnets evaluate run=outputs/NAME data.path=other.csv data.time=months model=cox
+          survnets evaluate predictions=theirs.csv data.path=cohort.csv
 
         Keys:
           run, imports         the folder that train wrote, and your modules of its backbones
+          predictions          in place of run: survival_TIME, and any model, fold, and row or id
           data.path            the table; its columns are as in training unless named
           data.time, .event    the outcome; data.time=[A,B] for rows with the event, and the rest
           data.event_value     the code that means the event

@@ -26,8 +26,8 @@ class Job:
         words = []
         for word in self.overrides:
             key = key_of(word)
-            if key in ("data.path", "run"):
-                path = self.config["run"] if key == "run" else self.config["data"]["path"]
+            if key in ("data.path", "run", "predictions"):
+                path = self.config["data"]["path"] if key == "data.path" else self.config[key]
                 word = f"{key}={Path(str(path)).name}"
             if not key.startswith((*LOGISTICS, "hydra")):
                 words.append(word)

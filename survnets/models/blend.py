@@ -120,6 +120,8 @@ class Blend(Model, saved_as="blend"):
 
     def check(self) -> Self:
         super().check()
+        if self.members and not isinstance(self.members, Mapping):
+            return self  # the names may be those of a comparison, which ``among`` looks up
         if not self.parts:
             raise SurvnetsError("A blend needs at least one member.")
         for member in self.parts.values():

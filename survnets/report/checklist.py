@@ -32,6 +32,8 @@ def remaining_items(subject: Subject) -> dict[str, str]:
     """Say what remains to be written, under the items' numbers."""
     study = subject.study
     skipped = set(_ONLY_FOR_DEVELOPMENT if study.is_external else _ONLY_FOR_VALIDATION)
+    if study.is_given:  # they may be of either kind
+        skipped = set()
     if subject.has_given_folds:
         skipped.add("12d, 23b")
     if study.by is not None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from survnets.data.folds import KFold
+from survnets.data.inputs import input_forms
 from survnets.errors import listing
 from survnets.metrics import SCORES, TimeGrid
 from survnets.outcome import Outcome
@@ -76,6 +77,16 @@ def describe_gaps(X: pd.DataFrame) -> list[str]:
     return [f"{name} ({count:,})" for name, count in X.isna().sum().items() if count]
 
 
+def describe_inputs(X: pd.DataFrame) -> list[str]:
+    """Name each input column, with its kind and size."""
+    described = []
+    for name, form in input_forms(X).items():
+        shape = " x ".join(map(str, form.shape))
+        size = {"text": "", "bag": f" of instances {shape} wide"}.get(form.kind, f" of {shape}")
+        described.append(f"{name} ({form.kind}{size})")
+    return described
+
+
 def describe_audit(audit: "Audit") -> str:
     """Say which columns failed the leakage audit and were kept, if any."""
     if kept := [f"{name} ({why})" for name, why in audit.findings.items()]:
@@ -86,11 +97,21 @@ def describe_audit(audit: "Audit") -> str:
 def describe_grid(grid: TimeGrid, unit: str | None = None) -> str:
     """Say at which times the models are scored."""
     horizon = _with_unit(f"{grid.horizon:.5g}", unit)
+    if listed := getattr(grid, "listed", None):
+        if len(listed) == 1:
+            return f"{horizon}, the one time of the predictions, so IBS is the Brier score there"
+        return (
+            f"{len(listed)} of the predictions' own times, from {grid.start:.5g} to {horizon}; C "
+            "and IBS rest on those alone, and so differ from those of whole curves"
+        )
     return f"{len(grid.times)} times from {grid.start:.5g} to the horizon of {horizon}"
 
 
 def describe_design(study: "Study") -> str:
     """Name the kind of validation, as in ``5-fold cross-validation``."""
+    if study.is_given:
+        folds = f" in {len(study.splits)} folds" if len(study.splits) > 1 else ""
+        return f"given predictions{folds}"
     if study.is_external:
         return "apparent performance" if study.is_apparent else "external validation"
     if isinstance(scheme := study.scheme, KFold):

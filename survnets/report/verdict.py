@@ -5,6 +5,7 @@ import pandas as pd
 from survnets.errors import listing
 from survnets.models.cox import CoxPH
 from survnets.models.kaplan_meier import KaplanMeier
+from survnets.report.added_value import describe_added_value
 from survnets.report.tables import in_words, p_text
 from survnets.study.results import Comparison
 
@@ -13,25 +14,42 @@ _APPARENT = (
     "These scores are apparent: the models were trained on some or all of these patients. That "
     "flatters them, so there is no verdict."
 )
-
-
-def cox_of(comparison: Comparison) -> str | None:
-    """Name the scored Cox model: of several, the first without a search or a penalty, if any."""
-    models = comparison.study.models
-    names = [name for name in comparison.study.names_of(CoxPH) if name in comparison.contenders]
-    plain = [name for name in names if isinstance(cox := models[name], CoxPH) and not cox.alpha]
-    return next(iter(plain or names), None)
+_ORIGIN_UNKNOWN = (
+    "These predictions were made elsewhere. The scores are honest only if no model was fitted, "
+    "tuned or chosen on the patients that it predicts, which cannot be checked here."
+)
 
 
 def describe_verdict(comparison: Comparison) -> str:
     """Say which model to use, and how it stands to Cox, any baseline and Kaplan-Meier.
 
-    It also says if a Cox model was scored and its proportional hazards fail.
+    It also says what inputs or further columns add, and if a Cox model was scored and its
+    proportional hazards fail.
 
     Args:
         comparison: What ``compare`` or ``evaluate`` gave. The model is its ``recommended()``.
     """
-    return " ".join([_choice(comparison), *_cox_assumption(comparison)])
+    if comparison.study.is_given:
+        return _of_given_predictions(comparison)
+    added = describe_added_value(comparison)
+    return " ".join([_choice(comparison), *added, *_cox_assumption(comparison)])
+
+
+def _of_given_predictions(comparison: Comparison) -> str:
+    """No advice, since nothing is known of the models."""
+    best, faults = comparison.recommended(), comparison.marks
+    if best is None or best not in comparison.contenders or best in faults:
+        return f"No predictions here pass the checks against {_NO_FEATURES}. {_ORIGIN_UNKNOWN}"
+    others = [name for name in comparison.ranking() if name != best]
+    gaps = {name: comparison.ibs_difference(best, name) for name in others}
+    error = comparison.intervals().query("model == @best and metric == 'ibs'").iloc[0]
+    ibs = in_words(error[["value", "lower", "upper"]], ".4f")
+    sentences = [f"The error (IBS) of {best} is {ibs}."]
+    standings: dict[str, list[str]] = {}
+    for name, gap in gaps.items():
+        standings.setdefault(_standing(gap, ""), []).append(name)
+    sentences += [f"{standing}{listing(names)}." for standing, names in standings.items()]
+    return " ".join([*sentences, _ORIGIN_UNKNOWN])
 
 
 def _choice(comparison: Comparison) -> str:
@@ -54,12 +72,12 @@ def _choice(comparison: Comparison) -> str:
     scores = comparison.intervals()
     if (causes := scores["cause"][scores["model"] == best]).notna().all():
         advice += f" for cause {causes.iloc[0]}, the one that it predicts"
-    gap = _gap(comparison, best, _kaplan_meier_of(comparison))
+    gap = comparison.ibs_difference(best, _kaplan_meier_of(comparison))
     if gap is not None and not _is_win(gap):
         advice += f", but with care: it is not detectably better than {_NO_FEATURES}"
     sentences = [f"{advice}.", _against_cox(comparison, best)]
     if study.baseline_name in comparison.summary().index:
-        gap = _gap(comparison, best, study.baseline_name)
+        gap = comparison.ibs_difference(best, study.baseline_name)
         known = study.scoring.baseline_rows
         where = "" if known is None else f", on the {known.count:,} rows that have it"
         sentences.append(f"{_standing(gap, _existing_score(comparison))}{where}.")
@@ -69,7 +87,7 @@ def _choice(comparison: Comparison) -> str:
 
 
 def _cox_assumption(comparison: Comparison) -> list[str]:
-    test = comparison.cox_assumption if cox_of(comparison) else None
+    test = comparison.cox_assumption if comparison.cox else None
     if test is None or not test.fails:
         return []
     cause = "" if test.cause is None else f" for cause {test.cause}"
@@ -85,12 +103,12 @@ def describe_evidence(comparison: Comparison) -> list[str]:
     if best is None or best not in comparison.contenders or comparison.study.is_apparent:
         return []
     rivals = {
-        "Cox": cox_of(comparison),
+        "Cox": comparison.cox,
         _existing_score(comparison): comparison.study.baseline_name,
         "Kaplan-Meier": _kaplan_meier_of(comparison),
     }
     for rival, name in rivals.items():
-        if (gap := _gap(comparison, best, name)) is not None:
+        if (gap := comparison.ibs_difference(best, name)) is not None:
             cause = f", for cause {gap['cause']}" if pd.notna(gap["cause"]) else ""
             ends = in_words(gap[["value", "lower", "upper"]], "+.4f")
             parts.append(f"from {rival} by {ends}{cause}")
@@ -125,11 +143,13 @@ def _existing_score(comparison: Comparison) -> str:
 
 
 def _against_cox(comparison: Comparison, best: str) -> str:
-    cox = cox_of(comparison)
+    cox = comparison.cox
     if cox is None:
         why = "failed" if comparison.study.names_of(CoxPH) else "was not among the models"
         return f"Cox {why}, so it is not known whether {best} beats it."
-    gaps = {name: _gap(comparison, name, cox) for name in comparison.contenders if name != cox}
+    gaps = {
+        name: comparison.ibs_difference(name, cox) for name in comparison.contenders if name != cox
+    }
     winners = [name for name in _sound(comparison) if _is_win(gaps.get(name))]
     if cox != best:
         gap, standing = gaps[best], _standing(gaps[best], "Cox")
@@ -149,15 +169,6 @@ def _against_cox(comparison: Comparison, best: str) -> str:
     if level:
         return f"No model beats Cox, and there is no detectable difference from {listing(level)}."
     return "No model beats Cox."
-
-
-def _gap(comparison: Comparison, name: str, against: str | None) -> pd.Series | None:
-    """The difference in IBS: the mean over the causes, or else for the one that both predict."""
-    if against is None or against not in comparison.summary().index:
-        return None
-    gaps = comparison.differences(against)
-    gaps = gaps[(gaps["model"] == name) & (gaps["metric"] == "ibs") & gaps["lower"].notna()]
-    return None if gaps.empty else gaps.iloc[0]
 
 
 def _is_win(gap: pd.Series | None) -> bool:

@@ -1,8 +1,10 @@
 """Scoring a run's saved models on another table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from survnets.config import as_config
+from survnets.data.source import Source
 from survnets.data.table import Table
 from survnets.errors import SurvnetsError, counted, noting, warn
 from survnets.models.saving import load_model
@@ -65,9 +67,35 @@ def evaluate_run(
     finally:  # they may be why the rows cannot be scored
         for doubt in doubts:
             warn(doubt)
+    return publish_evaluation(
+        comparison,
+        settings,
+        folder=folder,
+        source=source,
+        table=table,
+        facts=facts | {"Warning": " ".join(doubts)},
+        listener=listener,
+        command=command,
+    )
 
+
+def publish_evaluation(
+    comparison: Comparison,
+    settings: EvaluateSettings,
+    *,
+    folder: Path,
+    source: Source,
+    table: Table,
+    facts: Mapping[str, str],
+    listener: Listener,
+    command: str,
+) -> Comparison:
+    """Write the results and the report to a new folder, and track them."""
+    study = comparison.study
     config = as_config(settings) | {"data": as_config(source), "output": str(folder)}
-    config |= {"baseline": getattr(baseline, "name", None), "by": comparison.study.by}
+    baseline = None if study.baseline is None else study.baseline.columns[0]
+    config |= {"baseline": baseline, "by": study.by}
+    models = {name: {} for name in study.models} if study.is_given else as_config(study.models)
     errors = list(comparison.failures.values())
     with claimed(folder):
         write_config(config, folder)
@@ -77,9 +105,9 @@ def evaluate_run(
             report_error = add_report(
                 comparison,
                 folder,
-                title=f"{describe_design(comparison.study).capitalize()} on {source.name}",
+                title=f"{describe_design(study).capitalize()} on {source.name}",
                 source=source,
-                facts=facts | {"Warning": " ".join(doubts)},
+                facts=facts,
                 command=command,
                 listener=listener,
             )
@@ -90,7 +118,7 @@ def evaluate_run(
                 )
     title, data_hash = f"evaluate {source.name}: {folder.name}", table.cohort().fingerprint()
     with tracked(settings.tracking, title, config, data_hash) as tracker:
-        StudyLog(tracker, as_config(models), comparison.study).finish(comparison, folder)
+        StudyLog(tracker, models, study).finish(comparison, folder)
         if tracker.client:
             listener.say("MLflow   survnets ui")
     if errors:

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from survnets.data.inputs import input_forms, without_inputs
+from survnets.data.inputs import without_inputs
 from survnets.data.redundancy import redundant_columns
 from survnets.data.source import Source
 from survnets.data.table import Table, describe_rows_left_out
 from survnets.errors import counted, listing
 from survnets.io.columns import distinct_labels, is_categorical
 from survnets.models.search import Search
-from survnets.report.tables import describe_gaps, describe_outcome, time_text
+from survnets.report.tables import describe_gaps, describe_inputs, describe_outcome, time_text
 from survnets.study.plan import Study
 from survnets.study.results import Comparison
 
@@ -55,11 +55,7 @@ def table_facts(source: Source, table: Table) -> dict[str, str]:
 
 
 def _describe_inputs(source: Source, table: Table) -> list[str]:
-    described = []
-    for name, form in input_forms(table.X).items():
-        shape = " x ".join(map(str, form.shape))
-        size = {"text": "", "bag": f" of instances {shape} wide"}.get(form.kind, f" of {shape}")
-        described.append(f"{name} ({form.kind}{size})")
+    described = describe_inputs(table.X)
     embedded = (source.embed or {}).items()
     return described + [f"{name} (as columns, by {Path(model).name})" for name, model in embedded]
 

@@ -124,6 +124,7 @@ class PredictSettings(Settings):
 class EvaluateSettings(PredictSettings):
     """The keys of ``Run.evaluate``. ``baseline`` and ``by`` are True for those of the run."""
 
+    predictions: PathName | None = None
     baseline: str | Literal[True] | None = True
     by: str | Literal[True] | None = True
     report: bool = True

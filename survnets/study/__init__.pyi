@@ -9,6 +9,7 @@ from .explanations import mean_curves as mean_curves
 from .explanations import mean_dependence as mean_dependence
 from .explanations import mean_importance as mean_importance
 from .external import evaluate as evaluate
+from .given import evaluate_curves as evaluate_curves
 from .held_out import HeldOut as HeldOut
 from .importance import influential_columns as influential_columns
 from .importance import partial_dependence as partial_dependence

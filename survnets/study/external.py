@@ -81,7 +81,7 @@ def evaluate(
         if unit.name in models and unit.model.uses_features:
             table = unit.model.checked_table(unit.cohort(cohort).X, keep)
             unit.model.schema_.require_known_labels(table, keep)
-    results = [_scored(unit, study, is_fitted=unit.name in models) for unit in units]
+    results = [scored_unit(unit, study, is_fitted=unit.name in models) for unit in units]
     errors = dict.fromkeys(result.error for result in results if result.error)
     if errors and not any(
         result.scores and study.models[result.name].uses_features for result in results
@@ -135,7 +135,8 @@ def _require_curves_at(time: float, models: Mapping[str, Model]) -> None:
             )
 
 
-def _scored(unit: Unit, study: Study, is_fitted: bool) -> UnitResult:
+def scored_unit(unit: Unit, study: Study, is_fitted: bool) -> UnitResult:
+    """Score a unit's model. One that is not fitted learns from the scored table itself."""
     result, cohort = UnitResult(*unit.key), unit.cohort(study.cohort)
     with result.recording():
         model = unit.model if is_fitted else clone(unit.model).fit(cohort.X, cohort.y)

@@ -11,6 +11,7 @@ import pandas as pd
 from survnets.alignment import require_same_index
 from survnets.data.cohort import Cohort
 from survnets.data.folds import KFold, Scheme, Split, given_folds, require_every_cause
+from survnets.data.inputs import form_of
 from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.metrics import TimeGrid
 from survnets.models.base import Model
@@ -40,6 +41,7 @@ class Study:
         by: The name of the column that gives the scoring's subgroups.
         chosen: The model that a validation judges, which was fixed before it saw these rows.
         is_apparent: Whether the models are scored on the rows that they were fitted on.
+        is_given: Whether only the models' predictions are at hand.
         unit: That of the times, such as ``months``, if it is known.
     """
 
@@ -52,6 +54,7 @@ class Study:
     by: str | None = None
     chosen: str | None = None
     is_apparent: bool = False
+    is_given: bool = False
     unit: str | None = None
 
     @classmethod
@@ -142,7 +145,7 @@ class Study:
     @property
     def is_external(self) -> bool:
         """Whether the models were fitted elsewhere."""
-        return not len(self.splits[0].train)
+        return self.is_given or not len(self.splits[0].train)
 
     @property
     def fold_weights(self) -> pd.Series:
@@ -172,6 +175,12 @@ class Study:
             if type(model.model if isinstance(model, Search) else model) is kind
             and name != self.baseline_name
         ]
+
+    def columns_of(self, name: str) -> list[str]:
+        """The columns of the cohort that a model uses."""
+        model, X = self.models[name], self.cohort.X
+        trained_on = set(getattr(model, "feature_names_in_", X.columns))
+        return model.usable_columns(X[[column for column in X if column in trained_on]])
 
     def units(self, refit: Iterable[str]) -> list[Unit]:
         """Fold by fold, so that every model's pace is known early; then the fits on all rows."""
@@ -230,9 +239,11 @@ def _column(cohort: Cohort, given: Any, key: str) -> pd.Series | None:
     if isinstance(given, str):
         if given not in cohort.X:
             raise unknown(f"column for {key} called", given, cohort.X.columns)
-        return cohort.X[given]
+        given = cohort.X[given]
     column, rows = pd.Series(given).infer_objects(), cohort.X.index
     if len(column) != len(cohort):
         raise SurvnetsError(f"{key} has {len(column)} rows, but y has {len(cohort)}.")
+    if form_of(column) is not None:
+        raise SurvnetsError(f"'{column.name}' is an input. Name a column of the table as {key}.")
     require_same_index(X=cohort.X, **{key: given})
     return column.set_axis(rows).rename(key if column.name is None else str(column.name))

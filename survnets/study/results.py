@@ -10,6 +10,7 @@ import pandas as pd
 from survnets.errors import SurvnetsError, unknown
 from survnets.metrics import SCORES, TimeGrid
 from survnets.models.base import Model
+from survnets.models.cox import CoxPH
 from survnets.models.kaplan_meier import KaplanMeier
 from survnets.study.cox_assumption import CoxAssumption, check_cox_assumption
 from survnets.study.intervals import MeanScores
@@ -237,6 +238,14 @@ class Comparison:
             self._differences[against] = _by_model(tables)
         return self._differences[against].copy()
 
+    def ibs_difference(self, name: str, against: str | None) -> pd.Series | None:
+        """That row of ``differences``: the mean over the causes, or the one that both predict."""
+        if against is None or against not in self._summary.index:
+            return None
+        gaps = self.differences(against)
+        gaps = gaps[(gaps["model"] == name) & (gaps["metric"] == "ibs") & gaps["lower"].notna()]
+        return None if gaps.empty else gaps.iloc[0]
+
     def _difference(self, name: str, against: str) -> pd.DataFrame:
         is_baseline = self.study.baseline_name in (name, against)
         means = self._means_beside_baseline if is_baseline else self._mean_scores
@@ -272,9 +281,26 @@ class Comparison:
         return sound[0] if is_beaten else blend
 
     @cached_property
+    def cox(self) -> str | None:
+        """The scored Cox model that others are set against.
+
+        Of several it is the one with most columns, and then the first without a search or penalty.
+        """
+
+        def preference(name: str) -> tuple[int, bool]:
+            model = self.study.models[name]
+            return len(self.study.columns_of(name)), isinstance(model, CoxPH) and not model.alpha
+
+        names = [name for name in self.study.names_of(CoxPH) if name in self.contenders]
+        return max(names, key=preference, default=None)
+
+    @cached_property
     def cox_assumption(self) -> CoxAssumption | None:
         """The test of proportional hazards on all rows; None if the columns are too many for it."""
-        return check_cox_assumption(self.study.cohort)
+        cohort = self.study.cohort
+        if self.cox is not None:
+            cohort = replace(cohort, X=cohort.X[self.study.columns_of(self.cox)])
+        return check_cox_assumption(cohort)
 
     def is_constant(self, name: str) -> bool:
         """Whether a model predicts the same for everyone in any fold, as Kaplan-Meier does."""

@@ -71,6 +71,7 @@ class Scoring:
         censoring: Of the cohort's rows, where it depends on the features. Otherwise each fold's
             test rows have one Kaplan-Meier curve of censoring.
         baseline_rows: Those that have the baseline, if it has gaps.
+        has_whole_curves: Whether the curves reach every row's own time, as D-calibration needs.
     """
 
     grid: TimeGrid
@@ -80,6 +81,7 @@ class Scoring:
     seed: int = 0
     censoring: CensoringModel | None = None
     baseline_rows: BaselineRows | None = None
+    has_whole_curves: bool = True
 
     @property
     def main_time(self) -> float:
@@ -207,7 +209,8 @@ class Scoring:
             by_time = forecast(test.y, curves, cause).survival(self.grid.quoted).T
             for time, spared in zip(self.grid.quoted, by_time, strict=True):
                 columns[risk_column(cause, time)] = np.clip(1 - spared, 0, 1)
-        if len(curves.causes) >= len(test.causes):  # not so for a model of one cause among several
+        # A model of one cause among several knows no survival.
+        if self.has_whole_curves and len(curves.causes) >= len(test.causes):
             columns["low"], columns["high"] = survival_spans(test.y, curves)
         return pd.DataFrame(columns)
 

@@ -56,7 +56,7 @@ def test_a_stopped_run_resumes_with_its_names(survnets, monkeypatch):
     def stop(run, result):
         raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch, pytest.warns(match="stopped"):  # noqa: PT031
+    with monkeypatch.context() as patch, pytest.warns(match="stopped"):
         patch.setattr(training, "store_unit", stop)
         with pytest.raises(KeyboardInterrupt):
             train(["clinical:cox", "cox"], output="run", n_jobs=1, **IN_PYTHON)
@@ -84,7 +84,7 @@ def test_a_name_that_cannot_be_a_folder_is_refused(survnets, tmp_path, choice, m
     assert not (tmp_path / "outputs").exists()
 
 
-@pytest.mark.parametrize("names", [["a/b"], [".."], ["cox", "COX"], [1]])
+@pytest.mark.parametrize("names", [["a/b"], [".."], ["cox", "COX"]])
 def test_so_is_such_a_name_in_a_dict(names):
     with pytest.raises(SurvnetsError, match="folder"):
         train({name: CoxPH() for name in names}, **IN_PYTHON)

@@ -13,7 +13,7 @@ from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis, I
 from sksurv.preprocessing import OneHotEncoder
 from sksurv.svm import FastKernelSurvivalSVM, FastSurvivalSVM
 
-from survnets import SurvnetsError, compare, metrics, simulate, train
+from survnets import SurvnetsError, compare, make_outcome, metrics, simulate, train
 from survnets.models import CoxPH, SksurvEstimator
 
 DATA = simulate(1500, 5, nonlinear=False)
@@ -42,8 +42,9 @@ def test_curves_are_the_estimators_own_and_a_pipeline_gets_the_raw_table():
 )
 def test_a_score_keeps_its_order_and_gets_its_direction(estimator, direction):
     pipeline = make_pipeline(StandardScaler(), estimator)
-    risk = SksurvEstimator(pipeline).fit(X, Y).predict(NEW_X)
-    score = pipeline.fit(X, Y).predict(NEW_X)
+    y = make_outcome(Y["time"] + 1, Y["event"])  # its boosting of log times takes none below 1
+    risk = SksurvEstimator(pipeline).fit(X, y).predict(NEW_X)
+    score = pipeline.fit(X, y).predict(NEW_X)
     assert spearmanr(risk, score).statistic == pytest.approx(direction)
 
 

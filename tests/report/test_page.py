@@ -17,7 +17,6 @@ from survnets.models import CoxPH, FineGray, KaplanMeier, Search
 from survnets.report import describe_verdict
 from survnets.report.page import Subject
 from survnets.report.style import GREY
-from survnets.report.verdict import cox_of
 from tests.support import mixed_table
 
 pytestmark = pytest.mark.filterwarnings("error:The report", "error:.*could not be worked out")
@@ -125,5 +124,5 @@ def test_a_model_is_known_by_its_kind_and_not_by_its_name():
     X, y = mixed_table(200)
     models = {"flat": KaplanMeier(), "cox": CoxPH(alpha=50), "km": CoxPH()}
     result = compare(models, X, y, cv=2)
-    assert cox_of(result) == "km"
+    assert result.cox == "km"
     assert [name for name, colour in Subject(result).colours.items() if colour == GREY] == ["flat"]

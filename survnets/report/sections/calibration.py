@@ -128,6 +128,9 @@ def _draw_uncertainty(axes: Axes, calibration: Calibration, colour: str) -> None
 def _d_calibration(subject: Subject) -> Blocks:
     tests = {name: held_out.d_calibration() for name, held_out in subject.held_out.items()}
     yield Text("Whole curves", "heading")
+    if not subject.study.scoring.has_whole_curves:
+        yield Text("D-calibration needs the models' curves over all of follow-up.", "note")
+        return
     text = (
         "D-calibration reads each patient's predicted survival at the time of their event. If the "
         "curves are right, each tenth from 0 to 1 holds 10% of the patients. A small p-value says "

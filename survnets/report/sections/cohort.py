@@ -3,11 +3,19 @@
 import numpy as np
 import pandas as pd
 
+from survnets.data.pretrained import source_column
 from survnets.errors import listing
 from survnets.outcome import events_of, has
 from survnets.report.page import Blocks, Data, Facts, Points, Subject, Table, Text
 from survnets.report.redaction import redacted
-from survnets.report.tables import describe_audit, describe_gaps, number, p_value, time_text
+from survnets.report.tables import (
+    describe_audit,
+    describe_gaps,
+    describe_inputs,
+    number,
+    p_value,
+    time_text,
+)
 from survnets.study.description import balance, characteristics, follow_up_quartiles, n_parameters
 from survnets.study.leakage import audit
 from survnets.study.subgroups import FEWEST_SHOWN, OTHER
@@ -29,7 +37,9 @@ def blocks(subject: Subject) -> Blocks:
     yield Data("cohort", pd.DataFrame(facts.items(), columns=["fact", "value"]))
     if X.shape[1]:
         yield Data("characteristics", table := characteristics(X))
-        shown = table[table["column"].isin(X.columns[:_MOST_COLUMNS])]
+        # A pretrained model's columns would crowd out those that a reader knows.
+        columns = sorted(X.columns, key=lambda name: source_column(name) != name)
+        shown = table[table["column"].isin(columns[:_MOST_COLUMNS])]
         caption = "The features."
         if X.shape[1] > _MOST_COLUMNS:
             caption += f" These are the first {_MOST_COLUMNS} columns."
@@ -62,8 +72,11 @@ def _facts(subject: Subject) -> dict[str, str]:
         facts["Follow-up"] += ", from entry"
     if causes := [f"{name} {events_of(y, k).sum():,}" for k, name in enumerate(cohort.causes, 1)]:
         facts["Events"] += f". By cause: {listing(causes)}"
-    if gaps := listing(describe_gaps(X), 40):
-        facts["Missing values"] = f"in {X.isna().any(axis=1).sum():,} rows, which are kept: {gaps}"
+    if gaps := listing(describe_gaps(cohort.X), 40):
+        n_rows = cohort.X.isna().any(axis=1).sum()
+        facts["Missing values"] = f"in {n_rows:,} rows, which are kept: {gaps}"
+    if inputs := describe_inputs(cohort.X):
+        facts["Inputs"] = listing(inputs, 40)
     if (count := n_parameters(X)) and not subject.study.is_external:
         ratios = {cause.name: events_of(y, cause.number).sum() / count for cause in subject.causes}
         texts = [f"{n:.1f} for {name}" if name else f"{n:.1f}" for name, n in ratios.items()]

@@ -1,6 +1,5 @@
 """The methods as a paper would give them, written from the comparison's own settings."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,13 +11,13 @@ from survnets.metrics import SCORES
 from survnets.models.base import Model
 from survnets.models.cox import CoxPH
 from survnets.models.search import Search
+from survnets.models.sksurv_estimator import SksurvEstimator
 from survnets.models.space import Space
 from survnets.report.checklist import remaining_items
+from survnets.report.model_text import describe_backbones, setting_text
 from survnets.report.page import Blocks, Data, Subject, Table, Text, template_environment
-from survnets.report.redaction import without_folders
 from survnets.report.scope import describe_baseline_rows
-from survnets.report.tables import describe_design, p_text
-from survnets.report.verdict import cox_of
+from survnets.report.tables import describe_design, describe_grid, describe_inputs, p_text
 from survnets.study.intervals import refit_inflation
 from survnets.study.software import versions
 
@@ -30,6 +29,8 @@ _KINDS = {
     "FineGray": "Fine-Gray regression",
     "HazardNet": "a piecewise-constant hazard network",
     "KaplanMeier": "the curve of all patients, without features",
+    "LogisticHazard": "a discrete-time logistic-hazard network",
+    "MTLR": "a multi-task logistic regression network",
     "Parametric": "parametric regression",
     "ParametricNet": "a parametric network",
     "ProportionalOdds": "proportional-odds regression with a ridge penalty",
@@ -50,15 +51,13 @@ def blocks(subject: Subject) -> Blocks:
     if subject.command:
         yield Text("This repeats the run, in the folder that holds the files it names:")
         yield Text(subject.command, "code")
-    settings = pd.DataFrame(
-        [
-            (name, without_folders(_settings(model)))
-            for name, model in _with_members(subject.study.models)
-        ],
-        columns=["Model", "Settings"],
-    )
-    yield Data("settings", settings.rename(columns=str.lower))
-    yield Table("Every model's settings", settings, n_text=2, is_folded=True)
+    if not subject.study.is_given:
+        X, models = subject.study.cohort.X, _with_members(subject.study.models)
+        settings = pd.DataFrame(
+            [(name, _settings(model, X)) for name, model in models], columns=["Model", "Settings"]
+        )
+        yield Data("settings", settings.rename(columns=str.lower))
+        yield Table("Every model's settings", settings, n_text=2, is_folded=True)
     yield Text("What remains for the author", "heading")
     items = pd.DataFrame(remaining_items(subject).items(), columns=["Items", "To be written"])
     yield Data("tripod_ai", items.set_axis(["items", "to_be_written"], axis=1))
@@ -73,7 +72,15 @@ def _prose(subject: Subject) -> str:
     study = subject.study
     models = {name: model for name, model in study.models.items() if name != study.baseline_name}
     plain = [_unsearched(model) for _, model in _with_members(models)]
-    encoders = [model.encoder or Encoder() for model in plain if hasattr(model, "encoder")]
+    encoders = [
+        model.encoder or Encoder()
+        for model in plain
+        if hasattr(model, "encoder") and not getattr(model, "takes_raw_table", False)
+    ]
+    backbones = {
+        name: describe_backbones(_unsearched(model), study.cohort.X)
+        for name, model in _with_members(models)
+    }
     searches: dict[str, list[str]] = {}
     for name, model in models.items():
         if isinstance(model, Search):
@@ -89,15 +96,19 @@ def _prose(subject: Subject) -> str:
         study=study,
         cohort=study.cohort,
         design=describe_design(study),
+        names=list(models),
         models=[f"{name} ({_kind(model)})" for name, model in models.items()],
-        fillings=[_filling(encoder) for encoder in encoders],
+        inputs=describe_inputs(study.cohort.X),
+        backbones={name: parts for name, parts in backbones.items() if parts},
+        scored_at=describe_grid(study.scoring.grid, study.unit),
+        fillings=[_filling(encoder) for encoder in encoders if study.cohort.features.shape[1]],
         has_flags=any(encoder.flag_gaps for encoder in encoders)
         and study.cohort.features.isna().to_numpy().any(),
         searches=searches,
         inflation=refit_inflation(study.splits),
         n_repeats=study.scoring.n_tested // len(next(iter(subject.held_out.values())).rows),
         baseline_rows=describe_baseline_rows(study),
-        has_cox=cox_of(subject.comparison) is not None,
+        has_cox=subject.comparison.cox is not None,
         versions=versions(),
     )
 
@@ -117,7 +128,15 @@ def _kind(model: Model) -> str:
     kind = _KINDS.get(type(plain).__name__, type(plain).__name__)
     if isinstance(plain, CoxPH) and (plain.alpha or "alpha" in _space(model)):
         kind += " with a ridge penalty"
-    return f"{kind} of {_joined(list(plain.parts))}" if plain.parts else kind
+    if isinstance(plain, SksurvEstimator):
+        last = plain.estimator[-1] if plain.takes_raw_table else plain.estimator
+        kind = f"scikit-survival's {type(last).__name__}"
+        if plain.takes_raw_table:
+            kind += ", in a pipeline with its own preprocessing"
+    if plain.parts:
+        kind += f" of {_joined(list(plain.parts))}"
+    columns = plain.columns or model.columns
+    return f"{kind}, on {listing(columns)} alone" if columns else kind
 
 
 def _filling(encoder: Encoder) -> str:
@@ -132,8 +151,16 @@ def _with_members(models: Mapping[str, Model], prefix: str = "") -> Iterator[tup
         yield from _with_members(model.parts, f"{prefix}{name}: ")
 
 
-def _settings(model: Model) -> str:
-    space, settings = _space(model), _unsearched(model).get_params(deep=False)
+def _settings(model: Model, X: pd.DataFrame) -> str:
+    space, plain = _space(model), _unsearched(model)
+    if hasattr(plain, "with_defaults"):  # a network's depend on whether it has a backbone
+        plain = plain.with_defaults(has_backbone=bool(describe_backbones(plain, X)))
+    unused = ("columns", "start_from", *plain.unbuilt)
+    settings = {
+        key: value
+        for key, value in plain.get_params(deep=False).items()
+        if key not in unused or value not in (None, {})
+    }
     fixed = _assignments({key: value for key, value in settings.items() if key not in space})
     if isinstance(model, Search):
         return f"{fixed}; searched over {_assignments(space)}"
@@ -142,7 +169,7 @@ def _settings(model: Model) -> str:
 
 def _assignments(settings: Mapping[str, Any]) -> str:
     return ", ".join(
-        f"{key}={json.dumps(value, default=repr, ensure_ascii=False)}".replace('"', "")
+        f"columns=[{listing(value, 40)}]" if key == "columns" else f"{key}={setting_text(value)}"
         for key, value in settings.items()
         if key not in _ELSEWHERE
     )

@@ -10,8 +10,8 @@ from survnets.report.calibration_verdict import describe_calibration
 from survnets.report.page import Blocks, Cause, Data, Picture, Points, Subject, Table, Text
 from survnets.report.panels import draw_intervals, draw_zero_line, panels
 from survnets.report.scope import describe_baseline_rows, describe_censoring
-from survnets.report.tables import MARK, in_words, metric_label, with_interval
-from survnets.report.verdict import cox_of, describe_evidence, describe_verdict
+from survnets.report.tables import MARK, describe_grid, in_words, metric_label, with_interval
+from survnets.report.verdict import describe_evidence, describe_verdict
 from survnets.study.plan import FEW_EVENTS
 from survnets.study.scoring import metric_key
 
@@ -40,8 +40,11 @@ def blocks(subject: Subject) -> Blocks:
 
     yield Data("scores", intervals := subject.intervals)
     seen = "was trained on" if comparison.study.is_apparent else "had not seen"
+    scored = f"on patients that the model {seen}"
+    if comparison.study.is_given:
+        scored = "of the given predictions"
     caption = (
-        f"Scores on patients that the model {seen}, with 95% intervals. The integrated Brier "
+        f"Scores {scored}, with 95% intervals. The integrated Brier "
         "score (IBS) is the error of the predicted probabilities: lower is better. C is the chance "
         "of ranking two patients rightly: 0.5 is a coin toss."
     )
@@ -51,7 +54,7 @@ def blocks(subject: Subject) -> Blocks:
         cells = score_cells(subject, cause.rows(intervals[intervals["time"].isna()]))
         yield Table(cause.prefix + caption, cells, stressed=comparison.recommended())
         caption = "Scores, with 95% intervals."
-    references = [cox_of(comparison) or comparison.recommended(), comparison.study.baseline_name]
+    references = [comparison.cox or comparison.recommended(), comparison.study.baseline_name]
     for position, against in enumerate(references):
         if against in subject.colours and len(subject.colours) > 1:
             yield from _differences(subject, str(against), is_main=position == 0)
@@ -135,6 +138,8 @@ def _caveats(subject: Subject) -> Iterator[str]:
             "dependence count from time 0, so their risks are higher."
         )
     yield from filter(None, [describe_censoring(study), describe_baseline_rows(study)])
+    if study.is_given:
+        yield f"The scores are taken at {describe_grid(study.scoring.grid, study.unit)}."
     if subject.caveat:
         yield f"{subject.caveat}."
     if not study.is_external:

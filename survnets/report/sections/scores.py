@@ -7,6 +7,8 @@ from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Table, T
 from survnets.report.panels import draw_intervals, panels
 from survnets.report.sections.opening import ENDS, score_cells
 
+_FEW_TIMES = 20  # as given predictions may have
+
 
 def blocks(subject: Subject) -> Blocks:
     """Show each cause's scores by fold, at the quoted times, and over time."""
@@ -31,7 +33,9 @@ def _over_time(subject: Subject, cause: Cause, curves: pd.DataFrame) -> Picture:
     titles = {"auc": "AUC (higher is better)", "brier": "Brier score (lower is better)"}
     for axes, (metric, title) in zip(all_axes, titles.items(), strict=True):
         for name, curve in curves.groupby("model", sort=False):
-            axes.plot(curve["time"], curve[metric], color=subject.colours[name], linewidth=1.3)
+            style = {"color": subject.colours[name], "linewidth": 1.3, "markersize": 3}
+            form = "o-" if len(curve) < _FEW_TIMES else "-"
+            axes.plot(curve["time"], curve[metric], form, **style)
         axes.set(title=title, xlabel=subject.time_label)
     averaged = ", as the folds' mean" if subject.comparison.n_folds > 1 else ""
     return cause.picture("over_time", figure, f"Scores over time{averaged}.")

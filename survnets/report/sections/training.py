@@ -1,6 +1,7 @@
 """Learning curves, a blend's weights, and what each search tried and chose."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,9 @@ _MOST_FOLDS_DRAWN, _MOST_LETTERS = 10, 15
 def blocks(subject: Subject) -> Blocks:
     """Show the learning curves, each blend's weights, and each search's trials."""
     comparison = subject.comparison
+    if subject.study.is_given:
+        yield Text("Only predictions were given, so nothing is known of the training.", "note")
+        return
     if subject.study.is_external:
         reason = "The models were used as saved. Their run's report shows their training."
         yield Text(reason, "note")
@@ -67,6 +71,8 @@ def _by_fit(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _text(value: object) -> str:
+    if isinstance(value, str) and ("\n" in value or " at 0x" in value):  # code, as it printed
+        return re.sub(r"^<(function )?", "", value).split()[0].partition("(")[0]
     return f"{value:.3g}" if isinstance(value, float) else str(value).replace(" ", "")
 
 
