@@ -35,7 +35,9 @@ COMMANDS = {
           data.embed.COLUMN            a pretrained model that turns that input into features
           data.landmark                keep those at risk at this time, and count from there
           data.sheet, .encoding, .decimal, .date_order   where the file leaves doubt
+          model=[NAME:CONFIG,...]      a config under another name, as in [clinical:cox,cox]
           model.NAME.SETTING           a setting of one model
+          model.NAME.columns           the only columns that it uses, as in [age,stage]
           search.n_trials, .metric     the size and the aim of a search
           search.space.NAME.SETTING    the values to try, as in [0.1,0.5]
           cv.folds, .repeats, .column  the number of folds, or the column that gives them
@@ -51,13 +53,15 @@ COMMANDS = {
           seed, n_jobs, output         the random seed, worker processes, and the folder to write
         """,
     "evaluate": """\
-        Score a run's saved models on another table.
+        Score a run's saved models on another table, or predictions made anywhere.
 
           survnets evaluate run=outputs/NAME data.path=other_hospital.csv
           survnets evaluate run=outputs/NAME data.path=other.csv data.time=months model=cox
+          survnets evaluate predictions=theirs.csv data.path=cohort.csv
 
         Keys:
           run, imports         the folder that train wrote, and your modules of its backbones
+          predictions          in place of run: survival_TIME, and any model, fold, and row or id
           data.path            the table; its columns are as in training unless named
           data.time, .event    the outcome; data.time=[A,B] for rows with the event, and the rest
           data.event_value     the code that means the event

@@ -11,11 +11,13 @@ import pandas as pd
 from survnets.alignment import require_same_index
 from survnets.data.cohort import Cohort
 from survnets.data.folds import KFold, Scheme, Split, given_folds, require_every_cause
+from survnets.data.inputs import form_of
 from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.metrics import TimeGrid
 from survnets.models.base import Model
 from survnets.models.cox import CoxPH
 from survnets.models.search import Search
+from survnets.models.sksurv_estimator import as_model
 from survnets.outcome import causes_of, events_of
 from survnets.study.baseline_rows import BaselineRows
 from survnets.study.censoring import censoring_of
@@ -39,6 +41,7 @@ class Study:
         by: The name of the column that gives the scoring's subgroups.
         chosen: The model that a validation judges, which was fixed before it saw these rows.
         is_apparent: Whether the models are scored on the rows that they were fitted on.
+        is_given: Whether only the models' predictions are at hand.
         unit: That of the times, such as ``months``, if it is known.
     """
 
@@ -51,6 +54,7 @@ class Study:
     by: str | None = None
     chosen: str | None = None
     is_apparent: bool = False
+    is_given: bool = False
     unit: str | None = None
 
     @classmethod
@@ -68,7 +72,7 @@ class Study:
         unit: str | None = None,
     ) -> Self:
         """Check and lay out a cross-validation. The options are those of ``compare``."""
-        require_named(models)
+        models = named_models(models)
         if len(cohort.causes) == 1:
             raise SurvnetsError("y has only one cause. Make it without cause=, or check the codes.")
         if baseline is not None and BASELINE in models:
@@ -141,7 +145,7 @@ class Study:
     @property
     def is_external(self) -> bool:
         """Whether the models were fitted elsewhere."""
-        return not len(self.splits[0].train)
+        return self.is_given or not len(self.splits[0].train)
 
     @property
     def fold_weights(self) -> pd.Series:
@@ -172,6 +176,12 @@ class Study:
             and name != self.baseline_name
         ]
 
+    def columns_of(self, name: str) -> list[str]:
+        """The columns of the cohort that a model uses."""
+        model, X = self.models[name], self.cohort.X
+        trained_on = set(getattr(model, "feature_names_in_", X.columns))
+        return model.usable_columns(X[[column for column in X if column in trained_on]])
+
     def units(self, refit: Iterable[str]) -> list[Unit]:
         """Fold by fold, so that every model's pace is known early; then the fits on all rows."""
         work: list[tuple[str, Split | None]] = [
@@ -190,6 +200,14 @@ def weights_of(splits: Sequence[Split]) -> pd.Series:
     return sizes if sizes.max() > _UNEQUAL * sizes.min() else sizes / sizes
 
 
+def named_models(models: Any) -> dict[str, Model]:
+    """The models to fit, with any estimator of scikit-survival wrapped as one."""
+    if isinstance(models, Mapping):
+        models = {name: as_model(model) for name, model in models.items()}
+    require_named(models)
+    return models
+
+
 def require_named(models: Any) -> None:
     if not isinstance(models, Mapping) or not models:
         raise SurvnetsError('Give the models by name, as in {"cox": CoxPH()}.')
@@ -197,7 +215,8 @@ def require_named(models: Any) -> None:
         if not isinstance(model, Model):
             raise SurvnetsError(
                 f"'{name}' is no model of survnets. Give one such as CoxPH(), with its brackets. "
-                "It needs no pipeline, since it encodes and scales the table itself."
+                "It needs no pipeline, since it encodes and scales the table itself. compare and "
+                "train also take an estimator of scikit-survival."
             )
 
 
@@ -220,9 +239,11 @@ def _column(cohort: Cohort, given: Any, key: str) -> pd.Series | None:
     if isinstance(given, str):
         if given not in cohort.X:
             raise unknown(f"column for {key} called", given, cohort.X.columns)
-        return cohort.X[given]
+        given = cohort.X[given]
     column, rows = pd.Series(given).infer_objects(), cohort.X.index
     if len(column) != len(cohort):
         raise SurvnetsError(f"{key} has {len(column)} rows, but y has {len(cohort)}.")
+    if form_of(column) is not None:
+        raise SurvnetsError(f"'{column.name}' is an input. Name a column of the table as {key}.")
     require_same_index(X=cohort.X, **{key: given})
     return column.set_axis(rows).rename(key if column.name is None else str(column.name))
