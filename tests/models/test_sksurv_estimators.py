@@ -17,7 +17,7 @@ from survnets import SurvnetsError, compare, make_outcome, metrics, simulate, tr
 from survnets.models import CoxPH, SksurvEstimator
 
 DATA = simulate(1500, 5, nonlinear=False)
-X, Y, NEW_X, NEW_Y = DATA.X[:300], DATA.y[:300], DATA.X[300:], DATA.y[300:]
+X, Y, NEW_X = DATA.X[:300], DATA.y[:300], DATA.X[300:]
 
 
 def test_curves_are_the_estimators_own_and_a_pipeline_gets_the_raw_table():
@@ -49,11 +49,16 @@ def test_a_score_keeps_its_order_and_gets_its_direction(estimator, direction):
 
 
 def test_an_overfitted_score_is_calibrated_on_new_rows():
-    model = SksurvEstimator(FastKernelSurvivalSVM(kernel="rbf", gamma=1, max_iter=200)).fit(X, Y)
-    assert metrics.harrell_c(Y, model.predict(X)) > 0.9
-    log_hazard = np.log(model.predict_curves(NEW_X).cumulative_hazard(np.median(Y["time"])))
-    slope = CoxPHSurvivalAnalysis().fit(log_hazard, NEW_Y).coef_[0]
-    assert 0.7 < slope < 1.4
+    """A true calibration slope is 1. One sample's is noisy, so this takes the mean of five."""
+    slopes = []
+    for seed in range(5):
+        data = simulate(1500, 5, nonlinear=False, random_state=seed)
+        svm = FastKernelSurvivalSVM(kernel="rbf", gamma=1, max_iter=200)
+        model = SksurvEstimator(svm).fit(data.X[:300], data.y[:300])
+        assert metrics.harrell_c(data.y[:300], model.predict(data.X[:300])) > 0.9
+        hazard = model.predict_curves(data.X[300:]).cumulative_hazard(np.median(data.y["time"]))
+        slopes.append(CoxPHSurvivalAnalysis().fit(np.log(hazard), data.y[300:]).coef_[0])
+    assert 0.7 < np.mean(slopes) < 1.4
 
 
 def test_compare_and_train_take_them_and_leave_them_unfitted(tmp_path):
