@@ -24,6 +24,8 @@ def named_column(source: Source, table: Table, key: str, name: str | None) -> pd
         return None
     if (found := matches([name], table.cells.columns).get(name)) is None:
         raise unknown(f"column for {key} called", name, table.cells.columns)
+    if found in (source.inputs or ()):
+        raise SurvnetsError(f"'{found}' is an input. Name a column of the table as {key}.")
     if found in table.X:
         return table.X[found]
     if found in (roles := source.outcome_roles(table.cells) | {source.id: "identifier"}):

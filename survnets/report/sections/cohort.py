@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.data.pretrained import source_column
-from survnets.errors import listing
+from survnets.errors import counted, listing
 from survnets.outcome import events_of, has
 from survnets.report.page import Blocks, Data, Facts, Points, Subject, Table, Text
 from survnets.report.redaction import redacted
@@ -80,7 +80,10 @@ def _facts(subject: Subject) -> dict[str, str]:
     if (count := n_parameters(X)) and not subject.study.is_external:
         ratios = {cause.name: events_of(y, cause.number).sum() / count for cause in subject.causes}
         texts = [f"{n:.1f} for {name}" if name else f"{n:.1f}" for name, n in ratios.items()]
-        text = f"{listing(texts)}, with {count:,} parameters from {X.shape[1]:,} columns"
+        columns = counted(X.shape[1], "column")
+        text = f"{listing(texts)}, with {counted(count, 'parameter')} from {columns}"
+        if inputs:
+            text += ", not counting the inputs"
         if min(ratios.values()) < _FEW_EVENTS:
             text += f"; below {_FEW_EVENTS}, a model without a penalty is likely to overfit"
         facts["Events per parameter"] = text

@@ -161,6 +161,8 @@ def _settings(model: Model, X: pd.DataFrame) -> str:
         for key, value in plain.get_params(deep=False).items()
         if key not in unused or value not in (None, {})
     }
+    if "inner_folds" in settings and _unsearched(model).holds_out_one_part(X):
+        settings["inner_folds"] = "one held-out part"
     fixed = _assignments({key: value for key, value in settings.items() if key not in space})
     if isinstance(model, Search):
         return f"{fixed}; searched over {_assignments(space)}"

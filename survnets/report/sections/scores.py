@@ -33,9 +33,8 @@ def _over_time(subject: Subject, cause: Cause, curves: pd.DataFrame) -> Picture:
     titles = {"auc": "AUC (higher is better)", "brier": "Brier score (lower is better)"}
     for axes, (metric, title) in zip(all_axes, titles.items(), strict=True):
         for name, curve in curves.groupby("model", sort=False):
-            style = {"color": subject.colours[name], "linewidth": 1.3, "markersize": 3}
-            form = "o-" if len(curve) < _FEW_TIMES else "-"
-            axes.plot(curve["time"], curve[metric], form, **style)
+            form, colour = "o-" if len(curve) < _FEW_TIMES else "-", subject.colours[name]
+            axes.plot(curve["time"], curve[metric], form, color=colour, lw=1.3, markersize=3)
         axes.set(title=title, xlabel=subject.time_label)
     averaged = ", as the folds' mean" if subject.comparison.n_folds > 1 else ""
     return cause.picture("over_time", figure, f"Scores over time{averaged}.")

@@ -111,9 +111,10 @@ def _risk_groups(subject: Subject, cause: Cause, name: str, table: pd.DataFrame)
         when = subject.moment(float(f"{since:.3g}"))
         among = f" Of those free of events at {when}, when enough had entered."
     method = "Kaplan-Meier" if cause.name is None else "Aalen-Johansen"
+    when_given = "" if subject.study.is_given else " while they were held out"
     caption = (
-        f"What happened to the patients, grouped by the risk that {name} gave them while they "
-        f"were held out: {method} curves with 95% bands, as far as ten remain at risk."
+        f"What happened to the patients, grouped by the risk that {name} gave them{when_given}: "
+        f"{method} curves with 95% bands, as far as ten remain at risk."
     )
     yield cause.picture("risk_groups", figure, caption + among)
 
