@@ -36,7 +36,15 @@ def test_a_runs_own_file_gives_its_scores_and_a_report_that_claims_no_more(survn
         assert "own times" in text
         assert "made elsewhere" in text
         assert "(!)" not in text
-    for claim in ("had not seen", "as saved", "held-out", "held out", "Cox", "Importance was", "run/"):
+    for claim in (
+        "had not seen",
+        "as saved",
+        "held-out",
+        "held out",
+        "Cox",
+        "Importance was",
+        "run/",
+    ):
         assert claim not in page
 
 

@@ -56,9 +56,9 @@ def test_a_stopped_run_resumes_with_its_names(survnets, monkeypatch):
     def stop(run, result):
         raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch, pytest.warns(match="stopped"):
+    with monkeypatch.context() as patch:
         patch.setattr(training, "store_unit", stop)
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(KeyboardInterrupt), pytest.warns(match="stopped"):
             train(["clinical:cox", "cox"], output="run", n_jobs=1, **IN_PYTHON)
     survnets("train", "resume=run")
     assert list(Run.open("run").summary().index) == ["clinical", "cox"]

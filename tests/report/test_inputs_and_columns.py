@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from survnets import SurvnetsError, compare, read_table, simulate, write_report
-from survnets.models import MTLR, CoxPH, KaplanMeier, LogisticHazard
+from survnets.models import MTLR, Blend, CoxPH, KaplanMeier, LogisticHazard
 from survnets.report import describe_verdict
 from tests.networks import Tiny, write_patients
 
@@ -67,11 +67,13 @@ def test_a_page_of_inputs_alone_names_them_and_shows_no_file_text_or_code(patien
         trainer={"default_root_dir": str(tmp_path / "secret" / "logs")},
         max_epochs=2,
     )
-    result = compare({"km": KaplanMeier(), "net": network}, X, y, cv=2, explain=True, refit=False)
+    models = {"km": KaplanMeier(), "net": network, "blend": Blend({"net": network, "cox": CoxPH()})}
+    result = compare(models, X, y, cv=2, explain=True, refit=False)
     page = write_report(result, tmp_path / "report").read_text()
     assert "<dt>Inputs</dt><dd>scan (image of 1 x 12 x 12)" in page
     assert "multi-task logistic regression" in page
     assert "the backbone Tiny for scan, gated attention over its instances for slide" in page
+    assert "(a weighted blend of net)" in page
     assert "optimizer=SGD(lr=0.01)" in page
     shared = page + "".join(path.read_text() for path in tmp_path.glob("report/tables/*"))
     assert not re.findall(r"\.png|\.npy|Feels well|spread widely|Conv2d| at 0x|secret", shared)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from survnets.data.encoding import Encoder
+from survnets.data.inputs import without_inputs
 from survnets.errors import listing
 from survnets.metrics import SCORES
 from survnets.models.base import Model
@@ -52,7 +53,8 @@ def blocks(subject: Subject) -> Blocks:
         yield Text("This repeats the run, in the folder that holds the files it names:")
         yield Text(subject.command, "code")
     if not subject.study.is_given:
-        X, models = subject.study.cohort.X, _with_members(subject.study.models)
+        X = subject.study.cohort.X
+        models = _with_members(subject.study.models, X)
         settings = pd.DataFrame(
             [(name, _settings(model, X)) for name, model in models], columns=["Model", "Settings"]
         )
@@ -69,17 +71,16 @@ def blocks(subject: Subject) -> Blocks:
 
 
 def _prose(subject: Subject) -> str:
-    study = subject.study
+    study, X = subject.study, subject.study.cohort.X
     models = {name: model for name, model in study.models.items() if name != study.baseline_name}
-    plain = [_unsearched(model) for _, model in _with_members(models)]
+    plain = [_unsearched(model) for _, model in _with_members(models, X)]
     encoders = [
         model.encoder or Encoder()
         for model in plain
         if hasattr(model, "encoder") and not getattr(model, "takes_raw_table", False)
     ]
     backbones = {
-        name: describe_backbones(_unsearched(model), study.cohort.X)
-        for name, model in _with_members(models)
+        name: describe_backbones(_unsearched(model), X) for name, model in _with_members(models, X)
     }
     searches: dict[str, list[str]] = {}
     for name, model in models.items():
@@ -97,8 +98,8 @@ def _prose(subject: Subject) -> str:
         cohort=study.cohort,
         design=describe_design(study),
         names=list(models),
-        models=[f"{name} ({_kind(model)})" for name, model in models.items()],
-        inputs=describe_inputs(study.cohort.X),
+        models=[f"{name} ({_kind(model, X)})" for name, model in models.items()],
+        inputs=describe_inputs(X),
         backbones={name: parts for name, parts in backbones.items() if parts},
         scored_at=describe_grid(study.scoring.grid, study.unit),
         fillings=[_filling(encoder) for encoder in encoders if study.cohort.features.shape[1]],
@@ -123,7 +124,7 @@ def _space(model: Model) -> Space:
     return model.shipped_space() if model.space is None else model.space
 
 
-def _kind(model: Model) -> str:
+def _kind(model: Model, X: pd.DataFrame) -> str:
     plain = _unsearched(model)
     kind = _KINDS.get(type(plain).__name__, type(plain).__name__)
     if isinstance(plain, CoxPH) and (plain.alpha or "alpha" in _space(model)):
@@ -134,7 +135,7 @@ def _kind(model: Model) -> str:
         if plain.takes_raw_table:
             kind += ", in a pipeline with its own preprocessing"
     if plain.parts:
-        kind += f" of {_joined(list(plain.parts))}"
+        kind += f" of {_joined(list(_members(plain, X)))}"
     columns = plain.columns or model.columns
     return f"{kind}, on {listing(columns)} alone" if columns else kind
 
@@ -145,10 +146,19 @@ def _filling(encoder: Encoder) -> str:
     return f"the {encoder.numbers}{within} for a number, and {category} for a category"
 
 
-def _with_members(models: Mapping[str, Model], prefix: str = "") -> Iterator[tuple[str, Model]]:
+def _members(model: Model, X: pd.DataFrame) -> Mapping[str, Model]:
+    """On a table of inputs alone, a blend fits only those that take inputs."""
+    if not model.parts or without_inputs(X[model.usable_columns(X)]).shape[1]:
+        return model.parts
+    return {name: part for name, part in model.parts.items() if _unsearched(part).takes_inputs}
+
+
+def _with_members(
+    models: Mapping[str, Model], X: pd.DataFrame, prefix: str = ""
+) -> Iterator[tuple[str, Model]]:
     for name, model in models.items():
         yield prefix + name, model
-        yield from _with_members(model.parts, f"{prefix}{name}: ")
+        yield from _with_members(_members(model, X), X, f"{prefix}{name}: ")
 
 
 def _settings(model: Model, X: pd.DataFrame) -> str:
