@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from survnets.errors import SurvnetsError, override
-from survnets.io.spelling import words
+from survnets.io.spelling import canonical, words
 from survnets.outcome import Bools, Floats, Ints, Outcome, has
 
-_START_WORDS = {"start", "tstart", "entry", "begin", "tbegin", "from"}
-_TIME_WORDS = {"t", "time", "interval", "day", "days", "week", "weeks", "month", "months", "years"}
-_MOST, _FEWEST_JOINS = 0.8, 5
+_START_WORDS = {"start", "tstart", "entry", "enter", "begin", "tbegin", "from", "truncation"}
+_TIME_WORDS = {"t", "time", "interval", "at", "in", "of", "study", "left", "yrs"}
+_TIME_WORDS |= {unit + ending for unit in ("day", "week", "month", "year") for ending in ("", "s")}
+_START_NAMES = {"t0", "time0", "starttime", "entrytime"}
+_MOST, _NEARLY_ALL, _FEWEST_JOINS = 0.8, 0.95, 5
 
 
 def continuing_rows(y: Outcome, patients: Ints | None) -> Bools:
@@ -19,6 +21,23 @@ def continuing_rows(y: Outcome, patients: Ints | None) -> Bools:
     if not has(y, "entry"):
         return np.zeros(len(y), bool)
     return _continuing(y["entry"], y, patients)
+
+
+def rows_lead_to_the_event(y: Outcome, patients: Ints, fewest: int = 10) -> bool:
+    """Whether rows without entry times are visits: a patient's one event is at their last time.
+
+    Of two eyes, it is rather the one without the event that is followed longer. It takes the
+    ``fewest`` such patients to rule out chance.
+    """
+    if has(y, "entry"):
+        return False
+    rows = pd.DataFrame({"patient": patients, "time": y["time"], "event": y["event"]})
+    rows = rows[(patients >= 0) & rows["patient"].duplicated(keep=False)]
+    by_patient = rows.groupby("patient")
+    is_last = rows["time"] == by_patient["time"].transform("max")
+    is_only = by_patient["event"].transform("sum") == 1
+    n_leading = (rows["event"] & is_last & is_only).sum()
+    return bool(n_leading >= max(_NEARLY_ALL * by_patient["event"].any().sum(), fewest))
 
 
 def joined_patients(y: Outcome) -> Ints:
@@ -54,6 +73,21 @@ def refuse_scoring_intervals(y: Outcome, patients: Ints | None) -> None:
         )
 
 
+def refuse_dated_intervals(first: pd.Series, last: pd.Series, y: Outcome, patients: Ints) -> None:
+    """Refuse start-stop rows between two columns of dates, each of which would begin at time 0."""
+    ends = pd.MultiIndex.from_arrays([patients, last])[~y["event"] & (y["time"] > 0)]
+    joins = pd.MultiIndex.from_arrays([patients, first]).isin(ends)
+    joins |= pd.MultiIndex.from_arrays([patients, first - pd.Timedelta(days=1)]).isin(ends)
+    n_later_rows = pd.Series(patients).duplicated().sum()
+    if joins.sum() >= max(n_later_rows / 2, _FEWEST_JOINS):
+        raise SurvnetsError(
+            f"These are start-stop rows: in {joins.sum():,}, '{first.name}' goes on from the "
+            f"'{last.name}' of another row of the patient, yet each would begin at time 0. Turn "
+            "both into the time since the patient's first date, and name those columns as "
+            "data.entry and data.time."
+        )
+
+
 def refuse_unnamed_start(
     cells: pd.DataFrame, y: Outcome, patients: Ints | None, unused: Collection[str]
 ) -> None:
@@ -62,10 +96,12 @@ def refuse_unnamed_start(
         if column.dtype.kind not in "iuf":
             continue
         start = column.to_numpy(float, na_value=np.nan)
-        if not (((start >= 0) & (start < y["time"])).all() and start.any()):
+        is_before = (start >= 0) & (start < y["time"])
+        # A few intervals may be empty, or lack their start.
+        if is_before.mean() < _NEARLY_ALL or not start[is_before].any():
             continue
-        name_words = set(words(name))
-        is_named = name_words & _START_WORDS and name_words <= _START_WORDS | _TIME_WORDS
+        is_named = is_before.all() and _is_named_as_start(name, start / y["time"].clip(min=1e-9))
+        start = np.where(is_before, start, start[is_before].min())
         is_joined = _continuing(start, y, patients).sum() >= max(
             _MOST * np.count_nonzero(start > start.min()), _FEWEST_JOINS
         )
@@ -77,14 +113,29 @@ def refuse_unnamed_start(
             )
 
 
+def _is_named_as_start(name: str, share_of_time: Floats) -> bool:
+    name_words = set(words(name))
+    # An age at entry is an ordinary feature, unless the time is an age too.
+    if np.median(share_of_time) > 0.5:
+        name_words.discard("age")
+    has_start_word = bool(name_words & _START_WORDS) and name_words <= _START_WORDS | _TIME_WORDS
+    return has_start_word or canonical(name) in _START_NAMES
+
+
 def _continuing(start: Floats, y: Outcome, patients: Ints | None) -> Bools:
+    is_late, censored = start > start.min(), y["time"][~y["event"]]
+    enough = max(_MOST * is_late.sum(), _FEWEST_JOINS)
     if patients is not None:
         ends = pd.MultiIndex.from_arrays([patients, y["time"]])
-        return pd.MultiIndex.from_arrays([patients, start]).isin(ends)
-    is_late, censored = start > start.min(), y["time"][~y["event"]]
+        joins = pd.MultiIndex.from_arrays([patients, start]).isin(ends)
+        # Days 1 to 30 may be followed by days 31 to 60.
+        a_day_later = pd.MultiIndex.from_arrays([patients, start - 1]).isin(ends)
+        return joins | a_day_later if a_day_later.sum() >= enough else joins
     follows = np.append(False, (start[1:] == y["time"][:-1]) & ~y["event"][:-1])
-    if follows.sum() >= max(_MOST * is_late.sum(), _FEWEST_JOINS):
+    if follows.sum() >= enough:
         return follows
+    if is_late.sum() >= max(len(y) / 3, 4 * _FEWEST_JOINS) and _balance(start[is_late], censored):
+        return is_late
     # In any order of rows, the starts are among the censored times, as the events' times are not.
     meets = is_late & np.isin(start, censored)
     by_chance = np.isin(y["time"][y["event"]], censored).sum() / max(y["event"].sum(), 1)
@@ -92,3 +143,11 @@ def _continuing(start: Floats, y: Outcome, patients: Ints | None) -> Bools:
     if is_enough and meets.sum() >= 0.98 * is_late.sum() and by_chance < 0.3:
         return meets
     return np.zeros(len(y), bool)
+
+
+def _balance(starts: Floats, censored: Floats) -> bool:
+    """Whether about as many rows begin at each scheduled visit as end there, and never more."""
+    n_starts = pd.Series(starts).value_counts()
+    n_ends = pd.Series(censored).value_counts().reindex(n_starts.index, fill_value=0)
+    is_balanced = (n_starts <= n_ends).all() and n_starts.sum() >= _MOST * n_ends.sum()
+    return bool(len(n_starts) > 1 and is_balanced)

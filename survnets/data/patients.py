@@ -10,21 +10,23 @@ import pandas as pd
 
 from survnets.data import identifiers
 from survnets.data.identifiers import patient_numbers
-from survnets.data.intervals import continuing_rows
+from survnets.data.intervals import continuing_rows, rows_lead_to_the_event
 from survnets.errors import SurvnetsError, listing, override, row_name
 from survnets.io.columns import FEW_LEVELS, is_whole, labels
-from survnets.io.dates import holds_dates
+from survnets.io.dates import DateOrder, holds_dates, read_dates
+from survnets.io.spelling import words
 from survnets.outcome import Ints, Outcome
 
 PerPatient = Literal["first", "mean"]
 
 _NEARLY_ALL = 0.9
-# How unlikely shared outcomes must be by chance: among the rows of an identifier, of the stems of
-# one, and of any other column, of which there may be thousands.
-_CHANCE_FOR_ID, _CHANCE_FOR_STEM, _CHANCE_FOR_ANY = 0.01, 1e-5, 1e-12
-_PART = r"[-_./: ]+[^-_./: ]+"
-_STEMS = [rf"(?:{_PART}){{{n_parts}}}$" for n_parts in (4, 3, 2, 1)]
-_STEMS += [r"(?<=\d)[A-Za-z]{1,2}\d{0,2}$", r"^[^-_./: ]+[-_./: ]+"]
+# How unlikely shared outcomes must be by chance: among the rows of an identifier, and among those
+# of a stem or of any other column, of which many are tried.
+_CHANCE_FOR_ID, _CHANCE_FOR_ANY = 0.01, 1e-5
+_FEWEST_FOR_ANY = 30
+_TOKEN = r"\d+|[^\W\d_]+"
+_MOST_PARTS = 12
+_VISIT_COLUMN = re.compile(r".*(visit|timepoint).*|day|date|week|month|cycle")
 _ONE_ROW_EACH = (
     "Each would count several times. Keep one row of each with data.per_patient=first, and "
     "data.visit=COLUMN if the rows are visits; or choose the rows with data.where. Samples that "
@@ -35,28 +37,38 @@ _ONE_ROW_EACH = (
 def share_an_outcome(patients: Ints, y: Outcome, chance: float = _CHANCE_FOR_ID) -> bool:
     """Whether nearly every patient in several rows has one outcome, beyond ``chance``.
 
-    Only patients with an event count, since two eyes or two twins are often censored together.
+    Two eyes or two twins are often censored together. So the patients with an event decide, if any
+    of them repeats, and the others only add to the evidence.
     """
     rows = pd.DataFrame({"patient": patients, "time": y["time"], "event": y["event"]})
     rows = rows[patients >= 0]
-    repeated = rows[rows["patient"].duplicated(keep=False)]
-    with_event = repeated[repeated["patient"].isin(repeated["patient"][repeated["event"]])]
-    is_alike = with_event.drop_duplicates().groupby("patient").size() == 1
-    if is_alike.empty or is_alike.mean() < _NEARLY_ALL:
+    repeated = rows[rows["patient"].duplicated(keep=False)].drop_duplicates().groupby("patient")
+    is_alike, has_event = repeated.size() == 1, repeated["event"].any()
+    deciding = is_alike[has_event] if has_event.any() else is_alike
+    if deciding.empty or deciding.mean() < _NEARLY_ALL:
         return False
-    n_tied = rows[rows["event"]].drop_duplicates("patient")["time"].value_counts()
-    tie_rate = ((n_tied * (n_tied - 1)).sum() + 1) / n_tied.sum() ** 2
-    return bool(tie_rate ** is_alike.sum() < chance)
+    of_events = _tie_rate(rows[rows["event"]]) ** (is_alike & has_event).sum()
+    of_censored = _tie_rate(rows[~rows["event"]]) ** (is_alike & ~has_event).sum()
+    if has_event.any() and of_events >= _CHANCE_FOR_ID:
+        return False
+    return bool(of_events * of_censored < chance)
 
 
 def patients_by_stem(ids: pd.Series, y: Outcome) -> Ints | None:
     """Each row's patient, if the codes are those of samples whose stem names the patient."""
     if ids.dtype.kind != "O":
         return None
-    n_codes = ids.nunique()
+    codes = patient_numbers(ids)
+    # If the codes themselves repeat an outcome, that must not speak for their stems.
+    is_first = ~pd.Series(codes).duplicated().to_numpy()
     for stems in _stems(ids):
         patients = patient_numbers(stems)
-        if patients.max() + 1 < n_codes and share_an_outcome(patients, y, _CHANCE_FOR_STEM):
+        if (
+            patients.max() < codes.max()
+            and share_an_outcome(patients, y)
+            and share_an_outcome(patients[is_first], y[is_first], _CHANCE_FOR_ANY)
+            and not _counts_sorted_rows(stems, y)
+        ):
             return patients
     return None
 
@@ -71,6 +83,31 @@ def refuse_counting_twice(ids: pd.Series, y: Outcome) -> None:
             f"Rows of one {kind} in '{ids.name}' share their outcome: {_example(ids, patients)}. "
             f"{_ONE_ROW_EACH}"
         )
+    if rows_lead_to_the_event(y, patients):
+        raise SurvnetsError(
+            f"Rows of one patient in '{ids.name}' look like visits, since only the last has the "
+            f"event: {_example(ids, patients)}. The others would count as patients who were "
+            "censored. Add data.per_patient=first, for the first row's features with the last "
+            "row's outcome; or name the start of each row's interval as data.entry."
+        )
+
+
+def refuse_unordered_visits(cells: pd.DataFrame, patients: Ints, order: DateOrder | None) -> None:
+    """Refuse to take the first row in the file, where a column shows an earlier visit."""
+    for name, column in cells.items():
+        if not _VISIT_COLUMN.fullmatch("".join(words(name))):
+            continue
+        if holds_dates(column):
+            column = read_dates(column, order)
+        if column.dtype.kind not in "iufmM":
+            continue
+        visits = column.groupby(patients)
+        if (visits.first() > visits.min()).any():
+            raise SurvnetsError(
+                f"By column '{name}', a patient's first row is not always the earliest, and a "
+                "later one would bring in what was not yet known. Add "
+                f"{override('visit', name)}. If it does not order the rows, put it in data.drop."
+            )
 
 
 def refuse_unnamed_patients(
@@ -92,7 +129,7 @@ def refuse_unnamed_patients(
                 f"{override('id', name)} to keep each patient's rows together."
             )
         may_drop = name in suspects and not identifiers.names_patients(name)
-        keys = "data.drop or data.keep" if may_drop and "share" not in evidence else "data.keep"
+        keys = "data.drop or data.keep" if may_drop and "seems" not in evidence else "data.keep"
         raise SurvnetsError(
             f"Column '{name}' {evidence}: {_example(cells[name], patients)}. {remedy} If the "
             f"column names no patient, put it in {keys}. With X and y in Python, take it out of X "
@@ -116,14 +153,15 @@ def one_row_each(
 def last_rows(ids: pd.Series, y: Outcome, patients: Ints, how: PerPatient) -> Ints:
     """For each row, the position of the row that has its patient's outcome.
 
-    That is the last of start-stop rows. Any other rows of a patient must agree.
+    That is the last of start-stop rows, or of visits that lead to the event. Any other rows of a
+    patient must agree.
     """
     rows = pd.DataFrame({"patient": patients, "time": y["time"], "event": y["event"]})
-    if continuing_rows(y, patients).any():
+    if continuing_rows(y, patients).any() or rows_lead_to_the_event(y, patients):
         if how == "mean":
             raise SurvnetsError(
-                "These are start-stop rows, whose mean would bring in what was known only later. "
-                "Use data.per_patient=first."
+                "These are start-stop rows or visits, whose mean would bring in what was known "
+                "only later. Use data.per_patient=first."
             )
         # Follow-up ends at the first event, which for most is the last interval's.
         rows["order"] = np.where(y["event"], 1 / (1 + y["time"]), -1 / (1 + y["time"]))
@@ -156,9 +194,15 @@ def _repeated_patients(
     for name, column in cells.items():
         if not _may_be_codes(column):
             continue
-        if _has_one_outcome_each(column, y):
-            evidence = "seems to name patients, since rows of one value share their outcome"
-            yield name, evidence, patient_numbers(column)
+        patients = patient_numbers(column)
+        if share_an_outcome(patients, y, _CHANCE_FOR_ANY / cells.shape[1]):
+            if not _measures_the_time(column, y):
+                evidence = "seems to name patients, since rows of one value share their outcome"
+                yield name, evidence, patients
+        elif rows_lead_to_the_event(y, patients, _FEWEST_FOR_ANY):
+            if not _measures_the_time(column, y):
+                evidence = "seems to name patients, since only a value's last row has the event"
+                yield name, evidence, patients
         elif (by_stem := patients_by_stem(column, y)) is not None:
             yield name, "seems to name samples, since rows of one stem share their outcome", by_stem
 
@@ -169,21 +213,39 @@ def _may_be_codes(column: pd.Series) -> bool:
     return column.nunique() > FEW_LEVELS and not holds_dates(column)
 
 
-def _has_one_outcome_each(column: pd.Series, y: Outcome) -> bool:
-    """Whether rows of one code share their outcome, and not because the code measures the time."""
-    if not share_an_outcome(patient_numbers(column), y, _CHANCE_FOR_ANY):
-        return False
+def _measures_the_time(column: pd.Series, y: Outcome) -> bool:
+    """Whether the codes rise or fall with the time, and have their outcomes for that reason."""
     number = labels(column).str.extract(r"(\d+)")[0].astype(float)
     trend = pd.DataFrame({"number": number, "time": y["time"]}).corr("spearman").iloc[0, 1]
-    return not abs(trend) > 0.8
+    return bool(abs(trend) > 0.8)
+
+
+def _tie_rate(rows: pd.DataFrame) -> float:
+    """The chance that two patients have the same time. It is never taken to be 0."""
+    n_tied = rows.drop_duplicates("patient")["time"].value_counts()
+    return float(((n_tied * (n_tied - 1)).sum() + 1) / max(n_tied.sum(), 1) ** 2)
 
 
 def _stems(ids: pd.Series) -> Iterator[pd.Series]:
-    """The codes without their last parts, or without their first; shortest first."""
+    """What a patient's codes may have in common: their first parts, their last, or one alone."""
     text = labels(ids)
-    for ending in _STEMS:
-        if any(re.search(ending, code) for code in text.dropna().head(100)):
-            yield text.str.replace(ending, "", regex=True)
+    parts = text.str.findall(_TOKEN)
+    n_parts = min(int(parts.str.len().fillna(0).max()), _MOST_PARTS)
+    for count in range(1, n_parts):
+        yield parts.str[:count].str.join("-")
+    for count in range(1, n_parts):
+        yield parts.str[count:].str.join("-")
+    for position in range(1, n_parts - 1):
+        yield parts.str[position]
+    for n_characters in (2, 1):  # a sample's number may follow the patient's without a break
+        yield text.str[:-n_characters]
+
+
+def _counts_sorted_rows(stems: pd.Series, y: Outcome) -> bool:
+    """Whether one stem mostly has the next one's outcome, as when sorted rows were numbered."""
+    rows = pd.DataFrame({"stem": stems.to_numpy(), "time": y["time"], "event": y["event"]})
+    times = rows[rows["event"]].drop_duplicates("stem").sort_values("stem")["time"]
+    return bool((times.diff() == 0).mean() > 0.5)
 
 
 def _example(ids: pd.Series, patients: Ints) -> str:

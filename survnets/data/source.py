@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import pandas as pd
 from pydantic import BeforeValidator, InstanceOf
 
-from survnets.data import identifiers, patients
+from survnets.data import identifiers, intervals, patients
 from survnets.data.codes import refuse_pile, with_gaps
 from survnets.data.examples import example_table
 from survnets.data.features import check_column, check_other_columns
@@ -163,6 +163,8 @@ class Source(OutcomeColumns):
             patients.refuse_unnamed_patients(others, y, reasons, self.keep)
         else:
             patients.refuse_counting_twice(ids, y)
+        if groups is not None and self.start is not None:
+            intervals.refuse_dated_intervals(cells[self.start], cells[self.end], y, groups)
         return y
 
     def read_column(self, cells: pd.DataFrame, name: str) -> pd.Series:
@@ -249,6 +251,12 @@ class Source(OutcomeColumns):
             last = patients.last_rows(ids, y, groups, how)
             ends = [name for name in outcome if name in cells and name != self.entry]
             cells = cells.assign(**{name: cells[name].array[last] for name in ends})
+            if clock is None and how == "first":
+                # Rows that differ in their time are visits, and that time orders them.
+                order = y["time"].argsort(kind="stable")
+                cells, groups = cells.iloc[order], groups[order]
+                features = cells.drop(columns=[*outcome, *self.drop], errors="ignore")
+                patients.refuse_unordered_visits(features, groups, self.date_order)
         fixed = [*outcome, *self.categorical, self.id]
         return patients.one_row_each(cells, groups, how, fixed).sort_index()
 

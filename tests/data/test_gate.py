@@ -1,5 +1,7 @@
 """Each rule of the gate, under other names and spellings than those of the real files."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,7 +37,10 @@ def test_visits_are_one_patient_each_and_the_earliest_is_first():
     assert "visit" not in table.X
 
 
-@pytest.mark.parametrize("code", ["K{}.t{}", "{1}x_{0}", "S{}L{}"])
+@pytest.mark.parametrize(
+    "code",
+    ["K{}.t{}", "{1}x_{0}", "S{}L{}", "S{1}P{0}", "P{}|{}", "BR{:03}{:02}", "L{1}_{0}_rep{1}"],
+)
 def test_samples_of_one_stem_are_averaged(code):
     codes = [[code.format(row, sample) for row in ROWS] for sample in (1, 2)]
     frame = twice({"Probe": codes[0]}, {"Probe": codes[1], "marker": PLAIN["marker"] + 2})
@@ -45,6 +50,53 @@ def test_samples_of_one_stem_are_averaged(code):
     table = read(frame, id="Probe", per_patient="mean")
     assert table.X["marker"].to_numpy() == pytest.approx(PLAIN["marker"] + 1)
     assert np.array_equal(table.y, OUTCOME)
+
+
+def test_codes_that_number_sorted_rows_are_no_samples():
+    years = pd.concat([PLAIN] * 10).assign(time=lambda frame: np.ceil(frame["time"] / 12))
+    years = years.sort_values(["event", "time"]).assign(code=[f"P{n:04}" for n in range(1500)])
+    assert len(read(years).y) == 1500
+
+
+def test_few_events_suffice_to_show_an_unnamed_patient():
+    keys = {"Fallnummer": 7 * ROWS + 1000, "event": (ROWS < 4) * 1}
+    with pytest.raises(SurvnetsError, match=r"data\.id=Fallnummer.*data\.per_patient"):
+        read(twice(keys, keys))
+
+
+def test_censored_patients_count_once_too():
+    once = PLAIN.assign(pid=ROWS)
+    frame = pd.concat([once, once[once["event"] == 0].head(8)], ignore_index=True)
+    with pytest.raises(SurvnetsError, match="Rows of one patient in 'pid' share their outcome"):
+        read(frame, id="pid")
+
+
+@pytest.mark.parametrize("share_of_time", [0.5, 1])
+def test_visits_of_which_only_the_last_has_the_event(share_of_time):
+    last = {"Akte": ROWS * 7 % 151, "Besuch": 2, "marker": 0.0}
+    first = {"Akte": last["Akte"], "Besuch": 1, "event": 0, "time": PLAIN["time"] * share_of_time}
+    frame = twice(last, first)
+    with pytest.raises(SurvnetsError, match=r"data\.id=Akte"):
+        read(frame)
+    with pytest.raises(SurvnetsError, match=r"look like visits.*data\.per_patient=first"):
+        read(frame, id="Akte")
+
+    # Where the times differ, they order the visits.
+    visit = "Besuch" if share_of_time == 1 else None
+    table = read(frame, id="Akte", per_patient="first", visit=visit)
+    assert np.array_equal(table.y, OUTCOME)
+    assert table.X["marker"].tolist() == PLAIN["marker"].tolist()
+
+
+@pytest.mark.parametrize("visits", [(6, 0), ("13/02/2020", "20/01/2020")])
+def test_the_first_row_is_not_taken_from_visits_out_of_order(visits):
+    later = {"pid": ROWS, "Visit date": visits[0], "marker": 0.0}
+    frame = twice(later, {"pid": ROWS, "Visit date": visits[1]})
+    with pytest.raises(SurvnetsError, match=r"data\.visit=Visit date"):
+        read(frame, id="pid", per_patient="first")
+    table = read(frame, id="pid", per_patient="first", visit="Visit date")
+    assert table.X["marker"].tolist() == PLAIN["marker"].tolist()
+    assert len(read(frame, id="pid", per_patient="first", drop=["Visit date"]).y) == 150
 
 
 def test_eyes_go_on_even_if_most_pairs_are_censored_together():
@@ -95,11 +147,63 @@ def test_start_stop_rows_give_the_first_features_and_the_last_outcome():
     assert table.y[["event", "time"]].tolist() == OUTCOME[::-1].tolist()
 
 
-def test_a_column_named_as_a_start_must_be_named_or_dropped():
-    frame = PLAIN.assign(start_day=PLAIN["time"] * (ROWS % 3) / 4)
-    with pytest.raises(SurvnetsError, match=r"data\.entry=start_day"):
+def scheduled_intervals():
+    """Follow-up in whole days, cut at the same visits for all, in no order."""
+    rows = []
+    for pid, (days, event) in enumerate(
+        zip(np.ceil(PLAIN["time"] * 30), PLAIN["event"], strict=True)
+    ):
+        cuts = [0, *(day for day in (30, 90, 180) if day < days), days]
+        rows += [(pid, start, end, event * (end == days)) for start, end in pairwise(cuts)]
+    return pd.DataFrame(rows, columns=["pid", "von", "time", "event"]).sample(
+        frac=1, random_state=0
+    )
+
+
+def test_scheduled_intervals_show_without_an_identifier():
+    frame = scheduled_intervals().drop(columns="pid")
+    with pytest.raises(SurvnetsError, match=r"data\.entry=von"):
         read(frame)
-    assert np.array_equal(read(frame, drop=["start_day"]).y, OUTCOME)
+    with pytest.raises(SurvnetsError, match=f"start-stop rows: {len(frame) - 150} begin"):
+        read(frame, entry="von").cohort()
+
+
+def test_intervals_may_begin_a_day_after_the_last_ended():
+    frame = scheduled_intervals().assign(von=lambda frame: frame["von"] + 1)
+    frame = frame[frame["von"] < frame["time"]]
+    with pytest.raises(SurvnetsError, match=r"data\.entry=von"):
+        read(frame, id="pid")
+    with pytest.raises(SurvnetsError, match="start-stop rows"):
+        read(frame, id="pid", entry="von").cohort()
+
+
+def test_one_empty_interval_does_not_hide_the_starts():
+    frame = intervals()
+    frame.loc[0, "time"] = 0
+    with pytest.raises(SurvnetsError, match=r"data\.entry=t1"):
+        read(frame, id="pid")
+
+
+def test_intervals_between_dates_are_no_patients():
+    frame, origin = scheduled_intervals(), pd.Timestamp("2020-01-01")
+    dates = {name: origin + pd.to_timedelta(frame[name], "D") for name in ("von", "time")}
+    with pytest.raises(SurvnetsError, match=r"start-stop rows.*data\.entry and data\.time"):
+        read(frame.assign(**dates), id="pid", start="von", end="time")
+
+
+@pytest.mark.parametrize("name", ["start_day", "t0", "enter", "Time at entry (yrs)"])
+def test_a_column_named_as_a_start_must_be_named_or_dropped(name):
+    frame = PLAIN.assign(**{name: PLAIN["time"] * (ROWS % 3) / 4})
+    with pytest.raises(SurvnetsError, match="looks like the start"):
+        read(frame)
+    assert np.array_equal(read(frame, drop=[name]).y, OUTCOME)
+
+
+def test_an_age_at_entry_is_a_start_only_if_the_time_is_an_age():
+    frame = PLAIN.rename(columns={"age": "age_at_entry"})
+    assert "age_at_entry" in read(frame.assign(time=100 + 30 * frame["time"])).X
+    with pytest.raises(SurvnetsError, match=r"data\.entry=age_at_entry"):
+        read(frame.assign(time=frame["age_at_entry"] + frame["time"] / 12))
 
 
 @pytest.mark.parametrize(
