@@ -26,12 +26,12 @@ def check_other_columns(
     cells: pd.DataFrame,
     y: Outcome,
     groups: Ints | None,
-    event_column: str = "y",
+    status: pd.Series | None = None,
     unused: Collection[str] = (),
 ) -> None:
     """Refuse what the columns beside the outcome show of it: endpoints, deaths, or entries."""
-    refuse_pooled_endpoints(cells)
-    refuse_reversed_event(cells, y["event"], event_column)
+    refuse_pooled_endpoints(cells, y["event"])
+    refuse_reversed_event(cells, y["event"], status)
     if not has(y, "entry") and not has(y, "upper"):
         refuse_unnamed_start(cells, y, groups, unused)
 

@@ -154,7 +154,7 @@ class Source(OutcomeColumns):
         others = cells.drop(columns=[*roles, *self.keep, self.id, self.visit], errors="ignore")
         unused = [*self.drop, *([] if self.features is None else set(cells) - set(self.features))]
         groups = None if ids is None else identifiers.patient_numbers(ids)
-        check_other_columns(others, y, groups, self.event, unused)
+        check_other_columns(others, y, groups, cells.get(self.event), unused)
         if ids is None:
             used = others.drop(columns=[*unused, *self.categorical], errors="ignore")
             reasons = {name: identifiers.kind_of_identifier(used[name]) for name in used}

@@ -115,6 +115,9 @@ def test_eyes_go_on_even_if_most_pairs_are_censored_together():
         ("etype", [1, 2]),
         ("what", ["Overall Survival", "Disease-free survival (months)"]),
         ("kind", ["dfs", "EFS"]),
+        ("Endpunkt", ["A", "B"]),
+        ("outcome", ["death", "relapse"]),
+        ("measure", ["OS_MONTHS", "PFS (BICR)"]),
     ],
 )
 def test_several_endpoints_are_named(name, labels):
@@ -123,6 +126,19 @@ def test_several_endpoints_are_named(name, labels):
         read(frame, drop=[name])
     assert np.array_equal(read(frame, where=f"{name} == {labels[0]}").y, OUTCOME)
     assert len(read(frame, keep=[name]).y) == 300
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"endpoint": np.where(PLAIN["event"], "death", "censored")},
+        {"reason": np.where(PLAIN["event"], np.where(ROWS % 2, "death", "relapse"), "none")},
+        {"enrolled_at": np.where(ROWS % 3, "relapse", "progression")},
+        {"param1": ROWS % 5},
+    ],
+)
+def test_what_befell_a_patient_is_no_list_of_endpoints(other):
+    assert np.array_equal(read(PLAIN.assign(**other), drop=list(other)).y, OUTCOME)
 
 
 def intervals():
@@ -212,6 +228,9 @@ def test_an_age_at_entry_is_a_start_only_if_the_time_is_an_age():
         {"Patient status": np.where(PLAIN["event"], "0:LIVING", "1:DECEASED")},
         {"is_dead": 1 - PLAIN["event"]},
         {"alive": np.where(PLAIN["event"], "yes", "no")},
+        {"DTHFL": np.where(PLAIN["event"], "N", "Y")},
+        {"Vitalstatus": np.where(PLAIN["event"], "lebt", "verstorben")},
+        {"Date of death": np.where(PLAIN["event"], None, "2021-03-04")},
     ],
 )
 def test_another_column_shows_a_reversed_event(other):
@@ -219,6 +238,14 @@ def test_another_column_shows_a_reversed_event(other):
         read(PLAIN.assign(**other), drop=list(other))
     assert len(read(PLAIN.assign(**other), drop=list(other), keep=list(other)).y) == 150
     assert len(read(PLAIN.assign(**other), event_value=0).y) == 150
+
+
+def test_a_reversed_event_is_told_the_value_that_marks_a_death():
+    frame = PLAIN.assign(
+        event=2 - PLAIN["event"], estado=np.where(PLAIN["event"], "Muerto", "Vivo")
+    )
+    with pytest.raises(SurvnetsError, match=r"data\.event_value=1\."):
+        read(frame, event_value=2)
 
 
 def test_the_survivors_time_is_found_in_another_column():
