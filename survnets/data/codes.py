@@ -12,8 +12,10 @@ from survnets.io.columns import labels
 from survnets.io.spelling import canonical
 from survnets.outcome import Floats
 
-_NINES = np.array([99, 999, 9999, 99999, 999999, 99.9, 99.99, 999.9, 999.99])
-GAP_CODES = np.concatenate([_NINES, [-9], -_NINES])
+_NINES = np.array([99, 999, 9999, 99999, 999999, 9999999, 99.9, 99.99, 999.9, 999.99])
+# Registries tell "not done" and "refused" from "unknown" by these.
+_BESIDE_NINES = np.array([777, 888, 997, 998, 7777, 8888, 9997, 9998])
+GAP_CODES = np.concatenate([_NINES, _BESIDE_NINES, [-9], -_NINES])
 
 _FEWEST_OTHERS = 10
 _SMALLEST_GAP = 5
@@ -30,43 +32,47 @@ def with_gaps(column: pd.Series, codes: Sequence[str]) -> pd.Series:
     return column.mask(text.isin(found).to_numpy())
 
 
-def piled_code(values: Floats, n_columns: int = 1) -> float | None:
-    """A code such as 999 that lies too far from the other values to be one of them.
+def piled_codes(values: Floats, n_columns: int = 1) -> list[float]:
+    """The codes such as 999 that lie too far from the other values to be among them.
 
     The more columns there are, the likelier it is that one has true outliers at just that value.
     """
-    is_code = np.isin(values, GAP_CODES)
+    is_code, found = np.isin(values, GAP_CODES), []
     if not is_code.any():
-        return None
+        return []
     for code in np.unique(values[is_code]):
-        # Neighbours such as 998 are codes as well, and so are the other nines.
-        others = values[~is_code & ~np.isnan(values) & (np.abs(values - code) > 2)]
+        # Neighbours such as 990 are codes as well, and so are the other nines.
+        is_apart = np.abs(values - code) > max(2, abs(code) / 100)
+        others = values[~is_code & is_apart]
         if len(others) < _FEWEST_OTHERS:
             continue
         n_piled = int(np.count_nonzero(values == code))
         # Sorted so that the value nearest to the code comes first.
-        distances = np.sort((code - others) * np.sign(code))
+        distances = np.sort((code - others) * np.sign(code - np.median(others)))
         gap, span = distances[0], distances[-1] - distances[0]
-        if code < 0 <= others.min():
-            return float(code)
         spacing = distances[min(max(n_piled, 3), len(distances) - 1)] - gap
         is_far = gap > max(_SMALLEST_GAP, spacing, span * (0.2 if n_piled > 2 else 2 / n_piled))
-        if is_far and n_columns * gap**-n_piled < _CHANCE:
-            return float(code)
-    return None
+        if code < 0 <= others.min() or (is_far and n_columns * gap**-n_piled < _CHANCE):
+            found.append(float(code))
+    return found
 
 
 def refuse_pile(column: pd.Series, n_columns: int, remedy: str | None = None) -> None:
-    """Refuse a column of numbers that has a ``piled_code``."""
-    if (code := piled_code(column.to_numpy(float, na_value=np.nan), n_columns)) is not None:
-        raise gap_code_error(column, code, remedy)
+    """Refuse a column of numbers that has ``piled_codes``."""
+    if codes := piled_codes(column.to_numpy(float, na_value=np.nan), n_columns):
+        raise gap_code_error(column, *codes, remedy=remedy)
 
 
-def gap_code_error(column: pd.Series, code: float, remedy: str | None = None) -> SurvnetsError:
-    """The refusal of a ``code`` among a column's numbers."""
-    key = shlex.quote(f"data.missing={{{column.name}:[{code:g}]}}")
-    remedy = remedy or f"If it stands for a gap, add {key} (with X in Python, make it NaN)."
-    cells = labels(column).set_axis(column.index)[column.to_numpy() == code]
+def gap_code_error(column: pd.Series, *codes: float, remedy: str | None = None) -> SurvnetsError:
+    """The refusal of some ``codes`` among a column's numbers."""
+    name = f'"{column.name}"' if re.search(r"[][{},:#]", str(column.name)) else column.name
+    listed = ",".join(f"{code:.10g}" for code in codes)
+    key = shlex.quote(f"data.missing={{{name}:[{listed}]}}")
+    remedy = remedy or (
+        f"If it stands for a gap, add {key}, in one mapping with any other column's codes (with X "
+        "in Python, make it NaN)."
+    )
+    cells = labels(column).set_axis(column.index)[column.isin(codes).to_numpy()]
     return SurvnetsError(
         f"Column '{column.name}' has {named_cells(cells)}, far from its other values. {remedy} "
         f"If it is a true value, add {override('keep', [column.name])}."

@@ -119,6 +119,12 @@ def _known_labels(column: pd.Series, declared: Sequence[str]) -> pd.Series:
 
 
 def _leaving_out(text: pd.Series, label: str = "missing") -> str:
+    """How to leave out the rows of a ``label``, unless that would leave one outcome only."""
+    if len(known := other_labels(distinct_labels(text), [label])) == 1:
+        return (
+            f"All other rows have '{known[0]}', so these seem to be the rest of the cohort, and "
+            "every one is needed."
+        )
     key = shlex.quote(f"data.where={text.name} != {label}")
     return f"Rows of which no outcome is known can be left out, with {key}."
 

@@ -1,5 +1,6 @@
 """From the columns of a table that hold the outcome to ``y``."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
@@ -28,7 +29,9 @@ def as_mapping(value: Any) -> Any:
     if not (isinstance(value, str) and value.startswith("{")):
         return value
     try:
-        return yaml.load(value.replace(":", ": "), yaml.BaseLoader)
+        # YAML needs a space after each colon, but a name in quotes stays as it is.
+        spaced = re.sub(r'("[^"]*")|:', lambda found: found[1] or ": ", value)
+        return yaml.load(spaced, yaml.BaseLoader)
     except yaml.YAMLError:
         raise ValueError("write it as {relapse:1,death:[2,3]}") from None
 
@@ -122,6 +125,12 @@ class OutcomeColumns(Settings):
         states = self._states(cells)
         cause = None if self.causes is None else states
         return make_outcome(time - origin, states > 0, entry=entry, cause=cause)
+
+    def used_cells(self, cells: pd.DataFrame, name: str, y: Outcome) -> pd.Series:
+        """A column of the outcome. Of two columns of times, only the rows that each one serves."""
+        if isinstance(self.time, str) or name not in self.time:
+            return cells[name]
+        return cells[name][y["event"] == (name == self.time[0])]
 
     def event_labels(self, cells: pd.DataFrame) -> list[str]:
         """The distinct cells of the event column, in the whole file."""

@@ -150,7 +150,7 @@ class Source(OutcomeColumns):
         for name, part in roles.items():
             is_time = part in ("time", "entry") and cells[name].dtype.kind in "iuf"
             if is_time and name not in self.keep:
-                refuse_pile(cells[name], n_columns=1, remedy=_REMEDY_FOR_A_TIME_CODE)
+                refuse_pile(self.used_cells(cells, name, y), 1, _REMEDY_FOR_A_TIME_CODE)
         others = cells.drop(columns=[*roles, *self.keep, self.id, self.visit], errors="ignore")
         unused = [*self.drop, *([] if self.features is None else set(cells) - set(self.features))]
         groups = None if ids is None else identifiers.patient_numbers(ids)

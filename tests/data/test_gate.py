@@ -1,5 +1,6 @@
 """Each rule of the gate, under other names and spellings than those of the real files."""
 
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -248,6 +249,13 @@ def test_a_reversed_event_is_told_the_value_that_marks_a_death():
         read(frame, event_value=2)
 
 
+@pytest.mark.parametrize("otherwise", [None, "unknown"])
+def test_no_advice_leaves_only_the_dead(otherwise):
+    with pytest.raises(SurvnetsError, match="All other rows have 'died'") as refusal:
+        read(PLAIN.assign(event=np.where(PLAIN["event"], "died", otherwise)), event_value="died")
+    assert "data.where" not in str(refusal.value)
+
+
 def test_the_survivors_time_is_found_in_another_column():
     is_dead = PLAIN["event"] == 1
     frame = PLAIN.assign(tod=PLAIN["time"].where(is_dead), zuletzt=PLAIN["time"].mask(is_dead))
@@ -269,6 +277,32 @@ def test_a_pile_of_codes_is_no_measurement(name, code):
         compare({"cox": CoxPH()}, frame[["age", "marker"]], OUTCOME)
     assert read(frame, missing={name: [code]}).X[name].isna().sum() == 6
     assert (read(frame, keep=[name]).X[name] == code).sum() == 6
+
+
+@pytest.mark.parametrize(
+    ("shift", "codes", "named"),
+    [(0, [888, 999], "888,999"), (0, [-9, 990, 998], "-9,998"), (1900, [99], "99")],
+)
+def test_all_the_codes_of_a_column_are_named(shift, codes, named):
+    values = PLAIN["age"] + shift
+    values[: 6 * len(codes)] = codes * 6
+    with pytest.raises(SurvnetsError, match=rf"data\.missing=\{{age:\[{named}\]\}}"):
+        read(PLAIN.assign(age=values))
+
+
+@pytest.mark.parametrize("name", ["size [mm]", "size, mm", "size:mm"])
+def test_the_advice_for_a_code_suits_any_name(name):
+    frame = PLAIN.assign(**{name: PLAIN["age"].mask(ROWS < 6, 999)})
+    with pytest.raises(SurvnetsError) as refusal:
+        read(frame)
+    advice = re.search(r"data\.missing=(\{.*\})", str(refusal.value))[1]
+    assert read(frame, missing=advice).X[name].isna().sum() == 6
+
+
+def test_a_code_in_the_time_that_a_row_does_not_use_is_passed_over():
+    is_dead = PLAIN["event"] == 1
+    times = {"tod": PLAIN["time"].where(is_dead, 9999), "time": PLAIN["time"].mask(is_dead, 9999)}
+    assert np.array_equal(read(PLAIN.assign(**times), time=["tod", "time"]).y, OUTCOME)
 
 
 def test_a_pile_of_codes_is_no_time():
