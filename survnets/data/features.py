@@ -46,6 +46,7 @@ def check_cohort(cohort: Cohort, keep: Collection[str], has_groups: bool) -> Non
     check_other_columns(X, y, groups)
     if groups is None:
         patients.refuse_unnamed_patients(X, y, reasons, keep)
+        patients.refuse_patients_in_index(X.index, y)
     else:
         patients.refuse_counting_twice(pd.Series(groups, X.index, name="groups"), y)
     refuse_scoring_intervals(y, groups)

@@ -136,6 +136,11 @@ class TrainingTable:
         """
         columns = {"features": self.schema.columns, "categorical": list(self.schema.levels)}
         source = Source.build({**columns, **settings})
+        own_codes = source.missing if "missing" in given else {}
+        if isinstance(own_codes, Mapping) and isinstance(
+            codes := self.settings["missing"], Mapping
+        ):
+            source.missing = {**codes, **own_codes}
         names = list(names)
         units = self._units_due(source, names, has_outcome)
         cells = source.read_file(names, measured=units)
@@ -145,8 +150,8 @@ class TrainingTable:
             source.id = source.per_patient = source.visit = None
         if "visit" not in given and source.visit not in cells:
             source.visit = None
-        if "missing" not in given and isinstance(codes := source.missing, Mapping):
-            source.missing = {name: codes[name] for name in codes if name in cells}
+        if isinstance(own_codes, Mapping) and isinstance(codes := source.missing, Mapping):
+            source.missing = {name: codes[name] for name in codes if name in (*cells, *own_codes)}
         cells = source.choose_rows(cells)
         dropped = list(matches(source.drop, self.schema.columns).values())
         source.drop = [name for name in source.drop if name in cells]

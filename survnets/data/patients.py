@@ -137,6 +137,16 @@ def refuse_unnamed_patients(
         )
 
 
+def refuse_patients_in_index(index: pd.Index, y: Outcome) -> None:
+    """Refuse features whose index names patients, and repeats them with their outcome."""
+    if index.has_duplicates and share_an_outcome(pd.factorize(index)[0], y, _CHANCE_FOR_ANY):
+        raise SurvnetsError(
+            "Rows with the same index in X share their outcome, so each patient would count "
+            "several times. Keep one row of each, as in rows = ~X.index.duplicated(). If the index "
+            "names no patients, reset it."
+        )
+
+
 def one_row_each(
     cells: pd.DataFrame, patients: Ints, how: PerPatient, fixed: Collection[str]
 ) -> pd.DataFrame:
@@ -194,6 +204,8 @@ def _repeated_patients(
     for name, column in cells.items():
         if not _may_be_codes(column):
             continue
+        # Numbers have stems only if they are known to be identifiers.
+        codes = labels(column) if name in suspects else column
         patients = patient_numbers(column)
         if share_an_outcome(patients, y, _CHANCE_FOR_ANY / cells.shape[1]):
             if not _measures_the_time(column, y):
@@ -203,7 +215,7 @@ def _repeated_patients(
             if not _measures_the_time(column, y):
                 evidence = "seems to name patients, since only a value's last row has the event"
                 yield name, evidence, patients
-        elif (by_stem := patients_by_stem(column, y)) is not None:
+        elif (by_stem := patients_by_stem(codes, y)) is not None:
             yield name, "seems to name samples, since rows of one stem share their outcome", by_stem
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import pandas as pd
 from pydantic import BeforeValidator, InstanceOf
 
+from survnets.alignment import remember_index
 from survnets.data import identifiers, intervals, patients
 from survnets.data.codes import refuse_pile, with_gaps
 from survnets.data.examples import example_table
@@ -89,6 +90,7 @@ class Source(OutcomeColumns):
         table = self.table(cells, reserved)
         if self.id is not None:
             refuse_rows(table.cells[self.id].isna(), f"The identifier '{self.id}' is missing")
+        remember_index(table.y, table.X.index)
         return table
 
     def table(self, cells: pd.DataFrame, reserved: Mapping[str, str] | None = None) -> Table:

@@ -9,6 +9,7 @@ import pytest
 
 from survnets import SurvnetsError, compare, make_outcome
 from survnets.data import Source
+from survnets.data.later import TrainingTable
 from survnets.models import CoxPH
 from survnets.study.leakage import audit
 from tests.support import FIXTURES, HARD_INPUTS
@@ -324,6 +325,33 @@ def test_a_stray_mark_makes_no_group_but_a_sign_does():
         read(PLAIN.assign(site=sites))
     sites[4] = "York+"
     assert read(PLAIN.assign(site=sites)).X["site"].nunique() == 3
+
+
+def test_the_outcome_of_a_table_is_not_paired_with_its_sorted_features():
+    table = read(PLAIN)
+    with pytest.raises(SurvnetsError, match="index of X in another order"):
+        CoxPH().fit(table.X.sort_values("age"), table.y)
+
+
+def test_patients_in_the_index_of_x_count_once():
+    X = pd.concat([PLAIN[["age", "marker"]].rename(index="P{}".format)] * 2)
+    with pytest.raises(SurvnetsError, match="Rows with the same index in X share their outcome"):
+        compare({"cox": CoxPH()}, X, np.tile(OUTCOME, 2))
+
+
+def test_barcodes_may_be_numbers():
+    frame = twice({"sample_id": 10001 + 100 * ROWS}, {"sample_id": 10002 + 100 * ROWS})
+    with pytest.raises(SurvnetsError, match=r"'sample_id' .* one stem"):
+        read(frame)
+    assert np.array_equal(read(frame, id="sample_id", per_patient="mean").y, OUTCOME)
+
+
+def test_a_later_table_keeps_the_codes_of_training_beside_its_own():
+    source = Source(frame=PLAIN.assign(age=PLAIN["age"].mask(ROWS < 4, 99)), missing={"age": [99]})
+    training = TrainingTable.of(source, source.read())
+    later = source.frame.assign(marker=PLAIN["marker"].mask(ROWS < 2, 999))
+    X = training.read_features({"frame": later, "missing": "{marker:[999]}"})[2]
+    assert X[["age", "marker"]].isna().sum().tolist() == [4, 2]
 
 
 def test_the_audit_allows_for_the_number_of_columns():
