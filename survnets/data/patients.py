@@ -56,8 +56,6 @@ def share_an_outcome(patients: Ints, y: Outcome, chance: float = _CHANCE_FOR_ID)
 
 def patients_by_stem(ids: pd.Series, y: Outcome) -> Ints | None:
     """Each row's patient, if the codes are those of samples whose stem names the patient."""
-    if ids.dtype.kind != "O":
-        return None
     codes = patient_numbers(ids)
     # If the codes themselves repeat an outcome, that must not speak for their stems.
     is_first = ~pd.Series(codes).duplicated().to_numpy()
@@ -205,7 +203,7 @@ def _repeated_patients(
         if not _may_be_codes(column):
             continue
         # Numbers have stems only if they are known to be identifiers.
-        codes = labels(column) if name in suspects else column
+        has_stems = column.dtype.kind == "O" or name in suspects
         patients = patient_numbers(column)
         if share_an_outcome(patients, y, _CHANCE_FOR_ANY / cells.shape[1]):
             if not _measures_the_time(column, y):
@@ -215,7 +213,7 @@ def _repeated_patients(
             if not _measures_the_time(column, y):
                 evidence = "seems to name patients, since only a value's last row has the event"
                 yield name, evidence, patients
-        elif (by_stem := patients_by_stem(codes, y)) is not None:
+        elif has_stems and (by_stem := patients_by_stem(column, y)) is not None:
             yield name, "seems to name samples, since rows of one stem share their outcome", by_stem
 
 
