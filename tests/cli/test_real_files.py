@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from survnets.data import Source
 from tests.support import FIXTURES
 
 FILES = FIXTURES / "real-files"
@@ -95,10 +96,31 @@ def test_deaths_of_other_causes_compete(analyze):
     )
 
 
-def test_a_declared_code_is_a_gap(analyze):
-    table = analyze("nines", "analysis=cox", "analysis.formula=size", "data.missing={size:[999]}")[
-        "hazard_ratios"
-    ]
+@pytest.mark.parametrize(
+    "name",
+    [
+        "padded_numbers.csv",
+        "unit_in_cells.csv",
+        "write_table.txt",
+        "clean.csv.gz",
+        "clean.zip",
+        "clean.dta",
+        "clean.xpt",
+        "clean.sav",
+    ],
+)
+def test_an_ordinary_file_is_the_clean_one(name):
+    clean, table = pd.read_csv(FILES / "clean.csv"), Source(path=FILES / name).read()
+    assert table.X.to_dict("list") == clean.drop(columns=["time", "event"]).to_dict("list")
+    assert table.y["time"] == pytest.approx(clean["time"])
+    assert table.y["event"].tolist() == clean["event"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"), [("nines", ["data.missing={size:[999]}"]), ("placeholders", [])]
+)
+def test_a_declared_code_or_a_placeholder_is_a_gap(analyze, name, keys):
+    table = analyze(name, "analysis=cox", "analysis.formula=size", *keys)["hazard_ratios"]
     ratio = table.set_index("term").loc["size", "hazard_ratio"]
     assert ratio == pytest.approx(RIGHT["nines"]["hazard_ratio_size"], abs=1e-6)
 
