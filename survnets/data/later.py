@@ -144,6 +144,11 @@ class TrainingTable:
         features = list(dict.fromkeys(origins.values()))
         columns = {"features": features, "categorical": list(self.schema.levels)}
         source = Source.build({**columns, **settings})
+        own_codes = source.missing if "missing" in given else {}
+        if isinstance(own_codes, Mapping) and isinstance(
+            codes := self.settings["missing"], Mapping
+        ):
+            source.missing = {**codes, **own_codes}
         names = list(names)
         units = self._units_due(source, names, has_outcome)
         cells = source.read_file(names, measured=units)
@@ -153,8 +158,8 @@ class TrainingTable:
             source.id = source.per_patient = source.visit = None
         if "visit" not in given and source.visit not in cells:
             source.visit = None
-        if "missing" not in given and isinstance(codes := source.missing, Mapping):
-            source.missing = {name: codes[name] for name in codes if name in cells}
+        if isinstance(own_codes, Mapping) and isinstance(codes := source.missing, Mapping):
+            source.missing = {name: codes[name] for name in codes if name in (*cells, *own_codes)}
         source.inputs = {
             name: kind for name, kind in (source.inputs or {}).items() if name in cells
         }

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 import pandas as pd
 from pydantic import BeforeValidator, Field, InstanceOf
 
-from survnets.data import identifiers, patients
+from survnets.alignment import remember_index
+from survnets.data import identifiers, intervals, patients
 from survnets.data.codes import refuse_pile, with_gaps
 from survnets.data.examples import example_table
 from survnets.data.features import check_column, check_other_columns
@@ -113,6 +114,7 @@ class Source(OutcomeColumns):
         table = self.table(cells, reserved)
         if self.id is not None:
             refuse_rows(table.cells[self.id].isna(), f"The identifier '{self.id}' is missing")
+        remember_index(table.y, table.X.index)
         return table
 
     def table(self, cells: pd.DataFrame, reserved: Mapping[str, str] | None = None) -> Table:
@@ -174,11 +176,11 @@ class Source(OutcomeColumns):
         for name, part in roles.items():
             is_time = part in ("time", "entry") and cells[name].dtype.kind in "iuf"
             if is_time and name not in self.keep:
-                refuse_pile(cells[name], n_columns=1, remedy=_REMEDY_FOR_A_TIME_CODE)
+                refuse_pile(self.used_cells(cells, name, y), 1, _REMEDY_FOR_A_TIME_CODE)
         others = cells.drop(columns=[*roles, *self.keep, self.id, self.visit], errors="ignore")
         unused = [*self.drop, *([] if self.features is None else set(cells) - set(self.features))]
         groups = None if ids is None else identifiers.patient_numbers(ids)
-        check_other_columns(others, y, groups, self.event, unused)
+        check_other_columns(others, y, groups, cells.get(self.event), unused)
         for name, kind in (self.inputs or {}).items():
             if kind != "text" and name in others and name not in unused:
                 refuse_shared_files(self._files(others[name]), groups)
@@ -192,6 +194,8 @@ class Source(OutcomeColumns):
             patients.refuse_unnamed_patients(others, y, reasons, self.keep)
         else:
             patients.refuse_counting_twice(ids, y)
+        if groups is not None and self.start is not None:
+            intervals.refuse_dated_intervals(cells[self.start], cells[self.end], y, groups)
         return y
 
     def read_column(self, cells: pd.DataFrame, name: str) -> pd.Series:
@@ -297,6 +301,12 @@ class Source(OutcomeColumns):
             last = patients.last_rows(ids, y, groups, how)
             ends = [name for name in outcome if name in cells and name != self.entry]
             cells = cells.assign(**{name: cells[name].array[last] for name in ends})
+            if clock is None and how == "first":
+                # Rows that differ in their time are visits, and that time orders them.
+                order = y["time"].argsort(kind="stable")
+                cells, groups = cells.iloc[order], groups[order]
+                features = cells.drop(columns=[*outcome, *self.drop], errors="ignore")
+                patients.refuse_unordered_visits(features, groups, self.date_order)
         fixed = [*outcome, *self.categorical, self.id]
         return patients.one_row_each(cells, groups, how, fixed).sort_index()
 
