@@ -1,5 +1,5 @@
+from .data.reading import read_table as read_table
 from .data.simulation import simulate as simulate
-from .data.source import read_table as read_table
 from .errors import SurvnetsError as SurvnetsError
 from .errors import SurvnetsWarning as SurvnetsWarning
 from .models.saving import load_model as load_model

@@ -100,6 +100,7 @@ def migrate_run(stored_format: int, record: dict[str, Any]) -> dict[str, Any]:
     if settings["start"] is None and settings["unit"] == "days":  # then only the default
         settings["unit"] = None
     table = {"settings": settings, "schema": schema, "event_labels": labels, "units": {}}
+    table["landmarks"] = None
     return record | {"table": table}
 
 

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
+from survnets.analyses.visits import rows_at_risk
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError
 from survnets.report.style import STYLE
@@ -102,11 +103,19 @@ class Analysis(Settings, ABC):
                     f"another analysis alone, as analysis.NAME.data.{key}."
                 )
         names = [name for name in (self.by, *self.column_names()) if name is not None]
-        cells = source.read_cells(names) if self.reads_data else pd.DataFrame()
-        if self.where is not None and self.reads_data:
+        if not self.reads_data:
+            return Sample(source, pd.DataFrame(), self.by)
+        source.refuse_keys_of_visits()
+        if source.names_visits and "data.event" in self.unused_keys():
+            raise SurvnetsError(f"{type(self).__name__} cannot use data.visit. Leave it out.")
+        cells, intervals = source.read_cells(names), None
+        if "data.event" not in self.unused_keys() and source.holds_visits(cells):
+            cells, intervals = rows_at_risk(source, cells)
+        if self.where is not None:
             cells = source.filtered(cells, self.where)
         strata = self.groupings(list(cells.columns))
-        return Sample(source, cells, self.by, groupings=[self.by, *strata] if self.by else strata)
+        groupings = [self.by, *strata] if self.by else strata
+        return Sample(source, cells, self.by, groupings=groupings, intervals=intervals)
 
 
 class WeightedAnalysis(Analysis):

@@ -19,7 +19,7 @@ from survnets.stats.proportional_hazards import TimeScale
 class CoxAnalysis(GroupAnalysis, WeightedAnalysis):
     """Hazard ratios, their tests, and the test of proportional hazards.
 
-    Errors are robust by default where ``data.id`` repeats too.
+    Errors are robust by default where ``data.id`` repeats too, unless the rows are visits.
 
     Args:
         formula: The predictors; by default all features.
@@ -53,13 +53,15 @@ class CoxAnalysis(GroupAnalysis, WeightedAnalysis):
     def run_group(self, sample: Sample) -> Findings:
         """Fit the model, and test it."""
         X = sample.predictors(self.formula, [self.weights])
+        # A patient's visits lead to one outcome, so they count once in the likelihood.
+        may_depend = sample.ids is not None and sample.intervals is None
         fit = cox(
             X,
             sample.y,
             self.formula,
             ties=self.ties,
             weights=sample.weights(self.weights),
-            groups=sample.clusters(self.is_robust or sample.ids is not None),
+            groups=sample.clusters(self.is_robust or may_depend),
             robust=self.robust,
             confidence=self.confidence,
         )

@@ -19,7 +19,7 @@ from survnets.data.intervals import continuing_rows, joined_patients
 from survnets.data.source import Source
 from survnets.errors import SurvnetsError, listing, noting, unknown, warn
 from survnets.io.columns import distinct_labels, labels
-from survnets.outcome import Bools, Floats, Ints, Outcome
+from survnets.outcome import Bools, Floats, Ints, Outcome, make_outcome
 from survnets.report.tables import stacked
 from survnets.study.leakage import audit
 
@@ -36,6 +36,7 @@ class Sample:
         by: The column of groups.
         within: For one group, the sample of all. Its parts come from there, so groups read alike.
         groupings: The columns of groups and strata, whose codes are meant to repeat.
+        intervals: For visits, the outcome of the time at risk that each begins, by its row.
     """
 
     source: Source
@@ -43,6 +44,7 @@ class Sample:
     by: str | None = None
     within: "Sample | None" = None
     groupings: Sequence[str] = ()
+    intervals: pd.DataFrame | None = None
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -52,6 +54,8 @@ class Sample:
         """The outcome."""
         if self.within is not None:
             return self.within.y[self.within.cells.index.get_indexer(self.cells.index)]
+        if self.intervals is not None:
+            return make_outcome(**self.intervals.loc[self.cells.index])
         return self.source.read_patients(self.cells, self.groupings)
 
     @property
@@ -254,9 +258,9 @@ class Sample:
         name = source.time if isinstance(source.time, str) else "Time"
         if source.unit is not None:
             name += f" ({source.unit})"
-        if source.start is not None:
-            name = f"{source.time_unit} since {source.start}"
-        return name if source.landmark is None else f"{name}, from {source.landmark:g} on"
+        if source.end is not None:
+            name = f"{source.time_unit} since {source.start or 'the first visit'}"
+        return name if source.landmark is None else f"{name}, from {source.origin:g} on"
 
     @property
     def heading(self) -> str:

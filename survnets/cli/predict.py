@@ -20,7 +20,7 @@ def run(job: Job) -> None:
     predictions = trained.predict(model=keys.pop("models"), listener=Printer(), **keys)
     shown = predictions.head(_ROWS_SHOWN).drop(columns="beyond_follow_up")
     if trained.table.causes:
-        shown = shown.filter(regex="^(model|row|id|incidence_.*)$")
+        shown = shown.filter(regex="^(model|row|id|landmark|incidence_.*)$")
         shown.columns = shown.columns.str.replace(r"incidence_(.*)_", r"\1 by ", regex=True)
     else:
         shown["median"] = shown["median"].map("{:.5g}".format).replace("nan", "not reached")

@@ -3,8 +3,10 @@
 from survnets.data.cohort import Cohort
 from survnets.data.encoding import Encoder
 from survnets.data.folds import Holdout, KFold
+from survnets.data.reading import load_example, read_features, read_table
 from survnets.data.simulation import simulate
-from survnets.data.source import Source, load_example, read_features, read_table
+from survnets.data.source import Source
+from survnets.data.visit_simulation import simulate_visits
 
 __all__ = [
     "Cohort",
@@ -16,4 +18,5 @@ __all__ = [
     "read_features",
     "read_table",
     "simulate",
+    "simulate_visits",
 ]

@@ -10,11 +10,14 @@ import numpy as np
 import pandas as pd
 
 from survnets.alignment import require_same_index
+from survnets.data.derived import LANDMARK
 from survnets.data.inputs import with_digests, without_inputs
+from survnets.data.landmarks import landmarks_in
 from survnets.data.schema import Schema
+from survnets.data.screening import idle_summaries
 from survnets.errors import SurvnetsError, listing
 from survnets.io.cells import as_features
-from survnets.outcome import Bools, Ints, Outcome, as_outcome, causes_of
+from survnets.outcome import Bools, Floats, Ints, Outcome, as_outcome, causes_of
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Cohort:
         causes: The names of the competing causes, in order; empty without any.
         has_coarse_times: Whether one time holds a twentieth of the table's events, and at least
             five, as with whole years or scheduled visits.
+        named_columns: Those that a model's ``columns`` name, which no screening may take out.
     """
 
     X: pd.DataFrame
@@ -37,6 +41,7 @@ class Cohort:
     validation: Bools | None
     causes: Sequence[str]
     has_coarse_times: bool
+    named_columns: frozenset[str] = frozenset()
 
     @classmethod
     def of(
@@ -57,6 +62,11 @@ class Cohort:
             if part is not None and len(part) != len(y):
                 raise SurvnetsError(f"{name} has {len(part)} rows, but y has {len(y)}.")
         require_events(y)
+        if groups is None and LANDMARK in X and X[LANDMARK].nunique() > 1:
+            raise SurvnetsError(
+                "These are stacked landmarks, in which a patient has several rows. Pass groups, as "
+                "Source(...).read().groups gives them."
+            )
         codes = np.arange(len(y)) if groups is None else pd.factorize(np.asarray(groups))[0]
         if (codes < 0).any():
             rows = listing(np.flatnonzero(codes < 0) + 1)
@@ -85,6 +95,19 @@ class Cohort:
     def features(self) -> pd.DataFrame:
         """``X`` without any images, arrays, bags and texts."""
         return without_inputs(self.X)
+
+    @cached_property
+    def landmarks(self) -> Floats | None:
+        """Each row's landmark, if these are stacked landmarks."""
+        return landmarks_in(self.X)
+
+    @cached_property
+    def screened(self) -> "Cohort":
+        """The cohort less the summaries of past visits that add nothing to the latest values."""
+        if self.landmarks is None:
+            return self
+        idle = idle_summaries(self.features, self.y, self.groups, self.named_columns)
+        return replace(self, X=self.X.drop(columns=idle))
 
     @property
     def held_out_y(self) -> Outcome:

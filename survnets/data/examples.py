@@ -10,6 +10,7 @@ from types import ModuleType
 import pandas as pd
 
 from survnets.data.simulation import simulate
+from survnets.data.visit_simulation import simulate_visits
 from survnets.errors import SurvnetsError, unknown
 
 
@@ -56,6 +57,7 @@ EXAMPLES: dict[str, Callable[[], pd.DataFrame]] = {
     # Only the dead have a cause of death.
     "flchain": partial(_from_sksurv, "load_flchain", ["chapter"]),
     "simulated": _simulated,
+    "visits": lambda: simulate_visits().table,
     "pycox_metabric": partial(_from_pycox, "metabric"),
     "pycox_support": partial(_from_pycox, "support"),
     "pycox_gbsg": partial(_from_pycox, "gbsg"),

@@ -41,6 +41,8 @@ def check_cohort(cohort: Cohort, keep: Collection[str], has_groups: bool) -> Non
     """Refuse what ``Source`` refuses in a table, and warn of identifiers among the features."""
     for name in set(keep) - set(cohort.X.columns):
         raise unknown("column", name, cohort.X.columns)
+    if cohort.landmarks is not None:  # only Source makes these, and it has checked the visits
+        return
     X, y = cohort.X.drop(columns=list(keep)), cohort.y
     groups = cohort.groups if has_groups else None
     for name, form in input_forms(X).items():

@@ -88,4 +88,9 @@ def time_between(first: pd.Series, last: pd.Series, unit: Unit | None) -> Floats
     if any((dates == dates.dt.normalize()).all() for dates in (first, last)):
         first, last = first.dt.normalize(), last.dt.normalize()  # only one has times of day
     refuse_rows(last < first, f"The date in '{last.name}' is before that in '{first.name}'")
-    return np.asarray((last - first) / pd.Timedelta(days=1)) / DAYS[unit or "days"]
+    return in_unit(last - first, unit)
+
+
+def in_unit(durations: pd.Series, unit: Unit | None) -> Floats:
+    """Durations as numbers; by default of days."""
+    return np.asarray(durations / pd.Timedelta(days=1)) / DAYS[unit or "days"]

@@ -14,7 +14,8 @@ from survnets.errors import SurvnetsError, listing, named_cells, row_name
 from survnets.outcome import Ints
 from survnets.records import Record
 
-Kind = Literal["image", "array", "bag", "text"]
+FileKind = Literal["image", "array", "bag", "text"]
+Kind = Literal[FileKind, "sequence"]  # the last is made of visits, and no table declares it
 TABLE = "(table)"  # where backbones go by their input column, the name of one for the table
 
 _USUAL_SIDE, _LONGEST_NATIVE_SIDE = 224, 256
@@ -24,8 +25,9 @@ class InputForm(Record, saved_as="input_form"):
     """What all cells of an input column have in common.
 
     Attributes:
-        kind: ``image``, ``array``, ``bag`` or ``text``.
-        shape: An image's (channels, height, width), an array's own, or a bag's (width,).
+        kind: ``image``, ``array``, ``bag``, ``text`` or ``sequence``.
+        shape: An image's (channels, height, width), an array's own, or the (width,) of a bag's
+            instances or of a sequence's steps.
     """
 
     kind: Kind
@@ -40,7 +42,7 @@ class Input:
         kind, shape: As in ``InputForm``.
         source: The file's absolute path, or the text.
         digest: A checksum of the content.
-        n_instances: The instances of a bag, and else 1.
+        n_instances: The instances of a bag or the steps of a sequence, and else 1.
     """
 
     kind: Kind

@@ -5,7 +5,8 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from survnets.errors import SurvnetsError, override
+from survnets.data.identifiers import patient_numbers
+from survnets.errors import SurvnetsError, override, refuse_rows
 from survnets.io.spelling import canonical, words
 from survnets.outcome import Bools, Floats, Ints, Outcome, has
 
@@ -67,10 +68,23 @@ def refuse_scoring_intervals(y: Outcome, patients: Ints | None) -> None:
     if n_continuing := continuing_rows(y, patients).sum():
         raise SurvnetsError(
             f"These are start-stop rows: {n_continuing:,} begin where another row of the patient "
-            "ends, and cannot be scored as patients of their own. To predict from each patient's "
-            "first row, name data.id and add data.per_patient=first. For the effects of features "
-            "that change, use survnets analyze analysis=cox."
+            "ends, and cannot be scored as patients of their own. Name the patients' column as "
+            "data.id, and they are read as visits. With X and y in Python, get those from "
+            "Source(id=..., entry=...).read()."
         )
+
+
+def refuse_overlaps(ids: pd.Series, start: Floats, stop: Floats, remedy: str = "") -> None:
+    """Refuse an interval that begins before another of the same patient has ended."""
+    patients = patient_numbers(ids)
+    order = np.lexsort((start, patients))
+    is_same = (np.diff(patients[order]) == 0) & (patients[order][1:] >= 0)
+    overlaps = np.append(is_same & (stop[order][:-1] > start[order][1:]), False)
+    refuse_rows(
+        pd.Series(overlaps | np.roll(overlaps, 1), ids.index[order]),
+        "A patient's intervals overlap",
+        f"End each where the next begins.{remedy}",
+    )
 
 
 def refuse_dated_intervals(first: pd.Series, last: pd.Series, y: Outcome, patients: Ints) -> None:

@@ -7,14 +7,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from survnets.data.derived import source_column
 from survnets.data.events import code, other_labels
-from survnets.data.pretrained import source_column
+from survnets.data.landmarks import Landmarks
 from survnets.data.schema import Extent, Schema
 from survnets.data.source import Source
 from survnets.data.table import Table
 from survnets.data.variable import DROPPED
+from survnets.data.visits import Visits
 from survnets.errors import SurvnetsError, listing, override
 from survnets.io.cells import units_of
+from survnets.io.columns import labels
 from survnets.io.spelling import canonical, matches
 from survnets.settings import as_list
 
@@ -39,6 +42,7 @@ _INHERITED = (
     "embed",
 )
 _NO_OUTCOME = {"start": None, "end": None, "entry": None, "landmark": None}
+_SETTLED_FOR_VISITS = {"landmark": None, "window": None, "sequence": False}
 _EVERY_ROW = {"per_patient": None, "visit": None}
 
 
@@ -51,19 +55,27 @@ class TrainingTable:
         schema: The features.
         event_labels: The distinct cells of the event column.
         units: For each column whose cells all bore one unit, as in ``62 years``, that unit.
+        landmarks: For a table of visits, how they became rows.
     """
 
     settings: dict[str, Any]
     schema: Schema
     event_labels: list[str]
     units: dict[str, str]
+    landmarks: Landmarks | None = None
 
     @classmethod
     def of(cls, source: Source, table: Table) -> Self:
         settings = {key: getattr(source, key) for key in _INHERITED}
         settings["causes"] = source.cause_values or None
+        if table.landmarks is not None:
+            settings["landmark"] = None
         return cls(
-            settings, Schema.of(table.X), source.event_labels(table.cells), units_of(table.cells)
+            settings=settings,
+            schema=Schema.of(table.recorded.X),
+            event_labels=source.event_labels(table.recorded.cells),
+            units=units_of(table.recorded.cells),
+            landmarks=table.landmarks,
         )
 
     @classmethod
@@ -71,7 +83,8 @@ class TrainingTable:
         """The inverse of ``dataclasses.asdict``."""
         extents = {name: Extent(**ends) for name, ends in stored["schema"]["extents"].items()}
         schema = Schema(**stored["schema"] | {"extents": extents})
-        return cls(stored["settings"], schema, stored["event_labels"], stored["units"])
+        landmarks = stored["landmarks"] and Landmarks(**stored["landmarks"])
+        return cls(stored["settings"], schema, stored["event_labels"], stored["units"], landmarks)
 
     @property
     def causes(self) -> list[str]:
@@ -88,14 +101,44 @@ class TrainingTable:
         """
         settings = self.settings | _EVERY_ROW | dict(given) | _NO_OUTCOME
         source, cells, dropped = self._read(settings, given, names, has_outcome=False)
+        source.refuse_keys_of_visits()
         X, _ = source.read_features(cells, roles={})
         return source, cells, self._completed(X, source, dropped)
+
+    def read_visits(self, given: Mapping[str, Any]) -> tuple[pd.DataFrame, Visits, pd.Series]:
+        """For a run on visits: the features, order and identifiers of visits that need no outcome.
+
+        The cells of the features remember the rows that were left out.
+        """
+        clock = given.get("visit") or given.get("entry") or self.settings["visit"]
+        settings = self.settings | {"visit": clock or self.settings["entry"]}
+        if settings["end"] is not None:  # without it, the dates would not know their origin
+            settings["start"] = settings["start"] or settings["visit"]
+        settings |= {**given, **_SETTLED_FOR_VISITS, "entry": None, "end": None}
+        source, cells, dropped = self._read(settings, given, (), has_outcome=False)
+        cells = source.with_outcome_in_every_row(cells)
+        X = self._completed(source.read_features(cells, roles={})[0], source, dropped)
+        visits = source.visits_in(cells, X)
+        X = X.loc[visits.rows]
+        X.attrs = cells.attrs
+        return X, visits, labels(cells[source.id].loc[visits.rows])
+
+    def landmarks_for(self, given: Mapping[str, Any]) -> list[float] | None:
+        """Those that the keys of a later table of visits name. The run's window cannot change."""
+        assert self.landmarks is not None
+        keys = Source.build({key: given[key] for key in ("landmark", "window") if key in given})
+        if keys.window not in (None, self.landmarks.window):
+            raise SurvnetsError(
+                f"The models predict for a window of {self.landmarks.window:g}. Leave data.window "
+                "out, and choose earlier times with times=[...]."
+            )
+        return keys.landmark_times
 
     def read_with_outcome(
         self, given: Mapping[str, Any], names: Iterable[str] = ()
     ) -> tuple[Source, Table]:
         """As ``read_features``, for a table whose outcome must mean what it did in training."""
-        if "start" in given and self.settings["start"] is None and "unit" not in given:
+        if "end" in given and self.settings["end"] is None and "unit" not in given:
             raise SurvnetsError(
                 f"The run took its times from the column '{self.settings['time']}'. Name their "
                 "unit, as in data.unit=months, so that the dates are counted in the same."
@@ -106,11 +149,15 @@ class TrainingTable:
                 f"The run counts time in {units[1]}, and this table in {units[0]}. Convert its "
                 "times, and leave data.unit out."
             )
-        no_dates = {"start": None, "end": None} if "time" in given else {}
+        no_dates = {"start": None, "end": None} if self.landmarks is None else {"end": None}
+        no_dates = no_dates if "time" in given else {}
         settings = self.settings | no_dates | {"censored": None}
         if not given.keys() & {"event_value", "causes"}:
             settings["censored"] = self._censoring_labels()
-        source, cells, dropped = self._read(settings | dict(given), given, names, has_outcome=True)
+        settings |= dict(given)
+        if self.landmarks is not None:
+            settings |= _SETTLED_FOR_VISITS
+        source, cells, dropped = self._read(settings, given, names, has_outcome=True)
         # In another column or another coding, the run's event value could mean the opposite.
         if source.event in cells and not self._has_same_event_codes(source, cells):
             source.event_value, source.censored = given.get("event_value"), given.get("censored")
@@ -126,8 +173,24 @@ class TrainingTable:
                 "or, if all were followed from time 0, add data.entry=null."
             )
         self._require_same_causes(source)
-        table = source.table(cells)
-        return source, replace(table, X=self._completed(table.X, source, dropped))
+        if self.landmarks is None:
+            if source.holds_visits(cells):
+                raise SurvnetsError(
+                    "This table has a row for each visit, and the run had one for each patient. "
+                    "Add data.per_patient=first, or train on visits."
+                )
+            table = source.table(cells)
+            return source, replace(table, X=self._completed(table.X, source, dropped))
+        recorded = source.visit_table(cells)
+        recorded = replace(recorded, X=self._completed(recorded.X, source, dropped))
+        times = self.landmarks_for(given) or self.landmarks.times
+        if times[0] < self.landmarks.times[0] or times[-1] > self.landmarks.times[-1]:
+            learnt = listing(f"{time:g}" for time in self.landmarks.times)
+            raise SurvnetsError(
+                f"The models learnt the landmarks {learnt}. Choose data.landmark from that span, "
+                "or leave it out."
+            )
+        return source, recorded.stacked(replace(self.landmarks, times=times))
 
     def _read(
         self,
@@ -154,10 +217,11 @@ class TrainingTable:
         cells = source.read_file(names, measured=units)
         _require_same_units(cells, units, source.keep)
         # What the run knew of columns that this table lacks does not apply here.
-        if "id" not in given and source.id not in cells:
-            source.id = source.per_patient = source.visit = None
-        if "visit" not in given and source.visit not in cells:
-            source.visit = None
+        if self.landmarks is None:
+            if "id" not in given and source.id not in cells:
+                source.id = source.per_patient = source.visit = None
+            if "visit" not in given and source.visit not in cells:
+                source.visit = None
         if isinstance(own_codes, Mapping) and isinstance(codes := source.missing, Mapping):
             source.missing = {name: codes[name] for name in codes if name in (*cells, *own_codes)}
         source.inputs = {

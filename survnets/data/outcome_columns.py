@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 import yaml
-from pydantic import BeforeValidator, Field, PositiveFloat
+from pydantic import BeforeValidator, Field
 
 from survnets.data.events import other_labels, read_causes, read_events, require_held
 from survnets.data.follow_up import Unit, read_times, refuse_gaps, remedy_for_gaps, time_between
@@ -54,7 +54,6 @@ class OutcomeColumns(Settings):
         date_order: The order of day and month, where the dates leave doubt.
         entry: The column of entry times.
         upper: The column of an interval's upper bound.
-        landmark: Keep those who are at risk at this time, and count from there.
     """
 
     time: str | Annotated[Sequence[str], Field(min_length=2, max_length=2)] = "time"
@@ -68,7 +67,11 @@ class OutcomeColumns(Settings):
     unit: Unit | None = None
     entry: str | None = None
     upper: str | None = None
-    landmark: PositiveFloat | None = None
+
+    @property
+    def origin(self) -> float:
+        """The time from which the outcome counts."""
+        return 0
 
     @property
     def event_values(self) -> Sequence[str] | None:
@@ -82,7 +85,7 @@ class OutcomeColumns(Settings):
     @property
     def time_unit(self) -> Unit | None:
         """The unit of the times, if it is known."""
-        return self.unit or (None if self.start is None else "days")
+        return self.unit or (None if self.start is self.end is None else "days")
 
     @property
     def cause_values(self) -> dict[str, Sequence[str]]:
@@ -114,9 +117,9 @@ class OutcomeColumns(Settings):
         return roles
 
     def read_outcome(self, cells: pd.DataFrame) -> Outcome:
-        """The outcome of each row. Times count from the landmark, if there is one."""
+        """The outcome of each row. Times count from the ``origin``."""
         self.outcome_roles(cells)
-        time, origin = self._times(cells), self.landmark or 0
+        time, origin = self._times(cells), self.origin
         entry = None if self.entry is None else np.maximum(self._entries(cells, time) - origin, 0)
         if self.upper is not None:
             upper = self._upper_bounds(cells, time)
@@ -156,8 +159,8 @@ class OutcomeColumns(Settings):
         return causes
 
     def _times(self, cells: pd.DataFrame) -> Floats:
-        if self.start is not None:
-            return time_between(cells[self.start], cells[self.end], self.unit)
+        if self.end is not None:
+            return time_between(self._start_dates(cells), cells[self.end], self.unit)
         if isinstance(self.time, str):
             column = cells[self.time]
             times = pd.Series(read_times(column, "time", self.unit, may_be_empty=True), cells.index)
@@ -199,10 +202,16 @@ class OutcomeColumns(Settings):
 
     def _settle_dates(self, cells: pd.DataFrame) -> None:
         """Any row may show the order of day and month, so this comes before every filter."""
-        if self.start in cells and self.end in cells:
-            order = self.date_order or shown_order(cells[self.start], cells[self.end])
-            for name in (self.start, self.end):
-                cells[name] = read_dates(cells[name], order)
+        if dates := self._dates(cells):
+            order = self.date_order or shown_order(*dates.values())
+            for name, column in dates.items():
+                cells[name] = read_dates(column, order)
+
+    def _dates(self, cells: pd.DataFrame) -> dict[str, pd.Series]:
+        return {str(name): cells[name] for name in (self.start, self.end) if name in cells}
+
+    def _start_dates(self, cells: pd.DataFrame) -> pd.Series:
+        return cells[self.start]
 
     def _remember_event_labels(self, cells: pd.DataFrame) -> None:
         """A few rows may look like a plain coding where the file has another."""
@@ -211,22 +220,6 @@ class OutcomeColumns(Settings):
 
     def _outcome_columns(self) -> list[tuple[str, str]]:
         """Each key that names a column of the outcome, with that column."""
-        if (self.start is None) != (self.end is None):
-            raise SurvnetsError("Follow-up from dates needs both data.start and data.end.")
-        times = [("time", name) for name in as_list(self.time) if self.start is None]
+        times = [("time", name) for name in as_list(self.time) if self.end is None]
         keys = ("start", "end", "event", "entry", "upper")
         return times + [(key, getattr(self, key)) for key in keys if getattr(self, key) is not None]
-
-    def _at_risk(self, cells: pd.DataFrame, landmark: float) -> pd.DataFrame:
-        if self.upper is not None:
-            raise SurvnetsError(
-                "An interval does not tell who is at risk at a landmark. Leave data.landmark out."
-            )
-        self.outcome_roles(cells)
-        time = self._times(cells)
-        if time.max() <= landmark:
-            raise SurvnetsError(
-                f"Nobody is followed beyond the landmark of {landmark:g}; the longest time is "
-                f"{time.max():g}. Lower data.landmark."
-            )
-        return cells[time > landmark]

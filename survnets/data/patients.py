@@ -28,9 +28,10 @@ _TOKEN = r"\d+|[^\W\d_]+"
 _MOST_PARTS = 12
 _VISIT_COLUMN = re.compile(r".*(visit|timepoint).*|day|date|week|month|cycle")
 _ONE_ROW_EACH = (
-    "Each would count several times. Keep one row of each with data.per_patient=first, and "
-    "data.visit=COLUMN if the rows are visits; or choose the rows with data.where. Samples that "
-    "were all taken at the start can be averaged, with data.per_patient=mean."
+    "Each would count several times. If the rows are visits, name the column of their times as "
+    "data.visit. Otherwise keep one row of each with data.per_patient=first, or choose the rows "
+    "with data.where. Samples that were all taken at the start can be averaged, with "
+    "data.per_patient=mean."
 )
 
 
@@ -85,8 +86,9 @@ def refuse_counting_twice(ids: pd.Series, y: Outcome) -> None:
         raise SurvnetsError(
             f"Rows of one patient in '{ids.name}' look like visits, since only the last has the "
             f"event: {_example(ids, patients)}. The others would count as patients who were "
-            "censored. Add data.per_patient=first, for the first row's features with the last "
-            "row's outcome; or name the start of each row's interval as data.entry."
+            "censored. Name the column of the visits' times as data.visit, or the start of each "
+            "row's interval as data.entry. Or add data.per_patient=first, for the first row's "
+            "features with the last row's outcome."
         )
 
 

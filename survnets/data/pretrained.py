@@ -48,12 +48,6 @@ def embedded(column: pd.Series, model_name: str) -> pd.DataFrame:
     )
 
 
-def source_column(name: str) -> str:
-    """The input column that an embedded one came from, such as ``scan`` for ``scan[12]``."""
-    stem, bracket, rest = name.rpartition("[")
-    return stem if bracket and rest.removesuffix("]").isdigit() else name
-
-
 def _content_hash(cell: Input) -> str:
     content = cell.source.encode() if cell.kind == "text" else Path(cell.source).read_bytes()
     return hashlib.sha256(content).hexdigest()

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.data.codes import GAP_CODES, gap_code_error
+from survnets.data.derived import LANDMARK, summary_in
 from survnets.data.inputs import without_inputs
 from survnets.data.variable import UNSEEN, Variable, is_dropped
 from survnets.errors import SurvnetsError, listing, named_cells, override, warn
@@ -87,6 +88,8 @@ class Schema(Record, saved_as="schema"):
         """
         X = X.rename(columns=renaming(X.columns, self.columns))
         judged = set(X.columns) - set(matches(keep, X.columns).values())
+        if LANDMARK in self.columns:  # another unit shows in the latest values
+            judged = {name for name in judged if not summary_in(name)}
         for name, levels in self.levels.items():
             if name in judged:
                 _require_same_coding(X[name], levels)

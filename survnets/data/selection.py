@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from survnets.data.pretrained import source_column
+from survnets.data.derived import LANDMARK, source_column
 from survnets.errors import SurvnetsError, listing, unknown
 from survnets.io import spelling
 from survnets.io.columns import is_categorical, typed
@@ -55,14 +55,19 @@ def filtered_columns(conditions: str) -> list[str]:
 
 
 def chosen_columns(names: Sequence[str], X: pd.DataFrame) -> list[str]:
-    """The columns of ``X`` that the ``names`` choose: each by its spelling, or as a pattern."""
+    """The columns of ``X`` that the ``names`` choose: each by its spelling, or as a pattern.
+
+    Among stacked landmarks, a column brings the summaries of its past, and the landmark stays.
+    """
     found = spelling.matches(names, X.columns)
-    chosen = set(found.values())
+    chosen = {LANDMARK, *found.values()}
     for name in set(names) - set(found):
         fitting = [c for c in X.columns if fnmatchcase(c, name) or source_column(c) == name]
         if not fitting:
             raise unknown("feature for columns called", name, X.columns)
         chosen.update(fitting)
+    if LANDMARK in X:
+        chosen |= {name for name in X if source_column(name) in chosen}
     return [column for column in X.columns if column in chosen]
 
 

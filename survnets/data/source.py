@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 import pandas as pd
 from pydantic import BeforeValidator, Field, InstanceOf
@@ -13,21 +14,26 @@ from survnets.data import identifiers, intervals, patients
 from survnets.data.codes import refuse_pile, with_gaps
 from survnets.data.examples import example_table
 from survnets.data.features import check_column, check_other_columns
-from survnets.data.inputs import Kind, file_of, read_inputs, refuse_shared_files
-from survnets.data.outcome_columns import OutcomeColumns, as_mapping
+from survnets.data.inputs import FileKind, file_of, read_inputs, refuse_shared_files
+from survnets.data.landmarks import Landmarks
+from survnets.data.outcome_columns import as_mapping
+from survnets.data.patient_columns import PatientColumns, column_of
 from survnets.data.pretrained import embedded
+from survnets.data.round_landmarks import round_landmarks, round_window
 from survnets.data.selection import filtered_columns, matching_rows
-from survnets.data.table import ROWS_LEFT_OUT, Table, describe_rows_left_out, rows_left_out
-from survnets.errors import SurvnetsError, listing, refuse_rows, unknown, warn
+from survnets.data.table import (
+    Table,
+    counting_loss,
+)
+from survnets.data.visit_table import VisitTable
+from survnets.data.visits import Visits
+from survnets.errors import SurvnetsError, refuse_rows, unknown
 from survnets.io.cells import Reading, read_cells
-from survnets.io.columns import as_pandas, distinct_labels, labels, numbers, typed
-from survnets.io.dates import holds_dates, read_dates
+from survnets.io.columns import as_pandas, distinct_labels, labels, typed
 from survnets.io.notation import Mark
 from survnets.io.spelling import matches
-from survnets.outcome import Outcome
+from survnets.outcome import Ints, Outcome
 from survnets.settings import Names, PathName
-
-Origin: TypeAlias = str | Path | pd.DataFrame
 
 Side = Annotated[int, Field(ge=1, le=8192)]
 _MARKS: dict[str | None, Mark] = {"point": ".", "comma": ","}
@@ -37,10 +43,11 @@ _REMEDY_FOR_A_TIME_CODE = (
 )
 
 
-class Source(OutcomeColumns):
+class Source(PatientColumns):
     """A table of patients, and the part that each column plays: the ``data`` keys of a command.
 
-    The keys of the outcome are those of ``OutcomeColumns``.
+    The keys of the outcome are those of ``OutcomeColumns``, and those of patients with several
+    rows are those of ``PatientColumns``.
 
     Args:
         path: A CSV, TSV, Excel, OpenDocument, Parquet, SAS, SPSS or Stata file, packed or not.
@@ -52,9 +59,6 @@ class Source(OutcomeColumns):
         missing: The spellings of an empty cell, in place of the usual ones; or further codes for a
             gap in some columns, as in ``{"size": [999]}``.
         where: A row filter, as in ``PARAMCD == OS and age >= 65``.
-        id: The column that names the patient.
-        per_patient: Makes one row of a patient's rows: the ``first``, or their ``mean``.
-        visit: The column of each row's time or date, by which the first is found.
         features, drop: The only columns to use, and columns to leave out.
         keep: Columns to take as they are, although they look like a leak, an identifier or a code,
             or in a later table hold a new label or another unit.
@@ -77,14 +81,11 @@ class Source(OutcomeColumns):
     decimal: Literal["point", "comma"] | None = None
     missing: Annotated[Names | Mapping[str, Names] | None, BeforeValidator(as_mapping)] = None
     where: str | None = None
-    id: str | None = None
-    per_patient: patients.PerPatient | None = None
-    visit: str | None = None
     features: Names | None = None
     drop: Names = ()
     keep: Names = ()
     categorical: Names = ()
-    inputs: Mapping[str, Kind] | None = None
+    inputs: Mapping[str, FileKind] | None = None
     image_size: Side | tuple[Side, Side] | None = None
     embed: Mapping[str, PathName] | None = None
 
@@ -107,11 +108,20 @@ class Source(OutcomeColumns):
         return self
 
     def read(self, reserved: Mapping[str, str] | None = None) -> Table:
-        """A table to train on. ``reserved`` names columns that are no features, with their use."""
+        """A table to train on. Visits become stacked landmarks.
+
+        Args:
+            reserved: Columns that are no features, each with its use.
+        """
         cells = self.read_cells(reserved or ())
         if self.event in cells:  # first, or a mistyped cause would be told as an undeclared value
             self.require_all_causes(cells)
-        table = self.table(cells, reserved)
+        table: Table
+        if self.holds_visits(cells):
+            recorded = self.visit_table(cells, reserved)
+            table = recorded.stacked(self._landmarks_for(recorded))
+        else:
+            table = self.table(cells, reserved)
         if self.id is not None:
             refuse_rows(table.cells[self.id].isna(), f"The identifier '{self.id}' is missing")
         remember_index(table.y, table.X.index)
@@ -119,15 +129,45 @@ class Source(OutcomeColumns):
 
     def table(self, cells: pd.DataFrame, reserved: Mapping[str, str] | None = None) -> Table:
         """The patients of the ``cells`` that ``read_cells`` gave."""
+        self.refuse_keys_of_visits()
         y, roles = self.read_patients(cells), self.outcome_roles(cells)
         if not y["event"].any():
-            after = "" if self.landmark is None else f" after the landmark of {self.landmark:g}"
+            after = "" if self.landmark is None else f" after the landmark of {self.origin:g}"
             raise SurvnetsError(
                 f"No row has an event{after} in column '{self.event}', so nothing can be learnt "
                 "or scored. Check data.event, and data.event_value or data.causes."
             )
         X, left_out = self.read_features(cells, {**roles, **(reserved or {})})
         return Table(X, y, self.read_ids(cells), left_out, cells, list(self.cause_values))
+
+    def visit_table(
+        self, cells: pd.DataFrame, reserved: Mapping[str, str] | None = None
+    ) -> VisitTable:
+        """As ``table``, for ``cells`` that hold visits."""
+        cells, roles = self.with_outcome_in_every_row(cells), self.outcome_roles(cells)
+        X, left_out = self.read_features(cells, {**roles, **(reserved or {})})
+        cells, visits, outcomes = self.follow_up_of(cells, X)
+        self._refuse_shared_files(cells, visits.patients)
+        ids = labels(cells[self.id].iloc[visits.firsts[visits.patients]]).rename(self.id)
+        y, causes = outcomes[visits.patients], list(self.cause_values)
+        return VisitTable(X.loc[visits.rows], y, ids, left_out, cells, causes, visits=visits)
+
+    def follow_up_of(
+        self, cells: pd.DataFrame, X: pd.DataFrame
+    ) -> tuple[pd.DataFrame, Visits, Outcome]:
+        """The cells of visits in order, their times, and each patient's checked outcome.
+
+        Two rows at one time are one visit if their outcomes and their features ``X`` agree.
+        """
+        if self.upper is not None:
+            raise SurvnetsError("Visits need exact times of the outcome. Leave data.upper out.")
+        outcome = cells[list(self.outcome_roles(cells))]
+        visits = self.visits_in(cells, pd.concat([X, outcome], axis=1))
+        cells = counting_loss(cells, cells.loc[visits.rows], "repeat a visit")
+        unshifted = self.on_first_clock()
+        outcomes = visits.outcomes(unshifted.read_outcome(cells))
+        unshifted.read_patients(cells.iloc[visits.lasts])  # for its checks, of each patient once
+        return cells, visits, outcomes
 
     def read_cells(self, names: Iterable[str] = ()) -> pd.DataFrame:
         """The rows that the keys choose. Columns are spelt as in the keys, or as in ``names``."""
@@ -142,29 +182,29 @@ class Source(OutcomeColumns):
         """The second step of ``read_cells``: gaps, the filter, one row each, and the landmark."""
         if isinstance(self.missing, Mapping):
             for name, codes in self.missing.items():
-                cells[name] = with_gaps(_column(cells, name), codes)
+                cells[name] = with_gaps(column_of(cells, name), codes)
         self._settle_dates(cells)
         self._remember_event_labels(cells)
         if self.where is not None:
             cells = self.filtered(cells, self.where)
-        if self.visit is not None and self.per_patient != "first":
-            raise SurvnetsError(
-                "data.visit finds each patient's first row. Add data.per_patient=first."
-            )
         if self.per_patient is not None:
-            merged = self._one_row_each(cells, self.per_patient)
-            cells = _counting_loss(cells, merged, "repeat a patient")
-        if self.landmark is not None:
-            at_risk = self._at_risk(cells, self.landmark)
-            cells = _counting_loss(cells, at_risk, "had ended by the landmark")
-        return cells
+            merged = self._one_row_each(cells, self.per_patient, self.categorical, self.drop)
+            cells = counting_loss(cells, merged, "repeat a patient")
+        if self.landmark is None or self.holds_visits(cells):
+            return cells
+        return self.from_landmark(cells)
+
+    def from_landmark(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """The rows that are at risk at the one landmark."""
+        self.refuse_keys_of_visits()
+        return counting_loss(cells, self._at_risk(cells), "had ended by the landmark")
 
     def filtered(self, cells: pd.DataFrame, conditions: str) -> pd.DataFrame:
         """The rows that meet a filter. An event value that it rules out no longer counts."""
         kept = cells[matching_rows(cells, conditions)].copy()
         if matches([self.event], filtered_columns(conditions)):
             self._remember_event_labels(kept)
-        return _counting_loss(cells, kept, f"do not meet {conditions}")
+        return counting_loss(cells, kept, f"do not meet {conditions}")
 
     def read_patients(self, cells: pd.DataFrame, groupings: Iterable[str] = ()) -> Outcome:
         """As ``read_outcome``, once nothing in the table says that it means something else.
@@ -172,7 +212,7 @@ class Source(OutcomeColumns):
         ``groupings`` are columns whose codes are meant to repeat, such as those of centres.
         """
         y, roles = self.read_outcome(cells), self.outcome_roles(cells)
-        ids = None if self.id is None else _column(cells, self.id)
+        ids = None if self.id is None else column_of(cells, self.id)
         for name, part in roles.items():
             is_time = part in ("time", "entry") and cells[name].dtype.kind in "iuf"
             if is_time and name not in self.keep:
@@ -181,9 +221,7 @@ class Source(OutcomeColumns):
         unused = [*self.drop, *([] if self.features is None else set(cells) - set(self.features))]
         groups = None if ids is None else identifiers.patient_numbers(ids)
         check_other_columns(others, y, groups, cells.get(self.event), unused)
-        for name, kind in (self.inputs or {}).items():
-            if kind != "text" and name in others and name not in unused:
-                refuse_shared_files(self._files(others[name]), groups)
+        self._refuse_shared_files(cells, groups)
         if ids is None:
             used = others.drop(
                 columns=[*unused, *self.categorical, *(self.inputs or ())], errors="ignore"
@@ -194,14 +232,14 @@ class Source(OutcomeColumns):
             patients.refuse_unnamed_patients(others, y, reasons, self.keep)
         else:
             patients.refuse_counting_twice(ids, y)
-        if groups is not None and self.start is not None:
+        if groups is not None and self.start is not None and self.end is not None:
             intervals.refuse_dated_intervals(cells[self.start], cells[self.end], y, groups)
         return y
 
     def read_column(self, cells: pd.DataFrame, name: str) -> pd.Series:
         """Any column, as checked numbers or as labels."""
         is_declared = name in self.categorical
-        column = typed(_column(cells, name), categorical=is_declared).set_axis(cells.index)
+        column = typed(column_of(cells, name), categorical=is_declared).set_axis(cells.index)
         if name not in self.keep:
             check_column(column, cells.shape[1])
         if is_declared:  # as text, its codes would later be taken for numbers
@@ -251,8 +289,19 @@ class Source(OutcomeColumns):
     def _folder(self) -> Path:
         return Path() if self.path is None else Path(self.path).expanduser().parent
 
-    def _files(self, column: pd.Series) -> pd.Series:
-        return column.map(lambda cell: str(file_of(str(cell), self._folder)), na_action="ignore")
+    def _refuse_shared_files(self, cells: pd.DataFrame, groups: Ints | None) -> None:
+        used = set(self.features or cells.columns) - {*self.drop, *self.keep}
+        for name, kind in (self.inputs or {}).items():
+            if kind != "text" and name in used and name in cells:
+                paths = cells[name].map(str, na_action="ignore")
+                files = paths.map(partial(file_of, folder=self._folder), na_action="ignore")
+                refuse_shared_files(files, groups)
+
+    def _landmarks_for(self, table: VisitTable) -> Landmarks:
+        times, unit = self.landmark_times, self.time_unit
+        window = self.window or round_window(table.outcomes, times, unit)
+        times = times or round_landmarks(table.visits, table.outcomes, window, unit)
+        return Landmarks.of(table.X, table.visits, times, window, self.sequence)
 
     def _read_input(self, column: pd.Series) -> dict[str, pd.Series]:
         """An input column as checked cells, or as the columns that a pretrained model makes."""
@@ -282,34 +331,6 @@ class Source(OutcomeColumns):
             missing=None if isinstance(self.missing, Mapping) else self.missing,
         )
 
-    def _one_row_each(self, cells: pd.DataFrame, how: patients.PerPatient) -> pd.DataFrame:
-        if self.id is None:
-            raise SurvnetsError("data.per_patient needs the patients' column. Name it as data.id.")
-        refuse_rows(_column(cells, self.id).isna(), f"The identifier '{self.id}' is missing")
-        if (clock := self.visit or self.entry) is not None:
-            column = _column(cells, clock)
-            times = read_dates(column, self.date_order) if holds_dates(column) else numbers(column)
-            times = pd.Series(times, cells.index)
-            refuse_rows(times.isna(), f"The time in column '{clock}' is missing", "Fill it in.")
-            cells = cells.loc[times.sort_values(kind="stable").index]
-        ids, outcome = cells[self.id], [name for _, name in self._outcome_columns()]
-        groups = identifiers.patient_numbers(ids)
-        if self.event in cells or self.upper is not None:  # new patients have no outcome
-            y = replace(self, landmark=None).read_outcome(cells)
-            by_stem = patients.patients_by_stem(ids, y)
-            groups = groups if by_stem is None else by_stem
-            last = patients.last_rows(ids, y, groups, how)
-            ends = [name for name in outcome if name in cells and name != self.entry]
-            cells = cells.assign(**{name: cells[name].array[last] for name in ends})
-            if clock is None and how == "first":
-                # Rows that differ in their time are visits, and that time orders them.
-                order = y["time"].argsort(kind="stable")
-                cells, groups = cells.iloc[order], groups[order]
-                features = cells.drop(columns=[*outcome, *self.drop], errors="ignore")
-                patients.refuse_unordered_visits(features, groups, self.date_order)
-        fixed = [*outcome, *self.categorical, self.id]
-        return patients.one_row_each(cells, groups, how, fixed).sort_index()
-
     def _origin(self) -> Path | pd.DataFrame:
         if self.path is not None:
             return Path(self.path).expanduser()
@@ -318,53 +339,3 @@ class Source(OutcomeColumns):
         if self.example is not None:
             return example_table(self.example)
         raise SurvnetsError("Name a table of patients, as in data.path=cohort.csv.")
-
-
-def _column(cells: pd.DataFrame, name: str) -> pd.Series:
-    if name not in cells:
-        raise unknown("column", name, cells.columns)
-    return cells[name]
-
-
-def _counting_loss(before: pd.DataFrame, after: pd.DataFrame, why: str) -> pd.DataFrame:
-    """The rows that are left, which remember how many were lost, and why."""
-    lost = rows_left_out(before) | {why: len(before) - len(after)}
-    after.attrs = before.attrs | after.attrs | {ROWS_LEFT_OUT: lost}
-    return after
-
-
-def read_table(path: Origin, **options: Any) -> tuple[pd.DataFrame, Outcome]:
-    """Read the features ``X`` and the outcome ``y`` of a table, as every command does.
-
-    Args:
-        path: A file, or a DataFrame.
-        **options: The keys of ``Source``, such as ``time``, ``event`` and ``drop``.
-    """
-    table = Source.build(origin_key(path) | options).read()
-    if table.unasked:
-        named = listing((f"{name} ({table.left_out[name]})" for name in table.unasked), 40)
-        warn(f"These columns are left out, unless they are named in keep: {named}.")
-    if lost := describe_rows_left_out(table.cells):
-        warn(f"Rows are left out: {lost}.")
-    if table.groups is not None and table.groups.max() + 1 < len(table.y):
-        warn(
-            f"Some patients have several rows. Pass their '{options['id']}' to fit and compare as "
-            "groups; Source(...).read() gives X, y and groups."
-        )
-    return table.X, table.y
-
-
-def read_features(path: Origin, **options: Any) -> pd.DataFrame:
-    """Read a table that needs no outcome, as ``read_table`` does, for a model to choose from."""
-    return Source.build(origin_key(path) | options | {"landmark": None}).read_cells()
-
-
-def origin_key(origin: Origin) -> dict[str, Any]:
-    """The key of ``Source`` that gives this file or DataFrame."""
-    return {"path": origin} if isinstance(origin, str | Path) else {"frame": origin}
-
-
-def load_example(name: str = "gbsg2") -> tuple[pd.DataFrame, Outcome]:
-    """The features and the outcome of an example data set, such as ``veteran``."""
-    table = Source(example=name).read()
-    return table.X, table.y

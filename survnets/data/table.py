@@ -9,6 +9,7 @@ import pandas as pd
 from survnets.data import identifiers
 from survnets.data.cohort import Cohort
 from survnets.data.intervals import refuse_scoring_intervals
+from survnets.data.landmarks import Landmarks
 from survnets.errors import refuse_rows
 from survnets.io.columns import labels
 from survnets.outcome import SCORED_FIELDS, Bools, Ints, Outcome
@@ -20,7 +21,8 @@ ROWS_LEFT_OUT = "rows left out"  # in the attrs of the cells, which any part of 
 class Table:
     """A source as read. ``left_out`` gives the reason for each column that is no feature.
 
-    The index of ``X`` and ``cells`` counts the file's rows from 0.
+    The index of ``X`` and ``cells`` counts the file's rows from 0. A table of visits has
+    ``landmarks``, and a row for each patient at risk at each, indexed by the latest visit's row.
     """
 
     X: pd.DataFrame
@@ -29,6 +31,7 @@ class Table:
     left_out: dict[str, str]
     cells: pd.DataFrame
     causes: Sequence[str] = ()
+    landmarks: Landmarks | None = None
 
     def column(self, name: str) -> pd.Series:
         """Any column as labels, such as the folds."""
@@ -37,8 +40,7 @@ class Table:
 
     def restricted(self, is_kept: Bools, why: str) -> Self:
         """Some of the rows. The others are counted as left out, for the reason ``why``."""
-        cells = self.cells[is_kept].copy()
-        cells.attrs[ROWS_LEFT_OUT] = rows_left_out(self.cells) | {why: int((~is_kept).sum())}
+        cells = counting_loss(self.cells, self.cells[is_kept].copy(), why)
         ids = None if self.ids is None else self.ids[is_kept].reset_index(drop=True)
         return replace(self, X=self.X[is_kept], y=self.y[is_kept], ids=ids, cells=cells)
 
@@ -53,6 +55,16 @@ class Table:
             supports=SCORED_FIELDS,
             causes=self.causes,
         )
+
+    @property
+    def recorded(self) -> "Table":
+        """The rows as the file has them, from which any others were made."""
+        return self
+
+    @property
+    def at_outset(self) -> "Table":
+        """The rows as they were when follow-up began, with their whole outcome."""
+        return self
 
     @property
     def unasked(self) -> list[str]:
@@ -78,3 +90,10 @@ def rows_left_out(cells: pd.DataFrame) -> dict[str, int]:
 def describe_rows_left_out(cells: pd.DataFrame) -> str:
     """As in ``12 do not meet age >= 18; 240 repeat a patient``. Empty if all rows are there."""
     return "; ".join(f"{count:,} {why}" for why, count in rows_left_out(cells).items() if count)
+
+
+def counting_loss(before: pd.DataFrame, after: pd.DataFrame, why: str) -> pd.DataFrame:
+    """The rows that are left, which remember how many were lost, and why."""
+    lost = rows_left_out(before) | {why: len(before) - len(after)}
+    after.attrs = before.attrs | after.attrs | {ROWS_LEFT_OUT: lost}
+    return after

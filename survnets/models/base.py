@@ -24,6 +24,7 @@ from survnets.data.unseen import Copies
 from survnets.errors import SurvnetsError, listing
 from survnets.io.cells import as_features
 from survnets.io.columns import as_pandas, as_table
+from survnets.io.spelling import matches
 from survnets.metrics import SCORES, harrell_c
 from survnets.models.saving import save_model
 from survnets.models.space import Space
@@ -325,7 +326,10 @@ class Model(Settings, ABC):
         self.n_causes_ = len(causes_of(cohort.y))
         self.follow_up_ = float(time.max())
         used = self.usable_columns(cohort.X)
-        return cohort if len(used) == cohort.X.shape[1] else replace(cohort, X=cohort.X[used])
+        if len(used) == cohort.X.shape[1] and self.columns is None:
+            return cohort
+        named = cohort.named_columns.union(matches(self.columns or (), used).values())
+        return replace(cohort, X=cohort.X[used], named_columns=named)
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -345,6 +349,9 @@ class EncodedModel(Model):
     """
 
     encoder: Encoder | None = None
+
+    def _begin(self, cohort: Cohort) -> Cohort:
+        return super()._begin(cohort).screened
 
     def _learn_encoding(self, cohort: Cohort) -> Floats:
         self.encoding_ = self._encoding_of(cohort.X)

@@ -34,7 +34,7 @@ from survnets.workspace import current_workspace
 
 _BACKBONE_BATCH_SIZE = 64
 _AVERAGED_EPOCHS = 4
-_ROWS_FOR_A_SCALE = 64
+_ROWS_FOR_A_SCALE, _SEQUENCES_FOR_A_SCALE = 64, 2000
 _FEWEST_ABSENT = 20  # rows without an input, from which to learn what its absence means
 
 
@@ -115,9 +115,11 @@ class ModuleTraining:
                 continue
             cells = [cell for row in rows if (cell := self._examples.inputs[name][row])]
             cells = cells or [cell for cell in self._examples.inputs[name] if cell]
-            sample = cells[: min(_ROWS_FOR_A_SCALE, max(self._examples.rows_at_a_time, 2))]
+            is_sequence = forms[name].kind == "sequence"
+            n_rows = _SEQUENCES_FOR_A_SCALE if is_sequence else _ROWS_FOR_A_SCALE
+            sample = cells[: min(n_rows, max(self._examples.rows_at_a_time, 2))]
             items = [self._examples.items(name, [cell])[0] for cell in sample]
-            if name not in given:
+            if name not in given or is_sequence:
                 backbone.learn_scale(items)  # type: ignore[operator]
             arguments = collate(items[:2], forms[name], self._examples.table)
             widths[name] = measure_width(backbone, arguments, f"'{name}'")

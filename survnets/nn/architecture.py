@@ -14,6 +14,7 @@ from survnets.nn.backbones.attention import GatedAttention
 from survnets.nn.backbones.body import Body, Branch
 from survnets.nn.backbones.convolutional import ConvNet, channels_first
 from survnets.nn.backbones.layers import OutputLayer, hidden_layers
+from survnets.nn.backbones.recurrent import Recurrent, StandardisedVisits
 from survnets.nn.heads.base import Head
 from survnets.nn.stack.network import Activation, Network
 from survnets.outcome import Floats
@@ -90,7 +91,11 @@ def new_backbones(
 ) -> dict[str, nn.Module]:
     """A copy of each backbone that the user has ``given``, and built-in ones for other inputs."""
     built_in = {name: _built_in(form) for name, form in inputs.items() if name not in given}
-    return built_in | {name: deepcopy(backbone).float().cpu() for name, backbone in given.items()}
+    backbones = built_in | {name: deepcopy(module).float().cpu() for name, module in given.items()}
+    for name, form in inputs.items():
+        if form.kind == "sequence":
+            backbones[name] = StandardisedVisits(backbones[name], form.shape[0])
+    return backbones
 
 
 def weights_of(module: nn.Module) -> Weights:
@@ -126,4 +131,6 @@ def load_stack_member(
 def _built_in(form: InputForm) -> nn.Module:
     if form.kind == "bag":
         return GatedAttention(form.shape[0])
+    if form.kind == "sequence":
+        return Recurrent(form.shape[0])
     return ConvNet(form.shape if form.kind == "image" else channels_first(form.shape))

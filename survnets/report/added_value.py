@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from survnets.data.derived import source_column, summary_in
 from survnets.data.inputs import input_forms
-from survnets.data.pretrained import source_column
 from survnets.errors import listing
 from survnets.models.kaplan_meier import KaplanMeier
 from survnets.models.search import Search
@@ -38,7 +38,8 @@ def describe_added_value(comparison: Comparison) -> list[str]:
 def _input_columns(X: pd.DataFrame) -> list[str]:
     """Those of files or texts, and those that a pretrained model made of one."""
     forms = input_forms(X)
-    return [name for name in X if name in forms or source_column(name) != name]
+    embedded = [name for name in X if source_column(name) != name and not summary_in(name)]
+    return [name for name in X if name in forms or name in embedded]
 
 
 def _kind(comparison: Comparison, name: str) -> type:

@@ -15,6 +15,7 @@ from survnets.targets import is_target
 _BUILT_IN = {
     "image": "a small convolutional network",
     "array": "a small convolutional network",
+    "sequence": "a GRU with attention over the visits",
     "bag": "gated attention over its instances",
 }
 

@@ -63,11 +63,11 @@ def metric_label(key: str, unit: str | None = None) -> str:
     return _with_unit(label, unit)
 
 
-def describe_outcome(y: Outcome, unit: str | None = None) -> str:
+def describe_outcome(y: Outcome, unit: str | None = None, noun: str = "row") -> str:
     """Count the rows and events, and give the range of follow-up."""
     n_events, time = int(y["event"].sum()), y["time"]
     return (
-        f"{len(y):,} rows, {n_events:,} events ({n_events / len(y):.0%}), "
+        f"{len(y):,} {noun}s, {n_events:,} events ({n_events / len(y):.0%}), "
         f"follow-up from {time.min():g} to {time_text(time.max(), unit)}"
     )
 
@@ -82,7 +82,8 @@ def describe_inputs(X: pd.DataFrame) -> list[str]:
     described = []
     for name, form in input_forms(X).items():
         shape = " x ".join(map(str, form.shape))
-        size = {"text": "", "bag": f" of instances {shape} wide"}.get(form.kind, f" of {shape}")
+        sizes = {"text": "", "sequence": "", "bag": f" of instances {shape} wide"}
+        size = sizes.get(form.kind, f" of {shape}")
         described.append(f"{name} ({form.kind}{size})")
     return described
 

@@ -74,8 +74,8 @@ def _track(
 def _about(analysis: Analysis, sample: Sample) -> str:
     if not analysis.reads_data:
         return ""
-    landmark = sample.source.landmark
-    at_risk = "" if landmark is None else f" at risk at {landmark:g}, from which times count"
+    landmark = sample.source.origin
+    at_risk = f" at risk at {landmark:g}, from which times count" if landmark else ""
     about = f" on {sample.source.name}, {len(sample):,} rows"
     if (n_patients := sample.n_patients) < len(sample):
         about += f" of {n_patients:,} patients"

@@ -4,8 +4,10 @@ import json
 import secrets
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -14,7 +16,7 @@ from survnets.models.base import TrainingLog
 from survnets.models.saving import read_saved
 from survnets.runs.folder import RunFolder
 from survnets.study.explaining import Explanations
-from survnets.study.scoring import FoldScores
+from survnets.study.fold_scores import FoldScores
 from survnets.study.units import ALL_ROWS, UnitResult
 
 _UNITS = "units"
@@ -27,18 +29,16 @@ def store_unit(run: RunFolder, result: UnitResult) -> None:
         # One that is there already is damaged, or was saved just before a kill.
         shutil.rmtree(run.model_path(result.name), ignore_errors=True)
         result.model.save(run.model_path(result.name))
-    tables = {
-        key: {name: table for name, table in vars(record).items() if table is not None}
-        for key in _RECORDS
-        if (record := getattr(result, key)) is not None
-    }
     about = {key: getattr(result, key) for key in ("name", "fold", "notes", "seconds")}
-    about["tables"] = {key: list(tables[key]) for key in tables}
+    records = {key: record for key in _RECORDS if (record := getattr(result, key)) is not None}
     with atomic_write(run.folder / _UNITS / secrets.token_hex(6)) as draft:
+        draft.mkdir()
+        about["tables"] = {key: _write_tables(record, draft) for key, record in records.items()}
+        by_landmark = {} if result.scores is None else result.scores.at_landmarks
+        about["landmarks"] = {
+            repr(at): _write_tables(scores, draft, f"{at!r} ") for at, scores in by_landmark.items()
+        }
         write_json(about, draft / "unit.json")
-        for record in tables.values():
-            for name, table in record.items():
-                table.to_parquet(draft / f"{name}.parquet")
     for checkpoint in training_folder(run, result.key).glob("*.ckpt"):
         checkpoint.unlink()
 
@@ -66,9 +66,26 @@ def remove_units(run: RunFolder) -> None:
     remove_drafts(run.folder)
 
 
+def _write_tables(record: object, folder: Path, prefix: str = "") -> list[str]:
+    """Write the tables of a record, and give their names."""
+    names = [name for name, value in vars(record).items() if isinstance(value, pd.DataFrame)]
+    for name in names:
+        getattr(record, name).to_parquet(folder / f"{prefix}{name}.parquet")
+    return names
+
+
+def _read_tables(names: list[str], folder: Path, prefix: str = "") -> dict[str, Any]:
+    return {name: pd.read_parquet(folder / f"{prefix}{name}.parquet") for name in names}
+
+
 def _read_unit(path: Path) -> UnitResult:
     about = json.loads((path / "unit.json").read_bytes())
     for key, names in about.pop("tables").items():
-        tables = {name: pd.read_parquet(path / f"{name}.parquet") for name in names}
-        about[key] = _RECORDS[key](**tables)
+        about[key] = _RECORDS[key](**_read_tables(names, path))
+    by_landmark = {
+        float(at): FoldScores(**_read_tables(names, path, f"{at} "))
+        for at, names in about.pop("landmarks").items()
+    }
+    if by_landmark:
+        about["scores"] = replace(about["scores"], at_landmarks=by_landmark)
     return UnitResult(**about)

@@ -34,7 +34,7 @@ def evaluate_run(
     given = {"baseline": settings.baseline, "by": settings.by}
     names = {key: getattr(run, key) if name is True else name for key, name in given.items()}
     source, table = run.table.read_with_outcome(settings.data, filter(None, names.values()))
-    overlap = find_overlap(table, run)
+    overlap = find_overlap(table.at_outset, run)
     table = _without_known(table, overlap)
     baseline, by = (
         (inherited_column if given[key] is True else named_column)(source, table, key, name)
@@ -131,7 +131,7 @@ def _without_known(table: Table, overlap: Overlap) -> Table:
     if overlap.is_complete or not overlap.is_known.any():
         return table
     is_new = ~overlap.is_known
-    if not table.y["event"][is_new].any():
+    if not table.at_outset.y["event"][is_new].any():
         raise SurvnetsError(
             f"All but {counted(is_new.sum(), 'row')} of this table were in training, and the rest "
             "have no event, so nothing can be scored. Give a table with more new patients."
@@ -143,8 +143,9 @@ def _doubts(run: RunFolder, table: Table, overlap: Overlap) -> Iterator[str]:
     """What may distort the scores on this table. The report shows it too, so no cell is quoted."""
     if overlap.is_complete:
         yield (
-            f"All {len(table.y):,} rows are patients that the models were trained on, so the "
-            "scores are apparent, and too good. The run's own scores are those of held-out rows."
+            f"All {len(overlap.is_known):,} rows are patients that the models were trained on, so "
+            "the scores are apparent, and too good. The run's own scores are those of held-out "
+            "rows."
         )
     elif n_known := overlap.is_known.sum():
         yield (
@@ -160,4 +161,4 @@ def _doubts(run: RunFolder, table: Table, overlap: Overlap) -> Iterator[str]:
     for cause, name in enumerate(run.table.causes, start=1):
         if not events_of(table.y, cause).any():
             yield f"No row has the cause {name}. Check that the codes are those of training."
-    yield from run.table.schema.doubts(table.X)
+    yield from run.table.schema.doubts(table.recorded.X)

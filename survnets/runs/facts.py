@@ -20,7 +20,9 @@ _MOST_NAMES = 40
 
 def table_facts(source: Source, table: Table) -> dict[str, str]:
     """The rows, the outcome, and the columns that are used and left out, each under a title."""
+    landmarks, outset, table = _landmark_facts(source, table), table.at_outset, table.recorded
     X, outcome = without_inputs(table.X), source.outcome_roles(table.cells)
+    noun = "patient" if landmarks else "row"
     categorical = [name for name in X if is_categorical(X[name])]
     parts = {
         "Numbers": list(X.columns.drop(categorical)),
@@ -33,25 +35,46 @@ def table_facts(source: Source, table: Table) -> dict[str, str]:
         ],
     }
     time = f"{source.time_unit or 'time'} from {source.time_name}"
-    if source.start is not None:
-        time = f"{source.time_unit} from {source.start} to {source.end}"
+    if source.end is not None:
+        time = f"{source.time_unit} from {source.start or 'the first visit'} to {source.end}"
     values = source.event_values
     event = source.event if values is None else f"{source.event} = {' or '.join(values)}"
     if table.causes:
-        event = f"{source.event}: {_describe_causes(source, table)}"
+        event = f"{source.event}: {_describe_causes(source, outset, noun)}"
     if values is not None or table.causes or source.censored is not None:
         event += _describe_censored(source, table)
     if source.entry is not None:
         time += f", entry from {source.entry}"
-    facts = {
-        "Data": f"{source.name}: {describe_outcome(table.y, source.time_unit)}",
-        "Outcome": f"{time}, event from {event}",
-    }
-    if source.landmark is not None:
-        facts["Landmark"] = f"times count from {time_text(source.landmark, source.time_unit)}"
+    counts = describe_outcome(outset.y, source.time_unit, noun)
+    facts = {"Data": f"{source.name}: {counts}", "Outcome": f"{time}, event from {event}"}
+    if landmarks:
+        facts |= landmarks
+    elif source.landmark is not None:
+        facts["Landmark"] = f"times count from {time_text(source.origin, source.time_unit)}"
     if lost := describe_rows_left_out(table.cells):
         facts["Rows left out"] = lost
     return facts | {title: listing(names, _MOST_NAMES) for title, names in parts.items() if names}
+
+
+def _landmark_facts(source: Source, table: Table) -> dict[str, str]:
+    if (landmarks := table.landmarks) is None:
+        return {}
+    unit, visits = source.time_unit, counted(len(table.recorded.y), "visit")
+    times = listing((f"{time:g}" for time in landmarks.times), _MOST_NAMES)
+    return {
+        "Visits": f"{visits}, by {source.visit or source.entry}",
+        "Changing": listing(landmarks.changing, _MOST_NAMES) or "no column",
+        "Landmarks": f"{times} {unit or ''}".strip(),
+        "Window": f"{time_text(landmarks.window, unit)} from each landmark, from which times count",
+    }
+
+
+def chosen_round_times(source: Source, table: Table) -> dict[str, str]:
+    """A fact where training chose the landmarks or the window, since they were not given."""
+    keys = [f"data.{key}" for key in ("landmark", "window") if getattr(source, key) is None]
+    if table.landmarks is None or not keys:
+        return {}
+    return {"Chosen": f"round times from the follow-up, for want of {' and '.join(keys)}"}
 
 
 def _describe_inputs(source: Source, table: Table) -> list[str]:
@@ -60,11 +83,11 @@ def _describe_inputs(source: Source, table: Table) -> list[str]:
     return described + [f"{name} (as columns, by {Path(model).name})" for name, model in embedded]
 
 
-def _describe_causes(source: Source, table: Table) -> str:
+def _describe_causes(source: Source, table: Table, noun: str) -> str:
     counts, parts = np.bincount(table.y["cause"], minlength=len(table.causes) + 1), []
     for (name, values), count in zip(source.cause_values.items(), counts[1:], strict=True):
         spelt = "" if list(values) == [name] else f" = {' or '.join(values)}"
-        parts.append(f"{name}{spelt} ({counted(count, 'row')})")
+        parts.append(f"{name}{spelt} ({counted(count, noun)})")
     return f"competing causes {listing(parts, 40)}"
 
 

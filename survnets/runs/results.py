@@ -17,6 +17,11 @@ _REPORTED = (
     "Outcome",
     "Inputs",
     "Landmark",
+    "Visits",
+    "Changing",
+    "Landmarks",
+    "Window",
+    "Chosen",
     "Rows left out",
     "Redundant",
     "Left out",
@@ -87,7 +92,7 @@ def add_report(
             title,
             facts={key: facts[key] for key in _REPORTED if key in facts},
             command=command or None,
-            time_label=_time_label(source),
+            time_label=_time_label(source, bool(comparison.study.landmarks)),
             folds_from=folds_from,
             overwrite=True,
         )
@@ -99,7 +104,9 @@ def add_report(
     return None
 
 
-def _time_label(source: Source) -> str:
+def _time_label(source: Source, has_landmarks: bool) -> str:
+    if has_landmarks:
+        return "Time from the landmark" + (f" ({source.time_unit})" if source.time_unit else "")
     unit = source.time_unit or source.time_name
     if unit.lower() == "time":
         return "Time"

@@ -6,11 +6,12 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from survnets.data.source import Origin, Source, origin_key
+from survnets.data.reading import Origin, origin_key
+from survnets.data.source import Source
 from survnets.runs.evaluation import evaluate_run
 from survnets.runs.folder import RunFolder
 from survnets.runs.listener import Listener
-from survnets.runs.prediction import predict_with_run
+from survnets.runs.prediction import predict_at_each_visit, predict_with_run
 from survnets.runs.settings import EvaluateSettings, PredictSettings
 from survnets.study.results import Comparison
 
@@ -49,11 +50,27 @@ class Run(RunFolder):
             output: A new folder to write ``predictions.csv`` to; by default nothing is written.
             listener: What hears how the times are counted.
             **keys: Keys of ``Source`` that differ from the run's, such as ``keep`` and ``drop``.
+                After training on visits, ``landmark`` takes the place of each latest visit.
         """
         settings = PredictSettings.build(
             {"data": _keys_of(data) | keys, "models": model, "times": times, "output": output}
         )
         return predict_with_run(self, settings, listener or Listener())
+
+    def predict_by_visit(
+        self,
+        data: LaterTable,
+        times: Sequence[float] | None = None,
+        *,
+        model: str | Sequence[str] | None = None,
+        **keys: Any,
+    ) -> pd.DataFrame:
+        """For a run on visits, predict at every visit from what was known by then.
+
+        The arguments and the columns are those of ``predict``.
+        """
+        settings = {"data": _keys_of(data) | keys, "models": model, "times": times}
+        return predict_at_each_visit(self, PredictSettings.build(settings))
 
     def evaluate(
         self,

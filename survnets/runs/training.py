@@ -22,7 +22,12 @@ from survnets.models.base import Model
 from survnets.report.tables import describe_audit
 from survnets.runs.checkpoints import remove_units, store_unit, stored_units, training_folder
 from survnets.runs.epochs import following_epochs
-from survnets.runs.facts import describe_validation, prediction_fact, table_facts
+from survnets.runs.facts import (
+    chosen_round_times,
+    describe_validation,
+    prediction_fact,
+    table_facts,
+)
 from survnets.runs.fingerprints import Fingerprints, Parts
 from survnets.runs.listener import Listener
 from survnets.runs.named_columns import named_column, reserved_columns
@@ -153,7 +158,7 @@ class _Plan:
             reserved[fold_column] = "folds"
         table = source.read(reserved)
         baseline, by = (named_column(source, table, key, name) for key, name in names.items())
-        facts = table_facts(source, table)
+        facts = table_facts(source, table) | chosen_round_times(source, table)
         listener.facts(facts)
 
         lacks = {name: model.lacks(table.y) for name, model in lineup.models.items()}
@@ -212,7 +217,9 @@ class _Plan:
         write_config(self.config, folder)
         if self.leakage.columns:
             write_csv(self.leakage.summary(), folder / "leakage.csv")
-        run.write_row_hashes(Fingerprints.of(Parts.of(self.table, run.table.schema)).as_array())
+        run.write_row_hashes(
+            Fingerprints.of(Parts.of(self.table.at_outset, run.table.schema)).as_array()
+        )
         run.write()
         return run
 
@@ -262,7 +269,8 @@ class _Plan:
 
     @property
     def _saved(self) -> list[str]:
-        return [name for name, model in self.study.models.items() if model.can_be_saved]
+        names = [name for name, model in self.study.models.items() if model.can_be_saved]
+        return [name for name in names if name != self.study.first_visit_name]
 
     def _record(self, run: Run, comparison: Comparison, is_whole: bool) -> Run:
         """Write the results so far. ``is_whole`` says that every unit of work has been tried."""

@@ -12,7 +12,7 @@ from survnets.data.folds import Split
 from survnets.errors import SurvnetsError
 from survnets.metrics import CensoringModel, TimeGrid
 from survnets.outcome import Bools, Ints, causes_of, events_of, has
-from survnets.study.censoring import censoring_of
+from survnets.study.censoring import censoring_by_landmark, censoring_of
 from survnets.study.subgroups import FEWEST_SHOWN
 
 
@@ -51,7 +51,7 @@ class BaselineRows:
         own = TimeGrid.of(known.y)
         if has(known.y, "entry") or np.quantile(known.y["time"], 0.98) <= grid.horizon:
             grid = replace(own, quoted=grid.quoted)
-        censoring = censoring_of(known) or CensoringModel.of(known.y, np.zeros(len(known), int))
+        censoring = censoring_of(known) or censoring_by_landmark(known)
         return cls(is_known, grid, censoring)
 
     @property

@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 from scipy.stats import rankdata
 
 from survnets.data.cohort import Cohort
+from survnets.data.derived import LANDMARK, summary_in
 from survnets.io.columns import is_categorical, labels
 from survnets.metrics.kinds import CensoringModel
 from survnets.outcome import SCORED_FIELDS, Floats, Ints, Outcome, RiskSets, has, make_outcome
@@ -46,23 +47,41 @@ def censoring_of(cohort: Cohort, centres: np.ndarray | None = None) -> Censoring
     ``centres`` has a name for each row. One curve to a fold allows for centres that are folds, so
     they are no reason for a model, but one that takes the place of those curves must know them.
     """
-    if (~cohort.y["event"]).sum() < _FEWEST_CENSORED:
+    reverse = _reversed(cohort)
+    if reverse["event"].sum() < _FEWEST_CENSORED:
         return None
-    reverse = _reversed(cohort.y)
     columns = [cohort.features[name] for name in _suspects(cohort, reverse)]
     if not columns:
         return None
     if centres is not None:
         columns.append(pd.Series(centres, name="the fold"))
     names, log_risk = _forward_fit(columns, reverse)
-    kinds = _kinds(log_risk)
-    return CensoringModel.of(cohort.y, kinds, names) if kinds.any() else None
+    strata, kinds = _strata(cohort), np.empty(len(cohort), int)
+    for stratum in np.unique(strata):
+        kinds[strata == stratum] = _kinds(log_risk[strata == stratum])
+    return CensoringModel.of(cohort.y, kinds + len(cohort) * strata, names) if kinds.any() else None
 
 
-def _reversed(y: Outcome) -> Outcome:
+def censoring_by_landmark(cohort: Cohort) -> CensoringModel:
+    """One curve for each landmark, since a later one has less follow-up left; or one for all."""
+    return CensoringModel.of(cohort.y, _strata(cohort))
+
+
+def _strata(cohort: Cohort) -> Ints:
+    if cohort.landmarks is None:
+        return np.zeros(len(cohort), int)
+    return np.unique(cohort.landmarks, return_inverse=True)[1]
+
+
+def _reversed(cohort: Cohort) -> Outcome:
     """The outcome whose event is censoring. At a tie, events of any cause have left first."""
+    y = cohort.y
     entry = y["entry"] if has(y, "entry") else y["time"][:0]
     ranks = 2 * rankdata(np.concatenate([y["time"], entry]), method="dense")
+    if cohort.landmarks is not None:
+        # Each landmark gets a stretch of time, and so risk sets, of its own.
+        start, is_cut = _strata(cohort) * ranks.max(), y["time"] == y["time"].max()
+        return make_outcome(start + ranks - y["event"], ~y["event"] & ~is_cut, entry=start)
     return make_outcome(
         time=ranks[: len(y)] - y["event"],
         event=~y["event"],
@@ -73,7 +92,10 @@ def _reversed(y: Outcome) -> Outcome:
 def _suspects(cohort: Cohort, reverse: Outcome) -> list[str]:
     """The columns that pass Bonferroni's rule, strongest first."""
     sets, tests = RiskSets.of(reverse), []
-    for names, terms in _blocks_of_terms(cohort.features):
+    X = cohort.features
+    if cohort.landmarks is not None:
+        X = X[[name for name in X if name != LANDMARK and not summary_in(name)]]
+    for names, terms in _blocks_of_terms(X):
         varies = np.ptp(terms, axis=0) > 1e-9
         statistics = _score_statistics(terms[:, varies], sets, cohort.groups)
         tests.append(pd.Series(statistics, names[varies]))

@@ -16,6 +16,7 @@ from survnets.metrics import TimeGrid
 from survnets.metrics.grid import opening_of
 from survnets.models.base import Model
 from survnets.outcome import SCORED_FIELDS, Outcome, as_outcome, causes_of, has
+from survnets.study.by_landmark import window_grid
 from survnets.study.plan import BASELINE, Study, require_named
 from survnets.study.results import Comparison
 from survnets.study.scoring import Scoring
@@ -68,12 +69,15 @@ def evaluate(
         cohort = replace(cohort, X=next(iter(models.values())).table_of(X))
 
     check_cohort(cohort, keep, has_groups=groups is not None)
-    grid = _reachable(grid, cohort.y, times)
+    fold = "apparent" if is_apparent else "external"
+    split = Split(fold, train=np.arange(0), test=np.arange(len(cohort)))
+    if cohort.landmarks is None:
+        grid = _reachable(grid, cohort.y, times)
+    else:
+        grid = window_grid(cohort, [split], grid.quoted if grid and not times else times)
     if times is not None:
         _require_curves_at(max(grid.quoted), models)
     scoring = Scoring(grid, n_tested=len(cohort), explain=explain, seed=random_state)
-    fold = "apparent" if is_apparent else "external"
-    split = Split(fold, train=np.arange(0), test=np.arange(len(cohort)))
     study = Study(models, cohort, [split], scoring, chosen=chosen, is_apparent=is_apparent)
     study = study.with_columns(baseline, by)
     units = study.units(refit=())
@@ -139,7 +143,9 @@ def scored_unit(unit: Unit, study: Study, is_fitted: bool) -> UnitResult:
     """Score a unit's model. One that is not fitted learns from the scored table itself."""
     result, cohort = UnitResult(*unit.key), unit.cohort(study.cohort)
     with result.recording():
-        model = unit.model if is_fitted else clone(unit.model).fit(cohort.X, cohort.y)
+        model = (
+            unit.model if is_fitted else clone(unit.model).fit(cohort.X, cohort.y, cohort.groups)
+        )
         result.scores, result.explanations = unit.score(model, cohort, study.scoring, cohort.y)
     return result
 

@@ -80,6 +80,11 @@ def given_predictions(
     models: Collection[str] | None = None,
 ) -> dict[str, GivenPredictions]:
     """As ``read_predictions``, for any form of them."""
+    if cohort.landmarks is not None:
+        raise SurvnetsError(
+            "Given predictions are scored from one time. Give a table with a row for each patient, "
+            "as data.per_patient=first makes it."
+        )
     if isinstance(predictions, str | Path):
         predictions = Path(predictions).expanduser()
     if isinstance(predictions, Path | pd.DataFrame):

@@ -27,6 +27,7 @@ from survnets.metrics.kinds import weights_with_influences
 from survnets.metrics.uncertainty import Patients
 from survnets.outcome import Cause, Floats, Ints, Outcome, entries, n_at_risk
 from survnets.stats.incidence_curve import cumulative_incidence
+from survnets.study.censoring import censoring_by_landmark
 from survnets.study.intervals import refit_inflation
 from survnets.study.results import Comparison
 from survnets.study.scoring import risk_column
@@ -59,13 +60,16 @@ class HeldOut:
         rows, first = np.unique(tested, return_index=True)
         tables = [fold.forecasts for fold in comparison.scores_of(model)]
         forecasts = pd.concat(tables, ignore_index=True).iloc[first]
+        censoring = (known or study.scoring).censoring_of(rows)
+        if censoring is None and len(study.landmarks) > 1:
+            censoring = censoring_by_landmark(cohort.take(rows))
         return cls(
             rows=rows,
             y=cohort.y[rows],
             groups=cohort.groups[rows],
             forecasts=forecasts,
             inflation=refit_inflation(splits),
-            censoring=(known or study.scoring).censoring_of(rows),
+            censoring=censoring,
         )
 
     def n_scored(self, time: float) -> int:

@@ -10,7 +10,8 @@ import pandas as pd
 from survnets.data.folds import Split
 from survnets.metrics.uncertainty import Interval, Patients, critical_value
 from survnets.outcome import Floats, Ints
-from survnets.study.scoring import FoldScores, metric_keys
+from survnets.study.fold_scores import FoldScores
+from survnets.study.scoring import metric_keys
 
 _KEYS = ["metric", "cause", "time"]
 

@@ -9,7 +9,9 @@ import pandas as pd
 from scipy.special import ndtr
 
 from survnets.alignment import require_same_index
+from survnets.data.derived import LANDMARK, summary_in
 from survnets.data.inputs import without_inputs
+from survnets.data.landmarks import landmarks_in
 from survnets.errors import SurvnetsError, override
 from survnets.io.cells import as_features
 from survnets.io.columns import FEW_LEVELS, is_categorical, labels, numbers
@@ -29,7 +31,17 @@ from survnets.outcome import (
 _HIGHEST_C, _HIGHEST_AUC = 0.9, 0.95
 # A finding must be this unlikely by chance, in one column and in all of them together.
 _CHANCE_IN_ONE, _CHANCE_IN_ALL = 1e-4, 2e-3
+_CHANCE_AT_A_LANDMARK = 1e-6
 _MOST_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class _Limits:
+    """The highest C and AUC that pass, and how unlikely by chance a finding must be."""
+
+    c: float
+    auc: float
+    chance: float
 
 
 @dataclass(frozen=True)
@@ -77,20 +89,49 @@ class Audit:
 
 
 def audit(X: Any, y: Outcome) -> Audit:
-    """Judge each column alone. It cannot see a leak that takes several columns together."""
+    """Judge each column alone. It cannot see a leak that takes several columns together.
+
+    Stacked landmarks are judged one at a time, by what was known at each.
+    """
     require_same_index(X=X, y=y)
     X, y = without_inputs(as_features(X)), as_outcome(y, "audit", SCORED_FIELDS)
     if len(X) != len(y):
         raise SurvnetsError(f"X has {len(X)} rows, but y has {len(y)}.")
-    chance = min(_CHANCE_IN_ONE, _CHANCE_IN_ALL / max(X.shape[1], 1))
+    if (landmarks := landmarks_in(X)) is not None:
+        return _audit_landmarks(X, y, landmarks)
+    return _audit_rows(X, y, _Limits(_HIGHEST_C, _HIGHEST_AUC, _CHANCE_IN_ONE))
+
+
+def _audit_landmarks(X: pd.DataFrame, y: Outcome, landmarks: Floats) -> Audit:
+    """A column has the first landmark's finding, or else the figures of its highest C."""
+    X = X[[name for name in X if name != LANDMARK and summary_in(name) in (None, "first")]]
+    worst: dict[str, ColumnAudit] = {}
+    for landmark in np.unique(landmarks):
+        rows = landmarks == landmark
+        # A window holds few events, and a recent value ranks them well, so more is asked.
+        allowance = 1 / np.sqrt(12 * max(y["event"][rows].sum(), 1))
+        limits = _Limits(
+            _HIGHEST_C + allowance, _HIGHEST_AUC + allowance / 2, _CHANCE_AT_A_LANDMARK
+        )
+        for judged in _audit_rows(X[rows], y[rows], limits).columns:
+            name = judged.column.removesuffix("[first]")
+            finding = judged.finding and f"at the landmark of {landmark:g}, {judged.finding}"
+            so_far = worst.get(name)
+            if so_far is None or (not so_far.finding and (finding or judged.c > so_far.c)):
+                worst[name] = replace(judged, column=name, finding=finding)
+    return Audit(list(worst.values()))
+
+
+def _audit_rows(X: pd.DataFrame, y: Outcome, limits: _Limits) -> Audit:
+    limits = replace(limits, chance=min(limits.chance, _CHANCE_IN_ALL / max(X.shape[1], 1)))
     any_event = one_cause(y, None)
     causes = {cause: one_cause(y, cause) for cause in causes_of(y) if cause is not None}
 
     def judge(column: pd.Series) -> ColumnAudit:
-        result = _audit_column(column, any_event, chance)
+        result = _audit_column(column, any_event, limits)
         for cause, outcome in causes.items():
             # Some patients cannot have a cause at all, so a level without it is no leak.
-            finding = _audit_column(column, outcome, chance, may_be_spared=True).finding
+            finding = _audit_column(column, outcome, limits, may_be_spared=True).finding
             if finding and not result.finding:
                 result = replace(result, finding=f"for cause {cause}, {finding}")
         return result
@@ -99,9 +140,9 @@ def audit(X: Any, y: Outcome) -> Audit:
 
 
 def _audit_column(
-    column: pd.Series, y: Outcome, chance: float, may_be_spared: bool = False
+    column: pd.Series, y: Outcome, limits: _Limits, may_be_spared: bool = False
 ) -> ColumnAudit:
-    is_text = is_categorical(column)
+    is_text, chance = is_categorical(column), limits.chance
     values = labels(column) if is_text else pd.Series(numbers(column))
     codes, levels = pd.factorize(values)
     is_filled = codes >= 0
@@ -124,9 +165,9 @@ def _audit_column(
     if may_be_spared:
         sets = {where: rows for where, rows in sets.items() if y["event"][rows].any()}
     findings = [_one_sided(y["event"], rows, where, chance) for where, rows in sets.items()]
-    if c > _HIGHEST_C and _chance_of(c, n_events) < chance:
+    if c > limits.c and _chance_of(c, n_events) < chance:
         findings.insert(0, f"alone it ranks the times with a C of {c:.3f}")
-    if auc > _HIGHEST_AUC and _chance_of(auc, n_events * (1 - n_events / len(known))) < chance:
+    if auc > limits.auc and _chance_of(auc, n_events * (1 - n_events / len(known))) < chance:
         findings.append(f"alone it tells events from censorings with an AUC of {auc:.3f}")
     return ColumnAudit(str(column.name), c, auc, next(filter(None, findings), None))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from survnets.alignment import require_same_index
 from survnets.data.cohort import Cohort
 from survnets.data.folds import KFold, Scheme, Split, given_folds, require_every_cause
 from survnets.data.inputs import form_of
+from survnets.data.landmarks import first_visit_features
 from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.metrics import TimeGrid
 from survnets.models.base import Model
@@ -20,6 +22,7 @@ from survnets.models.search import Search
 from survnets.models.sksurv_estimator import as_model
 from survnets.outcome import causes_of, events_of
 from survnets.study.baseline_rows import BaselineRows
+from survnets.study.by_landmark import FIRST_VISIT, model_for_first_visit, window_grid
 from survnets.study.censoring import censoring_of
 from survnets.study.scoring import Scoring
 from survnets.study.subgroups import OTHER, may_be_shown, require_subgroups, subgroups_of
@@ -43,6 +46,8 @@ class Study:
         is_apparent: Whether the models are scored on the rows that they were fitted on.
         is_given: Whether only the models' predictions are at hand.
         unit: That of the times, such as ``months``, if it is known.
+        first_visit_of: With stacked landmarks, the model of which ``first_visit`` is a copy that
+            sees no later visit.
     """
 
     models: Mapping[str, Model]
@@ -56,6 +61,7 @@ class Study:
     is_apparent: bool = False
     is_given: bool = False
     unit: str | None = None
+    first_visit_of: str | None = None
 
     @classmethod
     def plan(
@@ -98,9 +104,37 @@ class Study:
         _warn_of_few_events(cohort, splits)
 
         tested = [split.test for split in splits]
-        grid = TimeGrid.of(cohort.y, tested, times)
+        if cohort.landmarks is None:
+            grid = TimeGrid.of(cohort.y, tested, times)
+        else:
+            grid = window_grid(cohort, splits, times)
         scoring = Scoring(grid, n_tested=sum(map(len, tested)), explain=explain, seed=seed)
-        return cls(models, cohort, splits, scoring, scheme, unit=unit).with_columns(baseline, by)
+        study = cls(models, cohort, splits, scoring, scheme, unit=unit)
+        return (study._with_first_visit() if explain else study).with_columns(baseline, by)
+
+    def _with_first_visit(self) -> Self:
+        name = model_for_first_visit(self.models)
+        if name is None or self.cohort.landmarks is None or self._first_visit_features is None:
+            return self
+        if FIRST_VISIT in self.models:
+            raise SurvnetsError(f"'{FIRST_VISIT}' names a yardstick of visits. Rename that model.")
+        models = {**self.models, FIRST_VISIT: self.models[name]}
+        return replace(self, models=models, first_visit_of=name)
+
+    @cached_property
+    def _first_visit_features(self) -> pd.DataFrame | None:
+        return first_visit_features(self.cohort.X)
+
+    @property
+    def landmarks(self) -> list[float]:
+        """Those that are scored, in order; none for a table without visits."""
+        if self.cohort.landmarks is None:
+            return []
+        return np.unique(self.cohort.landmarks[self.splits[0].test]).tolist()
+
+    @property
+    def first_visit_name(self) -> str | None:
+        return None if self.first_visit_of is None else FIRST_VISIT
 
     def with_columns(self, baseline: Any, by: Any) -> Self:
         """Settle what the columns mean for scoring: censoring, the ``baseline`` and ``by``."""
@@ -168,12 +202,12 @@ class Study:
         return None if self.baseline is None else BASELINE
 
     def names_of(self, kind: type[Model]) -> list[str]:
-        """The models of just that class, searched or not. The baseline is none of them."""
+        """The models of just that class, searched or not. No yardstick is among them."""
         return [
             name
             for name, model in self.models.items()
             if type(model.model if isinstance(model, Search) else model) is kind
-            and name != self.baseline_name
+            and name not in (self.baseline_name, self.first_visit_name)
         ]
 
     def columns_of(self, name: str) -> list[str]:
@@ -187,9 +221,18 @@ class Study:
         work: list[tuple[str, Split | None]] = [
             (name, split) for split in self.splits for name in self.models
         ]
-        work += [(name, None) for name in refit]
+        work += [(name, None) for name in refit if name != self.first_visit_name]
+        features = {BASELINE: self.baseline}
+        if self.first_visit_name is not None:
+            features[FIRST_VISIT] = self._first_visit_features
         return [
-            Unit(name, self.models[name], split, self.baseline if name == BASELINE else None)
+            Unit(
+                name=name,
+                model=self.models[name],
+                split=split,
+                features=features.get(name),
+                is_baseline=name == self.baseline_name,
+            )
             for name, split in work
         ]
 

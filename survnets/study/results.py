@@ -12,10 +12,12 @@ from survnets.metrics import SCORES, TimeGrid
 from survnets.models.base import Model
 from survnets.models.cox import CoxPH
 from survnets.models.kaplan_meier import KaplanMeier
+from survnets.study.by_landmark import splits_at
 from survnets.study.cox_assumption import CoxAssumption, check_cox_assumption
+from survnets.study.fold_scores import FoldScores
 from survnets.study.intervals import MeanScores
 from survnets.study.plan import Study, weights_of
-from survnets.study.scoring import FoldScores, metric_keys
+from survnets.study.scoring import metric_keys
 from survnets.study.units import ALL_ROWS, UnitResult
 
 METRIC_COLUMNS = ["model", "fold", "metric", "cause", "time", "value"]
@@ -46,6 +48,23 @@ class Comparison:
     def in_unit(self, unit: str | None) -> Self:
         """Give the comparison with a unit of time, such as ``months``, for its report."""
         return replace(self, study=replace(self.study, unit=unit))
+
+    def at_landmark(self, landmark: float) -> Self:
+        """With visits, give the comparison on the patients at risk at one landmark.
+
+        A baseline with gaps is left out of it.
+        """
+        study = self.study
+        if landmark not in study.landmarks:
+            raise unknown("landmark", f"{landmark:g}", [f"{at:g}" for at in study.landmarks])
+        results = [
+            replace(unit, scores=unit.scores and unit.scores.at_landmark(landmark))
+            for unit in self.results
+            if unit.name != study.gapped_baseline
+        ]
+        splits = splits_at(landmark, study.cohort, study.splits)
+        scoring = replace(study.scoring, baseline_rows=None)
+        return type(self)(results, replace(study, splits=splits, scoring=scoring))
 
     def __repr__(self) -> str:
         return repr(self.summary()[list(SCORES)])
@@ -85,7 +104,18 @@ class Comparison:
 
     @property
     def metrics(self) -> pd.DataFrame:
-        """Every score of every fold: ``model, fold, metric, cause, time, value``."""
+        """Every score of every fold: ``model, fold, metric, cause, time, value``.
+
+        With visits, there is a row for each ``landmark`` too.
+        """
+        if not self.study.landmarks:
+            return self.fold_metrics
+        table = self.stacked(lambda unit: unit.scores and unit.scores.metrics_by_landmark)
+        return table.reindex(columns=[*METRIC_COLUMNS[:2], "landmark", *METRIC_COLUMNS[2:]])
+
+    @property
+    def fold_metrics(self) -> pd.DataFrame:
+        """As ``metrics``, but with visits the mean over the landmarks."""
         table = self.stacked(lambda unit: unit.scores and unit.scores.metrics)
         return table.reindex(columns=METRIC_COLUMNS)
 
@@ -169,7 +199,7 @@ class Comparison:
 
     def _saved_km_ibs(self, name: str) -> float | None:
         """On the causes that the model predicts. A new cohort's own curve is no fair rival."""
-        ibs = self.metrics.query("metric == 'ibs'")
+        ibs = self.fold_metrics.query("metric == 'ibs'")
         is_km, keys = ibs["model"].isin(self.study.names_of(KaplanMeier)), metric_keys(ibs)
         values = ibs["value"][is_km & keys.isin(keys[ibs["model"] == name])]
         return float(values.mean()) if len(values) else None
@@ -190,7 +220,7 @@ class Comparison:
         return self._summarised(None)
 
     def _summarised(self, cause: str | None) -> pd.DataFrame:
-        metrics = self.metrics
+        metrics = self.fold_metrics
         metrics = metrics[metrics.groupby("model")["fold"].transform("nunique") == self.n_folds]
         if cause is not None:
             if not self.causes:
@@ -256,8 +286,9 @@ class Comparison:
 
     @property
     def contenders(self) -> list[str]:
-        """The scored models, less Kaplan-Meier and any baseline, which are there to be beaten."""
-        yardsticks = (self.study.baseline_name, *self.study.names_of(KaplanMeier))
+        """The scored models, less the yardsticks, such as Kaplan-Meier and any baseline."""
+        study = self.study
+        yardsticks = (study.baseline_name, study.first_visit_name, *study.names_of(KaplanMeier))
         return [name for name in self.summary().index if name not in yardsticks]
 
     def recommended(self, among: Collection[str] | None = None) -> str | None:
@@ -271,7 +302,8 @@ class Comparison:
             return chosen if chosen in self._summary.index else None
         marks, contenders = self.marks, self.contenders
         names = [name for name in self.ranking() if among is None or name in among]
-        names = [name for name in names if name != self.study.baseline_name]
+        never = (self.study.baseline_name, self.study.first_visit_name)
+        names = [name for name in names if name not in never]
         sound = [name for name in names if name not in marks and name in contenders]
         blend = next((name for name in sound if self.study.models[name].parts), None)
         if blend is None:
@@ -300,7 +332,7 @@ class Comparison:
         cohort = self.study.cohort
         if self.cox is not None:
             cohort = replace(cohort, X=cohort.X[self.study.columns_of(self.cox)])
-        return check_cox_assumption(cohort)
+        return check_cox_assumption(cohort.screened)
 
     def is_constant(self, name: str) -> bool:
         """Whether a model predicts the same for everyone in any fold, as Kaplan-Meier does."""

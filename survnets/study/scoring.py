@@ -26,36 +26,11 @@ from survnets.metrics.uniformity import survival_spans
 from survnets.models.base import Model
 from survnets.outcome import Cause, Ints, Outcome
 from survnets.study.baseline_rows import BaselineRows
+from survnets.study.fold_scores import FoldScores
 from survnets.study.predictions import outcome_table, prediction_table
+from survnets.study.remembered import RememberedCurves
 
 _SAME_RISK = 1e-9
-
-
-@dataclass(frozen=True)
-class FoldScores:
-    """What one model did on one fold's test rows.
-
-    Attributes:
-        metrics: ``metric, cause, time, value``.
-        over_time: ``cause, time, brier, auc``, at every time of the grid.
-        predictions: The fold's part of ``predictions.csv``.
-        checks: For a model with features, one row: its C and IBS, the IBS of Kaplan-Meier
-            (``km_ibs``), and whether it predicts the same for everyone (``is_constant``).
-        influences: Each row's part in the error of each score, under its ``metric_key``.
-        forecasts: Each row's risks under their ``risk_column``, and the ends ``low`` and ``high``
-            of its survival at its own time.
-        metrics_beside_baseline, influences_beside_baseline: Where a baseline has gaps, the same of
-            the rows that have it.
-    """
-
-    metrics: pd.DataFrame
-    over_time: pd.DataFrame
-    predictions: pd.DataFrame
-    checks: pd.DataFrame | None = None
-    influences: pd.DataFrame | None = None
-    forecasts: pd.DataFrame | None = None
-    metrics_beside_baseline: pd.DataFrame | None = None
-    influences_beside_baseline: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -141,6 +116,32 @@ class Scoring:
         grid: TimeGrid,
         censoring: CensoringModel | None,
     ) -> FoldScores:
+        if test.landmarks is None:
+            return self._measured_together(model, curves, test, rows, grid, censoring)
+        parts = {}
+        for landmark, among in _landmark_rows(test).items():
+            part = self._measured_together(
+                model,
+                RememberedCurves(curves[among]),
+                test.take(among),
+                rows[among],
+                grid,
+                censoring and censoring[among],
+            )
+            part.predictions.insert(1, "landmark", landmark)
+            part.predictions["time"] = part.predictions["time"].clip(upper=grid.horizon)
+            parts[landmark] = part
+        return FoldScores.over_landmarks(parts, test.landmarks)
+
+    def _measured_together(
+        self,
+        model: Model,
+        curves: Curves,
+        test: Cohort,
+        rows: Ints,
+        grid: TimeGrid,
+        censoring: CensoringModel | None,
+    ) -> FoldScores:
         y = test.y
         metrics = score_table(y, curves, grid, censoring)
         names = [None if pd.isna(cause) else test.cause_name(cause) for cause in metrics["cause"]]
@@ -177,7 +178,10 @@ class Scoring:
         y, times = test.y, self.grid.times
         flat = StepCurves.of(reference, len(y), max(len(test.causes), 1))
         km_ibs = [
-            integrated_brier_score(y, flat, times, censoring, cause=cause)
+            integrated_brier_score(
+                y[rows], flat[rows], times, censoring and censoring[rows], cause=cause
+            )
+            for rows in _landmark_rows(test).values()
             for cause in curves.causes
         ]
         risk = curves.of_cause(curves.causes[0]).risk(times)
@@ -213,6 +217,12 @@ class Scoring:
         if self.has_whole_curves and len(curves.causes) >= len(test.causes):
             columns["low"], columns["high"] = survival_spans(test.y, curves)
         return pd.DataFrame(columns)
+
+
+def _landmark_rows(cohort: Cohort) -> dict[float, Ints]:
+    """The positions of each landmark's rows; without landmarks, those of all rows."""
+    landmarks = np.zeros(len(cohort)) if cohort.landmarks is None else cohort.landmarks
+    return {float(at): np.flatnonzero(landmarks == at) for at in np.unique(landmarks)}
 
 
 def metric_key(metric: str, time: float | None, cause: str | Cause) -> str:

@@ -18,8 +18,9 @@ from survnets.errors import SurvnetsError
 from survnets.models.base import Model, TrainingLog
 from survnets.outcome import Outcome
 from survnets.study.explaining import Explanations, explain
+from survnets.study.fold_scores import FoldScores
 from survnets.study.remembered import RememberedCurves
-from survnets.study.scoring import FoldScores, Scoring, dispensable
+from survnets.study.scoring import Scoring, dispensable
 from survnets.workspace import working_in
 
 ALL_ROWS = "final"
@@ -74,6 +75,7 @@ class Unit:
 
     Attributes:
         features: They stand in for the cohort's, as a baseline's one column does.
+        is_baseline: Whether the model is that of an existing score.
         folder: Where a long fit keeps its checkpoints.
     """
 
@@ -81,6 +83,7 @@ class Unit:
     model: Model
     split: Split | None
     features: pd.DataFrame | None = None
+    is_baseline: bool = False
     folder: Path | None = None
 
     @property
@@ -108,7 +111,7 @@ class Unit:
 
     def _training_rows(self, cohort: Cohort, scoring: Scoring) -> Cohort:
         """A baseline learns only from the rows that have it."""
-        known = None if self.features is None else scoring.baseline_rows
+        known = scoring.baseline_rows if self.is_baseline else None
         if self.split is None:
             return cohort if known is None else cohort.take(known.is_known)
         split = self.split if known is None else known.narrowed(self.split)
@@ -122,9 +125,8 @@ class Unit:
         rows, explanations = self.split.test, None
         test = cohort.take(rows)
         curves = RememberedCurves(model.unchecked_curves(test.X))
-        is_baseline = self.features is not None
-        scores = scoring.scores(model, curves, test, rows, reference, is_baseline)
-        if scoring.explain and not is_baseline and model.uses_features:
+        scores = scoring.scores(model, curves, test, rows, reference, self.is_baseline)
+        if scoring.explain and self.features is None and model.uses_features:
             with dispensable("Importance and mean curves"):
                 explanations = explain(model, curves, cohort, rows, scoring)
         return scores, explanations
@@ -134,7 +136,8 @@ def bundles(units: Sequence[Unit]) -> list[list[Unit]]:
     """Each blend with those of its members that are compared on the same fold; the rest alone."""
     waiting, found = {unit.key: unit for unit in units}, {}
     for unit in units:
-        if parts := [part.settings_key() for part in unit.model.parts.values()]:
+        parts = [part.settings_key() for part in unit.model.parts.values()]
+        if parts and unit.features is None:
             found[unit.key] = [unit] + [
                 waiting.pop(key)
                 for key, other in list(waiting.items())

@@ -24,6 +24,8 @@ _REPORT_TABLES = (
     "differences",
     "differences_from_baseline",
     "over_time",
+    "scores_by_landmark",
+    "calibration_by_landmark",
     "calibration",
     "calibration_curves",
     "d_calibration",
@@ -55,6 +57,8 @@ class StudyLog:
         self.is_withheld = has_few_patients(study.cohort, tested)
         if study.baseline is not None:
             models = {**models, BASELINE: {"column": study.baseline.columns[0]}}
+        if study.first_visit_name is not None:
+            models = {**models, study.first_visit_name: {"copy_of": study.first_visit_of}}
         self.runs = {name: tracker.start(name, tracker.root, {"kind": "model"}) for name in models}
         for name, run in self.runs.items():
             tracker.log(run, {"model": name, **models[name]})

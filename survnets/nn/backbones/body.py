@@ -79,7 +79,7 @@ def collate(items: Sequence[Any], form: InputForm, like: Tensor) -> tuple[Any, .
     items = [item() if callable(item) else item for item in items]
     if form.kind == "text":
         return (items,)
-    if form.kind != "bag":
+    if form.kind not in ("bag", "sequence"):
         return (torch.stack(items).to(like),)
     lengths = torch.tensor([len(bag) for bag in items], device=like.device)
     instances = nn.utils.rnn.pad_sequence(items, batch_first=True).to(like)

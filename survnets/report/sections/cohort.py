@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from survnets.data.pretrained import source_column
+from survnets.data.derived import source_column
 from survnets.errors import counted, listing
 from survnets.outcome import events_of, has
 from survnets.report.page import Blocks, Data, Facts, Points, Subject, Table, Text

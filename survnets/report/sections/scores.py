@@ -41,7 +41,7 @@ def _over_time(subject: Subject, cause: Cause, curves: pd.DataFrame) -> Picture:
 
 
 def _by_fold(subject: Subject, cause: Cause) -> Picture:
-    means, folds = cause.rows(subject.intervals), cause.rows(subject.comparison.metrics)
+    means, folds = cause.rows(subject.intervals), cause.rows(subject.comparison.fold_metrics)
     names, has_folds = list(means["model"].unique()), subject.comparison.n_folds > 1
     folds = folds[folds["model"].isin(names) & ~folds["fold"].isin(subject.small_folds)]
     figure, all_axes = panels(2, 0.1 + 0.32 * len(names), rows=names)

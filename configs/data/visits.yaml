@@ -1,0 +1,4 @@
+example: visits
+id: patient
+visit: month
+unit: months

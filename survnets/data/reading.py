@@ -1,0 +1,50 @@
+"""Reading a table in one call, for use with ``fit`` and ``compare``."""
+
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from survnets.data.source import Source
+from survnets.data.table import describe_rows_left_out
+from survnets.errors import listing, warn
+from survnets.outcome import Outcome
+
+Origin: TypeAlias = str | Path | pd.DataFrame
+
+
+def read_table(path: Origin, **options: Any) -> tuple[pd.DataFrame, Outcome]:
+    """Read the features ``X`` and the outcome ``y`` of a table, as every command does.
+
+    Args:
+        path: A file, or a DataFrame.
+        **options: The keys of ``Source``, such as ``time``, ``event`` and ``drop``.
+    """
+    table = Source.build(origin_key(path) | options).read()
+    if table.unasked:
+        named = listing((f"{name} ({table.left_out[name]})" for name in table.unasked), 40)
+        warn(f"These columns are left out, unless they are named in keep: {named}.")
+    if lost := describe_rows_left_out(table.cells):
+        warn(f"Rows are left out: {lost}.")
+    if table.groups is not None and table.groups.max() + 1 < len(table.y):
+        warn(
+            f"Some patients have several rows. Pass their '{options['id']}' to fit and compare as "
+            "groups; Source(...).read() gives X, y and groups."
+        )
+    return table.X, table.y
+
+
+def read_features(path: Origin, **options: Any) -> pd.DataFrame:
+    """Read a table that needs no outcome, as ``read_table`` does, for a model to choose from."""
+    return Source.build(origin_key(path) | options | {"landmark": None}).read_cells()
+
+
+def origin_key(origin: Origin) -> dict[str, Any]:
+    """The key of ``Source`` that gives this file or DataFrame."""
+    return {"path": origin} if isinstance(origin, str | Path) else {"frame": origin}
+
+
+def load_example(name: str = "gbsg2") -> tuple[pd.DataFrame, Outcome]:
+    """The features and the outcome of an example data set, such as ``veteran``."""
+    table = Source(example=name).read()
+    return table.X, table.y

@@ -1,0 +1,38 @@
+"""How a patient's predicted risk moved from visit to visit."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from survnets.report.panels import in_percent, panel_grid, short
+from survnets.report.tables import time_text
+
+MOST_PATIENTS = 12
+
+
+def risk_by_visit_figure(table: pd.DataFrame, time: float, unit: str | None) -> Figure:
+    """Draw a panel for each of the first patients, and a line for each model or cause.
+
+    Args:
+        table: A prediction at each visit, with the columns of ``predictions.csv``.
+        time: How far ahead of each visit the risk reaches. The table must have that time.
+        unit: That of the times.
+    """
+    ending = f"_{time:.12g}"
+    causes = [name for name in table if name.startswith("incidence_") and name.endswith(ending)]
+    risks = {name.removeprefix("incidence_").removesuffix(ending): table[name] for name in causes}
+    risks = risks or {"": 1 - table[f"survival{ending}"]}
+    patients = table["id"].unique()[:MOST_PATIENTS]
+    size = (5.2, 3.0) if len(patients) == 1 else (2.7, 1.9)
+    figure, all_axes = panel_grid(len(patients), size, margin=(0.6, 0.8))
+    has_several_models = table["model"].nunique() > 1
+    for axes, patient in zip(all_axes, patients, strict=True):
+        for model, rows in table[table["id"] == patient].groupby("model", sort=False):
+            for cause, risk in risks.items():
+                label = f"{model} {cause}".strip() if has_several_models or not cause else cause
+                axes.plot(rows["landmark"], risk[rows.index], "o-", markersize=3.5, label=label)
+        axes.set(title=f"Patient {short(patient)}", ylim=(0, 1.03))
+        in_percent(axes.yaxis)
+    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    figure.supxlabel("Time of the visit" + (f" ({unit})" if unit else ""))
+    figure.supylabel(f"Risk within {time_text(time, unit)} of the visit")
+    return figure

@@ -1,0 +1,53 @@
+"""What a comparison needs of stacked landmarks, each of which is scored apart."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from survnets.data.cohort import Cohort
+from survnets.data.folds import Split
+from survnets.data.landmarks import window_of
+from survnets.errors import SurvnetsError
+from survnets.metrics import TimeGrid
+from survnets.models.base import Model
+from survnets.settings import as_list
+
+FIRST_VISIT = "first_visit"
+
+
+def window_grid(cohort: Cohort, splits: Sequence[Split], times: Sequence[float] | None) -> TimeGrid:
+    """From a tenth of the window to its end, which every fold must reach from every landmark."""
+    assert cohort.landmarks is not None
+    window = window_of(cohort.y)
+    for split in splits:
+        outlasting = cohort.landmarks[split.test][cohort.y["time"][split.test] > window]
+        for landmark in np.setdiff1d(cohort.landmarks, outlasting):
+            raise SurvnetsError(
+                f"In fold {split.name}, nobody is followed from the landmark of {landmark:g} to "
+                f"the end of the window of {window:g}. Leave that landmark out of data.landmark, "
+                "shorten data.window, or use fewer folds."
+            )
+    if times is None:
+        times = [float(f"{window * thirds / 3:.3g}") for thirds in (1, 2)] + [window]
+    elif max(as_list(times), default=0) > window:
+        raise SurvnetsError(
+            f"Times count from each landmark, and the window ends at {window:g}. Choose times up "
+            "to that, or train with a longer data.window."
+        )
+    return TimeGrid(window / 10, window, TimeGrid.of(cohort.y, quoted=times).quoted)
+
+
+def splits_at(landmark: float, cohort: Cohort, splits: Sequence[Split]) -> list[Split]:
+    """The splits with only the rows of one landmark."""
+    is_there = np.asarray(cohort.landmarks) == landmark
+    return [Split(s.name, s.train[is_there[s.train]], s.test[is_there[s.test]]) for s in splits]
+
+
+def model_for_first_visit(models: Mapping[str, Model]) -> str | None:
+    """Which model is fitted again on the first visit alone: a blend, or else the first."""
+    names = [
+        name
+        for name, model in models.items()
+        if model.uses_features and not any("[" in column for column in model.columns or ())
+    ]
+    return min(names, key=lambda name: not models[name].parts, default=None)
