@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Mapping
+from hashlib import sha256
 from typing import Any
 
 import yaml
@@ -67,6 +68,9 @@ def as_config(value: Any) -> Any:
         case BaseEstimator():  # in full, and the same in every process
             text = value.__repr__(N_CHAR_MAX=sys.maxsize)
             return " ".join(re.sub(r" at 0x\w+", "", text).split())
+    if hasattr(value, "named_parameters"):  # a torch module, known by its layers
+        digest = sha256(re.sub(r" at 0x\w+", "", repr(value)).encode()).hexdigest()
+        return f"<{type(value).__name__} {digest[:8]}>"
     return f"<{type(value).__name__}>"  # such as a DataFrame, whose rows belong in no config
 
 

@@ -131,8 +131,8 @@ def test_the_examples_run(page, brief):
     if "imaging/cohort.csv" in text:
         write_patients(Path("imaging"), 60)
         Path("mynets.py").write_text("from tests import networks\nclass Wide(networks.Wide): ...")
-    if "data.embed" in text:
-        pretrained_folder(re.search(r"data\.embed\.\w+=(\S+)", text)[1])
+    if embedding := re.search(r"data\.embed\.\w+=(\S+)", text):
+        pretrained_folder(embedding[1])
     for language, block in BLOCK.findall(text):
         if language == "python":
             exec(compile(block, page.name, "exec"), names)

@@ -18,7 +18,7 @@ Unit = Literal["days", "weeks", "months", "years"]
 DAYS = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
 
 _FOLLOW_UP = re.compile(r"follow|contact|last|censor|death|\b(fu|time)\b")
-_FEWEST_TO_TELL = 5
+_FEWEST_TO_TELL, _NEARLY_ALL = 5, 0.8
 
 
 def read_times(
@@ -48,25 +48,33 @@ def refuse_gaps(column: pd.Series, times: pd.Series, part: str, remedy: str) -> 
     refuse_rows(times.isna(), f"The {part} in column '{column.name}' is missing", remedy)
 
 
-def remedy_for_gaps(cells: pd.DataFrame, name: str, is_gap: Bools, status: pd.Series | None) -> str:
+def remedy_for_gaps(cells: pd.DataFrame, name: str, is_gap: Bools, has_event: pd.Series) -> str:
     """What to do about the gaps in the time column ``name``, without biasing the result.
 
-    Leaving the rows out would, if they are all of one ``status``, such as the survivors.
+    Leaving the rows out would, if nearly all are of one kind, such as the survivors.
+
+    Args:
+        cells: The table.
+        name, is_gap: The time column, and its rows without a time.
+        has_event: For the rows whose status is known, and under its column's name.
     """
-    found = set() if status is None else set(status[is_gap].dropna())
-    if status is None or len(found) != 1 or is_gap.sum() < _FEWEST_TO_TELL:
+    known = has_event[has_event.index.isin(cells.index[is_gap])]
+    if len(known) < _FEWEST_TO_TELL or 1 - _NEARLY_ALL < known.mean() < _NEARLY_ALL:
         key = shlex.quote(f"data.where={name} != missing")
         return f"Fill it in. Rows of which no outcome is known can be left out, with {key}."
-    remedy = f"All of them have '{found.pop()}' in '{status.name}', so every one is needed."
-    numeric = cells.drop(columns=[name, status.name]).select_dtypes("number")
-    is_filled = numeric[is_gap].notna().mean() >= 0.9
+    are_events = known.mean() > 0.5
+    kind = "have the event" if are_events else "are censored"
+    remedy = f"By '{has_event.name}', all or nearly all of them {kind}, so every one is needed."
+    numeric = cells.drop(columns=[name, has_event.name]).select_dtypes("number")
+    is_filled = numeric[is_gap].notna().mean() >= _NEARLY_ALL
     # The other time is mostly empty where this one is filled in, or else is named as a time.
     is_complement = numeric[~is_gap].isna().mean() >= 0.9
     is_named = [bool(_FOLLOW_UP.search(" ".join(words(other)))) for other in numeric]
     for other in numeric.columns[is_filled & (is_complement | np.array(is_named, bool))]:
+        both = [other, name] if are_events else [name, other]
         return (
             f"{remedy} Their time may be in '{other}'. Name both columns, that of the rows with "
-            f"the event first, as in {override('time', [name, other])}."
+            f"the event first, as in {override('time', both)}."
         )
     return f"{remedy} Give each the time of its event or, without one, of its last contact."
 

@@ -162,12 +162,8 @@ class OutcomeColumns(Settings):
             column = cells[self.time]
             times = pd.Series(read_times(column, "time", self.unit, may_be_empty=True), cells.index)
             if (is_gap := times.isna().to_numpy()).any():
-                status = (
-                    labels(cells[self.event]).rename(self.event) if self.event in cells else None
-                )
-                refuse_gaps(
-                    column, times, "time", remedy_for_gaps(cells, self.time, is_gap, status)
-                )
+                remedy = remedy_for_gaps(cells, self.time, is_gap, self._known_events(cells))
+                refuse_gaps(column, times, "time", remedy)
             return times.to_numpy()
         has_event, found = self._states(cells) > 0, np.empty(len(cells))
         parts = {"time of the event": has_event, "time of censoring": ~has_event}
@@ -177,6 +173,13 @@ class OutcomeColumns(Settings):
             remedy = "Fill it in. In data.time, the column of the rows with the event comes first."
             refuse_gaps(column, pd.Series(found[rows], column.index), part, remedy)
         return found
+
+    def _known_events(self, cells: pd.DataFrame) -> pd.Series:
+        """Whether each row with a status has the event."""
+        if self.event not in cells:
+            return pd.Series(dtype=bool)
+        known = cells[cells[self.event].notna()]
+        return pd.Series(self._states(known) > 0, known.index, name=self.event)
 
     def _entries(self, cells: pd.DataFrame, time: Floats) -> Floats:
         entry = read_times(cells[self.entry], "entry", self.unit)

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import field, replace
-from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt
 
+from survnets.config import as_config
 from survnets.curves import Curves
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError, SurvnetsWarning, unknown
@@ -118,7 +118,7 @@ class Search(Model, saved_as="search"):
 
     def _trial_table(self) -> pd.DataFrame:
         trials = pd.DataFrame(self.trials_).astype({"score": float})
-        trials["setting"] = trials["setting"].map(partial(json.dumps, default=repr))
+        trials["setting"] = trials["setting"].map(lambda setting: json.dumps(as_config(setting)))
         trials.insert(0, "trial", trials.index)
         trials.insert(2, "metric", self.metric)
         trials.insert(4, "chosen", trials.index == self.best_index_)

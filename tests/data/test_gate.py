@@ -363,3 +363,14 @@ def test_the_audit_allows_for_the_number_of_columns():
 
     assert list(audit(suspect, y).findings) == ["suspect"]
     assert list(audit(noise.join(suspect).assign(leak=event), y).findings) == ["leak"]
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_the_advice_for_missing_times_never_drops_one_side_of_the_outcome(side):
+    is_gap = PLAIN["event"] == side
+    table = PLAIN.assign(time=PLAIN["time"].mask(is_gap), last_contact=PLAIN["time"].where(is_gap))
+    table.loc[table.index[~is_gap][0], "time"] = np.nan
+    order = "last_contact,time" if side else "time,last_contact"
+    with pytest.raises(SurvnetsError, match=re.escape(f"data.time=[{order}]")) as refusal:
+        read(table)
+    assert "data.where" not in str(refusal.value)

@@ -5,7 +5,7 @@ from survnets import SurvnetsError, load_model, metrics, simulate
 from survnets.data import Cohort
 from survnets.data.folds import inner_folds
 from survnets.models import CoxPH, DeepSurv, RandomSurvivalForest, Range, Search, proposals
-from survnets.nn import training
+from survnets.nn.stack import training
 
 DATA = simulate(150, 8)
 X, Y = DATA.X, DATA.y

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from survnets.data.encoding import Encoder
-from survnets.data.inputs import without_inputs
+from survnets.data.inputs import input_forms, without_inputs
 from survnets.errors import listing
 from survnets.metrics import SCORES
 from survnets.models.base import Model
@@ -164,7 +164,7 @@ def _with_members(
 def _settings(model: Model, X: pd.DataFrame) -> str:
     space, plain = _space(model), _unsearched(model)
     if hasattr(plain, "with_defaults"):  # a network's depend on whether it has a backbone
-        plain = plain.with_defaults(has_backbone=bool(describe_backbones(plain, X)))
+        plain = plain.with_defaults(has_inputs=bool(input_forms(X[plain.usable_columns(X)])))
     unused = ("columns", "start_from", *plain.unbuilt)
     settings = {
         key: value
