@@ -48,6 +48,8 @@ def tables():
     diagnosed = pd.Timestamp("2015-01-01") + pd.to_timedelta(rng.integers(999, size=len(X)), "D")
     seen = diagnosed + pd.to_timedelta(np.ceil(30 * time), "D")
     visits = pd.read_csv(FIXTURES / "data" / "cav.csv").head(700)
+    clinic = pd.read_csv(FIXTURES / "data" / "pbcseq.csv").query("id <= 120")
+    clinic = clinic.assign(day=clinic["visit"], event=(clinic["status"] == 2) * 1)
     scans = {"first_date": diagnosed, "second_date": seen, "first_major": 10, "first_minor": 8}
     return {
         "cohort.csv": cohort[:160],
@@ -71,6 +73,7 @@ def tables():
         "case_cohort.csv": pd.read_csv(FIXTURES / "real-files" / "weights.csv"),
         "changes.csv": visits,
         "visits.csv": visits,
+        "clinic.csv": clinic[["id", "day", "bili", "stage", "time", "event"]],
         "scans.csv": pd.DataFrame(scans).assign(second_major=11 + time / 9, second_minor=9),
     }
 

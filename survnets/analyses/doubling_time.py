@@ -60,7 +60,7 @@ class DoublingTimeAnalysis(Analysis):
     def unused_keys(self) -> list[str]:
         """List the keys of an outcome, and the settings that others switch off."""
         outcome = OutcomeColumns.defaults().keys() - {"unit", "date_order"}
-        unused = [f"data.{key}" for key in outcome]
+        unused = [f"data.{key}" for key in (*outcome, "landmark")]
         if self.interval is not None:
             unused += ["first_date", "second_date"]
         if self.families is not None and not self.families:

@@ -23,7 +23,7 @@ COMMANDS = {
           data.unit                    days, weeks, months or years: the unit of the times
           data.where                   a row filter, as in 'data.where=PARAMCD == OS'
           data.per_patient             first or mean: makes one row of a patient's rows
-          data.visit                   the column of times by which the first row is found
+          data.visit                   with data.id: the time or date of each row, which is a visit
           data.missing                 codes for a gap in a column: 'data.missing={size:[999]}'
           data.causes                  events that compete: [relapse,death] or {relapse:1,death:2}
           data.entry                   the column of entry times, if patients enrolled late
@@ -34,6 +34,8 @@ COMMANDS = {
           data.inputs.COLUMN           image, array, bag or text: a column of files or of texts
           data.embed.COLUMN            a pretrained model that turns that input into features
           data.landmark                keep those at risk at this time, and count from there
+          data.landmark=[A,B], .window with visits: the times to predict from, and how far ahead
+          data.sequence                with visits: true lets networks read the visits themselves
           data.sheet, .encoding, .decimal, .date_order   where the file leaves doubt
           model=[NAME:CONFIG,...]      a config under another name, as in [clinical:cox,cox]
           model.NAME.SETTING           a setting of one model
@@ -89,7 +91,8 @@ COMMANDS = {
           data.entry           a column of times up to which the rows are known to be free of events
           data.where           a row filter, as in 'data.where=site == Leeds'
           data.per_patient     first or mean: makes one row of a patient's rows, by data.id
-          data.visit           the column of times by which the first row is found
+          data.visit           the column of each row's time or date
+          data.landmark        after training on visits: predict from then, not the latest visit
           data.missing         codes for a gap in a column: 'data.missing={size:[999]}'
           data.keep, .drop     columns with a new label or unit; features to do without
           data.time=[A,B], .censored, .unit   as in train; needed only to merge rows by outcome

@@ -82,6 +82,16 @@ class Landmarks:
             columns[SEQUENCE] = np.array(histories(X, levels, visits, latest, at), object)
         return pd.concat([known, pd.DataFrame(columns, known.index)], axis=1)
 
+    def features_at(self, X: pd.DataFrame, visits: Visits, time: float) -> pd.DataFrame:
+        """The ``features`` at one time, of each patient who has had a visit by then.
+
+        Example:
+            >>> new = Source(path="new.csv", id="id", visit="day").read_visits()
+            >>> model.predict_curves(table.landmarks.features_at(*new, 365))
+        """
+        latest = visits.latest_by(time)
+        return self.features(X, visits, latest, np.full(len(latest), float(time)))
+
     def stack(self, visits: Visits, outcomes: Outcome) -> tuple[Ints, Floats, Outcome]:
         """The latest visit, the landmark and the outcome of each patient at risk at each landmark.
 

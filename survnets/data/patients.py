@@ -28,9 +28,9 @@ _TOKEN = r"\d+|[^\W\d_]+"
 _MOST_PARTS = 12
 _VISIT_COLUMN = re.compile(r".*(visit|timepoint).*|day|date|week|month|cycle")
 _ONE_ROW_EACH = (
-    "Each would count several times. If the rows are visits, name the column of their times as "
-    "data.visit. Otherwise keep one row of each with data.per_patient=first, or choose the rows "
-    "with data.where. Samples that were all taken at the start can be averaged, with "
+    "Each would count several times. Keep one row of each with data.per_patient=first; or, if the "
+    "rows are visits, name the column of their times as data.visit; or choose the rows with "
+    "data.where. Samples that were all taken at the start can be averaged, with "
     "data.per_patient=mean."
 )
 

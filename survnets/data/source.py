@@ -152,6 +152,14 @@ class Source(PatientColumns):
         y, causes = outcomes[visits.patients], list(self.cause_values)
         return VisitTable(X.loc[visits.rows], y, ids, left_out, cells, causes, visits=visits)
 
+    def read_visits(self) -> tuple[pd.DataFrame, Visits]:
+        """The features and the order of visits that need no outcome, for ``Landmarks``."""
+        cells = self.read_cells()
+        roles = {name: part for part, name in self._outcome_columns() if name in cells}
+        X, _ = self.read_features(cells, roles)
+        visits = self.visits_in(cells, X)
+        return X.loc[visits.rows], visits
+
     def follow_up_of(
         self, cells: pd.DataFrame, X: pd.DataFrame
     ) -> tuple[pd.DataFrame, Visits, Outcome]:

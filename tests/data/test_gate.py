@@ -155,8 +155,11 @@ def test_start_stop_rows_are_never_scored_as_patients(with_id):
     frame, keys = (frame, {"id": "pid"}) if with_id else (frame.drop(columns="pid"), {})
     with pytest.raises(SurvnetsError, match=r"'t1' looks like the start.*data\.entry=t1"):
         read(frame, **keys, drop=["t1"])
-    with pytest.raises(SurvnetsError, match="start-stop rows: 150 begin"):
-        read(frame, **keys, entry="t1").cohort()
+    if with_id:
+        assert len(read(frame, **keys, entry="t1").at_outset.y) == len(PLAIN)
+    else:
+        with pytest.raises(SurvnetsError, match="start-stop rows: 150 begin"):
+            read(frame, entry="t1").cohort()
 
 
 def test_start_stop_rows_give_the_first_features_and_the_last_outcome():
@@ -191,8 +194,7 @@ def test_intervals_may_begin_a_day_after_the_last_ended():
     frame = frame[frame["von"] < frame["time"]]
     with pytest.raises(SurvnetsError, match=r"data\.entry=von"):
         read(frame, id="pid")
-    with pytest.raises(SurvnetsError, match="start-stop rows"):
-        read(frame, id="pid", entry="von").cohort()
+    assert len(read(frame, id="pid", entry="von").at_outset.y) == frame["pid"].nunique()
 
 
 def test_one_empty_interval_does_not_hide_the_starts():
