@@ -1,10 +1,10 @@
 """Patients' features and outcomes, checked and kept together."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ from survnets.data.screening import idle_summaries
 from survnets.errors import SurvnetsError, listing
 from survnets.io.cells import as_features
 from survnets.outcome import Bools, Floats, Ints, Outcome, as_outcome, causes_of
+
+Work = TypeVar("Work")
 
 
 @dataclass(frozen=True)
@@ -101,11 +103,13 @@ class Cohort:
         """Each row's landmark, if these are stacked landmarks."""
         return landmarks_in(self.X)
 
-    @cached_property
+    @property
     def screened(self) -> "Cohort":
         """The cohort less the summaries of past visits that add nothing to the latest values."""
-        if self.landmarks is None:
-            return self
+        return self if self.landmarks is None else self._without_idle_summaries
+
+    @cached_property
+    def _without_idle_summaries(self) -> "Cohort":
         idle = idle_summaries(self.features, self.y, self.groups, self.named_columns)
         return replace(self, X=self.X.drop(columns=idle))
 
@@ -113,6 +117,16 @@ class Cohort:
     def held_out_y(self) -> Outcome:
         """What held-out curves are scored on: the validation rows if marked, else all rows."""
         return self.y if self.validation is None else self.y[self.validation]
+
+    def share(self, key: Hashable, work: Callable[[], Work]) -> Work:
+        """The result of some ``work`` on these very rows, which is done once for each ``key``."""
+        if key not in self._done:
+            self._done[key] = work()
+        return self._done[key]
+
+    @cached_property
+    def _done(self) -> dict[Hashable, Any]:
+        return {}
 
     def cause_name(self, cause: int | None) -> str | None:
         return None if cause is None else self.causes[cause - 1]

@@ -1,6 +1,7 @@
 from .base import Model as Model
 from .blend import Blend as Blend
 from .cox import CoxPH as CoxPH
+from .coxnet import CoxNet as CoxNet
 from .deephit import DeepHit as DeepHit
 from .deepsurv import DeepSurv as DeepSurv
 from .fine_gray import FineGray as FineGray

@@ -162,7 +162,7 @@ class Model(Settings, ABC):
         """As ``fit``, for rows of a table that is already checked, such as a fold's."""
         used = self._begin(cohort)
         self._fit(used)
-        self.schema_ = replace(used.schema, columns=list(cohort.X.columns))
+        self._finish(cohort, used)
         return self
 
     def fit_held_out(self, cohort: Cohort, siblings: Siblings | None = None) -> Curves:
@@ -174,7 +174,7 @@ class Model(Settings, ABC):
         """
         used = self._begin(cohort)
         curves = self._fit_held_out(used, siblings or Siblings([self]))
-        self.schema_ = replace(used.schema, columns=list(cohort.X.columns))
+        self._finish(cohort, used)
         return curves
 
     def unchecked_curves(self, X: Any) -> Curves:
@@ -325,6 +325,12 @@ class Model(Settings, ABC):
         self.risk_times_ = np.linspace(np.percentile(time, 5), np.percentile(time, 90), 50)
         self.n_causes_ = len(causes_of(cohort.y))
         self.follow_up_ = float(time.max())
+        return self._used_part(cohort)
+
+    def _finish(self, cohort: Cohort, used: Cohort) -> None:
+        self.schema_ = replace(used.schema, columns=list(cohort.X.columns))
+
+    def _used_part(self, cohort: Cohort) -> Cohort:
         used = self.usable_columns(cohort.X)
         if len(used) == cohort.X.shape[1] and self.columns is None:
             return cohort
@@ -350,8 +356,8 @@ class EncodedModel(Model):
 
     encoder: Encoder | None = None
 
-    def _begin(self, cohort: Cohort) -> Cohort:
-        return super()._begin(cohort).screened
+    def _used_part(self, cohort: Cohort) -> Cohort:
+        return super()._used_part(cohort).screened
 
     def _learn_encoding(self, cohort: Cohort) -> Floats:
         self.encoding_ = self._encoding_of(cohort.X)
@@ -359,12 +365,15 @@ class EncodedModel(Model):
 
     def _encoding_of(self, X: pd.DataFrame) -> Encoding:
         encoding = (self.encoder or Encoder()).learn(X)
+        self._require_features(encoding)
+        return encoding
+
+    def _require_features(self, encoding: Encoding) -> None:
         if not encoding.design.variables:
             raise SurvnetsError(
                 f"{type(self).__name__} needs a feature that differs between rows, and there is "
                 "none. KaplanMeier (model=km) needs no features, and only networks take inputs."
             )
-        return encoding
 
 
 def shipped_model(name: str) -> Model:

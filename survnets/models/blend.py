@@ -52,10 +52,11 @@ class Blend(Model, saved_as="blend"):
         """``hazard_net``, ``rsf``, ``odds``, and ``cox`` with a ridge that it chooses itself."""
         # Unpenalised, Cox is ruined by rare levels and by many columns.
         penalties = {"alpha": [1, 4, 16, 64, 256, 1024, 4096]}
+        cox = shipped_model("cox").with_settings({"reduce_wide": True})
         return {
             "hazard_net": shipped_model("hazard_net"),
             "rsf": shipped_model("rsf"),
-            "cox": Search(shipped_model("cox"), penalties, strategy="grid"),
+            "cox": Search(cox, penalties, strategy="grid"),
             "odds": shipped_model("odds"),
         }
 

@@ -34,6 +34,6 @@ class FineGray(CoxPH, saved_as="fine_gray"):
         require_events(y, self.cause)
         return [(y, partial(SubdistributionLikelihood, cause=self.cause))]
 
-    def _matrix_curves(self, x: Floats) -> Curves:
-        curves = super()._matrix_curves(x)
+    def _risk_curves(self, log_risks: Floats) -> Curves:
+        curves = super()._risk_curves(log_risks)
         return curves if self.n_causes_ == 1 else SingleCauseCurves(curves, self.cause)

@@ -11,7 +11,8 @@ from pydantic import Field, PositiveInt
 from survnets.curves import AveragedCurves, Curves, StepCurves
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError
-from survnets.models.base import EncodedModel, Siblings
+from survnets.models.base import Siblings
+from survnets.models.reduced import ReducingModel
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats
 from survnets.settings import Jobs, Seed, TreeCount
@@ -21,7 +22,7 @@ Fraction = Annotated[float, Field(gt=0, le=1)]
 MaxFeatures = PositiveInt | Fraction | Literal["sqrt", "log2"] | None
 
 
-class RandomSurvivalForest(EncodedModel, saved_as="forest"):
+class RandomSurvivalForest(ReducingModel, saved_as="forest"):
     """Bagged trees with exact log-rank splits; a curve is the mean of its leaves' Kaplan-Meier.
 
     With competing risks, a node takes the best split of any cause's hazard, and a leaf holds the
@@ -37,6 +38,7 @@ class RandomSurvivalForest(EncodedModel, saved_as="forest"):
         max_depth: The greatest depth of a tree.
         n_jobs: Threads. The result does not depend on it.
         random_state: The seed.
+        reduce_wide: Whether a wide table is first reduced to a few features.
         encoder: How gaps are filled.
     """
 

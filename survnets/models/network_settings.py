@@ -10,7 +10,6 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from survnets.data.inputs import input_forms
 from survnets.errors import SurvnetsError
-from survnets.models.base import EncodedModel
 from survnets.models.network_parts import (
     Unsaved,
     by_input,
@@ -18,6 +17,7 @@ from survnets.models.network_parts import (
     stored_backbone,
     stored_setting,
 )
+from survnets.models.reduced import ReducingModel
 from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.device import Accelerator, choose_device
 from survnets.nn.stack.network import Activation
@@ -28,7 +28,7 @@ EmbeddingPieces = Pieces | Literal["auto"] | None
 _CODE_OF_TRAINING = ("optimizer", "lr_scheduler", "trainer", "augment")
 
 
-class NetworkSettings(EncodedModel):
+class NetworkSettings(ReducingModel):
     """The part of ``NeuralModel`` that holds its settings, which are described there."""
 
     hidden_layer_sizes: Layers | None = None

@@ -15,6 +15,7 @@ from survnets.data.folds import inner_folds
 from survnets.data.inputs import input_forms
 from survnets.errors import SurvnetsError, listing
 from survnets.models.base import Siblings, TrainingLog
+from survnets.models.reduced import Reduced
 from survnets.models.saving import load_model
 from survnets.models.space import Range, Space
 from survnets.models.stack_engine import DivergenceError, NetworkFit, SharedStack
@@ -72,6 +73,8 @@ class NeuralModel(TrainedNetwork):
         micro_batch_size: The most rows that pass the backbone at once. The gradient stays exact.
         augment: What changes a training row's input at random, or one for each input column.
         num_workers: The processes of the DataLoader.
+        reduce_wide: Whether a wide table is first reduced to a few features, unless a backbone or
+            a saved model takes it.
         encoder, columns: How gaps are filled, and the columns to use.
 
     Attributes:
@@ -98,9 +101,20 @@ class NeuralModel(TrainedNetwork):
         return self._head(y)
 
     def training_log(self) -> TrainingLog:
+        if self.is_reduced:
+            return self.reduced_.training_log()
         history = pd.DataFrame(self.losses_, columns=["training_loss", "validation_loss"])
         history.insert(0, "epoch", history.index + 1)
         return TrainingLog(history=history)
+
+    def _reduces(self, cohort: Cohort) -> bool:
+        reads_the_table = self.backbone is not None and not input_forms(cohort.X)
+        return not reads_the_table and self.start_from is None and super()._reduces(cohort)
+
+    def _wrapped(self) -> Reduced:
+        if self.inner_folds == 1:
+            return super()._wrapped()
+        return super()._wrapped().set_params(stops_early=True, n_folds=self.inner_folds or 5)
 
     def _fit(self, cohort: Cohort) -> None:
         self._train(self._with_one_part(cohort), Siblings([self]))
@@ -182,6 +196,11 @@ class NeuralModel(TrainedNetwork):
         source = getattr(source, "best_model_", source)
         if not isinstance(source, NeuralModel):
             raise SurvnetsError(f"start_from needs a neural model, not a {type(source).__name__}.")
+        if source.is_reduced:
+            raise SurvnetsError(
+                "The model in start_from reduced a wide table, and cannot be fine-tuned. Train it "
+                "with reduce_wide=false."
+            )
         known = {*source.feature_names_in_, *source.encoding_.constant}
         if unused := [name for name in cohort.X if name not in known]:
             raise SurvnetsError(

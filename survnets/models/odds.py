@@ -8,7 +8,8 @@ from scipy.special import expit, exprel, logit, ndtri
 
 from survnets.curves import Curves, OddsCurves, competing
 from survnets.data.cohort import Cohort
-from survnets.models.base import EncodedModel, Siblings, out_of_fold
+from survnets.models.base import Siblings, out_of_fold
+from survnets.models.reduced import ReducingModel
 from survnets.models.space import RIDGE_SPACE
 from survnets.nn.embedding import Embedding
 from survnets.outcome import Bools, Floats, causes_of, events_of, product_limit
@@ -19,7 +20,7 @@ _BASELINE_RIDGE = 1e-3
 _SINCE_EVER = 1e3  # the gap before the first time, in standard deviations of log time
 
 
-class ProportionalOdds(EncodedModel, saved_as="odds"):
+class ProportionalOdds(ReducingModel, saved_as="odds"):
     """The log odds of an event by time t are linear in log t and in the features.
 
     Numbers enter as the normal scores of their ranks, so skew and outliers do no harm. With
@@ -29,6 +30,7 @@ class ProportionalOdds(EncodedModel, saved_as="odds"):
         alpha: A ridge penalty on the log odds ratios; by default 3 plus a quarter of the number of
             features.
         random_state: The seed of the inner folds, for held-out curves.
+        reduce_wide: Whether a wide table is first reduced to a few features.
         encoder: How gaps are filled.
     """
 

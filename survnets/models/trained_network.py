@@ -1,7 +1,7 @@
 """What a neural model can do once it is trained, whichever engine trained it."""
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,8 @@ class TrainedNetwork(NetworkSettings):
     @property
     def modules_(self) -> list["SurvivalModule"]:
         """A copy of each trained member, as a ``SurvivalModule`` in evaluation mode."""
+        if self.is_reduced:
+            return [module for fit in self._reduced_fits for module in fit.modules_]
         ensemble = self.module_ensemble()
         backbones = by_input(instantiate(self.backbone), ensemble.architecture.inputs, "backbone")
         return ensemble.modules(backbones, self.loss_settings)
@@ -64,6 +66,9 @@ class TrainedNetwork(NetworkSettings):
         """
         from survnets.nn.inference import embeddings
 
+        if self.is_reduced:
+            table = self.reduced_.tables(self.checked_table(X, keep))[0]
+            return self._reduced_fits[0].embed(table, keep=table.columns)
         examples = self._examples(self.checked_table(X, keep))
         return (
             embeddings(body_of(self._modules()[0]), examples, self.micro_batch_size).cpu().numpy()
@@ -79,6 +84,9 @@ class TrainedNetwork(NetworkSettings):
         """
         from survnets.nn.inference import attention
 
+        if self.is_reduced:
+            table = self.reduced_.tables(self.table_of(X))[0]
+            return self._reduced_fits[0].attention(table, column)
         examples, bodies = self._examples(self.table_of(X)), list(map(body_of, self._modules()))
         bags = [
             name
@@ -119,11 +127,15 @@ class TrainedNetwork(NetworkSettings):
         self.backbone = restored_backbone(self.backbone, imports) if backbone is None else backbone
         if not is_backbone(self.backbone):
             raise SurvnetsError("backbone must be a module, or a dict of them by input column.")
-        if self.__sklearn_is_fitted__():
+        if self.__sklearn_is_fitted__() and not self.is_reduced:
             self._modules()  # so that weights that do not fit are refused now
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_built"}
+
+    @property
+    def _reduced_fits(self) -> list["TrainedNetwork"]:
+        return cast(list[TrainedNetwork], self.reduced_.fits_)
 
     def _keep(self, fit: NetworkFit) -> None:
         self.ensemble_, self.losses_, self.best_epoch_ = fit.ensemble, fit.losses, fit.best_epoch

@@ -44,6 +44,18 @@ class PartialLikelihood:
         steps = self.by_time(self.term_weight / np.maximum(denominators, 1e-300))
         return np.log(np.cumsum(steps if share is None else (steps * share)[share > 0])) - shift
 
+    def loglik(self, log_risk: Floats) -> float:
+        """The log likelihood of these log risks."""
+        log_risk = log_risk - log_risk.max()
+        denominators = np.maximum(self.denominators(self.weights * np.exp(log_risk)), 1e-300)
+        observed = self.weights * self.sets.event
+        return float(observed @ log_risk - self.term_weight @ np.log(denominators))
+
+    def expected(self, log_risk: Floats) -> Floats:
+        """Each row's expected events. Its events less those are the gradient in its log risk."""
+        risk = self.weights * np.exp(log_risk - log_risk.max())
+        return risk * self.exposure(self.term_weight / np.maximum(self.denominators(risk), 1e-300))
+
     def derivatives(self, x: Floats, coef: Floats) -> tuple[float, Floats, Floats]:
         """The log likelihood, its gradient, and the information matrix."""
         sets, log_risk = self.sets, x @ coef
@@ -172,8 +184,10 @@ def fit_ridge(
     if x.shape[1] <= len(x):
         return fit_cox(x, y, ties=ties, ridge=alpha, likelihood=likelihood).coef
     # The solution lies in the span of the rows, which is then the smaller space.
-    span, triangle = np.linalg.qr(x.T)
-    return span @ fit_ridge(triangle.T, y, ties, alpha, likelihood)
+    variances, vectors = np.linalg.eigh(x @ x.T)
+    is_real = variances > 1e-11 * variances.max()
+    lengths, vectors = np.sqrt(variances[is_real]), vectors[:, is_real]
+    return (vectors @ (fit_ridge(vectors * lengths, y, ties, alpha, likelihood) / lengths)) @ x
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """What the heads share that give a probability to each cause and time bin."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import ClassVar, Literal, Self, get_args
 
 import numpy as np
@@ -35,7 +36,8 @@ class BinnedHead(Head):
 
         Args:
             y: The training outcomes.
-            n_bins: The number of bins; repeated edges are merged.
+            n_bins: The number of bins. Repeated edges are merged, and with ``quantile`` a bin in
+                which many more than its share of the rows end is split.
             spacing: Whether bins hold equally many events (``quantile``) or have ``equal`` widths.
         """
         require_fields(y, cls.__name__, cls.outcome_fields)
@@ -47,6 +49,8 @@ class BinnedHead(Head):
             raise SurvnetsError("All events are at time 0, so there is no time to put in bins.")
         ends = np.quantile(events, shares) if spacing == "quantile" else shares * events.max()
         cuts = np.unique(np.append(0, ends))
+        if spacing == "quantile":
+            cuts = _with_crowded_bins_split(cuts, y["time"], n_bins)
         return cls(cuts, np.diff(StepCurves.of(y).incidence(cuts[1:])[0], prepend=0))
 
     @property
@@ -72,3 +76,16 @@ class BinnedHead(Head):
         incidences = np.zeros((*mass.shape[:2], len(self.cuts)), np.float32)
         incidences[..., 1:] = mass.cumsum(axis=2)
         return TabulatedCurves(self.cuts, incidences)
+
+
+def _with_crowded_bins_split(cuts: Floats, times: Floats, n_bins: int) -> Floats:
+    """The last events are far apart, and few are at risk for them, so they carry much probability.
+
+    One bin would spread it over all the time in which most rows are still followed.
+    """
+    added = []
+    for low, high in pairwise(cuts):
+        within = times[(times > low) & (times <= high)]
+        if (n_parts := int(len(within) * n_bins / len(times))) > 1:
+            added += list(np.quantile(within, np.arange(1, n_parts) / n_parts))
+    return np.union1d(cuts, added)

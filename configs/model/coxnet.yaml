@@ -1,0 +1,2 @@
+coxnet:
+  _target_: survnets.models.CoxNet
