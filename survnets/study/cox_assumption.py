@@ -38,7 +38,12 @@ class CoxAssumption:
 
 
 def check_cox_assumption(cohort: Cohort) -> CoxAssumption | None:
-    """Test each cause's hazard. None where the columns are too many for the events to test them."""
+    """Test each cause's hazard. None where the columns are too many for the events to test them.
+
+    It is None for several stacked landmarks too, since the test takes the rows to be independent.
+    """
+    if cohort.landmarks is not None and np.ptp(cohort.landmarks) > 0:
+        return None
     if cohort.features.shape[1] > _MOST_PARAMETERS:
         return None
     encoding, found = Encoder().learn(cohort.features), []

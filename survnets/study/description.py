@@ -11,6 +11,7 @@ from survnets.data.cohort import Cohort
 from survnets.data.folds import Split
 from survnets.io.columns import is_categorical, labels
 from survnets.outcome import Floats, Ints, Outcome, censoring_product_limit, entries, make_outcome
+from survnets.study.counting import each_patient_once, splits_of_patients
 from survnets.study.subgroups import (
     FEWEST_SHOWN,
     OTHER,
@@ -61,7 +62,10 @@ def balance(cohort: Cohort, splits: Sequence[Split]) -> pd.DataFrame:
     ``time_p`` is from a Mann-Whitney test of the observed times. ``column`` is the feature, among
     the first 200, with the largest standardised ``difference`` in its mean or in a common level.
     Parts of fewer than ten patients are joined as ``(other)``, or left out if that is small too.
+
+    Of stacked landmarks, each patient is one row, with the values of their first landmark.
     """
+    cohort, splits = each_patient_once(cohort), splits_of_patients(cohort, splits)
     parts: dict[str, Ints] = {split.name: split.test for split in splits}
     if (marked := splits[0].validation) is not None:
         parts = {

@@ -9,6 +9,7 @@ from survnets.curves import Curves
 from survnets.data.cohort import Cohort
 from survnets.models.base import Model
 from survnets.outcome import Floats, Ints
+from survnets.study.counting import each_patient_once, recorded_columns
 from survnets.study.importance import (
     influential_columns,
     partial_dependence,
@@ -50,7 +51,7 @@ def explain(
         """This fold's part of a sample of so many rows."""
         return int(np.ceil(total * len(rows) / scoring.n_tested))
 
-    most = permuted_rows(cohort.X.shape[1])
+    most = permuted_rows(len(recorded_columns(cohort.X)))
     n_repeats = round(min(_PERMUTED_ROWS_WANTED, most) / scoring.n_tested)
     importance = permutation_importance(
         model,
@@ -72,7 +73,7 @@ def explain(
         test.X.iloc[order[: share_of(_PROFILED_ROWS)]],
         time=scoring.main_time,
         columns=profiled,
-        values_from=cohort.X,
+        values_from=each_patient_once(cohort).X,
     )
 
     times, members = np.linspace(0, scoring.grid.horizon, _CURVE_TIMES), np.ones((1, len(rows)))

@@ -1,4 +1,7 @@
-"""Why a model predicts as it does: by changing one original column at a time."""
+"""Why a model predicts as it does: by changing one original column at a time.
+
+Among stacked landmarks, a column and the summaries of its past change together.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -9,7 +12,11 @@ from numpy.typing import ArrayLike
 
 from survnets.alignment import require_same_index
 from survnets.curves import Curves
+from survnets.data.cohort import Cohort
+from survnets.data.derived import LANDMARK, SUMMARIES, summary_in, summary_name
 from survnets.data.inputs import form_of
+from survnets.data.landmarks import landmarks_in
+from survnets.data.sequences import SEQUENCE
 from survnets.data.variable import is_dropped
 from survnets.errors import SurvnetsError, unknown
 from survnets.io.columns import is_categorical, labels
@@ -18,10 +25,12 @@ from survnets.metrics.censoring import cases_of, scored_outcome
 from survnets.metrics.kinds import censoring_weights
 from survnets.metrics.uncertainty import Patients
 from survnets.models.base import Model
-from survnets.outcome import Cause, Floats, Outcome, has
+from survnets.outcome import SCORED_FIELDS, Cause, Floats, Ints, Outcome, has
+from survnets.study.censoring import censoring_by_landmark
+from survnets.study.counting import recorded_columns
 from survnets.study.subgroups import FEWEST_SHOWN, common_levels, has_levels, rounded_quantiles
 
-Change = tuple[str, Any]  # a column, and its new cells or the one value for all of them
+Change = dict[str, Any]  # for each column, its new cells or the one value for all of them
 
 _CELLS_AT_A_TIME, _ROWS_AT_A_TIME, _SCREENED_ROWS = 2**22, 2**12, 1000
 _SHARES = np.linspace(0.1, 0.9, 7)
@@ -41,6 +50,9 @@ def permutation_importance(
     random_state: int = 0,
 ) -> pd.DataFrame:
     """Measure how far the Brier score rises when each column is shuffled.
+
+    Among stacked landmarks, a column takes the summaries of its past with it, and moves only
+    between patients at the same landmark.
 
     Args:
         model: A fitted model.
@@ -62,18 +74,25 @@ def permutation_importance(
     if min(n_repeats, max_rows - 1) < 1:
         raise SurvnetsError("Importance needs n_repeats of 1 or more, and max_rows of 2 or more.")
     times = np.atleast_1d(TimeGrid.of(everyone).times[5::10] if times is None else times)
+    if censoring_from is None and LANDMARK in X:
+        cohort = Cohort.of(X, y, groups, user="permutation_importance", supports=SCORED_FIELDS)
+        censoring_from = censoring_by_landmark(cohort)
     rows = rng.permutation(len(X))[:max_rows]
     X, y, codes = X.iloc[rows], everyone[rows], Patients(len(X), groups).codes[rows]
     censoring = censoring_weights(y, everyone if censoring_from is None else censoring_from[rows])
     weights = np.nan_to_num(np.array([censoring.weights(at) for at in times]).T) / len(times)
 
-    # The rows are in random order, so a shift shuffles them and leaves none in its place.
     shifts = 1 + rng.permutation(max(len(X) - 1, 1))[:n_repeats]
-    orders = [np.roll(np.arange(len(X)), shift) for shift in shifts]
-    cells = {name: _cells(X[name]) for name in columns}
-    changes = [(name, cells[name][order]) for name in columns for order in orders]
+    orders = [_shifted(X, shift) for shift in shifts]
+    families = [_with_summaries(name, model, X) for name in columns]
+    cells = [{part: _cells(X[part]) for part in family} for family in families]
+    changes = [
+        {part: values[order] for part, values in together.items()}
+        for together in cells
+        for order in orders
+    ]
     losses = []
-    for curves in _changed_curves(model, X, [(columns[0], cells[columns[0]]), *changes]):
+    for curves in _changed_curves(model, X, [cells[0], *changes]):
         causes = curves.causes
         happened = [cases_of(y, cause)[:, None] & (y["time"][:, None] <= times) for cause in causes]
         if has(y, "entry"):
@@ -104,6 +123,9 @@ def partial_dependence(
 ) -> pd.DataFrame:
     """Give the mean probability of the event by ``time``, were all rows to have one value.
 
+    Among stacked landmarks, the column has had that value at every visit, and its summaries say so.
+    A column that the model also reads in the sequence of visits is left out.
+
     Args:
         model: A fitted model.
         X: The rows to average over.
@@ -118,10 +140,12 @@ def partial_dependence(
     """
     X = model.table_of(X)
     source = X if values_from is None else values_from
-    points = [(name, value) for name in _known(columns, X) for value in _values(source[name])]
+    names = [name for name in _known(columns, X) if not _is_in_sequence(name, model, X)]
+    points = [(name, value) for name in names for value in _values(source[name])]
+    changes = [_steady(name, value, model, X) for name, value in points]
     table: list[tuple[str, str, Cause, float]] = []
     waiting = iter(points)
-    for curves in _changed_curves(model, X, points):
+    for curves in _changed_curves(model, X, changes):
         causes = curves.causes
         for risks in curves.incidence(time).reshape(-1, len(X), len(causes)).mean(axis=1):
             name, value = next(waiting)
@@ -137,8 +161,9 @@ def influential_columns(model: Model, X: Any, most: int, random_state: int = 0) 
     It reads no outcome, so the same rows can then measure their importance.
     """
     X = model.table_of(X)
-    varied = [name for name, column in X.items() if not is_dropped(column)]
-    if X.shape[1] <= most:
+    recorded = recorded_columns(X)
+    varied = [name for name in recorded if not is_dropped(X[name])]
+    if len(recorded) <= most:
         return varied
     X = X.iloc[np.random.default_rng(random_state).permutation(len(X))[:_SCREENED_ROWS]]
     risks = model.unchecked_curves(X).incidence(model.risk_times_[::7]).mean(axis=2).T
@@ -161,18 +186,51 @@ def influential_columns(model: Model, X: Any, most: int, random_state: int = 0) 
         freedom = np.count_nonzero(counts) - 1
         return (between - freedom) / np.sqrt(2 * freedom) if freedom else -np.inf
 
-    scores: Floats = np.array([evidence(column) for _, column in X[varied].items()])
+    scores: Floats = np.array(
+        [max(evidence(X[part]) for part in _with_summaries(name, model, X)) for name in varied]
+    )
     return [varied[index] for index in np.argsort(-scores, kind="stable")[:most]]
 
 
 def _known(columns: Iterable[str] | None, X: pd.DataFrame) -> list[str]:
-    names = list(X.columns if columns is None else columns)
+    names = recorded_columns(X) if columns is None else list(columns)
     for name in names:
         if name not in X:
             raise unknown("column", name, X.columns)
     if not names:
         raise SurvnetsError("There is no column to change. Name at least one.")
     return names
+
+
+def _with_summaries(name: str, model: Model, X: pd.DataFrame) -> list[str]:
+    """A column, and those summaries of its past that the model has kept."""
+    if LANDMARK not in X:
+        return [name]
+    summaries, schema = [summary_name(name, kind) for kind in SUMMARIES], model.schema_
+    return [name, *(part for part in summaries if part in schema.extents or part in schema.levels)]
+
+
+def _shifted(X: pd.DataFrame, shift: int) -> Ints:
+    """The rows are in random order, so a shift within a landmark leaves none in its place."""
+    order, landmarks = np.arange(len(X)), landmarks_in(X)
+    strata = np.zeros(len(X)) if landmarks is None else landmarks
+    for stratum in np.unique(strata):
+        rows = np.flatnonzero(strata == stratum)
+        order[rows] = np.roll(rows, 1 + (shift - 1) % max(len(rows) - 1, 1))
+    return order
+
+
+def _steady(name: str, value: Any, model: Model, X: pd.DataFrame) -> Change:
+    """A column that has always had one value. When and how often it was measured stays as it is."""
+    steady = {"first": value, "mean": value, "change": 0, "slope": 0, "trend": 0}
+    _, *summaries = _with_summaries(name, model, X)
+    kinds = {part: summary_in(part) for part in summaries}
+    return {name: value} | {part: steady[kind] for part, kind in kinds.items() if kind in steady}
+
+
+def _is_in_sequence(name: str, model: Model, X: pd.DataFrame) -> bool:
+    is_changing = LANDMARK in X and summary_name(name, "age") in X
+    return is_changing and SEQUENCE in model.usable_columns(X)
 
 
 def _values(column: pd.Series) -> Sequence[Any]:
@@ -191,9 +249,11 @@ def _changed_curves(model: Model, X: pd.DataFrame, changes: Sequence[Change]) ->
     for start in range(0, len(changes), n_copies):
         batch = changes[start : start + n_copies]
         stacked = X.iloc[np.tile(np.arange(len(X)), len(batch))].reset_index(drop=True)
-        cells = {name: _cells(stacked[name]) for name in dict(batch)}
-        for copy, (name, new) in enumerate(batch):
-            cells[name][copy * len(X) : (copy + 1) * len(X)] = new
+        changed = dict.fromkeys(name for change in batch for name in change)
+        cells = {name: _cells(stacked[name]) for name in changed}
+        for copy, change in enumerate(batch):
+            for name, new in change.items():
+                cells[name][copy * len(X) : (copy + 1) * len(X)] = new
         stacked = pd.concat([stacked.drop(columns=list(cells)), pd.DataFrame(cells)], axis=1)
         yield model.unchecked_curves(stacked)
 
