@@ -5,6 +5,7 @@ from html import escape
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from survnets.data.cohort import Cohort
@@ -72,6 +73,20 @@ def without_small_parts(table: pd.DataFrame, small: Mapping[str, Collection[str]
         if column in table:
             as_written = [*names, *(f"'{name}" for name in names)]  # see write_csv
             table = table[~table[column].isin(as_written)]
-    if "rows" in table:
-        table = table[~(pd.to_numeric(table["rows"], errors="coerce") < FEWEST_SHOWN)]
+    for column in ("rows", "patients"):
+        if column in table:
+            table = table[~(pd.to_numeric(table[column], errors="coerce") < FEWEST_SHOWN)]
+    return table
+
+
+def without_small_landmarks(table: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """Leave out a fold's rows at each landmark at which few of its patients are at risk."""
+    landmarks = study.cohort.landmarks
+    if landmarks is None or not {"fold", "landmark"} <= set(table):
+        return table
+    for split in study.splits:
+        for landmark in study.landmarks:
+            if has_few_patients(study.cohort, split.test[landmarks[split.test] == landmark]):
+                is_fold = table["fold"].isin([split.name, f"'{split.name}"])
+                table = table[~(is_fold & np.isclose(table["landmark"].astype(float), landmark))]
     return table

@@ -13,7 +13,12 @@ from survnets.study.plan import BASELINE, Study
 from survnets.study.results import Comparison
 from survnets.study.scoring import metric_keys
 from survnets.study.units import ALL_ROWS, Unit, UnitResult
-from survnets.tracking.redaction import has_few_patients, small_parts, without_small_parts
+from survnets.tracking.redaction import (
+    has_few_patients,
+    small_parts,
+    without_small_landmarks,
+    without_small_parts,
+)
 from survnets.tracking.tracker import Measurement, Tracker
 
 # All that may be attached. No table here has a row for each patient or each event time.
@@ -26,6 +31,7 @@ _REPORT_TABLES = (
     "over_time",
     "scores_by_landmark",
     "calibration_by_landmark",
+    "later_visits",
     "calibration",
     "calibration_curves",
     "d_calibration",
@@ -110,13 +116,14 @@ class StudyLog:
                 self._trials(name, trials[trials["model"] == name])
             self.tracker.end(run, "FAILED" if name in comparison.failures else "FINISHED")
         if self.tracker.client and not self.is_withheld:
-            self._attach(folder)
+            self._attach(folder, comparison.study)
 
-    def _attach(self, folder: Path) -> None:
+    def _attach(self, folder: Path, study: Study) -> None:
         tracker, root = self.tracker, self.tracker.root
         for name in (*_TABLES, *(f"tables/{name}" for name in _REPORT_TABLES)):
             if (path := folder / f"{name}.csv").exists():
                 table = pd.read_csv(path, dtype=str, keep_default_na=False)
+                table = without_small_landmarks(table, study)
                 # An error's message may quote a path or a cell.
                 table = without_small_parts(table, self.small).drop(
                     columns="error", errors="ignore"
