@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from survnets.cli import terminal
 from survnets.cli.progress import print_epoch, with_progress
+from survnets.report.by_landmark import readable_landmarks
 from survnets.report.calibration_verdict import describe_calibration
 from survnets.report.scope import describe_baseline_rows, describe_censoring
 from survnets.report.tables import MARK, describe_grid, readable_intervals, readable_summary
@@ -53,8 +54,18 @@ class Printer(Listener):
         if study.gapped_baseline in comparison.summary().index:
             self.say(f"\n{describe_baseline_rows(study)}")
             terminal.table(readable_intervals(comparison.intervals(beside_baseline=True)))
+        self._by_landmark(comparison)
         verdict = [describe_verdict(comparison), *describe_evidence(comparison)]
         self.say("\n".join(["", *verdict, *_calibration_lines(comparison), ""]))
+
+    def _by_landmark(self, comparison: Comparison) -> None:
+        best = comparison.recommended()
+        if best is None or not len(table := readable_landmarks(comparison, best)):
+            return
+        predicted = comparison.scores_of(best)[0].metrics["cause"]
+        mean = ", as the mean over the causes" if predicted.nunique() > 1 else ""
+        self.say(f"\n{best} at each landmark{mean}")
+        terminal.table(table)
 
     def findings(self, findings: "Findings") -> None:
         for title, table in findings.printed.items():

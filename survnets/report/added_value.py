@@ -1,4 +1,4 @@
-"""What inputs, or further columns, add to a model that lacks them."""
+"""What later visits, inputs or further columns add to a model that lacks them."""
 
 import pandas as pd
 
@@ -33,6 +33,15 @@ def describe_added_value(comparison: Comparison) -> list[str]:
             if not is_told:
                 sentences.append(_of_columns(comparison, wider[0], narrow, extra))
     return sentences
+
+
+def describe_later_visits(comparison: Comparison) -> list[str]:
+    """Say what the later visits add to the first, if a model was fitted both ways."""
+    name, copy = comparison.study.first_visit_of, comparison.study.first_visit_name
+    if name is None or copy is None:
+        return []
+    subject = f"{name} differs from {copy}, its copy that sees only the first visit,"
+    return [_gain(comparison, name, copy, "the later visits", subject)]
 
 
 def _input_columns(X: pd.DataFrame) -> list[str]:

@@ -7,7 +7,8 @@ import pandas as pd
 from survnets.errors import listing
 from survnets.metrics import Calibration
 from survnets.outcome import Cause
-from survnets.report.tables import moment, p_text
+from survnets.report.by_landmark import calibration_time, shown_landmarks
+from survnets.report.tables import moment, p_text, time_text
 from survnets.study.held_out import HeldOut
 from survnets.study.results import Comparison
 
@@ -16,6 +17,8 @@ _LEVEL = 0.05
 
 def describe_calibration(comparison: Comparison, name: str, cause: Cause = None) -> str:
     """Name every check that a model fails: at each quoted time, of whole curves, and by group.
+
+    With visits those pool the landmarks, and each landmark is checked alone too.
 
     Args:
         comparison: What ``compare`` or ``evaluate`` gave.
@@ -32,6 +35,7 @@ def describe_calibration(comparison: Comparison, name: str, cause: Cause = None)
     test = held_out.d_calibration()
     if test is not None and test.p_value < _LEVEL:
         faults.append(f"its whole curves fail D-calibration ({p_text(test.p_value)})")
+    faults += _faults_by_landmark(comparison, name, cause)
     faults += _faults_by_group(comparison, held_out, cause)
     if faults:
         return (
@@ -56,6 +60,19 @@ def _faults(calibration: Calibration, has_slope: bool) -> list[str]:
     if has_slope and is_off.any() and not faults:
         return ["off in a part of the calibration curve"]
     return faults
+
+
+def _faults_by_landmark(comparison: Comparison, name: str, cause: Cause) -> Iterator[str]:
+    if len(comparison.study.landmarks) < 2:
+        return
+    landmarks_of: dict[str, list[str]] = {}
+    for landmark, there in shown_landmarks(comparison).items():
+        calibration = HeldOut.of(there, name).calibration(calibration_time(comparison), cause)
+        for fault in _faults(calibration, has_slope=not comparison.is_constant(name)):
+            landmarks_of.setdefault(fault, []).append(time_text(landmark, comparison.study.unit))
+    for fault, landmarks in landmarks_of.items():
+        noun = "landmarks" if len(landmarks) > 1 else "landmark"
+        yield f"its risks are {fault} at the {noun} of {listing(landmarks)}"
 
 
 def _faults_by_group(comparison: Comparison, held_out: HeldOut, cause: Cause) -> Iterator[str]:

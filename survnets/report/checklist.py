@@ -24,6 +24,14 @@ _ITEMS = {
     "25, 26": "Interpretation and limitations",
     "27": "Use in current care, and next steps",
 }
+_WITH_VISITS = {
+    "8, 9": (
+        "How and when the outcome and predictors were measured, what prompted a visit, and any "
+        "blinding"
+    ),
+    "9a, 12c": "Why these predictors, models and landmarks, and this window, were chosen",
+    "20a": "The flow of patients up to this table, and from it to the first landmark",
+}
 _ONLY_FOR_DEVELOPMENT = {"9a, 12c", "15", "22"}
 _ONLY_FOR_VALIDATION = {"12f, 24", "20c"}
 
@@ -38,4 +46,5 @@ def remaining_items(subject: Subject) -> dict[str, str]:
         skipped.add("12d, 23b")
     if study.by is not None:
         skipped.add("23a")
-    return {numbers: text for numbers, text in _ITEMS.items() if numbers not in skipped}
+    items = _ITEMS | _WITH_VISITS if study.landmarks else _ITEMS
+    return {numbers: text for numbers, text in items.items() if numbers not in skipped}

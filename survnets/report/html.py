@@ -14,6 +14,7 @@ from survnets.report.redaction import without_folders
 from survnets.report.sections import SECTIONS
 from survnets.report.style import REPORT_STYLE, save_figure
 from survnets.report.tables import describe_design
+from survnets.study.counting import count, count_events
 from survnets.study.results import Comparison
 
 
@@ -77,9 +78,12 @@ def write_report(
     subject = Subject(comparison, facts, warning, caveat, command, time_label, folds_from)
     with rc_context(REPORT_STYLE):
         sections = [_write_section(*section, subject, folder) for section in SECTIONS]
+    sections = [section for section in sections if section.blocks or section.error]
 
-    y, models = comparison.study.cohort.y, counted(len(comparison.summary()), "model")
-    counts = f"{len(y):,} rows, {y['event'].sum():,} events, {models}"
+    cohort, models = comparison.study.cohort, counted(len(comparison.summary()), "model")
+    counts = f"{count(cohort):,} {subject.counted}, {count_events(cohort):,} events, {models}"
+    if landmarks := comparison.study.landmarks:
+        counts += f", {counted(len(landmarks), 'landmark')}"
     template = template_environment().get_template("report.html.jinja")
     page = template.render(
         title=title, subtitle=f"{counts}; {describe_design(comparison.study)}", sections=sections

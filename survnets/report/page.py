@@ -155,6 +155,16 @@ class Subject:
         return self.study.scoring.main_time
 
     @property
+    def counted(self) -> str:
+        """What the page's counts are of: with visits patients, and otherwise rows."""
+        return "patients" if self.study.landmarks else "rows"
+
+    @property
+    def is_stacked(self) -> bool:
+        """Whether a patient has a row at each of several landmarks."""
+        return len(self.study.landmarks) > 1
+
+    @property
     def has_given_folds(self) -> bool:
         """Whether the user gave the folds, which are then taken for centres."""
         return self.study.scheme is None and not self.study.is_external

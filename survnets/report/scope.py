@@ -3,6 +3,7 @@
 from survnets.errors import listing
 from survnets.metrics.kinds import KindWeights
 from survnets.report.tables import moment
+from survnets.study.counting import count
 from survnets.study.plan import Study
 
 
@@ -19,9 +20,10 @@ def describe_censoring(study: Study) -> str | None:
     weights = KindWeights(study.cohort.y, model)
     n_scored, n_entered = weights.is_scored(horizon).sum(), (weights.entry < horizon).sum()
     if n_scored < n_entered:
+        rows = "stacked rows" if study.landmarks else "rows"
         text += (
             " Each time is scored on the kinds who could be followed that long: "
-            f"{n_scored:,} of {n_entered:,} rows at {moment(horizon, study.unit)}."
+            f"{n_scored:,} of {n_entered:,} {rows} at {moment(horizon, study.unit)}."
         )
     return text
 
@@ -31,9 +33,13 @@ def describe_baseline_rows(study: Study) -> str | None:
     known = study.scoring.baseline_rows
     if known is None or study.baseline is None:
         return None
+    cohort, column = study.cohort, study.baseline.columns[0]
+    which = f"rows that have {column}"
+    if study.landmarks:
+        which = f"patients who have {column}, at the landmarks by which it was known"
     text = (
-        f"The baseline is scored, and compared with the models, only on the {known.count:,} of "
-        f"{len(study.cohort):,} rows that have {study.baseline.columns[0]}"
+        "The baseline is scored, and compared with the models, only on the "
+        f"{count(cohort, known.is_known):,} of {count(cohort):,} {which}"
     )
     if known.grid != study.scoring.grid:
         text += f", up to {moment(known.grid.horizon, study.unit)}"

@@ -5,8 +5,9 @@ import pandas as pd
 from survnets.errors import listing
 from survnets.models.cox import CoxPH
 from survnets.models.kaplan_meier import KaplanMeier
-from survnets.report.added_value import describe_added_value
+from survnets.report.added_value import describe_added_value, describe_later_visits
 from survnets.report.tables import in_words, p_text
+from survnets.study.counting import count
 from survnets.study.results import Comparison
 
 _NO_FEATURES = "Kaplan-Meier, which uses no features"
@@ -23,16 +24,23 @@ _ORIGIN_UNKNOWN = (
 def describe_verdict(comparison: Comparison) -> str:
     """Say which model to use, and how it stands to Cox, any baseline and Kaplan-Meier.
 
-    It also says what inputs or further columns add, and if a Cox model was scored and its
-    proportional hazards fail.
+    It also says what later visits, inputs or further columns add, and if a Cox model was scored and
+    its proportional hazards fail.
 
     Args:
         comparison: What ``compare`` or ``evaluate`` gave. The model is its ``recommended()``.
     """
     if comparison.study.is_given:
         return _of_given_predictions(comparison)
-    added = describe_added_value(comparison)
-    return " ".join([_choice(comparison), *added, *_cox_assumption(comparison)])
+    sentences = [
+        _choice(comparison),
+        *describe_later_visits(comparison),
+        *describe_added_value(comparison),
+        *_cox_assumption(comparison),
+    ]
+    if (n_landmarks := len(comparison.study.landmarks)) > 1:
+        sentences.append(f"Scores are means over the {n_landmarks} landmarks.")
+    return " ".join(sentences)
 
 
 def _of_given_predictions(comparison: Comparison) -> str:
@@ -78,8 +86,10 @@ def _choice(comparison: Comparison) -> str:
     sentences = [f"{advice}.", _against_cox(comparison, best)]
     if study.baseline_name in comparison.summary().index:
         gap = comparison.ibs_difference(best, study.baseline_name)
-        known = study.scoring.baseline_rows
-        where = "" if known is None else f", on the {known.count:,} rows that have it"
+        where = ""
+        if (known := study.scoring.baseline_rows) is not None:
+            which = "patients who" if study.landmarks else "rows that"
+            where = f", on the {count(study.cohort, known.is_known):,} {which} have it"
         sentences.append(f"{_standing(gap, _existing_score(comparison))}{where}.")
     if comparison.causes and causes.isna().any():
         sentences.append("This goes by the mean over the causes; one cause alone may differ.")

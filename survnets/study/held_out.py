@@ -40,7 +40,10 @@ _FEWEST_ENTERED = 20
 
 @dataclass(frozen=True)
 class HeldOut:
-    """One model's ``forecasts`` for the ``rows`` of the cohort, whose outcomes are ``y``."""
+    """One model's ``forecasts`` for the ``rows`` of the cohort, whose outcomes are ``y``.
+
+    With visits, ``landmarks`` has each row's. Calibration and net benefit then pool the landmarks.
+    """
 
     rows: Ints
     y: Outcome
@@ -48,6 +51,7 @@ class HeldOut:
     forecasts: pd.DataFrame
     inflation: float
     censoring: CensoringModel | None = None
+    landmarks: Floats | None = None
 
     @classmethod
     def of(cls, comparison: Comparison, model: str) -> Self:
@@ -70,6 +74,7 @@ class HeldOut:
             forecasts=forecasts,
             inflation=refit_inflation(splits),
             censoring=censoring,
+            landmarks=None if cohort.landmarks is None else cohort.landmarks[rows],
         )
 
     def n_scored(self, time: float) -> int:
@@ -117,6 +122,11 @@ class HeldOut:
         the first of ``times`` by which each group has 20 entered, or half its rows. Before that,
         one event could take a whole curve with it.
         """
+        if self.landmarks is not None and np.ptp(self.landmarks) > 0:
+            raise SurvnetsError(
+                "A patient's risk group changes from one landmark to the next. Choose one, as in "
+                "HeldOut.of(comparison.at_landmark(time), model)."
+            )
         risk, names = self.risk(cause=cause), _RISK_GROUPS[2 + (len(self.y) >= 90)]
         codes = np.searchsorted(np.quantile(risk, np.arange(1, len(names)) / len(names)), risk)
         members = {name: codes == code for code, name in enumerate(names)}
@@ -149,15 +159,20 @@ class HeldOut:
         """Harrell's C, and the Brier score and observed over expected at ``time``, with intervals.
 
         ``subgroups`` has an entry for each row of the cohort. Scores need five events.
+
+        With visits, ``patients`` takes the place of ``rows``, an event counts once, and C is the
+        mean over the landmarks.
         """
         table = []
+        size = "rows" if self.landmarks is None else "patients"
+        counted = np.arange(len(self.y)) if self.landmarks is None else self.groups
         for code, name in enumerate(subgroups.categories):
             among = np.flatnonzero(subgroups.codes[self.rows] == code)
             if not may_be_shown(self.groups[among]):
                 continue
-            n_events = int(cases_of(self.y[among], cause).sum())
+            n_events = len(np.unique(counted[among][cases_of(self.y[among], cause)]))
             scores = self._scores(among, time, cause) if n_events >= _FEWEST_EVENTS else {}
-            row = {"subgroup": name, "rows": len(among), "events": n_events}
+            row = {"subgroup": name, size: len(np.unique(counted[among])), "events": n_events}
             for key in ("harrell_c", "brier", "ratio"):
                 columns = [key, f"{key}_lower", f"{key}_upper"]
                 row |= dict(zip(columns, scores.get(key, Interval()), strict=True))
@@ -165,10 +180,10 @@ class HeldOut:
         return pd.DataFrame(table)
 
     def _scores(self, among: Ints, time: float, cause: Cause) -> dict[str, Interval]:
-        y, groups, risk = self.y[among], self.groups[among], self.risk(cause=cause)[among]
+        y, groups = self.y[among], self.groups[among]
         patients = Patients(len(y), groups, self.inflation)
-        margin = patients.margin(harrell_influence(y, risk, cause=cause))
-        scores = {"harrell_c": Interval.of_share(harrell_c(y, risk, cause=cause), margin)}
+        c, influence = self._concordance(among, cause)
+        scores = {"harrell_c": Interval.of_share(c, patients.margin(influence))}
         censoring = None if self.censoring is None else self.censoring[among]
         if time < y["time"].max() and may_be_shown(
             groups[weights_with_influences(y, censoring).is_scored(time)]
@@ -188,3 +203,17 @@ class HeldOut:
             )
             scores["ratio"] = calibrated.ratio
         return scores
+
+    def _concordance(self, among: Ints, cause: Cause) -> tuple[float, Floats]:
+        """Harrell's C and each row's influence on it. A pair of rows shares its landmark."""
+        y, risk = self.y[among], self.risk(cause=cause)[among]
+        landmarks = np.zeros(len(y)) if self.landmarks is None else self.landmarks[among]
+        values, influence = [], np.zeros(len(y))
+        for landmark in np.unique(landmarks[cases_of(y, cause)]):
+            rows = landmarks == landmark
+            if np.isfinite(c := harrell_c(y[rows], risk[rows], cause=cause)):
+                values.append(c)
+                influence[rows] = harrell_influence(y[rows], risk[rows], cause=cause)
+        if not values:
+            return np.nan, influence
+        return float(np.mean(values)), influence / len(values)

@@ -1,9 +1,13 @@
-"""The report's sections in order: each one's anchor, its title, and what makes its blocks."""
+"""The report's sections in order: each one's anchor, its title, and what makes its blocks.
+
+One that makes no block, as Landmarks does without visits, is left out.
+"""
 
 from survnets.report.sections import (
     calibration,
     cohort,
     curves,
+    landmarks,
     methods,
     opening,
     scores,
@@ -15,6 +19,7 @@ from survnets.report.sections import (
 SECTIONS = (
     ("verdict", "Verdict", opening.blocks),
     ("cohort", "Cohort", cohort.blocks),
+    ("landmarks", "Landmarks", landmarks.blocks),
     ("scores", "Discrimination and error", scores.blocks),
     ("calibration", "Calibration", calibration.blocks),
     ("usefulness", "Usefulness", usefulness.blocks),

@@ -12,7 +12,7 @@ from survnets.report.style import GREY
 from survnets.report.tables import interval_column, number, p_value, stacked
 from survnets.study.subgroups import FEWEST_SHOWN
 
-_SLOPE = ["slope", "slope_lower", "slope_upper", "ici", "chance_ici"]
+SLOPE = ["slope", "slope_lower", "slope_upper", "ici", "chance_ici"]
 
 
 def blocks(subject: Subject) -> Blocks:
@@ -23,12 +23,21 @@ def blocks(subject: Subject) -> Blocks:
         "below 1 means that they are too extreme, and above 1 too close to the average. The "
         "integrated calibration index (ICI) is the mean gap between predicted and observed risk."
     )
+    if subject.is_stacked:
+        yield Text(
+            "This section pools the landmarks, and its times count from each. A patient has a "
+            "stacked row for every landmark at which they are at risk, and the intervals and tests "
+            "allow for that.",
+            "note",
+        )
+    rows = "stacked rows" if subject.is_stacked else "rows"
     if subject.study.scoring.censoring is not None:
         held_out, times = next(iter(subject.held_out.values())), subject.comparison.grid.quoted
         counts = [f"{held_out.n_scored(time):,} at {subject.moment(time)}" for time in times]
         yield Text(
             "Censoring depends on the features, so each time is judged on the kinds of patient who "
-            f"could be followed that long. Of {len(held_out.y):,} rows, that is {listing(counts)}.",
+            f"could be followed that long. Of {len(held_out.y):,} {rows}, that is "
+            f"{listing(counts)}.",
             "note",
         )
     summaries, curves = [], []
@@ -40,7 +49,7 @@ def blocks(subject: Subject) -> Blocks:
         }
         summary = _stacked({key: result.summary() for key, result in found.items()}, cause)
         # Such a model's predictions differ only between folds, which is no ground for a slope.
-        summary.loc[summary["model"].map(subject.comparison.is_constant), _SLOPE] = np.nan
+        summary.loc[summary["model"].map(subject.comparison.is_constant), SLOPE] = np.nan
         summaries.append(summary)
         drawn = {
             (name, time): result.curve
@@ -55,11 +64,11 @@ def blocks(subject: Subject) -> Blocks:
             yield Text(cause.prefix + reason, "note")
         is_main = summary["time"] == subject.main_time
         caption = f"Calibration at {subject.moment(subject.main_time)}, with 95% intervals."
-        cells = _cells(subject, summary[is_main]).drop(columns="Time")
+        cells = calibration_cells(subject, summary[is_main]).drop(columns="Time")
         yield Table(cause.prefix + caption, cells, stressed=subject.focus(cause))
         if not is_main.all():
             caption = f"{cause.prefix}Calibration at the other times"
-            yield Table(caption, _cells(subject, summary[~is_main]), is_folded=True)
+            yield Table(caption, calibration_cells(subject, summary[~is_main]), is_folded=True)
     yield Data("calibration", pd.concat(summaries))
     if curves:
         yield Data("calibration_curves", pd.concat(curves))
@@ -72,7 +81,8 @@ def _stacked(tables: dict[tuple[str, float], pd.DataFrame], cause: Cause) -> pd.
     return table
 
 
-def _cells(subject: Subject, summary: pd.DataFrame) -> pd.DataFrame:
+def calibration_cells(subject: Subject, summary: pd.DataFrame) -> pd.DataFrame:
+    """Lay out summaries of calibration, which have a ``model`` and a ``time``."""
     cells = {
         "Model": summary["model"],
         "Time": summary["time"].map(subject.time_text),
@@ -100,16 +110,12 @@ def _picture(subject: Subject, cause: Cause, table: pd.DataFrame) -> Picture:
                 line.set(linewidth=0.8, alpha=0.8)
         if focus in set(curves["model"]):
             calibration = subject.calibration(focus, time, cause)
-            _draw_uncertainty(axes, calibration, colours[focus])
+            # So many rows are of ten patients or more, however many landmarks each has.
+            fewest = FEWEST_SHOWN * max(len(subject.study.landmarks), 1)
+            draw_uncertainty(axes, calibration, colours[focus], fewest)
             curves = pd.concat([curves, calibration.bins])
-        top = min(1, 1.1 * curves[["predicted", "observed"]].max(axis=None))
-        axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=0.8, zorder=1)
-        axes.set(
-            xlim=(0, top), ylim=(0, top), title=f"By {subject.moment(time)}", xlabel="Predicted"
-        )
-        axes.yaxis.set_major_locator(axes.xaxis.get_major_locator())
-        in_percent(axes.xaxis)
-        in_percent(axes.yaxis)
+        draw_ideal(axes, curves)
+        axes.set_title(f"By {subject.moment(time)}")
     all_axes[0].set_ylabel("Observed")
     caption = (
         f"Observed against predicted risk of {cause.event}; the dashed line is ideal. For {focus}, "
@@ -118,9 +124,20 @@ def _picture(subject: Subject, cause: Cause, table: pd.DataFrame) -> Picture:
     return Picture(cause.file("calibration"), figure, caption)
 
 
-def _draw_uncertainty(axes: Axes, calibration: Calibration, colour: str) -> None:
+def draw_ideal(axes: Axes, points: pd.DataFrame) -> None:
+    """Draw the diagonal, on equal axes that hold all the ``predicted`` and ``observed`` risks."""
+    top = min(1, 1.1 * points[["predicted", "observed"]].max(axis=None))
+    axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=0.8, zorder=1)
+    axes.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted")
+    axes.yaxis.set_major_locator(axes.xaxis.get_major_locator())
+    in_percent(axes.xaxis)
+    in_percent(axes.yaxis)
+
+
+def draw_uncertainty(axes: Axes, calibration: Calibration, colour: str, fewest: int) -> None:
+    """Draw a curve's band, and a dot for each group of at least the ``fewest`` rows."""
     curve, bins = calibration.curve, calibration.bins
-    bins = bins[(bins["rows"] >= FEWEST_SHOWN) & (len(bins) > 1)]
+    bins = bins[(bins["rows"] >= fewest) & (len(bins) > 1)]
     axes.fill_between("predicted", "lower", "upper", data=curve, color=colour, alpha=0.16, lw=0)
     axes.scatter("predicted", "observed", 14, data=bins, color=colour, ec="w", lw=0.5, zorder=4)
 
@@ -137,6 +154,8 @@ def _d_calibration(subject: Subject) -> Blocks:
         "that they are not. A curve that is the same for everyone can pass, so this says nothing "
         "of discrimination."
     )
+    if subject.study.landmarks:
+        text += " The window censors all who outlast it, which weakens the test."
     if subject.comparison.causes:
         text += " With competing risks it tests freedom from all causes together."
     if left_out := [name for name, test in tests.items() if test is None]:
@@ -148,4 +167,5 @@ def _d_calibration(subject: Subject) -> Blocks:
         shares.columns = [f"to {tenth / 10:.1f}" for tenth in range(1, 11)]
         p_values = table["p_value"].map(p_value)
         cells = pd.concat([table["model"].rename("Model"), shares], axis=1).assign(p=p_values)
-        yield Table("D-calibration: the percentage of patients in each tenth of survival.", cells)
+        whose = "stacked rows" if subject.is_stacked else "patients"
+        yield Table(f"D-calibration: the percentage of {whose} in each tenth of survival.", cells)

@@ -7,7 +7,9 @@ from survnets.report.page import Blocks, Cause, Data, Subject, Table, Text
 from survnets.report.panels import panels, short
 from survnets.report.style import COLOURS
 from survnets.report.tables import interval_column, stacked
+from survnets.study.counting import count
 from survnets.study.explanations import ALL_PATIENTS, curve_spreads, mean_curves
+from survnets.study.subgroups import FEWEST_SHOWN
 
 _INK = "#1b2430"
 
@@ -19,6 +21,8 @@ def blocks(subject: Subject) -> Blocks:
         yield Text(reason, "note")
     else:
         means, spreads = mean_curves(subject.comparison), curve_spreads(subject.comparison)
+        if study.landmarks:
+            means, spreads = _with_patients(subject, means), _with_patients(subject, spreads)
         yield Data("mean_curves", subject.with_cause_names(means))
         yield Data("curve_spreads", subject.with_cause_names(spreads))
         for cause in subject.causes:
@@ -39,6 +43,18 @@ def blocks(subject: Subject) -> Blocks:
         yield from _performance(subject, "centres", column, centres)
 
 
+def _with_patients(subject: Subject, table: pd.DataFrame) -> pd.DataFrame:
+    """Count each subgroup's held-out patients in place of its stacked rows, and hide the small."""
+    cohort, subgroups = subject.study.cohort, subject.study.scoring.subgroups
+    tested = next(iter(subject.held_out.values())).rows
+    sizes = {ALL_PATIENTS: count(cohort, tested)}
+    if subgroups is not None:
+        for name in subgroups.categories:
+            sizes[name] = count(cohort, tested[subgroups[tested] == name])
+    table = table.assign(rows=table["subgroup"].map(sizes)).rename(columns={"rows": "patients"})
+    return table[table["patients"] >= FEWEST_SHOWN]
+
+
 def _curves(subject: Subject, cause: Cause, means: pd.DataFrame, spreads: pd.DataFrame) -> Blocks:
     name, by = subject.focus(cause), subject.study.by
     groups = dict(iter(means[means["model"] == name].groupby("subgroup", sort=False)))
@@ -56,6 +72,8 @@ def _curves(subject: Subject, cause: Cause, means: pd.DataFrame, spreads: pd.Dat
         f"The mean of the curves that {name} predicted for held-out patients, in a band of one "
         "standard deviation."
     )
+    if subject.is_stacked:
+        caption += " A patient has a curve from each landmark at which they are at risk."
     for group, curve in groups.items():
         _draw_mean(subject, right, curve, colours[group], opacity=0.35 / len(groups))
     if groups:
@@ -64,7 +82,8 @@ def _curves(subject: Subject, cause: Cause, means: pd.DataFrame, spreads: pd.Dat
         caption += " On the right, the same for each group."
     yield cause.picture("curves", figure, caption)
 
-    headings = [f"{row.subgroup}\n{row.rows:,} rows" for row in spreads.itertuples()]
+    sizes = zip(spreads["subgroup"], spreads[subject.counted], strict=True)
+    headings = [f"{group}\n{size:,} {subject.counted}" for group, size in sizes]
     cells = spreads.assign(group=headings).pivot_table("spread", "model", "group", sort=False)
     within = f" within that group of {by}" if groups else ""
     caption = (
@@ -96,8 +115,12 @@ def _performance(subject: Subject, file: str, column: str, subgroups: pd.Categor
             return
         table = stacked(by_model, "model")
         tables.append(table.assign(cause=cause.name, time=time))
-        cells, is_focus = _cells(table, column, subject.time_text(time)), table["model"] == focus
+        cells, is_focus = _cells(subject, table, column), table["model"] == focus
         caption = f"Scores of {focus} by {column}, with 95% intervals. They need five events."
+        if subject.is_stacked:
+            caption += " C is the mean over the landmarks; Brier and O/E pool them."
+            if file == "subgroups":
+                caption += " A patient whose group changes between landmarks counts in each."
         if subject.study.scoring.censoring is not None:
             caption += " Brier and O/E are of those who could be followed that long."
         yield Table(cause.prefix + caption, cells[is_focus].drop(columns="Model"))
@@ -107,11 +130,12 @@ def _performance(subject: Subject, file: str, column: str, subgroups: pd.Categor
     yield Data(file, pd.concat(tables).set_index(["model", "cause", "time"]).reset_index())
 
 
-def _cells(table: pd.DataFrame, column: str, time: str) -> pd.DataFrame:
+def _cells(subject: Subject, table: pd.DataFrame, column: str) -> pd.DataFrame:
+    time = subject.time_text(subject.main_time)
     cells = {
         "Model": table["model"],
         f"Group of {column}": table["subgroup"],
-        "Rows": table["rows"].map("{:,}".format),
+        subject.counted.capitalize(): table[subject.counted].map("{:,}".format),
         "Events": table["events"].map("{:,}".format),
         "Harrell's C": interval_column(table, "harrell_c"),
         f"Brier at {time}": interval_column(table, "brier"),

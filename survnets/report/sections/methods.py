@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from survnets.data.derived import summary_in
 from survnets.data.encoding import Encoder
 from survnets.data.inputs import input_forms, without_inputs
 from survnets.errors import listing
@@ -19,6 +20,7 @@ from survnets.report.model_text import describe_backbones, setting_text
 from survnets.report.page import Blocks, Data, Subject, Table, Text, template_environment
 from survnets.report.scope import describe_baseline_rows
 from survnets.report.tables import describe_design, describe_grid, describe_inputs, p_text
+from survnets.study.counting import each_patient_once, splits_of_patients
 from survnets.study.intervals import refit_inflation
 from survnets.study.software import versions
 
@@ -72,7 +74,8 @@ def blocks(subject: Subject) -> Blocks:
 
 def _prose(subject: Subject) -> str:
     study, X = subject.study, subject.study.cohort.X
-    models = {name: model for name, model in study.models.items() if name != study.baseline_name}
+    yardsticks = (study.baseline_name, study.first_visit_name)
+    models = {name: model for name, model in study.models.items() if name not in yardsticks}
     plain = [_unsearched(model) for _, model in _with_members(models, X)]
     encoders = [
         model.encoder or Encoder()
@@ -95,7 +98,10 @@ def _prose(subject: Subject) -> str:
     return templates.get_template("methods.txt.jinja").render(
         subject=subject,
         study=study,
-        cohort=study.cohort,
+        cohort=each_patient_once(study.cohort),
+        split=splits_of_patients(study.cohort, study.splits)[0],
+        has_summaries=any(map(summary_in, X)),
+        kept_summaries=[] if study.is_external else _kept_summaries(subject),
         design=describe_design(study),
         names=list(models),
         models=[f"{name} ({_kind(model, X)})" for name, model in models.items()],
@@ -112,6 +118,11 @@ def _prose(subject: Subject) -> str:
         has_cox=subject.comparison.cox is not None,
         versions=versions(),
     )
+
+
+def _kept_summaries(subject: Subject) -> list[str]:
+    """Those of past visits that pass the test in a fit of all columns on all rows."""
+    return [name for name in subject.study.cohort.screened.X if summary_in(name)]
 
 
 def _unsearched(model: Model) -> Model:

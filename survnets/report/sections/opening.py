@@ -1,17 +1,19 @@
 """The verdict, and the scores and differences behind it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
 from survnets.metrics import SCORES
-from survnets.outcome import events_of, has
+from survnets.outcome import has
 from survnets.report.calibration_verdict import describe_calibration
 from survnets.report.page import Blocks, Cause, Data, Picture, Points, Subject, Table, Text
 from survnets.report.panels import draw_intervals, draw_zero_line, panels
 from survnets.report.scope import describe_baseline_rows, describe_censoring
 from survnets.report.tables import MARK, describe_grid, in_words, metric_label, with_interval
 from survnets.report.verdict import describe_evidence, describe_verdict
+from survnets.study.counting import count_events
 from survnets.study.plan import FEW_EVENTS
 from survnets.study.scoring import metric_key
 
@@ -43,6 +45,8 @@ def blocks(subject: Subject) -> Blocks:
     scored = f"on patients that the model {seen}"
     if comparison.study.is_given:
         scored = "of the given predictions"
+    if subject.is_stacked:
+        scored += ", as means over the landmarks"
     caption = (
         f"Scores {scored}, with 95% intervals. The integrated Brier "
         "score (IBS) is the error of the predicted probabilities: lower is better. C is the chance "
@@ -50,7 +54,9 @@ def blocks(subject: Subject) -> Blocks:
     )
     if (baseline := comparison.study.baseline) is not None and not comparison.study.gapped_baseline:
         caption += f" The baseline knows only {baseline.columns[0]}."
-    for cause in _mean_and_causes(subject):
+    if (copy := comparison.study.first_visit_name) is not None:
+        caption += f" {copy} is {comparison.study.first_visit_of} without the later visits."
+    for cause in mean_and_causes(subject):
         cells = score_cells(subject, cause.rows(intervals[intervals["time"].isna()]))
         yield Table(cause.prefix + caption, cells, stressed=comparison.recommended())
         caption = "Scores, with 95% intervals."
@@ -73,17 +79,21 @@ def score_cells(subject: Subject, rows: pd.DataFrame, sign: str = "") -> pd.Data
         name = row["model"]
         if name in subject.comparison.marks:
             name += f" {MARK}"
-        decimals = 4 if row["metric"] == "ibs" else 3
-        text = with_interval([row[end] for end in ENDS], f"{sign}.{decimals}f")
-        if row.get("is_clear"):
-            text = f"★ {text}"
         label = metric_label(metric_key(row["metric"], row["time"], None), subject.study.unit)
-        cells.setdefault(name, {"Model": name})[label] = text
+        cells.setdefault(name, {"Model": name})[label] = score_text(row, sign)
     table = pd.DataFrame(cells.values()).fillna("n/a")
     return table[sorted(table, key=lambda label: label not in ("Model", "IBS"))]
 
 
-def _mean_and_causes(subject: Subject) -> list[Cause]:
+def score_text(row: Mapping[str, Any], sign: str = "") -> str:
+    """Make the cell of one row of intervals or differences, as in ``score_cells``."""
+    decimals = 4 if row["metric"] == "ibs" else 3
+    text = with_interval([row[end] for end in ENDS], f"{sign}.{decimals}f")
+    return f"★ {text}" if row.get("is_clear") else text
+
+
+def mean_and_causes(subject: Subject) -> list[Cause]:
+    """List the causes, after their mean if they compete and any model predicts them all."""
     if subject.comparison.causes and subject.intervals["cause"].isna().any():
         return [Cause(prefix="Mean over the causes. "), *subject.causes]
     return subject.causes
@@ -97,8 +107,11 @@ def _performance(subject: Subject, cause: Cause) -> str:
     c = rows.loc[(name, "harrell_c"), ENDS].to_numpy(float).ravel()
     if pd.isna(c[0]):
         return f"{cause.prefix}No patient here had it, so its predictions cannot be judged."
+    pair = (
+        "two patients at risk at the same landmark" if subject.study.landmarks else "two patients"
+    )
     text = (
-        f"Of two patients, {name} picks the one who has {cause.event} sooner in "
+        f"Of {pair}, {name} picks the one who has {cause.event} sooner in "
         f"{c[0]:.0%} of pairs: C is {in_words(c)}"
         + (", which is not detectably better than chance." if c[1] <= 0.5 else ".")
     )
@@ -107,31 +120,32 @@ def _performance(subject: Subject, cause: Cause) -> str:
         return text
     held_out = subject.held_out[name]
     span = "between their entry and" if has(held_out.y, "entry") else "by"
-    who = "It"
+    who, rows = ("Over all landmarks, it", "stacked rows") if subject.is_stacked else ("It", "rows")
     if held_out.censoring is not None and held_out.n_scored(time) < len(held_out.y):
-        who = f"Of the {held_out.n_scored(time):,} rows that could be followed that long, it"
+        who = f"Of the {held_out.n_scored(time):,} {rows} that could be followed that long, it"
+    origin = " from the landmark" if subject.study.landmarks else ""
     return (
         f"{text} {who} expected {calibration.expected:.1%} to have had it {span} "
-        f"{subject.moment(time)}, and {calibration.observed:.1%} did."
+        f"{subject.moment(time)}{origin}, and {calibration.observed:.1%} did."
     )
 
 
 def _caveats(subject: Subject) -> Iterator[str]:
-    study, y = subject.study, next(iter(subject.held_out.values())).y
+    study, tested = subject.study, next(iter(subject.held_out.values())).rows
     for cause in subject.causes:
-        if 0 < (count := events_of(y, cause.number).sum()) < _ENOUGH_EVENTS:
+        if 0 < (count := count_events(study.cohort, tested, cause.number)) < _ENOUGH_EVENTS:
             which = "" if cause.name is None else f" of {cause.event}"
             yield (
                 f"The scores rest on only {count} events{which}, so the intervals are wide, and a "
                 "real difference or miscalibration could be missed."
             )
-    n_thin = sum(study.cohort.y["event"][split.test].sum() < FEW_EVENTS for split in study.splits)
+    n_thin = sum(count_events(study.cohort, split.test) < FEW_EVENTS for split in study.splits)
     if n_thin and len(study.splits) > 1:
         yield (
             f"The scores of {n_thin} of the {len(study.splits)} folds are unreliable, with fewer "
             f"than {FEW_EVENTS} events."
         )
-    if has(y, "entry"):
+    if has(study.cohort.y, "entry"):
         yield (
             "Patients entered late. Prediction error, calibration and decision curves are of those "
             "who had entered, each with their risk from entry on. Predicted curves and partial "
@@ -153,7 +167,7 @@ def _beside_baseline(subject: Subject) -> Blocks:
     """All models on the rows that have a baseline with gaps."""
     study, intervals = subject.study, subject.comparison.intervals(beside_baseline=True)
     yield Data("scores_beside_baseline", intervals)
-    for cause in _mean_and_causes(subject):
+    for cause in mean_and_causes(subject):
         cells = score_cells(subject, cause.rows(intervals[intervals["time"].isna()]))
         caption = f"{cause.prefix}{describe_baseline_rows(study)} These are the scores on them."
         yield Table(caption, cells, stressed=subject.comparison.recommended())
@@ -172,7 +186,7 @@ def _differences(subject: Subject, against: str, is_main: bool) -> Blocks:
         "marks a clear difference. The verdict goes by IBS."
     )
     table = table[table["time"].isna()]
-    causes = [cause for cause in _mean_and_causes(subject) if len(cause.rows(table))]
+    causes = [cause for cause in mean_and_causes(subject) if len(cause.rows(table))]
     for cause in causes:
         cells = score_cells(subject, cause.rows(table), sign="+")
         if is_main and cause == causes[0]:

@@ -37,6 +37,8 @@ def _over_time(subject: Subject, cause: Cause, curves: pd.DataFrame) -> Picture:
             axes.plot(curve["time"], curve[metric], form, color=colour, lw=1.3, markersize=3)
         axes.set(title=title, xlabel=subject.time_label)
     averaged = ", as the folds' mean" if subject.comparison.n_folds > 1 else ""
+    if subject.is_stacked:
+        averaged += ", averaged over the landmarks"
     return cause.picture("over_time", figure, f"Scores over time{averaged}.")
 
 

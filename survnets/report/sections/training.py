@@ -39,7 +39,9 @@ def blocks(subject: Subject) -> Blocks:
         cells = rows.pivot_table("weight", "fold", "member", sort=False).map("{:.2f}".format)
         yield Table(f"The weight of each member of {name}.", _by_fit(cells))
     if trials.empty:
-        yield Text("No search was asked for, so every fold had the settings of section 9.", "note")
+        section = 10 if subject.study.landmarks else 9
+        text = f"No search was asked for, so every fold had the settings of section {section}."
+        yield Text(text, "note")
         return
     trials = trials.astype({"chosen": bool})
     yield Data("chosen_settings", trials[trials["chosen"]].drop(columns=["chosen", "error"]))

@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 
 from survnets.metrics import net_benefit
+from survnets.report.by_landmark import shown_landmarks
 from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Table, Text
 from survnets.report.panels import in_percent, panels
 from survnets.report.style import COLOURS, GREY
 from survnets.report.survival_figures import round_times
 from survnets.report.tables import time_text, with_interval
+from survnets.study.held_out import HeldOut
 from survnets.study.subgroups import FEWEST_SHOWN
 
 _EVERYONE, _NO_ONE = "act on everyone", "act on no one"
@@ -24,23 +26,41 @@ def blocks(subject: Subject) -> Blocks:
         "needlessly acted on at the price that the threshold implies. A model is useful at your "
         "threshold if its curve lies above those of acting on everyone and on no one."
     )
+    if subject.is_stacked:
+        yield Text(
+            "The decision curves pool the landmarks: there is a decision for each patient at each "
+            "landmark at which they are at risk.",
+            "note",
+        )
     benefits, groups = [], []
     for cause in subject.causes:
         benefits.append(_benefits(subject, cause))
         yield _decision_curves(subject, cause, benefits[-1])
         name = subject.focus(cause)
-        if not subject.comparison.is_constant(name):
-            grid = subject.comparison.grid
-            times = np.union1d(np.linspace(0, grid.horizon, 121), [*_ticks(subject), *grid.quoted])
-            if len(table := subject.held_out[name].risk_groups(times.tolist(), cause.number)):
-                # At the figure's many times, the table would tell when single patients left.
-                listed = table[table["time"].isin([*_ticks(subject), *grid.quoted])]
-                listed = listed[listed["at_risk"] >= FEWEST_SHOWN]
-                groups.append(listed.assign(model=name, cause=cause.name))
-                yield from _risk_groups(subject, cause, name, table)
+        if subject.comparison.is_constant(name):
+            continue
+        if len(table := _risk_group_table(subject, cause, name)):
+            # At the figure's many times, the table would tell when single patients left.
+            listed = table[table["time"].isin([*_ticks(subject), *subject.comparison.grid.quoted])]
+            listed = listed[listed["at_risk"] >= FEWEST_SHOWN]
+            groups.append(listed.assign(model=name, cause=cause.name))
+            yield from _risk_groups(subject, cause, name, table)
     yield Data("net_benefit", pd.concat(benefits))
     if groups:
-        yield Data("risk_groups", pd.concat(groups))
+        yield Data("risk_groups", pd.concat(groups).rename(columns={"rows": subject.counted}))
+
+
+def _risk_group_table(subject: Subject, cause: Cause, name: str) -> pd.DataFrame:
+    """With visits it is of the first landmark, where each patient is in one group."""
+    grid = subject.comparison.grid
+    times = np.union1d(np.linspace(0, grid.horizon, 121), [*_ticks(subject), *grid.quoted]).tolist()
+    if not subject.study.landmarks:
+        return subject.held_out[name].risk_groups(times, cause.number)
+    if not (landmarks := shown_landmarks(subject.comparison)):
+        return pd.DataFrame()
+    first = min(landmarks)
+    table = HeldOut.of(landmarks[first], name).risk_groups(times, cause.number)
+    return table.assign(landmark=first)
 
 
 def _benefits(subject: Subject, cause: Cause) -> pd.DataFrame:
@@ -79,7 +99,8 @@ def _decision_curves(subject: Subject, cause: Cause, table: pd.DataFrame) -> Pic
         axes.set(xlim=(0, curves["threshold"].max()), ylim=(-0.15 * top, top))
         axes.set(title=f"By {subject.moment(time)}", xlabel="Threshold")
         in_percent(axes.xaxis)
-    all_axes[0].set_ylabel("Net benefit per 100 patients")
+    counted = "decisions" if subject.is_stacked else "patients"
+    all_axes[0].set_ylabel(f"Net benefit per 100 {counted}")
     return Picture(cause.file("decision_curves"), figure, f"Decision curves for {cause.event}.")
 
 
@@ -110,6 +131,9 @@ def _risk_groups(subject: Subject, cause: Cause, name: str, table: pd.DataFrame)
         ticks = [tick for tick in ticks if tick >= since] or ticks
         when = subject.moment(float(f"{since:.3g}"))
         among = f" Of those free of events at {when}, when enough had entered."
+    if "landmark" in table:
+        landmark = subject.time_text(table["landmark"].iloc[0])
+        among = f" Of those at risk at the landmark of {landmark}."
     method = "Kaplan-Meier" if cause.name is None else "Aalen-Johansen"
     when_given = "" if subject.study.is_given else " while they were held out"
     caption = (
@@ -120,7 +144,7 @@ def _risk_groups(subject: Subject, cause: Cause, name: str, table: pd.DataFrame)
 
     rows = []
     for group, curve in groups.items():
-        row = {"Risk group": group, "Rows": f"{curve['rows'].iloc[0]:,}"}
+        row = {"Risk group": group, subject.counted.capitalize(): f"{curve['rows'].iloc[0]:,}"}
         for time in subject.comparison.grid.quoted:
             row[f"By {subject.time_text(time)}"] = with_interval(curve.loc[time, _ENDS], ".0%")
         at_risk = " / ".join(map(_count_text, curve.loc[ticks, "at_risk"]))

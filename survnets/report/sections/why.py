@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from survnets.data.sequences import SEQUENCE
 from survnets.errors import listing
 from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Text
 from survnets.report.panels import draw_intervals, draw_zero_line, in_percent, panels, short
+from survnets.study.counting import each_patient_once, recorded_columns
 from survnets.study.explaining import MOST_PERMUTED_COLUMNS, permuted_rows
 from survnets.study.explanations import mean_dependence, mean_importance
 from survnets.study.subgroups import has_levels
@@ -25,9 +27,12 @@ def blocks(subject: Subject) -> Blocks:
         "its values are shuffled among them. It shows what a model relies on, not what causes the "
         "outcome. Columns that carry the same information share their importance."
     )
-    n_columns = comparison.study.cohort.X.shape[1]
+    if comparison.study.landmarks:
+        yield Text(_with_visits(subject), "note")
+    n_columns = len(recorded_columns(comparison.study.cohort.X))
     if comparison.study.scoring.n_tested > (n_rows := permuted_rows(n_columns)):
-        yield Text(f"It was measured on a random sample of about {n_rows:,} rows.", "note")
+        rows = "stacked rows" if subject.is_stacked else "rows"
+        yield Text(f"It was measured on a random sample of about {n_rows:,} {rows}.", "note")
     if n_columns > MOST_PERMUTED_COLUMNS:
         yield Text(
             f"Of the {n_columns:,} columns, each fit shuffled the {MOST_PERMUTED_COLUMNS} that go "
@@ -52,6 +57,20 @@ def blocks(subject: Subject) -> Blocks:
         yield from _dependence(subject, cause, cause.rows(dependence), columns)
 
 
+def _with_visits(subject: Subject) -> str:
+    text = (
+        "A column is shuffled together with the summaries of its past, among the patients at risk "
+        "at the same landmark."
+    )
+    if SEQUENCE in subject.study.cohort.X:
+        text += (
+            f" The sequence of visits, {SEQUENCE}, is shuffled as a column of its own. For a model "
+            "that reads it, a column that changes shows only what it adds to the sequence, and has "
+            "no partial dependence."
+        )
+    return text
+
+
 def _importance(subject: Subject, cause: Cause, table: pd.DataFrame, columns: list[str]) -> Picture:
     colours = subject.colours_in(table)
     height = len(columns) * (0.14 + 0.055 * len(colours)) + 0.1
@@ -69,7 +88,8 @@ def _importance(subject: Subject, cause: Cause, table: pd.DataFrame, columns: li
 
 
 def _dependence(subject: Subject, cause: Cause, table: pd.DataFrame, leading: list[str]) -> Blocks:
-    counts, X = table.groupby("column")["value"].nunique(), subject.study.cohort.X
+    counts = table.groupby("column")["value"].nunique()
+    X = each_patient_once(subject.study.cohort).X
     columns = [name for name in leading if counts.get(name, 0) > 1][:_MOST_PROFILED]
     if not columns:
         return
@@ -102,4 +122,11 @@ def _dependence(subject: Subject, cause: Cause, table: pd.DataFrame, leading: li
         "have one value. It is taken on a sample of up to about 100 held-out patients. "
         "Measurements run from their 10th to their 90th percentile."
     )
+    if subject.study.landmarks:
+        caption = (
+            f"Partial dependence: the mean risk of {cause.event} by {time} from the landmark, had "
+            "all patients had one value at every visit. It does not show what a rise or a fall "
+            "means. It is taken on a sample of up to about 100 held-out stacked rows. Measurements "
+            "run from their 10th to their 90th percentile at the patients' first landmark."
+        )
     yield Picture(cause.file("partial_dependence"), figure, caption)
