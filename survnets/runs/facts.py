@@ -12,6 +12,7 @@ from survnets.errors import counted, listing
 from survnets.io.columns import distinct_labels, is_categorical
 from survnets.models.search import Search
 from survnets.report.tables import describe_gaps, describe_inputs, describe_outcome, time_text
+from survnets.study.counting import count
 from survnets.study.plan import Study
 from survnets.study.results import Comparison
 
@@ -85,9 +86,9 @@ def _describe_inputs(source: Source, table: Table) -> list[str]:
 
 def _describe_causes(source: Source, table: Table, noun: str) -> str:
     counts, parts = np.bincount(table.y["cause"], minlength=len(table.causes) + 1), []
-    for (name, values), count in zip(source.cause_values.items(), counts[1:], strict=True):
+    for (name, values), n_events in zip(source.cause_values.items(), counts[1:], strict=True):
         spelt = "" if list(values) == [name] else f" = {' or '.join(values)}"
-        parts.append(f"{name}{spelt} ({counted(count, noun)})")
+        parts.append(f"{name}{spelt} ({counted(n_events, noun)})")
     return f"competing causes {listing(parts, 40)}"
 
 
@@ -99,11 +100,10 @@ def _describe_censored(source: Source, table: Table) -> str:
 def describe_validation(study: Study, source: Source, fold_column: str | None) -> str:
     split = study.splits[0]
     if split.validation is not None:
-        n_validation = int(split.validation.sum())
-        text = (
-            f"{len(split.train) - n_validation:,} training, {n_validation:,} validation "
-            f"and {len(split.test):,} test rows"
-        )
+        parts = split.train[~split.validation], split.train[split.validation], split.test
+        n_training, n_validation, n_test = (count(study.cohort, rows) for rows in parts)
+        noun = "patients" if study.landmarks else "rows"
+        text = f"{n_training:,} training, {n_validation:,} validation and {n_test:,} test {noun}"
     elif fold_column is not None:
         text = f"{len(study.splits)} folds from the column {fold_column}"
     else:

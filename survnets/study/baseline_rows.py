@@ -13,6 +13,7 @@ from survnets.errors import SurvnetsError
 from survnets.metrics import CensoringModel, TimeGrid
 from survnets.outcome import Bools, Ints, causes_of, events_of, has
 from survnets.study.censoring import censoring_by_landmark, censoring_of
+from survnets.study.counting import count
 from survnets.study.subgroups import FEWEST_SHOWN
 
 
@@ -41,7 +42,8 @@ class BaselineRows:
             for rows in fitted
             for cause in causes_of(cohort.y)
         )
-        n_tested = is_known[np.unique(np.concatenate([split.test for split in splits]))].sum()
+        tested = np.unique(np.concatenate([split.test for split in splits]))
+        n_tested = count(cohort, tested[is_known[tested]])
         if n_tested < FEWEST_SHOWN or lacks_events:
             raise SurvnetsError(
                 f"The baseline '{score.name}' is filled in only in {len(known):,} rows. To compare "

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from survnets.data.cohort import Cohort
 from survnets.data.folds import Split
@@ -43,11 +44,18 @@ def splits_at(landmark: float, cohort: Cohort, splits: Sequence[Split]) -> list[
     return [Split(s.name, s.train[is_there[s.train]], s.test[is_there[s.test]]) for s in splits]
 
 
-def model_for_first_visit(models: Mapping[str, Model]) -> str | None:
-    """Which model is fitted again on the first visit alone: a blend, or else the first."""
+def model_for_first_visit(models: Mapping[str, Model], X: pd.DataFrame) -> str | None:
+    """Which model is fitted again on the first visit alone.
+
+    That is a blend or, without one, the first of those that use the most columns.
+    """
     names = [
         name
         for name, model in models.items()
         if model.uses_features and not any("[" in column for column in model.columns or ())
     ]
-    return min(names, key=lambda name: not models[name].parts, default=None)
+
+    def preference(name: str) -> tuple[bool, int]:
+        return bool(models[name].parts), len(models[name].usable_columns(X))
+
+    return max(names, key=preference, default=None)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from survnets.errors import SurvnetsError
 from survnets.metrics.uncertainty import critical_value
+from survnets.study.counting import recorded_columns
 from survnets.study.explaining import EVERYONE, Explanations
 from survnets.study.intervals import refit_inflation
 from survnets.study.results import Comparison
@@ -36,7 +37,8 @@ def mean_importance(comparison: Comparison) -> pd.DataFrame:
     margin = critical_value(n_patients) * error
     table = pd.DataFrame({"importance": mean, "lower": mean - margin, "upper": mean + margin})
     table["sd"] = wide["importance"].std(axis=1)
-    table["is_clear"] = mean > critical_value(n_patients, study.cohort.X.shape[1]) * error
+    n_columns = len(recorded_columns(study.cohort.X))
+    table["is_clear"] = mean > critical_value(n_patients, n_columns) * error
     return table.sort_values("importance", ascending=False, kind="stable").reset_index()
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from survnets.alignment import require_same_index
 from survnets.data.cohort import Cohort
+from survnets.data.derived import LANDMARK
 from survnets.data.folds import KFold, Scheme, Split, given_folds, require_every_cause
 from survnets.data.inputs import form_of
 from survnets.data.landmarks import first_visit_features
@@ -20,10 +21,11 @@ from survnets.models.base import Model
 from survnets.models.cox import CoxPH
 from survnets.models.search import Search
 from survnets.models.sksurv_estimator import as_model
-from survnets.outcome import causes_of, events_of
+from survnets.outcome import causes_of
 from survnets.study.baseline_rows import BaselineRows
 from survnets.study.by_landmark import FIRST_VISIT, model_for_first_visit, window_grid
 from survnets.study.censoring import censoring_of
+from survnets.study.counting import count_events
 from survnets.study.scoring import Scoring
 from survnets.study.subgroups import OTHER, may_be_shown, require_subgroups, subgroups_of
 from survnets.study.units import ALL_ROWS, Unit
@@ -113,7 +115,7 @@ class Study:
         return (study._with_first_visit() if explain else study).with_columns(baseline, by)
 
     def _with_first_visit(self) -> Self:
-        name = model_for_first_visit(self.models)
+        name = model_for_first_visit(self.models, self.cohort.X)
         if name is None or self.cohort.landmarks is None or self._first_visit_features is None:
             return self
         if FIRST_VISIT in self.models:
@@ -223,6 +225,8 @@ class Study:
         ]
         work += [(name, None) for name in refit if name != self.first_visit_name]
         features = {BASELINE: self.baseline}
+        if self.baseline is not None and self.cohort.landmarks is not None:
+            features[BASELINE] = self.baseline.assign(**{LANDMARK: self.cohort.landmarks})
         if self.first_visit_name is not None:
             features[FIRST_VISIT] = self._first_visit_features
         return [
@@ -265,7 +269,7 @@ def require_named(models: Any) -> None:
 
 def _warn_of_few_events(cohort: Cohort, splits: Sequence[Split]) -> None:
     for cause in causes_of(cohort.y):
-        counts = {split.name: events_of(cohort.y[split.test], cause).sum() for split in splits}
+        counts = {split.name: count_events(cohort, split.test, cause) for split in splits}
         if few := [f"{n} in fold {name}" for name, n in counts.items() if n < FEW_EVENTS]:
             events = "events" if cause is None else f"events of {cohort.cause_name(cause)}"
             ending = " A fold without any has no C." if 0 in counts.values() else ""

@@ -141,6 +141,18 @@ def test_a_stopped_run_resumes_to_the_same_scores(run, tmp_path):
     pd.testing.assert_frame_equal(*files)
 
 
+def test_an_existing_score_is_compared_at_each_landmark(tmp_path):
+    table = TABLE.assign(score=TABLE["marker"].where(TABLE["patient"] % 5 > 0))
+    run = trained(tmp_path / "run", frame=table, baseline="score", data={"drop": ["score"]})
+    metrics = pd.read_csv(run.folder / "metrics.csv").query("model == 'baseline'")
+    assert set(metrics["landmark"]) == {0, 24, 48}
+    new = simulate_visits(200, random_state=1).table.eval(
+        "patient = patient + 1000\nscore = marker"
+    )
+    found = run.evaluate(new, output=tmp_path / "new", tracking=False).summary()
+    assert 0.6 < found.loc["baseline", "harrell_c"] < found.loc["cox", "harrell_c"]
+
+
 class LastVisit(torch.nn.Module):
     def forward(self, visits, mask):
         assert visits.isfinite().all()
