@@ -18,9 +18,10 @@ from survnets.data.score_tests import BaseFit
 from survnets.outcome import Bools, Floats, Ints, Outcome, causes_of, one_cause
 from survnets.records import Record
 
-_FALSE_ALARMS = 0.1  # the share of fits in which chance alone may bring a feature in
-_EVENTS_A_FEATURE, _MOST_ROUNDS = 10, 5
-_LEAST_EVIDENCE = 1.0  # the z of a score that is kept
+_FALSE_SHARE, _LONE_FALSE_ALARMS = 0.07, 0.003
+_MOST_CANDIDATES, _LOOK_AHEAD, _EVENTS_A_FEATURE = 200, 4, 10
+_LEAST_EVIDENCE = 1.5  # the z of a score that is kept
+_MOST_REAL = 50
 _N_PARTS, _MOST_COMPONENTS = 10, 500
 _CLIP = 3.0
 # Prior variances: of the log risk that the whole bulk adds, and of one effect that is not 0.
@@ -83,13 +84,17 @@ class Reduction(Record, saved_as="reduction"):
         chosen: list[int] = []
         scores: list[tuple[Floats, Floats]] = []
         for outcome in outcomes if bulk.size else ():
-            clear, fit = _clear_effects(apart, bulk, outcome, groups)
-            chosen += [feature for feature in clear if feature not in chosen]
+            fit = BaseFit.of(apart, outcome, groups)
             in_components, diffuse = _diffuse_score(fit, wide.components[rows], parts)
-            found = [_sparse_score(fit, bulk, parts), (wide.axes @ in_components, diffuse)]
-            evident = [score for score in found if _is_evident(fit, score[1])]
+            found = [(wide.axes @ in_components, diffuse)]
+            evident = found[: _is_evident(fit, diffuse)]
+            base = np.column_stack([apart, *(_scaled(*score)[1] for score in evident)])
+            clear, fit = _clear_effects(base, bulk, outcome, groups)
+            chosen += [feature for feature in clear if feature not in chosen]
+            if _is_evident(fit, (sparse := _sparse_score(fit, bulk, parts))[1]):
+                evident.append(sparse)
             if not (evident or clear or apart.size):  # a model needs some feature
-                evident = found[1:]
+                evident = found
             scores += [_scaled(*score) for score in evident]
 
         weights = np.column_stack([np.empty((bulk.shape[1], 0)), *(score[0] for score in scores)])
@@ -107,25 +112,26 @@ class Reduction(Record, saved_as="reduction"):
 
 
 def _clear_effects(
-    apart: Floats, bulk: Floats, y: Outcome, groups: Ints
+    base: Floats, bulk: Floats, y: Outcome, groups: Ints
 ) -> tuple[list[int], BaseFit]:
-    """The features that pass Bonferroni's rule beside those before them, and the fit of all."""
-    least, most = chdtri(1, _FALSE_ALARMS / bulk.shape[1]), y["event"].sum() // _EVENTS_A_FEATURE
-    chosen: list[int] = []
-    fit = BaseFit.of(apart, y, groups)
-    for _ in range(_MOST_ROUNDS):
-        # Testing the whole bulk is slow, so a round goes on among those that passed.
-        passed, n_before = np.flatnonzero(_statistics(fit, bulk) > least), len(chosen)
-        while len(passed) and len(chosen) < most:
-            statistics = _statistics(fit, bulk[:, passed])
-            if statistics.max() <= least:
-                break
-            chosen.append(int(passed[statistics.argmax()]))
-            passed = passed[passed != chosen[-1]]
-            fit = BaseFit.of(np.column_stack([apart, bulk[:, chosen]]), y, groups)
-        if len(chosen) == n_before:
-            break
-    return chosen, fit
+    """The features with a clear effect beside the ``base``, and the fit of all.
+
+    The best is added in turn. Then all are kept up to the last that passes a level which, as
+    Benjamini and Hochberg's, rises with their number. A lone one has to pass a far stricter one.
+    """
+    fit = BaseFit.of(base, y, groups)
+    candidates = np.argsort(-_statistics(fit, bulk))[:_MOST_CANDIDATES].tolist()
+    added: list[int] = []
+    kept = 0, fit
+    most = min(y["event"].sum() // _EVENTS_A_FEATURE, len(candidates))
+    while len(added) < min(most, kept[0] + _LOOK_AHEAD):
+        statistics = _statistics(fit, bulk[:, candidates])
+        added.append(candidates.pop(statistics.argmax()))
+        fit = BaseFit.of(np.column_stack([base, bulk[:, added]]), y, groups)
+        level = _FALSE_SHARE * len(added) if len(added) > 1 else _LONE_FALSE_ALARMS
+        if statistics.max() > chdtri(1, level / bulk.shape[1]):
+            kept = len(added), fit
+    return added[: kept[0]], kept[1]
 
 
 def _statistics(fit: BaseFit, features: Floats) -> Floats:
@@ -152,7 +158,7 @@ def _likely_effects(gradients: Floats, variances: Floats) -> Floats:
     n_real = 5.0
     for _ in range(8):  # their number, by expectation and maximisation
         chances = expit(log_ratios + np.log(n_real / len(gradients)))
-        n_real = float(np.clip(chances.sum(), 2, 50))
+        n_real = float(np.clip(chances.sum(), 2, _MOST_REAL))
     return (chances * gradients / precisions).astype(np.float32)
 
 
