@@ -18,6 +18,8 @@ _TRUSTED = (
     "torch.optim.",
     "pytorch_lightning.callbacks.",
 )
+# Where those are named from. Any other name is judged without importing it.
+_LOOKED_UP = ("survnets.", "torch.nn.", "torch.optim.", "pytorch_lightning.callbacks.")
 
 
 def is_target(section: Any) -> bool:
@@ -75,7 +77,7 @@ def untrusted_modules(value: Any, imports: Collection[str]) -> list[str]:
     allowed = tuple(f"{module}." for module in imports)
     untrusted = []
     for name in _targets_within(value):
-        if name.startswith((*allowed, "survnets.", "torch.", "pytorch_lightning.")):
+        if name.startswith((*allowed, *_LOOKED_UP)):
             found = find_target(name)
             home = f"{getattr(found, '__module__', name)}."
             if home.startswith(allowed) or (home.startswith(_TRUSTED) and isinstance(found, type)):
