@@ -15,6 +15,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from survnets.nn.randomness import States, set_states_beside_torch, states_beside_torch
+
 
 def in_micro_batches(module: nn.Module, inputs: Any, size: int | None) -> Tensor:
     """Call ``module`` on at most ``size`` rows of the ``inputs`` at a time, and join the outputs.
@@ -37,7 +39,7 @@ def in_micro_batches(module: nn.Module, inputs: Any, size: int | None) -> Tensor
             part,
             on_device,
             use_reentrant=False,
-            context_fn=lambda: (nullcontext(), _keeping_statistics(module)),
+            context_fn=lambda: (nullcontext(), _second_run(module, states_beside_torch())),
         )
         for part in parts
     ]
@@ -67,12 +69,18 @@ def _take(inputs: Any, rows: slice) -> Any:
 
 
 @contextmanager
-def _keeping_statistics(module: nn.Module) -> Iterator[None]:
-    """The second run of a part must not update batch normalisation's running statistics again."""
+def _second_run(module: nn.Module, first_states: States) -> Iterator[None]:
+    """Draw the first run's numbers again, and leave the running statistics as they are.
+
+    ``checkpoint`` itself sees only to torch's generators.
+    """
+    present_states = states_beside_torch()
+    set_states_beside_torch(first_states)
     layers = [layer for layer in module.modules() if getattr(layer, "track_running_stats", False)]
     kept = [(buffer, buffer.clone()) for layer in layers for buffer in layer.buffers()]
     try:
         yield
     finally:
+        set_states_beside_torch(present_states)
         for buffer, before in kept:
             buffer.data.copy_(before)

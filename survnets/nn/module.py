@@ -8,20 +8,20 @@ from typing import Any, Self
 import numpy as np
 import pytorch_lightning as pl
 import torch
+from lightning_utilities import apply_to_collection
 from torch import Tensor, nn
-from torch.optim import Optimizer, lr_scheduler
+from torch.optim import Optimizer
 
 from survnets.curves import Curves
 from survnets.errors import SurvnetsError, unknown
 from survnets.metrics import harrell_c
 from survnets.nn.heads.base import Head
 from survnets.nn.heads.cox import CoxHead
+from survnets.nn.loaders import as_batches, each_row_once, inputs_and_outcome, nth_loader
 from survnets.nn.micro_batches import arguments_of, in_micro_batches
+from survnets.nn.optimizers import Schedule, made_optimizer, schedule_options
 from survnets.nn.ranks import n_unrepeated, of_all_ranks
-from survnets.outcome import Outcome, causes_of, events_of, has, make_outcome
-
-_BY_STEP = (lr_scheduler.OneCycleLR, lr_scheduler.CyclicLR)
-_OUTCOME_KEYS = ("time", "event", "entry", "upper", "cause")
+from survnets.outcome import Outcome, causes_of, events_of, has
 
 
 class SurvivalModule(pl.LightningModule):
@@ -32,7 +32,8 @@ class SurvivalModule(pl.LightningModule):
     Inputs that are a tuple of tensors, or a dict, are spread over the backbone's arguments.
 
     It logs ``train_loss`` and ``learning_rate``; and ``val_loss`` and ``val_c``, which are those of
-    all validation rows together. Risk sets span all ranks, and no row counts twice.
+    all validation rows together. Further loaders give ``val_c_1`` and so on. Risk sets span all
+    ranks, and no row counts twice.
 
     Args:
         backbone: Any module that returns (rows, width).
@@ -43,6 +44,7 @@ class SurvivalModule(pl.LightningModule):
         optimizer: Makes the optimiser of the parameters; by default AdamW at a rate of 0.001.
         lr_scheduler: Makes a schedule of the optimiser. It steps each epoch, a cyclic one each
             batch. A dict with that function as ``scheduler`` takes Lightning's other keys.
+            A ``partial`` of ``OneCycleLR`` without a length lasts for the whole fit.
         backbone_learning_rate: A rate for the backbone alone. 0 freezes it.
         micro_batch_size: The most rows that pass the backbone at once. The gradient stays exact.
 
@@ -64,11 +66,13 @@ class SurvivalModule(pl.LightningModule):
         output_layer: nn.Module | None = None,
         loss_settings: Mapping[str, float] | None = None,
         optimizer: Callable[..., Optimizer] | None = None,
-        lr_scheduler: Callable[..., Any] | Mapping[str, Any] | None = None,
+        lr_scheduler: Schedule | None = None,
         backbone_learning_rate: float | None = None,
         micro_batch_size: int | None = None,
     ) -> None:
         super().__init__()
+        if micro_batch_size is not None and micro_batch_size < 1:
+            raise SurvnetsError("micro_batch_size must be at least 1, or None for whole batches.")
         self.backbone, self.head = backbone, head or CoxHead()
         start = torch.tensor(self.head.start(), dtype=torch.float32)
         self.register_buffer("start", start)
@@ -76,7 +80,9 @@ class SurvivalModule(pl.LightningModule):
             output_layer = nn.Linear(width, len(start)) if width else nn.LazyLinear(len(start))
         self.output_layer = output_layer
         for name in loss_settings or ():
-            if self.head.loss_settings and name not in self.head.loss_settings:
+            if not self.head.loss_settings:
+                raise SurvnetsError(f"{type(self.head).__name__} takes no loss_settings.")
+            if name not in self.head.loss_settings:
                 raise unknown("setting of this head called", name, self.head.loss_settings)
         self.loss_settings = {**self.head.loss_settings, **(loss_settings or {})}
         self.make_optimizer = optimizer or partial(torch.optim.AdamW, lr=0.001)
@@ -88,7 +94,7 @@ class SurvivalModule(pl.LightningModule):
         self.n_causes = len(self.head.curves(self.head.start()[:, None]).causes)
         self.fitted_head: Head | None = None
         self._training_losses: list[Tensor] = []
-        self._held_out: list[tuple[Tensor, Outcome]] = []
+        self._held_out: dict[int, list[tuple[Tensor, Outcome]]] = {}  # by loader
         if backbone_learning_rate == 0:
             backbone.requires_grad_(False).eval()
         self.register_load_state_dict_post_hook(_forget_fitted_head)
@@ -118,20 +124,7 @@ class SurvivalModule(pl.LightningModule):
 
     def unpack(self, batch: Any) -> tuple[Any, Outcome]:
         """The inputs and the outcome of a batch. Override it for batches of another form."""
-        if isinstance(batch, Mapping) and batch.keys() >= {"inputs", "time", "event"}:
-            parts = {key: _numbers(batch[key]) for key in _OUTCOME_KEYS if key in batch}
-            return batch["inputs"], make_outcome(**parts)
-        if isinstance(batch, Sequence) and len(batch) == 2 and isinstance(batch[1], np.ndarray):
-            return batch[0], batch[1]
-        if not isinstance(batch, Sequence) or len(batch) != 3:
-            raise SurvnetsError(
-                "A batch must be (inputs, time, event), or a dict with those keys. For another "
-                "form, override SurvivalModule.unpack."
-            )
-        time, event = _numbers(batch[1]), _numbers(batch[2])
-        if self.n_causes > 1:
-            return batch[0], make_outcome(time, event > 0, cause=event)
-        return batch[0], make_outcome(time, event)
+        return inputs_and_outcome(batch, self.n_causes)
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         """The loss of the batch of all ranks together."""
@@ -145,21 +138,23 @@ class SurvivalModule(pl.LightningModule):
             )
         return loss
 
-    def validation_step(self, batch: Any, batch_idx: int) -> None:
+    def validation_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
         """Keep the outputs, which are scored together at the end of the epoch."""
-        self._held_out.append(self._run(batch, batch_idx, self.trainer.val_dataloaders))
+        loader = nth_loader(self.trainer.val_dataloaders, dataloader_idx)
+        self._held_out.setdefault(dataloader_idx, []).append(self._run(batch, batch_idx, loader))
 
-    def test_step(self, batch: Any, batch_idx: int) -> None:
+    def test_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
         """As ``validation_step``, for ``test_loss`` and ``test_c``."""
-        self._held_out.append(self._run(batch, batch_idx, self.trainer.test_dataloaders))
+        loader = nth_loader(self.trainer.test_dataloaders, dataloader_idx)
+        self._held_out.setdefault(dataloader_idx, []).append(self._run(batch, batch_idx, loader))
 
-    def predict_step(self, batch: Any, batch_idx: int = 0) -> Tensor:
+    def predict_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
         """The outputs, which ``curves`` takes. The batch needs no outcome."""
         if isinstance(batch, Mapping):
             batch = batch.get("inputs", batch)
         elif isinstance(batch, tuple | list) and not isinstance(batch[0], str):
             batch = batch[0]
-        return in_micro_batches(self, batch, self.micro_batch_size)
+        return self._outputs(batch)
 
     def configure_optimizers(self) -> Any:
         """The optimiser, with a group for the backbone if that has a rate of its own."""
@@ -169,22 +164,20 @@ class SurvivalModule(pl.LightningModule):
                 {"params": _trainable(self.output_layer)},
                 {"params": _trainable(self.backbone), "lr": self.backbone_learning_rate},
             ]
-        optimizer = self.make_optimizer(groups)
-        if (schedule := self.make_scheduler) is None:
+        optimizer = made_optimizer(self.make_optimizer, groups)
+        if self.make_scheduler is None:
             return optimizer
-        options: dict[str, Any] = {"scheduler": schedule}
-        if isinstance(schedule, Mapping):
-            options = dict(schedule)
-        scheduler = options["scheduler"] = options["scheduler"](optimizer)
-        options.setdefault("interval", "step" if isinstance(scheduler, _BY_STEP) else "epoch")
-        return {"optimizer": optimizer, "lr_scheduler": {"monitor": "val_loss", **options}}
+        options = schedule_options(self.make_scheduler, optimizer, lambda: self.trainer)
+        return {"optimizer": optimizer, "lr_scheduler": options}
 
     def fit_baseline(self, loader: Iterable[Any]) -> Self:
         """Let the head learn from the training rows what its curves need: Cox's baseline hazard.
 
         It belongs to the present weights. ``Trainer.fit`` calls this at its end; call it yourself
-        after loading a checkpoint.
+        after loading a checkpoint. Each row counts once, though the loader may drop its last batch
+        or sample by weight.
         """
+        loader = each_row_once(loader)
         with self._predicting():
             parts = [self._run(self._moved(batch), at, loader) for at, batch in enumerate(loader)]
         outputs, y = of_all_ranks(*_joined(parts))
@@ -201,10 +194,10 @@ class SurvivalModule(pl.LightningModule):
         return (self.fitted_head or self.head).curves(_as_columns(outputs))
 
     def predict_curves(self, data: Any) -> Curves:
-        """The curves of a tensor of inputs, or of all batches of a DataLoader."""
+        """The curves of the inputs of some rows, or of all batches of a DataLoader."""
         with self._predicting():
-            batches = [data] if isinstance(data, Tensor) else data
-            return self.curves([self.predict_step(self._moved(batch)) for batch in batches])
+            outputs = [self.predict_step(self._moved(batch)) for batch in as_batches(data)]
+        return self.curves(outputs)
 
     def train(self, mode: bool = True) -> Self:
         """A frozen backbone stays in evaluation mode, so that its statistics stay too."""
@@ -212,6 +205,14 @@ class SurvivalModule(pl.LightningModule):
         if self.backbone_learning_rate == 0:
             self.backbone.eval()
         return self
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["head"] = self.head.state()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """The weights mean something only with the bins that they were trained for."""
+        if "head" in checkpoint:
+            self.head = self.head.with_state(checkpoint["head"])
 
     def on_train_epoch_start(self) -> None:
         self._training_losses, self.fitted_head = [], None
@@ -228,17 +229,27 @@ class SurvivalModule(pl.LightningModule):
 
     def _run(self, batch: Any, batch_idx: int, loader: Any) -> tuple[Tensor, Outcome]:
         inputs, y = self.unpack(batch)
-        outputs = in_micro_batches(self, inputs, self.micro_batch_size)
         kept = slice(n_unrepeated(loader, batch_idx))
-        return outputs[kept], y[kept]
+        return self._outputs(inputs)[kept], y[kept]
+
+    def _outputs(self, inputs: Any) -> Tensor:
+        """Floats get the type of the weights, which a Trainer sees to only in its own steps."""
+
+        def converted(part: Tensor) -> Tensor:
+            return part.to(self.start.dtype) if part.is_floating_point() else part
+
+        inputs = apply_to_collection(inputs, Tensor, converted)
+        return in_micro_batches(self, inputs, self.micro_batch_size)
 
     def _log_held_out(self, stage: str) -> None:
-        outputs, y = of_all_ranks(*_joined(self._held_out))
-        self._held_out = []
-        scores = {f"{stage}_loss": self.loss(outputs, y).item()}
-        if not has(y, "upper") and y["event"].any() and outputs.isfinite().all():
-            scores[f"{stage}_c"] = _concordance(self.head, self.n_causes, outputs, y)
-        self._log(scores)
+        held_out, self._held_out = self._held_out, {}
+        for index, parts in held_out.items():
+            outputs, y = of_all_ranks(*_joined(parts))
+            scores = {"loss": self.loss(outputs, y).item()}
+            if not has(y, "upper") and y["event"].any() and outputs.isfinite().all():
+                scores["c"] = _concordance(self.head, self.n_causes, outputs, y)
+            suffix = f"_{index}" if index else ""
+            self._log({f"{stage}_{name}{suffix}": score for name, score in scores.items()})
 
     def _log(self, values: Mapping[str, Any]) -> None:
         # Every rank has the same values.
@@ -265,10 +276,6 @@ def _forget_fitted_head(module: SurvivalModule, _: Any) -> None:
 
 def _trainable(module: nn.Module) -> list[nn.Parameter]:
     return [parameter for parameter in module.parameters() if parameter.requires_grad]
-
-
-def _numbers(values: Any) -> np.ndarray:
-    return torch.as_tensor(values).detach().cpu().double().numpy().reshape(len(values))
 
 
 def _like(target: np.ndarray, outputs: Tensor) -> Tensor:

@@ -50,7 +50,7 @@ def n_unrepeated(loader: Any, batch_index: int) -> int | None:
     sampler = getattr(loader, "sampler", None)
     if not isinstance(sampler, DistributedSampler) or loader.batch_size is None:
         return None
-    n_rows = len(range(sampler.rank, len(loader.dataset), sampler.num_replicas))
+    n_rows = len(range(sampler.rank, len(sampler.dataset), sampler.num_replicas))  # type: ignore[arg-type]
     return max(n_rows - batch_index * loader.batch_size, 0)
 
 

@@ -1,6 +1,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from typing import ClassVar, Self
+from dataclasses import fields, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -63,6 +64,36 @@ class Head(Record, ABC):
             with torch.inference_mode(False):
                 copies[key] = [like.new_tensor(getattr(self, name)) for name in names]
         return copies[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the ``constants``, which may lie on a GPU that the next process lacks."""
+        return {name: value for name, value in vars(self).items() if name != "_copies"}
+
+    def state(self) -> dict[str, Any]:
+        """Its name and the numbers that it took from the outcomes, as a checkpoint holds them."""
+        learnt: dict[str, Any] = {}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, Head):
+                learnt[field.name] = value.state()
+            elif isinstance(value, np.ndarray | float):
+                learnt[field.name] = torch.from_numpy(np.array(value))
+        return {"class": type(self).__name__, "learnt": learnt}
+
+    def with_state(self, state: Mapping[str, Any]) -> Self:
+        """A copy with the numbers of another head's ``state``."""
+        if state["class"] != type(self).__name__:
+            raise SurvnetsError(
+                f"The checkpoint was trained with a {state['class']}, and this module has a "
+                f"{type(self).__name__}. Pass head={state['class']}.of(...), as in training."
+            )
+        learnt = {}
+        for name, value in state["learnt"].items():
+            if isinstance(value, Tensor):
+                learnt[name] = value.cpu().numpy() if value.ndim else value.item()
+            else:
+                learnt[name] = getattr(self, name).with_state(value)
+        return replace(self, **learnt)
 
     def fitted(self, output: Floats, y: Outcome) -> Self:
         """The head of one trained member, given its outputs (d_out, rows) on its training rows."""
