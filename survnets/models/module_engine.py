@@ -9,25 +9,29 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 import torch
+from pytorch_lightning.callbacks import Callback, Checkpoint
 
 from survnets.data.cohort import Cohort
 from survnets.data.inputs import TABLE, input_forms
 from survnets.errors import SurvnetsError
 from survnets.models.base import out_of_fold
 from survnets.models.module_ensemble import ModuleEnsemble, outputs_of
-from survnets.models.network_parts import by_input
+from survnets.models.network_parts import by_input, code_of
 from survnets.models.stack_engine import DivergenceError, NetworkFit, branched, usual_batch_size
-from survnets.nn.architecture import Architecture, load_weights, new_backbones, weights_of
+from survnets.nn.architecture import Architecture, load_weights, own_backbones, weights_of
 from survnets.nn.backbones.body import Body, body_of, collate, measure_width
+from survnets.nn.backbones.lone_rows import allow_lone_rows
 from survnets.nn.device import choose_device
 from survnets.nn.examples import Examples, cells_of
 from survnets.nn.fitting import Fit, Trained, run_fits
 from survnets.nn.heads.base import Head
 from survnets.nn.inference import branch_outputs
 from survnets.nn.module import SurvivalModule
+from survnets.nn.randomness import keeping_generators, seed_generators
 from survnets.outcome import Bools, Floats
 from survnets.targets import instantiate
 from survnets.workspace import current_workspace
@@ -60,7 +64,7 @@ class ModuleTraining:
 
     def run(self) -> NetworkFit:
         """Train every member. The caller's random numbers are left as they were."""
-        with torch.random.fork_rng():
+        with keeping_generators(with_gpus=True):
             networks = [self._network(member) for member in range(len(self.held_out))]
             fits = [self._fit(member, *network) for member, network in enumerate(networks)]
             results = run_fits(fits)
@@ -74,6 +78,10 @@ class ModuleTraining:
             heads.append(self.head.fitted(outputs[:, rows], self.cohort.y[rows]))
             curves.append(heads[-1].curves(outputs))
             weights.append(weights_of(module.cpu()))
+        # A rerun with changed code must train anew. A run's folder outlasts one fit of a search.
+        if current_workspace() is None:
+            for checkpoint in filter(None, (fit.checkpoint for fit in fits)):
+                checkpoint.unlink(missing_ok=True)
         # Members stop apart, so an epoch's losses are the mean of those that reached it.
         losses = pd.concat(pd.DataFrame(trained.losses) for trained in results).groupby(level=0)
         return NetworkFit(
@@ -100,12 +108,12 @@ class ModuleTraining:
 
     def _network(self, member: int) -> tuple[Architecture, Body]:
         model, forms = self.model, input_forms(self.cohort.X)
-        torch.manual_seed(self._seed(member))
+        seed_generators(self._seed(member))
         given = by_input(instantiate(model.backbone), forms, "backbone")
         if self.start is not None:
             members = self.start.modules(given, {})
             return self.start.architecture, body_of(members[member % len(members)])
-        backbones, widths = new_backbones(forms, given), {}
+        backbones, widths = own_backbones(forms, given), {}
         rows = np.random.default_rng(self._seed(member)).permutation(
             np.flatnonzero(~self.held_out[member])
         )
@@ -139,18 +147,20 @@ class ModuleTraining:
     def _fit(self, member: int, architecture: Architecture, body: Body) -> Fit:
         model, examples = self.model, self._examples
         trainer = instantiate(dict(model.trainer or {}))
-        if member < len(self.held_out) - 1 and "callbacks" in trainer:
-            trainer["callbacks"] = deepcopy(trainer["callbacks"])  # they keep state, such as a best
+        if trainer.get("callbacks"):
+            is_last = member == len(self.held_out) - 1
+            trainer["callbacks"] = _fresh_callbacks(trainer["callbacks"], is_last)
+        allow_lone_rows(body)
         module = SurvivalModule(
             body,
             self.head,
             output_layer=architecture.output_layer(self.head),
-            loss_settings=model.loss_settings,
             optimizer=self._optimizer(trainer),
             lr_scheduler=_as_function(model.lr_scheduler),
             backbone_learning_rate=model.backbone_learning_rate,
             micro_batch_size=model.micro_batch_size or examples.rows_at_a_time,
         )
+        module.loss_settings.update(model.loss_settings)
         module.fits_baseline = False  # that is done for the best epoch's weights
         is_all_ours = model.backbone is model.optimizer is model.start_from is None
         usual = _BACKBONE_BATCH_SIZE if architecture.widths else usual_batch_size(len(examples))
@@ -165,7 +175,7 @@ class ModuleTraining:
             num_workers=model.num_workers,
             trainer=trainer,
             averaged_epochs=_AVERAGED_EPOCHS if is_all_ours and architecture.inputs else 0,
-            checkpoint=self._checkpoint(member, trainer.get("default_root_dir")),
+            checkpoint=self._checkpoint(member, module, trainer.get("default_root_dir")),
         )
 
     def _optimizer(self, trainer: Mapping[str, Any]) -> Callable[..., torch.optim.Optimizer]:
@@ -182,14 +192,18 @@ class ModuleTraining:
         options = {"lr": given.learning_rate, "weight_decay": given.weight_decay}
         return partial(make, **{name: v for name, v in options.items() if v is not None})
 
-    def _checkpoint(self, member: int, root: str | Path | None) -> Path | None:
+    def _checkpoint(
+        self, member: int, module: SurvivalModule, root: str | Path | None
+    ) -> Path | None:
         """A file whose name follows from the settings, the first weights and the rows."""
         folder = current_workspace() or root
         if folder is None:
             return None
-        settings = re.sub(r" at 0x[0-9a-f]+", "", self.given.settings_key())
+        functions = code_of([self.given.optimizer, self.given.lr_scheduler, self.given.augment])
+        settings = re.sub(r" at 0x[0-9a-f]+", "", f"{self.given.settings_key()} {functions}")
         rows = self.cohort.fingerprint([self.held_out[member]])
-        digest = hashlib.sha256(f"{settings} {rows} {member}".encode()).hexdigest()
+        weights = joblib.hash(weights_of(module))
+        digest = hashlib.sha256(f"{settings} {weights} {rows} {member}".encode()).hexdigest()
         return Path(folder, f"{digest[:16]}.ckpt").absolute()
 
     def _finished(self, fit: Fit, trained: Trained) -> SurvivalModule:
@@ -206,6 +220,24 @@ class ModuleTraining:
                 outputs = branch_outputs(body, few, name, self.model.micro_batch_size)
                 body.branch(name).absent.data.copy_(outputs.mean(0))
         return module
+
+
+def _fresh_callbacks(callbacks: Any, is_last_member: bool) -> list[Callback]:
+    """The callbacks for one member. The last has the user's very objects, to be read afterwards.
+
+    One with a state is always copied, or ``EarlyStopping`` would stop a second fit by the best loss
+    of the first. That of a ``ModelCheckpoint`` does not bear on training.
+    """
+    fresh = []
+    for callback in callbacks if isinstance(callbacks, list) else [callbacks]:
+        if not isinstance(callback, Callback):
+            raise SurvnetsError(
+                f"trainer's callbacks must be pytorch_lightning's, and {callback!r} is none. Make "
+                "them with brackets, and import them from pytorch_lightning, not lightning.pytorch."
+            )
+        has_state = bool(callback.state_dict()) and not isinstance(callback, Checkpoint)
+        fresh.append(callback if is_last_member and not has_state else deepcopy(callback))
+    return fresh
 
 
 def _as_function(setting: Any) -> Any:

@@ -12,7 +12,7 @@ from survnets.nn.architecture import (
     Weights,
     load_stack_member,
     load_weights,
-    new_backbones,
+    own_backbones,
     weights_of,
 )
 from survnets.nn.backbones.body import body_of
@@ -51,11 +51,10 @@ class ModuleEnsemble(Record, saved_as="module_ensemble"):
         architecture, modules = self.architecture, []
         for weights, head in zip(self.weights, self.heads, strict=True):
             with torch.random.fork_rng(devices=[]):  # the first weights are drawn, and not used
-                body = architecture.body(new_backbones(architecture.inputs, backbones))
+                body = architecture.body(own_backbones(architecture.inputs, backbones))
             output_layer = architecture.output_layer(head)
-            module = SurvivalModule(
-                body, head, output_layer=output_layer, loss_settings=loss_settings
-            )
+            module = SurvivalModule(body, head, output_layer=output_layer)
+            module.loss_settings.update(loss_settings)
             load_weights(module, weights)
             module.fitted_head = head
             modules.append(module.eval())

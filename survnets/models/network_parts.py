@@ -1,6 +1,8 @@
 """The parts of a neural model that are the user's own code, and so are never saved."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from types import CodeType, FunctionType
 from typing import Any
 
 from torch import nn
@@ -23,11 +25,20 @@ class Unsaved(Record, saved_as="unsaved"):
     outline: str | None = None
 
 
+class MissingBackboneError(SurvnetsError):
+    """A saved model has a backbone of the user's, who has neither given nor allowed it."""
+
+
 def by_input(setting: Any, inputs: Collection[str], key: str) -> dict[str, Any]:
     """A ``backbone`` or an ``augment`` by its input column, or under ``TABLE`` if there is none."""
     if setting is None:
         return {}
     if isinstance(setting, Mapping) and not is_target(setting):
+        if setting and not inputs:
+            raise SurvnetsError(
+                f"There is no input column for {key} called {listing(map(repr, setting))}. Declare "
+                "it in inputs, and keep it among the model's columns."
+            )
         for name in setting:
             if name not in inputs:
                 raise unknown(f"input column for {key} called", name, inputs)
@@ -70,6 +81,35 @@ def stored_setting(value: Any) -> Any:
     return value if is_plain(value) else Unsaved()
 
 
+def code_of(value: Any) -> Any:
+    """What tells functions apart in any process, where all lambdas print alike."""
+    if isinstance(value, FunctionType):
+        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+        return code_of(value.__code__), value.__defaults__, enclosed
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, code_of(value.co_consts)
+    if isinstance(value, partial):
+        return code_of([value.func, value.args, value.keywords])
+    if isinstance(value, Mapping):
+        return {name: code_of(part) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [code_of(part) for part in value]
+    if type(value).__repr__ is object.__repr__:  # it prints without its settings
+        return type(value), getattr(value, "__dict__", None)
+    return value
+
+
+def chosen_backbone(stored: Any, offered: Sequence[Any]) -> Any:
+    """Among the backbones of several models, the one that was saved as ``stored``."""
+    for backbone in offered:
+        if is_backbone(backbone) and repr(stored_backbone(backbone)) == repr(stored):
+            return backbone
+    raise MissingBackboneError(
+        "No backbone in the list is the one that this model was given. Make each of the same "
+        "class and with the same arguments as in training."
+    )
+
+
 def restored_backbone(stored: Any, imports: Collection[str]) -> Any:
     """The ``backbone`` setting again, if the user's ``imports`` can build it."""
     if not isinstance(stored, Unsaved):
@@ -79,9 +119,9 @@ def restored_backbone(stored: Any, imports: Collection[str]) -> Any:
     problem = f"This model has a backbone of your own, {name}, and loading runs no code unasked."
     by_object = "In Python, pass backbone=... to load_model or Run.open."
     if "<locals>" in name or name.startswith("__main__."):
-        raise SurvnetsError(f"{problem} {by_object}")
+        raise MissingBackboneError(f"{problem} {by_object}")
     if modules := untrusted_modules(stored.section, imports):
-        raise SurvnetsError(
+        raise MissingBackboneError(
             f"{problem} If you trust it, add 'imports=[{','.join([*imports, *modules])}]'. "
             f"{by_object}"
         )
@@ -92,5 +132,7 @@ def restored_backbone(stored: Any, imports: Collection[str]) -> Any:
     except SurvnetsError:
         backbone = None
     if repr(backbone) != stored.outline:
-        raise SurvnetsError(f"{problem} It was made with arguments that are not saved. {by_object}")
+        raise MissingBackboneError(
+            f"{problem} It was made with arguments that are not saved. {by_object}"
+        )
     return backbone

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pandas as pd
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from sklearn.base import clone
 
 from survnets.data.inputs import input_forms
 from survnets.errors import SurvnetsError
@@ -19,13 +20,20 @@ from survnets.models.network_parts import (
     stored_setting,
 )
 from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
+from survnets.nn.backbones.copies import copy_of
 from survnets.nn.device import Accelerator, choose_device
 from survnets.nn.stack.network import Activation
 from survnets.settings import TRAINER_SETTINGS, Jobs, PathName, Seed, Settings
+from survnets.targets import is_target
 
 EmbeddingPieces = Pieces | Literal["auto"] | None
 
-_CODE_OF_TRAINING = ("optimizer", "lr_scheduler", "trainer", "augment")
+CODE_OF_TRAINING = ("optimizer", "lr_scheduler", "trainer", "augment")
+_EXAMPLES = {
+    "optimizer": "partial(torch.optim.SGD, lr=0.01)",
+    "lr_scheduler": "partial(StepLR, step_size=10)",
+    "augment": "lambda image: image.flip(-1)",
+}
 
 
 class NetworkSettings(EncodedModel):
@@ -58,7 +66,7 @@ class NetworkSettings(EncodedModel):
     num_workers: Annotated[int, Field(ge=0, le=256)] = 0
 
     takes_inputs: ClassVar[bool] = True
-    unbuilt: ClassVar[tuple[str, ...]] = ("backbone", *_CODE_OF_TRAINING)
+    unbuilt: ClassVar[tuple[str, ...]] = ("backbone", *CODE_OF_TRAINING)
     table_defaults: ClassVar[Mapping[str, Any]] = {
         "hidden_layer_sizes": (64, 64),
         "dropout": 0.35,
@@ -81,6 +89,12 @@ class NetworkSettings(EncodedModel):
     }
     # Models that differ only in these train as one stack.
     stackable: ClassVar[tuple[str, ...]] = ("dropout", "learning_rate", "weight_decay")
+
+    def __sklearn_clone__(self) -> Self:
+        """As scikit-learn's own, which cannot copy every torch module."""
+        settings = self.get_params(deep=False)
+        backbone = copy_of(settings.pop("backbone"))
+        return type(self)(**clone(settings, safe=False), backbone=backbone)
 
     def check(self) -> Self:
         super().check()
@@ -150,7 +164,7 @@ class NetworkSettings(EncodedModel):
 
     def stored_settings(self) -> dict[str, Any]:
         stored = super().stored_settings()
-        stored |= {name: stored_setting(stored[name]) for name in _CODE_OF_TRAINING}
+        stored |= {name: stored_setting(stored[name]) for name in CODE_OF_TRAINING}
         return stored | {"backbone": stored_backbone(stored["backbone"])}
 
     def _has_backbone(self, X: pd.DataFrame) -> bool:
@@ -165,12 +179,12 @@ class NetworkSettings(EncodedModel):
                 "backbone must be a torch module, as in backbone=MyCNN() with its brackets, or a "
                 "dict of them by input column. On the command line it is backbone._target_=NAME."
             )
-        for name in ("optimizer", "lr_scheduler", "augment"):
+        for name, example in _EXAMPLES.items():
             part = getattr(self, name)
-            if not (part is None or callable(part) or isinstance(part, Mapping)):
+            if not (part is None or _is_function(part, name)):
                 raise SurvnetsError(
-                    f"{name} must be a function, as in optimizer=partial(torch.optim.SGD, lr=0.01)."
-                    f" On the command line it is {name}._target_=NAME."
+                    f"{name} must be a function, as in {name}={example}. On the command line it is "
+                    f"{name}._target_=NAME."
                 )
         if not isinstance(self.trainer, Mapping | None):
             raise SurvnetsError(
@@ -180,3 +194,13 @@ class NetworkSettings(EncodedModel):
             from survnets.nn.fitting import require_trainer_keys
 
             require_trainer_keys(keys)
+
+
+def _is_function(part: Any, name: str) -> bool:
+    """Whether a setting is a function, a section that builds one, or a dict that it allows."""
+    if callable(part) or is_target(part):
+        return True
+    if not isinstance(part, Mapping) or name == "optimizer":
+        return False
+    functions = part.values() if name == "augment" else [part.get("scheduler")]
+    return all(callable(function) or is_target(function) for function in functions)

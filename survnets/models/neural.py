@@ -10,11 +10,12 @@ from joblib import effective_n_jobs
 
 from survnets.curves import Curves
 from survnets.data.cohort import Cohort
-from survnets.data.encoding import Encoding
+from survnets.data.encoding import Encoder, Encoding
 from survnets.data.folds import inner_folds
 from survnets.data.inputs import input_forms
 from survnets.errors import SurvnetsError, listing
 from survnets.models.base import Siblings, TrainingLog
+from survnets.models.network_parts import MissingBackboneError
 from survnets.models.saving import load_model
 from survnets.models.space import Range, Space
 from survnets.models.stack_engine import DivergenceError, NetworkFit, SharedStack
@@ -31,7 +32,6 @@ _OF_THE_LAYERS = (
     "dropout",
     "linear_skip",
     "embedding_pieces",
-    "encoder",
 )
 
 
@@ -174,11 +174,21 @@ class NeuralModel(TrainedNetwork):
 
     def _source(self, cohort: Cohort) -> "NeuralModel":
         """The saved model to fine-tune."""
-        if changed := [n for n in _OF_THE_LAYERS if getattr(self, n) != self.defaults()[n]]:
+        changed = [name for name in _OF_THE_LAYERS if getattr(self, name) != self.defaults()[name]]
+        # The command line gives every model an encoder, also where the user has set none.
+        if self.encoder and self.encoder.settings_key() != Encoder().settings_key():
+            changed.append("encoder")
+        if changed:
             raise SurvnetsError(
                 f"start_from keeps the saved network. Leave {listing(changed)} out."
             )
-        source = load_model(str(self.start_from), backbone=self.backbone)
+        try:
+            source = load_model(str(self.start_from), backbone=self.backbone)
+        except MissingBackboneError:
+            raise SurvnetsError(
+                "The model in start_from has a backbone of your own. Give this model one of the "
+                "same class and sizes, as backbone=MyCNN() or backbone._target_=NAME."
+            ) from None
         source = getattr(source, "best_model_", source)
         if not isinstance(source, NeuralModel):
             raise SurvnetsError(f"start_from needs a neural model, not a {type(source).__name__}.")

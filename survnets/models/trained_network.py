@@ -13,10 +13,12 @@ from survnets.errors import SurvnetsError, listing, unknown
 from survnets.io.spelling import renaming
 from survnets.models.network_parts import (
     by_input,
+    chosen_backbone,
     is_backbone,
     restored_backbone,
+    stored_setting,
 )
-from survnets.models.network_settings import EmbeddingPieces, NetworkSettings
+from survnets.models.network_settings import CODE_OF_TRAINING, EmbeddingPieces, NetworkSettings
 from survnets.models.stack_engine import NetworkFit
 from survnets.nn.backbones.body import body_of
 from survnets.nn.device import choose_device
@@ -114,8 +116,12 @@ class TrainedNetwork(NetworkSettings):
         return X.assign(**{name: conformed(X[name], form) for name, form in forms.items()})
 
     def restore(self, backbone: Any, imports: Collection[str]) -> None:
+        for name in CODE_OF_TRAINING:  # a _target_ among these would run in the next fit
+            setattr(self, name, stored_setting(getattr(self, name)))
         if self.backbone is None:
             return
+        if isinstance(backbone, list | tuple):
+            backbone = chosen_backbone(self.backbone, backbone)
         self.backbone = restored_backbone(self.backbone, imports) if backbone is None else backbone
         if not is_backbone(self.backbone):
             raise SurvnetsError("backbone must be a module, or a dict of them by input column.")

@@ -9,10 +9,11 @@ import torch
 from torch import nn
 
 from survnets.data.inputs import TABLE, InputForm
-from survnets.errors import SurvnetsError
+from survnets.errors import SurvnetsError, listing
 from survnets.nn.backbones.attention import GatedAttention
 from survnets.nn.backbones.body import Body, Branch
 from survnets.nn.backbones.convolutional import ConvNet, channels_first
+from survnets.nn.backbones.copies import copy_of
 from survnets.nn.backbones.layers import OutputLayer, hidden_layers
 from survnets.nn.heads.base import Head
 from survnets.nn.stack.network import Activation, Network
@@ -93,6 +94,22 @@ def new_backbones(
     return built_in | {name: deepcopy(backbone).float().cpu() for name, backbone in given.items()}
 
 
+def own_backbones(
+    inputs: Mapping[str, InputForm], given: Mapping[str, nn.Module]
+) -> dict[str, nn.Module]:
+    """The backbones for one network. A module that is ``given`` for two inputs stays one."""
+    copies = {name: backbone.float().cpu() for name, backbone in copy_of(dict(given)).items()}
+    for backbone in copies.values():
+        state = backbone.state_dict(keep_vars=True)
+        if odd := [key for key, value in state.items() if not isinstance(value, torch.Tensor)]:
+            raise SurvnetsError(
+                f"A backbone's state is saved as tensors, and {listing(odd)} is none. Keep it in "
+                "a buffer, or have get_extra_state return a tensor."
+            )
+    others = {name: form for name, form in inputs.items() if name not in given}
+    return new_backbones(others, {}) | copies
+
+
 def weights_of(module: nn.Module) -> Weights:
     """A module's state, as a saved model holds it."""
     state = module.state_dict().items()
@@ -108,6 +125,14 @@ def load_weights(module: nn.Module, weights: Weights) -> None:
             "The saved weights do not fit this backbone. Give one of the same class and sizes as "
             f"in training. {error}"
         ) from None
+    first_names: dict[int, str] = {}
+    for name, parameter in module.named_parameters(remove_duplicate=False):
+        first = first_names.setdefault(id(parameter), name)
+        if first != name and not np.array_equal(weights[first], weights[name], equal_nan=True):
+            raise SurvnetsError(
+                f"The saved weights do not fit this backbone: it ties {name} to {first}, and "
+                "those were trained apart. Give each a module of its own, as in training."
+            )
 
 
 def load_stack_member(

@@ -1,8 +1,6 @@
 """A table's rows and their files, as a DataLoader reads them."""
 
-import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import partial
 from math import ceil
 from typing import Any
@@ -13,6 +11,8 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from survnets.data.inputs import Input
+from survnets.errors import SurvnetsError
+from survnets.nn.randomness import seeded
 from survnets.outcome import Floats, Ints, Outcome
 
 Augment = Callable[[Any], Any]
@@ -92,11 +92,11 @@ class Examples(Dataset[tuple[Rows, Outcome | None]]):
             ]
         if augment is None:
             return [cell and self._read(cell, None) for cell in cells]
-        with _seeded(seed or 0):
+        with seeded(seed or 0):
             return [cell and self._read(cell, augment) for cell in cells]
 
     def _read_alone(self, cell: Input, augment: Augment | None, seed: int) -> Any:
-        with _seeded(seed):  # a micro-batch is read twice, and must be the same both times
+        with seeded(seed):  # a micro-batch is read twice, and must be the same both times
             return self._read(cell, augment)
 
     def _read(self, cell: Input, augment: Augment | None) -> Any:
@@ -106,7 +106,7 @@ class Examples(Dataset[tuple[Rows, Outcome | None]]):
                 _cache[cell] = item
         if augment is None:
             return item
-        return augment(item.clone() if isinstance(item, Tensor) else item)
+        return _augmented(item, augment)
 
 
 class Batches(Sampler[tuple[Ints, int | None]]):
@@ -164,16 +164,13 @@ def _as_it_is(batch: Any) -> Any:
     return batch
 
 
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Seed every generator that an augmentation may use, and put them back afterwards."""
-    states = random.getstate(), np.random.get_state()  # noqa: NPY002
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
-        try:
-            yield
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])  # noqa: NPY002
+def _augmented(item: Tensor | str, augment: Augment) -> Tensor | str:
+    changed = augment(item.clone() if isinstance(item, Tensor) else item)
+    if isinstance(changed, np.ndarray):
+        changed = torch.from_numpy(changed.copy())  # torch takes no flipped view
+    if not isinstance(changed, Tensor if isinstance(item, Tensor) else str):
+        raise SurvnetsError(
+            f"augment must return one row's input as a {type(item).__name__}, as it gets it, and "
+            f"this one returns a {type(changed).__name__}."
+        )
+    return changed

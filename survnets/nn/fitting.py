@@ -21,6 +21,7 @@ from survnets.nn.device import torch_threads
 from survnets.nn.examples import Batches, Examples, loader_of
 from survnets.nn.module import SurvivalModule
 from survnets.nn.quiet import quiet_lightning, trainer_defaults
+from survnets.nn.randomness import seed_generators
 from survnets.nn.ranks import on_ranks, rank_and_count
 from survnets.outcome import Bools
 from survnets.settings import TRAINER_SETTINGS
@@ -75,7 +76,9 @@ class EpochKeeper(pl.Callback):
 
     def on_train_epoch_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         seeds = np.random.SeedSequence([self.seed, trainer.current_epoch, trainer.global_rank])
-        torch.manual_seed(int(seeds.generate_state(1)[0]))
+        seed = int(seeds.generate_state(1)[0])
+        seed_generators(seed)
+        torch.cuda.manual_seed_all(seed)
 
     def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         logged = {name: float(trainer.callback_metrics.get(name, nan)) for name in _LOGGED}
@@ -127,13 +130,16 @@ class Fit:
         resumed = self.checkpoint if self.checkpoint and self.checkpoint.exists() else None
         with quiet_lightning() as empty_folder:
             trainer = self._trainer(keeper, empty_folder)
-            trainer.fit(
-                self.module.train(),
-                loader_of(self.examples, training, self.num_workers),
-                loader_of(self.examples, validation, self.num_workers),
-                ckpt_path=resumed,
-                weights_only=True,
-            )
+            try:
+                trainer.fit(
+                    self.module.train(),
+                    loader_of(self.examples, training, self.num_workers),
+                    loader_of(self.examples, validation, self.num_workers),
+                    ckpt_path=resumed,
+                    weights_only=True,
+                )
+            except MisconfigurationException as error:
+                raise SurvnetsError(f"Lightning refuses these settings: {error}") from None
         self.module.float().cpu().load_state_dict(keeper.best_state or self.module.state_dict())
         return Trained(
             weights=weights_of(self.module),
@@ -190,9 +196,14 @@ def count_ranks(trainer: Mapping[str, Any]) -> int:
     devices = trainer.get("devices", 1)
     if devices in ("auto", -1, "-1"):
         return torch.cuda.device_count() if trainer["accelerator"] == "cuda" else 1
-    if isinstance(devices, str):
-        devices = devices.strip(",").split(",") if "," in devices else int(devices)
-    return len(devices) if isinstance(devices, Sequence) else devices
+    if isinstance(devices, str) and "," in devices:
+        devices = devices.strip(",").split(",")
+    count = str(len(devices) if isinstance(devices, list | tuple) else devices)
+    if not count.isdecimal() or int(count) == 0:
+        raise SurvnetsError(
+            f"trainer.devices cannot be {devices!r}. Give a number from 1, a list of GPUs or auto."
+        )
+    return int(count)
 
 
 def run_fits(fits: Sequence[Fit]) -> list[Trained]:

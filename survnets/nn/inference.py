@@ -27,7 +27,7 @@ def embeddings(body: Body, examples: Examples, most_rows: int | None = None) -> 
     body.eval()
     outputs = [branch_outputs(body, examples, name, most_rows) for name in body.names]
     size = most_rows or _ROWS_AT_A_TIME
-    parts = [slice(start, start + size) for start in range(0, len(examples), size)]
+    parts = [slice(start, start + size) for start in range(0, len(examples) or 1, size)]
     return torch.cat(
         [body.join(examples.table[rows], [o[rows] for o in outputs]) for rows in parts]
     )

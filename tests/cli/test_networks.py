@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
-from survnets import train
+from survnets import load_model, train
 from survnets.data import Source
 from survnets.models import DeepSurv
 from survnets.nn.fitting import EpochKeeper
@@ -145,3 +146,15 @@ def test_a_frozen_pretrained_model_hands_its_columns_to_every_model(
     pd.read_csv(path)[:1].assign(**{column: np.nan}).to_csv("ours/one.csv", index=False)
     survnets("predict", "run=run", "data.path=ours/one.csv", "output=one")
     assert np.isfinite(pd.read_csv("one/predictions.csv")["risk"]).all()
+
+
+def test_a_saved_network_is_fine_tuned(survnets, mynets):
+    survnets("train", *OWN, *QUICK, "tracking=none", "output=first")
+    tuning = ["model.deepsurv.start_from=first/models/deepsurv", *QUICK, "tracking=none"]
+    frozen = "model.deepsurv.backbone_learning_rate=0"
+    survnets("train", *OWN, *tuning, frozen, "output=tuned")
+
+    first, tuned = (
+        load_model(f"{run}/models/deepsurv", imports=["mynets"]) for run in ("first", "tuned")
+    )
+    torch.testing.assert_close(tuned.backbone_.state_dict(), first.backbone_.state_dict())

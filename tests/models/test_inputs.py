@@ -10,7 +10,7 @@ from scipy.stats import spearmanr
 from torch import nn
 
 from survnets import SurvnetsError, SurvnetsWarning, load_model, read_table
-from survnets.io.media import read_array
+from survnets.io.media import image_shape, read_array
 from survnets.models import CoxPH, DeepHit, DeepSurv
 from survnets.nn import examples
 from tests.networks import MeanPool, Tiny, write_patients
@@ -128,6 +128,8 @@ def test_bags_are_read_from_torch_and_hdf5(tmp_path):
         ("ecg", np.zeros((2, 63)), r"the shape \(2, 64\), but row 3 has \(2, 63\)"),
         ("ecg", np.full((2, 64), np.nan), "row 3.*missing or infinite"),
         ("ecg", np.array([{}]), "row 3.*allow_pickle"),
+        ("ecg", np.full((2, 64), 1j), "row 3.*complex"),
+        ("ecg", b"1,2,3", r"row 3.*no \.npy"),
         ("slide", np.zeros((4, 6)), r"the width \(5,\), but row 3"),
         ("slide", np.zeros((0, 5)), "row 3.*empty"),
         ("slide", np.zeros(5), r"row 3.*\(instances, width\)"),
@@ -167,3 +169,70 @@ def test_a_gpu_trains_what_the_cpu_does(patients, precision):
         **settings, accelerator="gpu", micro_batch_size=8, trainer={"precision": precision}
     ).fit(X, y)
     np.testing.assert_allclose(on_gpu.losses_, on_cpu.losses_, rtol=0.01)
+
+
+@pytest.mark.parametrize("pixels", [np.float32("nan"), np.float32(2000), np.int32(-1000)])
+def test_an_image_that_would_not_run_from_0_to_1_is_refused(tmp_path, pixels):
+    Image.fromarray(np.full((4, 4), pixels)).save(tmp_path / "a.tif")
+    with pytest.raises(ValueError, match="missing or not from 0 to"):
+        image_shape(tmp_path / "a.tif")
+
+
+def test_a_stack_of_slices_is_refused_and_a_pyramid_gives_its_base(tmp_path):
+    for name, side in [("stack.tif", 8), ("pyramid.tif", 4)]:
+        second = Image.new("L", (side, side))
+        Image.new("L", (8, 8)).save(tmp_path / name, save_all=True, append_images=[second])
+    assert image_shape(tmp_path / "pyramid.tif") == (1, 8, 8)
+    with pytest.raises(ValueError, match="several pictures"):
+        image_shape(tmp_path / "stack.tif")
+
+
+@pytest.mark.parametrize("content", [[torch.zeros(2)], nn.Linear(1, 1)])
+def test_a_torch_file_must_hold_a_tensor(tmp_path, content):
+    torch.save(content, tmp_path / "a.pt")
+    with pytest.raises(ValueError, match="must hold a tensor"):
+        read_array(tmp_path / "a.pt")
+
+
+@pytest.mark.parametrize(
+    ("augment", "message"),
+    [
+        (lambda image: None, "returns a NoneType"),
+        (lambda image: image[:, :8], r"takes the shape \(1, 12, 12\), and gets \(1, 8, 12\)"),
+        (lambda image: image[:, : torch.randint(4, 12, ())], "every row the same shape"),
+    ],
+)
+def test_a_faulty_augmentation_is_named(patients, augment, message):
+    with pytest.raises(SurvnetsError, match=message):
+        DeepSurv(augment=augment, max_epochs=1).fit(*read(patients[0], "scan"))
+
+
+def test_an_augmentation_may_return_an_array(patients):
+    X, y = read(patients[0], "scan")
+    flips = [lambda image: image.flip(-1), lambda image: image.numpy()[..., ::-1]]
+    by_torch, by_numpy = (DeepSurv(augment=flip, max_epochs=1).fit(X, y) for flip in flips)
+    np.testing.assert_array_equal(by_numpy.predict(X), by_torch.predict(X))
+
+
+def test_batch_normalisation_copes_where_one_row_of_a_batch_has_the_input(patients):
+    X, y = read(patients[0], "scan")
+    X.loc[X.index[8:], "scan"] = None
+    backbone = nn.Sequential(Tiny(), nn.BatchNorm1d(3))
+    model = DeepSurv(backbone=backbone, batch_size=16, max_epochs=3).fit(X, y)
+    assert np.isfinite(model.predict(X)).all()
+    assert model.embed(X[:0]).shape == (0, 4)
+    with pytest.raises(SurvnetsError, match="also needs scan"):
+        model.modules_[0](torch.zeros(2, 1))
+
+
+def test_one_module_for_two_inputs_stays_one(patients, tmp_path):
+    X, y = read(patients[0], "scan")
+    X["again"], shared = X["scan"], Tiny()
+    tied = {"scan": shared, "again": shared}
+    trained = DeepSurv(backbone=tied, max_epochs=2).fit(X, y).backbone_
+    assert trained["scan"] is trained["again"]
+
+    apart = DeepSurv(backbone={"scan": Tiny(), "again": Tiny()}, max_epochs=1).fit(X, y)
+    apart.save(tmp_path / "apart")
+    with pytest.raises(SurvnetsError, match="trained apart"):
+        load_model(tmp_path / "apart", backbone=tied)

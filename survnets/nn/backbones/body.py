@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from survnets.data.inputs import InputForm
-from survnets.errors import SurvnetsError
+from survnets.errors import SurvnetsError, listing
 from survnets.nn.examples import Rows
 
 
@@ -58,6 +58,11 @@ class Body(nn.Module):
 
     def forward(self, rows: Rows | Tensor) -> Tensor:
         """The embedding (rows, width). Without inputs, the encoded table alone will do."""
+        if isinstance(rows, Tensor) and self.names:
+            raise SurvnetsError(
+                f"This network also needs {listing(self.names)}, which a tensor does not hold. Use "
+                "the model's predict_curves or embed, or its backbone_ for one input alone."
+            )
         rows = Rows(rows, {}) if isinstance(rows, Tensor) else rows
         return self.join(rows.table, [self.branch(name)(rows.items[name]) for name in self.names])
 
@@ -80,6 +85,11 @@ def collate(items: Sequence[Any], form: InputForm, like: Tensor) -> tuple[Any, .
     if form.kind == "text":
         return (items,)
     if form.kind != "bag":
+        if len(shapes := {tuple(item.shape) for item in items}) > 1:
+            raise SurvnetsError(
+                f"augment must give every row the same shape, and it gives {listing(shapes)}. "
+                "End it by resizing or padding."
+            )
         return (torch.stack(items).to(like),)
     lengths = torch.tensor([len(bag) for bag in items], device=like.device)
     instances = nn.utils.rnn.pad_sequence(items, batch_first=True).to(like)

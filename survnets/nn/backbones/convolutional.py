@@ -57,9 +57,15 @@ class ConvNet(nn.Module):
         return self.read_out(torch.cat([maps.flatten(1), maps.mean(2), maps.amax(2)], dim=1))
 
     def _channels_first(self, rows: Tensor) -> Tensor:
-        if rows.ndim == 3 and rows.shape[1:] != self.shape:  # signals of (length, channels)
+        found = tuple(rows.shape[1:])
+        if self.shape in (found, (1, *found)):
+            return rows.view(len(rows), *self.shape)
+        if len(found) == 2 and found[::-1] == self.shape:  # signals of (length, channels)
             return rows.mT
-        return rows.view(len(rows), *self.shape)
+        raise SurvnetsError(
+            f"The built-in backbone takes the shape {self.shape}, and gets {found}. Have augment "
+            "keep the shape, or give a backbone of your own."
+        )
 
 
 def channels_first(shape: Sequence[int]) -> tuple[int, ...]:
