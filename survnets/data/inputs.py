@@ -171,6 +171,7 @@ def _file_name(cell: Input) -> str:
 
 
 def _checked_cells(column: pd.Series, kind: Kind, folder: Path) -> pd.Series:
+    column = column.mask(column.map(lambda cell: not str(cell).strip()))
     found, problems = {}, {}
     for cell in column.dropna().unique():
         try:

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from survnets.config import as_config
 from survnets.errors import SurvnetsError
 from survnets.io.writing import atomic_write, write_json
 from survnets.migrations import FORMAT, migrate_model, require_readable
@@ -48,7 +49,8 @@ def load_model(path: str | Path, *, backbone: Any = None, imports: Collection[st
     Args:
         path: The folder.
         backbone: If the model has a backbone of your own, one of the same class and sizes, or a
-            dict of them. It is copied, and the copy gets the saved weights.
+            dict of them. It is copied, and the copy gets the saved weights. For a blend of
+            models with different backbones, give a list of those.
         imports: Modules of yours that may be imported, for the backbones and classes in them.
     """
     imports = as_list(imports)
@@ -126,6 +128,8 @@ def _describe(value: Any, arrays: dict[str, np.ndarray]) -> Any:
                 "fields": each(value.stored_settings()),
                 "learnt": each(learnt),
             }
+    if hasattr(value, "named_parameters"):  # a backbone that a search tried
+        return as_config(value)
     raise SurvnetsError(f"A model that holds a {type(value).__name__} cannot be saved.")
 
 

@@ -1,7 +1,6 @@
 """The shape of a model's network, from which it is built again for its saved weights."""
 
 from collections.abc import Mapping
-from copy import deepcopy
 from typing import Self
 
 import numpy as np
@@ -9,10 +8,11 @@ import torch
 from torch import nn
 
 from survnets.data.inputs import TABLE, InputForm
-from survnets.errors import SurvnetsError
+from survnets.errors import SurvnetsError, listing
 from survnets.nn.backbones.attention import GatedAttention
 from survnets.nn.backbones.body import Body, Branch
 from survnets.nn.backbones.convolutional import ConvNet, channels_first
+from survnets.nn.backbones.copies import copy_of
 from survnets.nn.backbones.layers import OutputLayer, hidden_layers
 from survnets.nn.backbones.recurrent import Recurrent, StandardisedVisits
 from survnets.nn.heads.base import Head
@@ -86,12 +86,20 @@ class Architecture(Record, saved_as="architecture"):
         )
 
 
-def new_backbones(
+def own_backbones(
     inputs: Mapping[str, InputForm], given: Mapping[str, nn.Module]
 ) -> dict[str, nn.Module]:
-    """A copy of each backbone that the user has ``given``, and built-in ones for other inputs."""
-    built_in = {name: _built_in(form) for name, form in inputs.items() if name not in given}
-    backbones = built_in | {name: deepcopy(module).float().cpu() for name, module in given.items()}
+    """The backbones for one network. A module that is ``given`` for two inputs stays one."""
+    copies = {name: backbone.float().cpu() for name, backbone in copy_of(dict(given)).items()}
+    for backbone in copies.values():
+        state = backbone.state_dict(keep_vars=True)
+        if odd := [key for key, value in state.items() if not isinstance(value, torch.Tensor)]:
+            raise SurvnetsError(
+                f"A backbone's state is saved as tensors, and {listing(odd)} is none. Keep it in "
+                "a buffer, or have get_extra_state return a tensor."
+            )
+    backbones = {name: _built_in(form) for name, form in inputs.items() if name not in given}
+    backbones |= copies
     for name, form in inputs.items():
         if form.kind == "sequence":
             backbones[name] = StandardisedVisits(backbones[name], form.shape[0])
@@ -113,6 +121,14 @@ def load_weights(module: nn.Module, weights: Weights) -> None:
             "The saved weights do not fit this backbone. Give one of the same class and sizes as "
             f"in training. {error}"
         ) from None
+    first_names: dict[int, str] = {}
+    for name, parameter in module.named_parameters(remove_duplicate=False):
+        first = first_names.setdefault(id(parameter), name)
+        if first != name and not np.array_equal(weights[first], weights[name], equal_nan=True):
+            raise SurvnetsError(
+                f"The saved weights do not fit this backbone: it ties {name} to {first}, and "
+                "those were trained apart. Give each a module of its own, as in training."
+            )
 
 
 def load_stack_member(

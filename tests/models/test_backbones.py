@@ -164,6 +164,13 @@ def test_fine_tuning_keeps_the_saved_encoding_and_a_frozen_network(tmp_path, bac
         ({"trainer": {"precison": 16}}, "Did you mean 'precision'"),
         ({"trainer": {"max_epochs": -3}}, "cannot take max_epochs"),
         ({"optimizer": "sgd"}, "must be a function"),
+        ({"optimizer": {"lr": 0.1}}, "must be a function"),
+        ({"optimizer": lambda groups: None, "learning_rate": 0.1}, "called with the parameters"),
+        ({"lr_scheduler": {"T_max": 3}}, "must be a function"),
+        ({"lr_scheduler": torch.optim.lr_scheduler.StepLR}, "Give its other arguments"),
+        ({"trainer": {"devices": 0}}, "devices cannot be 0"),
+        ({"trainer": {"callbacks": [Recorder]}}, "with brackets"),
+        ({"trainer": {"callbacks": [pl.callbacks.LearningRateMonitor()]}}, "no logger"),
         ({"augment": abs}, "X has none"),
         ({"backbone": Wide(), "optimizer": partial(torch.optim.SGD, lr=np.inf)}, "diverged"),
     ],
@@ -185,3 +192,11 @@ def test_a_blend_of_some_columns_lends_no_fit_to_a_model_of_all():
     models = {"few": Blend({"cox": CoxPH(alpha=1)}, columns=["x0"]), "cox": CoxPH(alpha=1)}
     fitted = compare(models, X, Y, cv=2).models
     assert (len(fitted["few"].members_["cox"].coef_), len(fitted["cox"].coef_)) == (1, N_FEATURES)
+
+
+def test_a_search_over_backbones_is_saved_with_the_one_that_it_chose(tmp_path):
+    data, choices = simulate(80, 5), [nn.Linear(5, 2), nn.Linear(5, 3)]
+    search = Search(DeepSurv(max_epochs=1), {"backbone": choices}, strategy="grid")
+    search.fit(data.X, data.y).save(tmp_path / "search")
+    loaded = load_model(tmp_path / "search", backbone=search.best_params_["backbone"])
+    assert loaded.predict(data.X) == pytest.approx(search.predict(data.X))
