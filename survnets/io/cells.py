@@ -1,7 +1,7 @@
 """From a file to a table of cells that are as a clean file has them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from survnets.errors import SurvnetsError, named_cells
 from survnets.io import limits, notation
-from survnets.io.columns import as_table, is_categorical, typed
+from survnets.io.columns import as_table, is_categorical, require_distinct_names, typed
 from survnets.io.formats import frame_grid, read_grid
 from survnets.io.margins import refuse_totals, refuse_units
 from survnets.io.measurements import without_padding, without_unit
@@ -69,10 +69,7 @@ def read_cells(origin: Path | pd.DataFrame, reading: Reading | None = None) -> p
         return _cleaned(frame_grid(origin), None, reading)
     try:
         grid, separator = read_grid(origin, reading.wanted, reading.sheet, reading.encoding)
-        is_filled = np.zeros(len(grid), bool)
-        for _, column in grid.items():
-            is_filled |= _is_filled(column)
-        return _cleaned(grid[is_filled].reset_index(drop=True), separator, reading)
+        return _cleaned(_without_empty_rows(grid), separator, reading)
     except SurvnetsError as error:
         raise SurvnetsError(f"{origin.name}: {error}") from None
 
@@ -104,6 +101,15 @@ def as_features(X: Any, labelled: Collection[str] = ()) -> pd.DataFrame:
     return X.assign(**read) if read else X
 
 
+def _without_empty_rows(grid: pd.DataFrame) -> pd.DataFrame:
+    is_filled = np.zeros(len(grid), bool)
+    for _, column in grid.items():
+        is_filled |= _is_filled(column)
+        if is_filled.all():
+            return grid
+    return grid[is_filled].reset_index(drop=True)
+
+
 def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.DataFrame:
     gaps = MISSING if reading.missing is None else [gap.lower() for gap in reading.missing]
     columns, units = _with_numbers(_named(grid, reading.wanted), gaps, separator, reading)
@@ -118,8 +124,9 @@ def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.
     cells = pd.DataFrame(columns)
     gap_codes = pd.to_numeric(pd.Series(gaps, dtype=object), errors="coerce").dropna()
     if len(gap_codes):  # such as -99, also where a workbook or Parquet file stores it as a number
-        for name in cells.select_dtypes("number"):
-            cells[name] = cells[name].mask(cells[name].isin(gap_codes))
+        is_gap = cells.select_dtypes("number").isin(list(gap_codes))
+        emptied = {name: cells[name].mask(is_gap[name]) for name in is_gap.columns[is_gap.any()]}
+        cells = pd.DataFrame(columns | emptied)
     refuse_units(cells)
     refuse_totals(cells)
     if units:
@@ -127,17 +134,21 @@ def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.
     return cells
 
 
-def _named(grid: pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
-    """Tidy the names, and leave out the empty columns that have none."""
+def _named(grid: pd.DataFrame, wanted: Collection[str]) -> dict[str, pd.Series]:
+    """The columns under tidy names, less the empty ones that have none."""
     limits.require_within(limits.COLUMNS, grid.shape[1], "The table", "columns")
-    names = {}
+    names, columns = [], []
     for position, (name, column) in enumerate(grid.items()):
         if (name := tidy(str(name))) or _is_filled(column).any():
-            names[position] = name or f"{UNNAMED}{position + 1}"
-    table = grid.iloc[:, list(names)].set_axis(list(names.values()), axis=1)
-    if table.empty:
+            names.append(name or f"{UNNAMED}{position + 1}")
+            columns.append(column)
+    if not names or not len(grid):
         raise SurvnetsError("The table has no rows below its header. Export it again.")
-    return as_table(table).rename(columns=renaming(table.columns, wanted))
+    require_distinct_names(pd.Index(names))
+    spelling = renaming(names, wanted)
+    for name, column in zip(names, columns, strict=True):
+        column.name = spelling.get(name, name)
+    return {column.name: column for column in columns}
 
 
 def _is_filled(column: pd.Series) -> np.ndarray:
@@ -147,13 +158,14 @@ def _is_filled(column: pd.Series) -> np.ndarray:
 
 
 def _with_numbers(
-    table: pd.DataFrame, gaps: Sequence[str], separator: str | None, reading: Reading
+    table: Mapping[str, pd.Series], gaps: Sequence[str], separator: str | None, reading: Reading
 ) -> tuple[dict[str, pd.Series], dict[str, str]]:
     """Tidy each column of text, and read it as numbers if it holds them. Give any units too."""
     columns, units = dict(table.items()), {}
     exact_gaps = pa.array(["", *gaps, *map(str.upper, gaps)], pa.large_string())
     shown_in_file: set[Mark] = set()
     undecided: dict[str, set[Mark]] = {}  # the marks that each of the remaining columns shows
+    if_point: dict[str, np.ndarray] = {}  # the numbers of some of those, should the mark be a point
     for name, column in columns.items():
         if column.dtype != TEXT:
             continue
@@ -164,8 +176,11 @@ def _with_numbers(
         elif name in reading.codes:
             columns[name] = tidy_cells(column, gaps)
         elif plain := notation.plain_numbers(column, exact_gaps):
-            columns[name], marks = plain
-            shown_in_file |= marks
+            shown_in_file |= plain.marks
+            if plain.is_unclear:
+                undecided[name], if_point[name] = set(), plain.values
+            else:
+                columns[name] = plain.values
         else:
             text, unit = without_unit(tidy_cells(column, gaps), name in reading.measured)
             columns[name] = without_padding(text)
@@ -178,18 +193,24 @@ def _with_numbers(
         mark = notation.only(shown) or reading.decimal or notation.only(shown_in_file)
         if mark is None:
             mark = _usual_mark(columns[name], None if shown_in_file else separator or "", reading)
-        columns[name] = notation.with_plain_numbers(columns[name], mark)
+        if mark == "." and name in if_point:
+            columns[name] = if_point[name]
+        else:
+            text = tidy_cells(columns[name], gaps) if name in if_point else columns[name]
+            columns[name] = notation.with_plain_numbers(text, mark)
     return columns, units
 
 
 def _usual_mark(text: pd.Series, separator: str | None, reading: Reading) -> Mark:
     """Where no cell shows the mark. Semicolons suggest a decimal comma, and commas rule it out."""
+    if separator == ",":
+        return "."
     unclear = notation.unclear_cells(text)
     mark: Mark = "," if separator == ";" else "."
-    if separator not in (",", None):
+    if separator is not None:
         unclear = unclear[~unclear.str.contains(mark, regex=False)]
     is_used = text.name in reading.wanted or not reading.only_wanted
-    if len(unclear) and separator != "," and is_used and text.name not in reading.unused:
+    if len(unclear) and is_used and text.name not in reading.unused:
         raise SurvnetsError(
             f"Column '{text.name}' has numbers that read as thousands or as decimals: "
             f"{named_cells(unclear.head(3))}. Name the decimal mark, with data.decimal=point or "

@@ -1,6 +1,7 @@
 """The kind of a column, and its cells as numbers or as labels."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import narwhals
@@ -11,7 +12,7 @@ from pandas.api import types
 
 from survnets.errors import SurvnetsError, listing, named_cells
 from survnets.io import limits
-from survnets.io.spelling import NO_NUMBER, in_order
+from survnets.io.spelling import NO_NUMBER, in_order, renaming
 
 FEW_LEVELS = 12
 
@@ -31,18 +32,19 @@ def is_categorical(column: pd.Series) -> bool:
 def labels(column: pd.Series) -> pd.Series:
     """Write the values as text or None, indexed from 0. 2, 2.0 and "2" give the same label."""
     codes, values = pd.factorize(column)
-    return pd.Series(np.array([*map(_label, values), None], dtype=object)[codes], dtype=object)
+    return pd.Series(np.array([*map(label_of, values), None], dtype=object)[codes], dtype=object)
 
 
 def distinct_labels(column: pd.Series) -> list[str]:
     """List a column's levels, baseline first: as a Categorical declares them, or else sorted."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         held = column.cat.remove_unused_categories().cat.categories
-        return list(dict.fromkeys(map(_label, held)))
+        return list(dict.fromkeys(map(label_of, held)))
     return in_order(labels(column.drop_duplicates()).dropna().unique())
 
 
-def _label(value: Any) -> str:
+def label_of(value: Any) -> str:
+    """Write one value as ``labels`` does."""
     return str(int(value)) if types.is_float(value) and value % 1 == 0 else str(value)
 
 
@@ -140,8 +142,19 @@ def as_table(X: Any) -> pd.DataFrame:
         if np.ndim(X) != 2:
             raise SurvnetsError("X must be a table of rows and columns, even for one patient.")
         X = pd.DataFrame(X).add_prefix("x")
-    X = X.set_axis(X.columns.map(str), axis=1).infer_objects()
-    if X.columns.has_duplicates:
-        repeated = listing(X.columns[X.columns.duplicated()].unique())
-        raise SurvnetsError(f"Several columns are named {repeated}. Give each its own name.")
+    X = X.infer_objects()
+    X.columns = X.columns.map(str)
+    require_distinct_names(X.columns)
     return X
+
+
+def require_distinct_names(names: pd.Index) -> None:
+    """Refuse a table in which two columns have one name."""
+    if names.has_duplicates:
+        repeated = listing(names[names.duplicated()].unique())
+        raise SurvnetsError(f"Several columns are named {repeated}. Give each its own name.")
+
+
+def respelt(X: pd.DataFrame, wanted: Iterable[str]) -> pd.DataFrame:
+    """Give the ``wanted`` columns that spelling. If all have it, this is ``X`` and no copy."""
+    return X.rename(columns=names) if (names := renaming(X.columns, wanted)) else X

@@ -92,9 +92,11 @@ def holds_serial_dates(column: pd.Series) -> bool:
     """Tell whether many whole numbers all lie among a spreadsheet's days of recent decades."""
     if column.dtype.kind not in "iuf":
         return False
-    values = column.dropna().to_numpy(float)
-    is_recent = (np.clip(values, *_RECENT_SERIALS) == values).all()
-    return bool(is_recent) and is_whole(values) and len(np.unique(values)) > FEW_LEVELS
+    values, (earliest, latest) = column.to_numpy(float), _RECENT_SERIALS
+    if (values < earliest).any() or (values > latest).any():
+        return False
+    values = values[~np.isnan(values)]
+    return is_whole(values) and len(np.unique(values)) > FEW_LEVELS
 
 
 def _distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:

@@ -11,6 +11,7 @@ from itertools import islice
 import chardet
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from survnets.errors import SurvnetsError
@@ -21,6 +22,7 @@ from survnets.io.notation import TEXT
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
 _SEPARATORS = ",;\t| "
 _HEAD_CHARACTERS = 2**22
+_SMALLEST_BLOCK, _BLOCK_PER_COLUMN = 2**20, 2**12  # bytes
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,11 @@ def read_delimited(
     grid = _parse_regular(body, separator, len(names))
     if grid is None:
         grid = _parse_ragged(body, layout)
-    rows = grid.iloc[1:].reset_index(drop=True)
+    rows = grid.iloc[1:]
+    rows.index, rows.columns = pd.RangeIndex(len(rows)), names
     if '"' in body:
         _refuse_swallowed_rows(rows, separator)
-    return rows.set_axis(names, axis=1), separator
+    return rows, separator
 
 
 def _decode(raw: bytes, encoding: str | None) -> str:
@@ -125,10 +128,12 @@ def _parse_regular(body: str, separator: str, width: int) -> pd.DataFrame | None
     if not width or separator == " " or body.count('"') % 2 or f'{separator} "' in body:
         return None
     names = [str(position) for position in range(width)]
+    # Arrow makes a piece of every column for each block, so a block must hold many rows.
+    block_size = max(_SMALLEST_BLOCK, _BLOCK_PER_COLUMN * width)
     try:
         table = arrow_csv.read_csv(
             io.BytesIO(body.encode()),
-            arrow_csv.ReadOptions(column_names=names),
+            arrow_csv.ReadOptions(column_names=names, block_size=block_size),
             arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
@@ -168,6 +173,8 @@ def _refuse_swallowed_rows(rows: pd.DataFrame, separator: str) -> None:
     if rows.shape[1] <= 2:
         return
     for _, column in rows.items():
+        if not pc.any(pc.match_substring(pa.array(column.array), "\n")).as_py():
+            continue
         cells = column[column.str.contains("\n", regex=False)]
         n_separators = cells.str.count(re.escape(separator))
         if (swallows := n_separators == cells.str.count("\n") * (rows.shape[1] - 1)).any():

@@ -1,11 +1,14 @@
 """Finding the row of column names among the first rows of a file or sheet."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from survnets.io.spelling import canonical
 
 ROWS_SEARCHED = 100
+_NUMBER = re.compile(r"[0-9.,-]+")
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,13 @@ class Header:
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> Header:
     """Find the row with most of the wanted names; without any, the first of nearly full width."""
     canonical_names = {canonical(name) for name in wanted}
+    wants_numbers = any(map(_NUMBER.fullmatch, canonical_names))
     candidates = []
     for position, row in enumerate(rows[:ROWS_SEARCHED] or [[]]):
-        filled = [canonical(cell) for cell in row if cell.strip()]
-        n_named = len(canonical_names.intersection(filled))
+        filled = [cell for cell in row if cell.strip()]
+        # Numbers are most of the cells, and can only match a name that is a number.
+        names = filled if wants_numbers else filterfalse(_NUMBER.fullmatch, filled)
+        n_named = len(canonical_names.intersection(map(canonical, names)))
         candidates.append(Header(position, row, n_named, len(filled)))
     widest = max(header.n_filled for header in candidates)
     wide = [header for header in candidates if 2 * header.n_filled > widest]

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, time
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,21 +39,48 @@ def cell_text(cell: Any) -> str:
     return str(cell)
 
 
-def plain_numbers(text: pd.Series, gaps: pa.Array) -> tuple[np.ndarray, set[Mark]] | None:
-    """Read a column quickly if every cell is one of the ``gaps`` or a number beyond doubt.
+class PlainNumbers(NamedTuple):
+    """A column that holds nothing but numbers and gaps.
 
-    Returns:
-        The numbers and the decimal marks that they show, or None for any other column.
+    Attributes:
+        values: The numbers.
+        marks: The decimal mark that they show beyond doubt, if any.
+        is_unclear: Whether all points could part thousands too. They are read as decimal points.
     """
+
+    values: np.ndarray
+    marks: set[Mark]
+    is_unclear: bool = False
+
+
+def plain_numbers(text: pd.Series, gaps: pa.Array) -> PlainNumbers | None:
+    """Read a column quickly if every cell is one of the ``gaps`` or a bare number; else None."""
     cells = pa.array(text.array)
     cells = pc.if_else(pc.is_in(cells, gaps), None, cells)
     if (values := _floats(cells)) is None:
-        return None
+        return _with_decimal_commas(cells)
     pointed = cells.filter(pc.match_substring(cells, "."))[:_CELLS_JUDGED]
     if not len(pointed):
-        return values, set()
-    is_unclear = pc.all(pc.match_substring_regex(pointed, f"^{_EITHER_WAY}$")).as_py()
-    return None if is_unclear else (values, {"."})
+        return PlainNumbers(values, set())
+    # The first cell mostly settles it.
+    if re.fullmatch(_EITHER_WAY, pointed[0].as_py()) and _all_match(pointed, _EITHER_WAY):
+        return PlainNumbers(values, set(), is_unclear=True)
+    return PlainNumbers(values, {"."})
+
+
+def _with_decimal_commas(cells: pa.Array) -> PlainNumbers | None:
+    first = cells[:_CELLS_JUDGED]
+    commas = first.filter(pc.match_substring(first, ","))
+    if not len(commas) or _all_match(commas, f"{_EITHER_WAY}(?:[eE].*)?"):
+        return None
+    if pc.any(pc.match_substring(cells, ".")).as_py():
+        return None
+    values = _floats(pc.replace_substring(cells, ",", "."))
+    return None if values is None else PlainNumbers(values, {","})
+
+
+def _all_match(cells: pa.Array, pattern: str) -> bool:
+    return pc.all(pc.match_substring_regex(cells, f"^{pattern}$")).as_py()
 
 
 def shown_marks(text: pd.Series) -> set[Mark] | None:
