@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.errors import SurvnetsError, named_cells, override
+from survnets.io.blocks import number_block
 from survnets.io.columns import labels
 from survnets.io.spelling import canonical
 from survnets.outcome import Floats
@@ -30,6 +31,13 @@ def with_gaps(column: pd.Series, codes: Sequence[str]) -> pd.Series:
     wanted, text = set(map(canonical, codes)), labels(column)
     found = [label for label in text.dropna().unique() if canonical(label) in wanted]
     return column.mask(text.isin(found).to_numpy())
+
+
+def clean_numbers(cells: pd.DataFrame) -> dict[str, Floats]:
+    """The columns that hold finite numbers and none of the ``GAP_CODES``, and so need no check."""
+    values, is_plain = number_block(cells)
+    clean = np.flatnonzero(is_plain & ~np.isin(values.T, GAP_CODES).any(axis=1))
+    return dict(zip(cells.columns[clean], (values[:, index] for index in clean), strict=True))
 
 
 def piled_codes(values: Floats, n_columns: int = 1) -> list[float]:

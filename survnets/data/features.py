@@ -5,7 +5,7 @@ from collections.abc import Collection
 import pandas as pd
 
 from survnets.data import identifiers, patients
-from survnets.data.codes import refuse_pile, refuse_stray_marks
+from survnets.data.codes import clean_numbers, refuse_pile, refuse_stray_marks
 from survnets.data.cohort import Cohort
 from survnets.data.inputs import input_forms, refuse_shared_files, without_inputs
 from survnets.data.intervals import refuse_scoring_intervals, refuse_unnamed_start
@@ -49,7 +49,7 @@ def check_cohort(cohort: Cohort, keep: Collection[str], has_groups: bool) -> Non
         if form.kind != "text":
             refuse_shared_files(X[name], groups)
     X = without_inputs(X)
-    reasons = {name: identifiers.why_no_feature(column) for name, column in X.items()}
+    reasons = identifiers.reasons_against(X)
     check_other_columns(X, y, groups)
     if groups is None:
         patients.refuse_unnamed_patients(X, y, reasons, keep)
@@ -57,9 +57,10 @@ def check_cohort(cohort: Cohort, keep: Collection[str], has_groups: bool) -> Non
     else:
         patients.refuse_counting_twice(pd.Series(groups, X.index, name="groups"), y)
     refuse_scoring_intervals(y, groups)
-    for name, column in X.items():
-        if reasons[name] is None:
-            check_column(column, X.shape[1])
+    clean = clean_numbers(X)
+    for name in X.columns:
+        if name not in reasons and name not in clean:
+            check_column(X[name], X.shape[1])
     if naming := [name for name, reason in reasons.items() if reason in identifiers.NAMING]:
         warn(
             f"These columns look like identifiers: {listing(naming)}. Take them out of X, and pass "

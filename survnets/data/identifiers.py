@@ -1,7 +1,9 @@
 """Columns that say nothing about a patient, above all those that name a row or a patient."""
 
+import numpy as np
 import pandas as pd
 
+from survnets.io.blocks import has_fractions
 from survnets.io.cells import UNNAMED
 from survnets.io.columns import FEW_LEVELS, holds_quantities, is_whole, labels
 from survnets.io.dates import holds_dates, holds_serial_dates
@@ -26,15 +28,27 @@ REASONS = (IDENTIFIER, ROW_NUMBER, FREE_TEXT, DATES, EMPTY, NO_NAME, PATHS)
 NAMING = (IDENTIFIER, ROW_NUMBER, FREE_TEXT)
 
 
-def why_no_feature(column: pd.Series) -> str | None:
-    """One of the ``REASONS``, or None for an ordinary column."""
-    if column.isna().all():
+def reasons_against(X: pd.DataFrame) -> dict[str, str]:
+    """The columns that are no features, each with one of the ``REASONS``."""
+    unnamed = {name: NO_NAME for name in X.columns if UNNAMED in str(name)}
+    reasons = {name: _why_no_feature(column) for name, column in without_fractions(X).items()}
+    found = unnamed | {name: reason for name, reason in reasons.items() if reason}
+    return {name: found[name] for name in X.columns if name in found}
+
+
+def without_fractions(X: pd.DataFrame) -> pd.DataFrame:
+    """Set aside the columns of numbers that are not all whole: no code or date is among them."""
+    return X.loc[:, ~has_fractions(X)]
+
+
+def _why_no_feature(column: pd.Series) -> str | None:
+    if pd.isna(column.values).all():
         return EMPTY
     if holds_dates(column) or holds_serial_dates(column):
         return DATES
     if column.dtype == object and labels(column.dropna().head(100)).str.fullmatch(_FILE).all():
         return PATHS
-    return kind_of_identifier(column) or (NO_NAME if UNNAMED in str(column.name) else None)
+    return kind_of_identifier(column)
 
 
 def names_patients(name: str) -> bool:
@@ -49,11 +63,12 @@ def is_patient_identifier(column: pd.Series) -> bool:
 
 def kind_of_identifier(column: pd.Series) -> str | None:
     """One of the ``NAMING`` reasons, or None for a column that names nothing."""
-    name, values = str(column.name), column.dropna()
-    is_numeric = values.dtype.kind in "iuf"
-    if values.dtype.kind in "bmM" or (is_numeric and not is_whole(values)):
+    name, distinct = str(column.name), column.unique()
+    distinct, is_numeric = distinct[pd.notna(distinct)], column.dtype.kind in "iuf"
+    if column.dtype.kind in "bmM" or (is_numeric and not is_whole(distinct)):
         return None
-    n_rows, n_distinct, name_words = len(values), values.nunique(), words(name)
+    n_rows, n_distinct = np.count_nonzero(pd.notna(column.values)), len(distinct)
+    name_words = words(name)
     is_varied = n_distinct > FEW_LEVELS or n_distinct == n_rows
     if names_patients(name) and (is_varied or n_distinct > 2):
         return IDENTIFIER
@@ -61,9 +76,11 @@ def kind_of_identifier(column: pd.Series) -> str | None:
         return IDENTIFIER
     if is_numeric:
         is_named = name == "#" or "".join(name_words) in _ROW_NAMES
-        return ROW_NUMBER if n_distinct == n_rows and (is_named or _counts_rows(values)) else None
+        is_row_number = n_distinct == n_rows and (is_named or _counts_rows(column.dropna()))
+        return ROW_NUMBER if is_row_number else None
     if n_distinct < max(_MANY, n_rows / 5) and not n_distinct == n_rows >= _MANY / 2:
         return None
+    values = column.dropna()
     text = labels(values.head(1000))
     if text.str.fullmatch(_CODE).mean() > 0.9:
         return IDENTIFIER

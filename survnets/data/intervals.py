@@ -7,6 +7,7 @@ import pandas as pd
 
 from survnets.data.identifiers import patient_numbers
 from survnets.errors import SurvnetsError, override, refuse_rows
+from survnets.io.blocks import number_block
 from survnets.io.spelling import canonical, words
 from survnets.outcome import Bools, Floats, Ints, Outcome, has
 
@@ -32,13 +33,13 @@ def rows_lead_to_the_event(y: Outcome, patients: Ints, fewest: int = 10) -> bool
     """
     if has(y, "entry"):
         return False
-    rows = pd.DataFrame({"patient": patients, "time": y["time"], "event": y["event"]})
-    rows = rows[(patients >= 0) & rows["patient"].duplicated(keep=False)]
-    by_patient = rows.groupby("patient")
-    is_last = rows["time"] == by_patient["time"].transform("max")
-    is_only = by_patient["event"].transform("sum") == 1
-    n_leading = (rows["event"] & is_last & is_only).sum()
-    return bool(n_leading >= max(_NEARLY_ALL * by_patient["event"].any().sum(), fewest))
+    patients, y = patients[patients >= 0], y[patients >= 0]
+    is_repeated, n_events = np.bincount(patients) > 1, np.bincount(patients, y["event"])
+    last = np.full(len(n_events), -np.inf)
+    np.maximum.at(last, patients, y["time"])
+    has_one_event = is_repeated & (n_events == 1)
+    n_leading = (y["event"] & (y["time"] == last[patients]) & has_one_event[patients]).sum()
+    return bool(n_leading >= max(_NEARLY_ALL * np.count_nonzero(n_events[is_repeated]), fewest))
 
 
 def joined_patients(y: Outcome) -> Ints:
@@ -106,14 +107,13 @@ def refuse_unnamed_start(
     cells: pd.DataFrame, y: Outcome, patients: Ints | None, unused: Collection[str]
 ) -> None:
     """Refuse a column of the intervals' starts. Its name alone counts unless it is ``unused``."""
-    for name, column in cells.items():
-        if column.dtype.kind not in "iuf":
-            continue
-        start = column.to_numpy(float, na_value=np.nan)
-        is_before = (start >= 0) & (start < y["time"])
-        # A few intervals may be empty, or lack their start.
-        if is_before.mean() < _NEARLY_ALL or not start[is_before].any():
-            continue
+    values, _ = number_block(cells)
+    are_before = (values >= 0) & (values < y["time"][:, None])
+    # A few intervals may be empty, or lack their start.
+    is_mostly_before = are_before.mean(axis=0) >= _NEARLY_ALL
+    has_late_start = (are_before & (values > 0)).any(axis=0)
+    for index in np.flatnonzero(is_mostly_before & has_late_start):
+        name, start, is_before = cells.columns[index], values[:, index], are_before[:, index]
         is_named = is_before.all() and _is_named_as_start(name, start / y["time"].clip(min=1e-9))
         start = np.where(is_before, start, start[is_before].min())
         is_joined = _continuing(start, y, patients).sum() >= max(
@@ -140,10 +140,11 @@ def _continuing(start: Floats, y: Outcome, patients: Ints | None) -> Bools:
     is_late, censored = start > start.min(), y["time"][~y["event"]]
     enough = max(_MOST * is_late.sum(), _FEWEST_JOINS)
     if patients is not None:
-        ends = pd.MultiIndex.from_arrays([patients, y["time"]])
-        joins = pd.MultiIndex.from_arrays([patients, start]).isin(ends)
+        # A complex number holds a patient and a time, and is quicker to look up than a pair.
+        ends = patients + 1j * y["time"]
+        joins = pd.Index(patients + 1j * start).isin(ends)
         # Days 1 to 30 may be followed by days 31 to 60.
-        a_day_later = pd.MultiIndex.from_arrays([patients, start - 1]).isin(ends)
+        a_day_later = pd.Index(patients + 1j * (start - 1)).isin(ends)
         return joins | a_day_later if a_day_later.sum() >= enough else joins
     follows = np.append(False, (start[1:] == y["time"][:-1]) & ~y["event"][:-1])
     if follows.sum() >= enough:
@@ -152,16 +153,15 @@ def _continuing(start: Floats, y: Outcome, patients: Ints | None) -> Bools:
         return is_late
     # In any order of rows, the starts are among the censored times, as the events' times are not.
     meets = is_late & np.isin(start, censored)
+    if meets.sum() < 0.98 * is_late.sum() or len(np.unique(start[meets])) < 2 * _FEWEST_JOINS:
+        return np.zeros(len(y), bool)
     by_chance = np.isin(y["time"][y["event"]], censored).sum() / max(y["event"].sum(), 1)
-    is_enough = len(np.unique(start[meets])) >= 2 * _FEWEST_JOINS
-    if is_enough and meets.sum() >= 0.98 * is_late.sum() and by_chance < 0.3:
-        return meets
-    return np.zeros(len(y), bool)
+    return meets if by_chance < 0.3 else np.zeros(len(y), bool)
 
 
 def _balance(starts: Floats, censored: Floats) -> bool:
     """Whether about as many rows begin at each scheduled visit as end there, and never more."""
-    n_starts = pd.Series(starts).value_counts()
-    n_ends = pd.Series(censored).value_counts().reindex(n_starts.index, fill_value=0)
+    (visits, n_starts), ends = np.unique(starts, return_counts=True), np.sort(censored)
+    n_ends = ends.searchsorted(visits, "right") - ends.searchsorted(visits, "left")
     is_balanced = (n_starts <= n_ends).all() and n_starts.sum() >= _MOST * n_ends.sum()
     return bool(len(n_starts) > 1 and is_balanced)

@@ -35,9 +35,10 @@ _UNEVEN_SHARE = 0.02
 
 def refuse_pooled_endpoints(cells: pd.DataFrame, event: Bools) -> None:
     """Refuse a column whose name or labels say that the rows are of several endpoints."""
-    for name, column in cells.items():
-        if _lists_endpoints(column, event):
-            found = distinct_labels(column)
+    for name, dtype in cells.dtypes.items():
+        is_named = bool(_ENDPOINT_COLUMN.fullmatch(re.sub(r"[\W_]", "", str(name).casefold())))
+        if (is_named or dtype.kind in "OU") and _lists_endpoints(cells[name], event, is_named):
+            found = distinct_labels(cells[name])
             raise SurvnetsError(
                 f"Column '{name}' says that the rows are of several endpoints ({listing(found)}), "
                 "which would be pooled. Choose one, as in "
@@ -51,8 +52,10 @@ def refuse_reversed_event(cells: pd.DataFrame, event: Bools, status: pd.Series |
 
     ``status`` is the column that the ``event`` was read from, if there is one.
     """
-    for name, column in cells.items():
-        if (is_dead := _vital_status(column)) is None:
+    for name, dtype in cells.dtypes.items():
+        if dtype.kind in "iuf" and np.isnan(_says_dead(str(name))):  # numbers speak by a name only
+            continue
+        if (is_dead := _vital_status(cells[name])) is None:
             continue
         of_events, of_censored = is_dead[event].dropna(), is_dead[~event].dropna()
         if min(len(of_events), len(of_censored)) < _FEWEST_ROWS:
@@ -71,10 +74,7 @@ def refuse_reversed_event(cells: pd.DataFrame, event: Bools, status: pd.Series |
             )
 
 
-def _lists_endpoints(column: pd.Series, event: Bools) -> bool:
-    is_named = _ENDPOINT_COLUMN.fullmatch(re.sub(r"[\W_]", "", str(column.name).casefold()))
-    if not is_named and column.dtype.kind not in "OU":
-        return False
+def _lists_endpoints(column: pd.Series, event: Bools, is_named: bool) -> bool:
     if not 1 < column.nunique() <= 2 * FEW_LEVELS:
         return False
     found = distinct_labels(column)

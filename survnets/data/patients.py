@@ -12,7 +12,7 @@ from survnets.data import identifiers
 from survnets.data.identifiers import patient_numbers
 from survnets.data.intervals import continuing_rows, rows_lead_to_the_event
 from survnets.errors import SurvnetsError, listing, override, row_name
-from survnets.io.columns import FEW_LEVELS, is_whole, labels
+from survnets.io.columns import FEW_LEVELS, labels
 from survnets.io.dates import DateOrder, holds_dates, read_dates
 from survnets.io.spelling import words
 from survnets.outcome import Ints, Outcome
@@ -41,13 +41,17 @@ def share_an_outcome(patients: Ints, y: Outcome, chance: float = _CHANCE_FOR_ID)
     Two eyes or two twins are often censored together. So the patients with an event decide, if any
     of them repeats, and the others only add to the evidence.
     """
-    rows = pd.DataFrame({"patient": patients, "time": y["time"], "event": y["event"]})
-    rows = rows[patients >= 0]
-    repeated = rows[rows["patient"].duplicated(keep=False)].drop_duplicates().groupby("patient")
-    is_alike, has_event = repeated.size() == 1, repeated["event"].any()
+    patients, y = patients[patients >= 0], y[patients >= 0]
+    n_rows, n_events = np.bincount(patients), np.bincount(patients, y["event"])
+    any_row = np.zeros(len(n_rows), int)
+    any_row[patients] = np.arange(len(patients))
+    own = y[any_row[patients]]
+    n_unlike = np.bincount(patients, (y["time"] != own["time"]) | (y["event"] != own["event"]))
+    is_alike, has_event = n_unlike[n_rows > 1] == 0, n_events[n_rows > 1] > 0
     deciding = is_alike[has_event] if has_event.any() else is_alike
-    if deciding.empty or deciding.mean() < _NEARLY_ALL:
+    if not len(deciding) or deciding.mean() < _NEARLY_ALL:
         return False
+    rows = pd.DataFrame({"patient": patients, "time": y["time"], "event": y["event"]})
     of_events = _tie_rate(rows[rows["event"]]) ** (is_alike & has_event).sum()
     of_censored = _tie_rate(rows[~rows["event"]]) ** (is_alike & ~has_event).sum()
     if has_event.any() and of_events >= _CHANCE_FOR_ID:
@@ -116,9 +120,9 @@ def refuse_unnamed_patients(
     """Refuse a patient in several rows of a table without ``data.id``.
 
     ``reasons`` tell why some columns are no features. A column that is dropped counts too, since
-    dropping it leaves the patient in several rows.
+    dropping it leaves the patient in several rows. The ``cells`` lack the columns in ``keep``,
+    which the remedy repeats.
     """
-    cells = cells.drop(columns=list(keep), errors="ignore")
     suspects = [name for name in cells if reasons.get(name) == identifiers.IDENTIFIER]
     for name, evidence, patients in _repeated_patients(cells, y, suspects):
         if share_an_outcome(patients, y):
@@ -196,7 +200,9 @@ def _repeated_patients(
 
     ``suspects`` are identifiers of some kind, which count unless another is named for patients.
     """
-    named = [name for name in cells if identifiers.is_patient_identifier(cells[name])]
+    chance = _CHANCE_FOR_ANY / max(cells.shape[1], 1)
+    cells = identifiers.without_fractions(cells)
+    named = [name for name, column in cells.items() if identifiers.is_patient_identifier(column)]
     for name in named or suspects:
         patients = patient_numbers(cells[name])
         if patients.max() + 1 < cells[name].count():
@@ -207,7 +213,7 @@ def _repeated_patients(
         # Numbers have stems only if they are known to be identifiers.
         has_stems = column.dtype.kind == "O" or name in suspects
         patients = patient_numbers(column)
-        if share_an_outcome(patients, y, _CHANCE_FOR_ANY / cells.shape[1]):
+        if share_an_outcome(patients, y, chance):
             if not _measures_the_time(column, y):
                 evidence = "seems to name patients, since rows of one value share their outcome"
                 yield name, evidence, patients
@@ -220,7 +226,7 @@ def _repeated_patients(
 
 
 def _may_be_codes(column: pd.Series) -> bool:
-    if column.dtype.kind in "bmM" or (column.dtype.kind == "f" and not is_whole(column.dropna())):
+    if column.dtype.kind in "bmM":
         return False
     return column.nunique() > FEW_LEVELS and not holds_dates(column)
 

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, InstanceOf
 
 from survnets.alignment import remember_index
 from survnets.data import identifiers, intervals, patients
-from survnets.data.codes import refuse_pile, with_gaps
+from survnets.data.codes import clean_numbers, refuse_pile, with_gaps
 from survnets.data.examples import example_table
 from survnets.data.features import check_column, check_other_columns
 from survnets.data.inputs import FileKind, file_of, read_inputs, refuse_shared_files
@@ -32,7 +32,7 @@ from survnets.io.cells import Reading, read_cells
 from survnets.io.columns import as_pandas, distinct_labels, labels, typed
 from survnets.io.notation import Mark
 from survnets.io.spelling import matches
-from survnets.outcome import Ints, Outcome
+from survnets.outcome import Floats, Ints, Outcome
 from survnets.settings import Names, PathName
 
 Side = Annotated[int, Field(ge=1, le=8192)]
@@ -231,12 +231,13 @@ class Source(PatientColumns):
         check_other_columns(others, y, groups, cells.get(self.event), unused)
         self._refuse_shared_files(cells, groups)
         if ids is None:
-            used = others.drop(
-                columns=[*unused, *self.categorical, *(self.inputs or ())], errors="ignore"
-            )
-            reasons = {name: identifiers.kind_of_identifier(used[name]) for name in used}
-            for name in (*(self.features or ()), *groupings):
-                reasons.pop(name, None)
+            explained = {*unused, *self.categorical, *(self.inputs or ())}
+            explained |= {*(self.features or ()), *groupings}
+            reasons = {
+                name: identifiers.kind_of_identifier(column)
+                for name, column in identifiers.without_fractions(others).items()
+                if name not in explained
+            }
             patients.refuse_unnamed_patients(others, y, reasons, self.keep)
         else:
             patients.refuse_counting_twice(ids, y)
@@ -278,14 +279,14 @@ class Source(PatientColumns):
             | dict.fromkeys(self.drop, "dropped")
             | roles
         )
-        columns: dict[str, pd.Series] = {}
-        for name, column in cells.items():
-            if name in left_out:
-                continue
-            if name not in asked_for and (reason := identifiers.why_no_feature(column)):
-                left_out[name] = reason
-            elif name in (self.inputs or ()):
-                columns |= self._read_input(column)
+        left_out |= identifiers.reasons_against(cells.drop(columns=[*left_out, *asked_for]))
+        columns: dict[str, pd.Series | Floats] = {}
+        clean, codes = clean_numbers(cells), set(self.categorical)
+        for name in cells.columns.difference(list(left_out), sort=False):
+            if name in (self.inputs or ()):
+                columns |= self._read_input(cells[name])
+            elif name in clean and name not in codes:
+                columns[name] = clean[name]
             else:
                 columns[name] = self.read_column(cells, name)
         return pd.DataFrame(columns, index=cells.index), left_out
