@@ -1,7 +1,7 @@
 """Patients' features and outcomes, checked and kept together."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -16,6 +16,7 @@ from survnets.data.landmarks import landmarks_in
 from survnets.data.schema import Schema
 from survnets.data.screening import idle_summaries
 from survnets.errors import SurvnetsError, listing
+from survnets.io.blocks import number_block
 from survnets.io.cells import as_features
 from survnets.outcome import Bools, Floats, Ints, Outcome, as_outcome, causes_of
 
@@ -127,11 +128,18 @@ class Cohort:
     def fingerprint(self, splits: Iterable[Ints] = ()) -> str:
         """A SHA-256 of the column names, features, outcomes, groups and any test rows."""
         digest = hashlib.sha256(repr(list(self.X.columns)).encode())
-        X = with_digests(self.X)
-        rows = [pd.util.hash_pandas_object(X[name], index=False) for name in X]
+        rows = _hashed_columns(with_digests(self.X))
         for part in (*rows, self.y, self.groups, *splits):
             digest.update(np.asarray(part).tobytes())
         return digest.hexdigest()
+
+
+def _hashed_columns(X: pd.DataFrame) -> Iterator[np.ndarray]:
+    """For each column, a hash of each cell as it is stored."""
+    values, _ = number_block(X)
+    for index, dtype in enumerate(X.dtypes):
+        cells = values[:, index] if dtype == np.float64 else X.iloc[:, index].values
+        yield pd.util.hash_array(cells)
 
 
 def require_events(y: Outcome) -> None:

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from survnets.data.formula import parse_formula
-from survnets.data.variable import CATEGORIES, FUNCTIONS, Variable
+from survnets.data.variable import CATEGORIES, FUNCTIONS, IS_MISSING, Variable
 from survnets.errors import SurvnetsError, listing, unknown, warn
+from survnets.io.blocks import categorical_columns, number_block
 from survnets.io.columns import as_table, distinct_labels, is_categorical, require_few_levels
 from survnets.outcome import Bools, Floats, Ints
 from survnets.records import Record
@@ -72,6 +73,21 @@ class Design(Record, saved_as="design"):
         """The table's columns that the design uses."""
         return list(dict.fromkeys(variable.column for variable in self.variables))
 
+    @cached_property
+    def first_factors(self) -> tuple[Ints, Ints]:
+        """For each of the ``parts``, the position and the level of its first factor."""
+        positions, levels = (np.array([part[0][at] for part in self.parts], int) for at in (0, 1))
+        return positions, levels
+
+    @cached_property
+    def _inputs(self) -> tuple[pd.Index, Bools, Bools]:
+        """Each variable's column, whether it takes the numbers as they are, and if it is a flag."""
+        return (
+            pd.Index([variable.column for variable in self.variables], dtype=object),
+            np.array([not v.function and v.levels is None for v in self.variables], bool),
+            np.array([variable.function == IS_MISSING for variable in self.variables], bool),
+        )
+
     @property
     def strata_columns(self) -> list[str]:
         return [variable.column for variable in self.variables if variable.function == "strata"]
@@ -116,9 +132,11 @@ class Design(Record, saved_as="design"):
 
     def read(self, X: pd.DataFrame, *, allow_new_levels: bool = False) -> Floats:
         """The values (rows, variables), as ``Variable.read`` gives them."""
-        values = np.empty((len(X), len(self.variables)), order="F")
-        for index, variable in enumerate(self.variables):
-            values[:, index] = variable.read(X, allow_new_levels=allow_new_levels)
+        names, is_number, is_flag = self._inputs
+        values, is_plain = number_block(X, names)
+        values[:, is_flag] = np.isnan(values[:, is_flag])
+        for index in np.flatnonzero(~(is_plain & (is_number | is_flag))):
+            values[:, index] = self.variables[index].read(X, allow_new_levels=allow_new_levels)
         return values
 
     def expand(self, values: Floats) -> Floats:
@@ -128,11 +146,13 @@ class Design(Record, saved_as="design"):
             value = values[:, position]
             return value if level == NUMBER else np.where(np.isnan(value), np.nan, value == level)
 
-        matrix = np.empty((len(values), len(self.parts)), order="F")
-        for column, (first, *others) in zip(matrix.T, self.parts, strict=True):
-            column[:] = factor(*first)
-            for other in others:
-                column *= factor(*other)
+        positions, levels = self.first_factors
+        matrix = values.T[positions].astype(float, copy=False).T
+        for column in np.flatnonzero(levels != NUMBER).tolist():
+            matrix[:, column] = factor(positions[column], levels[column])
+        for column, part in enumerate(self.parts):
+            for other in part[1:]:
+                matrix[:, column] *= factor(*other)
         return matrix
 
     def strata(self, X: pd.DataFrame) -> Ints:
@@ -151,13 +171,13 @@ class Design(Record, saved_as="design"):
         return X
 
 
-def variable_of(column: pd.Series) -> Variable:
-    """A column as it is: a number, or a category with the levels that it shows."""
-    if not is_categorical(column):
-        return Variable(str(column.name))
-    levels = distinct_labels(column)
-    require_few_levels(column.name, len(levels))
-    return Variable(str(column.name), levels=levels)
+def variables_of(X: pd.DataFrame) -> list[Variable]:
+    """Each column as it is: a number, or a category with the levels that it shows."""
+    levels = {}
+    for name in categorical_columns(X):
+        levels[name] = distinct_labels(X[name])
+        require_few_levels(name, len(levels[name]))
+    return [Variable(str(name), levels=levels.get(name)) for name in X.columns]
 
 
 def complete_cases(designs: Iterable[Design], X: pd.DataFrame, unit: str = "rows") -> Bools:

@@ -5,11 +5,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from survnets.data.design import NUMBER, Design, variable_of
+from survnets.data.design import NUMBER, Design, variables_of
 from survnets.data.variable import IS_MISSING, UNSEEN, Variable, is_dropped, warn_of_new_labels
 from survnets.errors import SurvnetsError, listing, unknown
-from survnets.io.columns import as_table, labels
-from survnets.io.spelling import matches, renaming
+from survnets.io.blocks import filled_cells, medians
+from survnets.io.columns import as_table, labels, respelt
+from survnets.io.spelling import matches
 from survnets.outcome import Bools, Floats
 from survnets.records import Record
 from survnets.settings import Settings
@@ -41,36 +42,26 @@ class Encoder(Settings, saved_as="encoder"):
         if self.group_by is not None and group_by is None:
             raise unknown("feature to group by named", self.group_by, X.columns)
 
-        variables = [variable_of(column) for _, column in X.items()]
+        variables = variables_of(X)
         values = Design(variables, []).read(X)
         if self.flag_gaps and (flagged := _columns_to_flag(np.isnan(values))):
-            variables += [Variable(X.columns[index], IS_MISSING) for index in flagged]
-            values = Design(variables, []).read(X)
+            flags = [Variable(name, IS_MISSING) for name in X.columns[flagged]]
+            variables, values = variables + flags, np.hstack([values, Design(flags, []).read(X)])
         varies = np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf)
         design = Design.of_variables([variables[index] for index in np.flatnonzero(varies)])
         values = values if varies.all() else np.asfortranarray(values[:, varies])
 
-        seen = _filled_in(values)
-        fill, group_fill = self._typical(design, seen), {}
+        fill, group_fill = self._typical(design, values), {}
         if group_by is not None:
             for group, rows in X.groupby(labels(X[group_by]).to_numpy()).indices.items():
-                typical = self._typical(design, _filled_in(values[rows]))
+                typical = self._typical(design, values[rows])
                 group_fill[str(group)] = np.where(np.isnan(typical), fill, typical)
         donated = [
             index
             for index, variable in enumerate(design.variables)
-            if self.categories == "hot_deck" and _is_discrete(variable, seen[index])
+            if self.categories == "hot_deck" and _is_discrete(variable, values[:, index])
         ]
-        centre, scale = np.zeros(len(design.parts)), np.ones(len(design.parts))
-        means = np.zeros(len(design.parts))
-        for feature, [(index, level)] in enumerate(design.parts):
-            variable = design.variables[index]
-            if variable.levels is not None:
-                means[feature] = np.mean(seen[index] == level)
-            elif variable.function == IS_MISSING:
-                means[feature] = seen[index].mean()
-            else:
-                centre[feature], scale[feature] = seen[index].mean(), seen[index].std()
+        centre, scale, means = _moments(design, values)
         return Encoding(
             design=design,
             centre=centre,
@@ -85,13 +76,14 @@ class Encoder(Settings, saved_as="encoder"):
             donors=values[np.lexsort(values.T)] if donated else values[:0].copy(),
         )
 
-    def _typical(self, design: Design, columns: list[Floats]) -> Floats:
-        typical = np.full(len(columns), np.nan)
-        for index, (variable, seen) in enumerate(zip(design.variables, columns, strict=True)):
-            if len(seen) and variable.levels is not None:
+    def _typical(self, design: Design, values: Floats) -> Floats:
+        """For each variable, the value that fills a gap; NaN if these rows have none."""
+        typical = np.full(values.shape[1], np.nan)
+        for columns, seen in filled_cells(values):
+            typical[columns] = medians(seen) if self.numbers == "median" else seen.mean(axis=1)
+        for index, variable in enumerate(design.variables):
+            if variable.levels is not None and len(seen := _filled_in(values[:, index])):
                 typical[index] = np.bincount(seen.astype(int)).argmax()
-            elif len(seen):
-                typical[index] = np.median(seen) if self.numbers == "median" else seen.mean()
         return typical
 
 
@@ -128,7 +120,7 @@ class Encoding(Record, saved_as="encoding"):
         values, unknown_cells = self._values(X)
         matrix = self._standardised(values)
         if unknown_cells.any():
-            variables = [index for [(index, _)] in self.design.parts]
+            variables, _ = self.design.first_factors
             np.copyto(matrix, self.means, where=unknown_cells[:, variables])
         return matrix
 
@@ -151,8 +143,8 @@ class Encoding(Record, saved_as="encoding"):
         needed = list(self.design.columns)
         if self.group_by is not None and self.group_by not in needed:
             needed.append(self.group_by)
-        X = X.rename(columns=renaming(X.columns, needed))
-        if absent := [name for name in needed if name not in X]:
+        X = respelt(X, needed)
+        if absent := list(pd.Index(needed).difference(X.columns, sort=False)):
             present = f" It has {listing(X.columns, 30)}." if len(X.columns) else ""
             raise SurvnetsError(
                 f"The model needs the columns {listing(absent)}, which the table lacks.{present}"
@@ -209,10 +201,26 @@ def _columns_to_flag(gaps: Bools) -> list[int]:
     return list(first.values())
 
 
-def _filled_in(values: Floats) -> list[Floats]:
-    """Each column without its gaps."""
-    return [column[~np.isnan(column)] for column in values.T]
+def _moments(design: Design, values: Floats) -> tuple[Floats, Floats, Floats]:
+    """The ``centre``, ``scale`` and ``means`` of an encoding. Gaps do not count."""
+    average, spread = np.zeros((2, values.shape[1]))
+    for columns, seen in filled_cells(values):
+        average[columns], spread[columns] = seen.mean(axis=1), seen.std(axis=1)
+    positions, levels = design.first_factors
+    is_flag = np.array([design.variables[at].function == IS_MISSING for at in positions], bool)
+    is_number = (levels == NUMBER) & ~is_flag
+    means = np.where(is_flag, average[positions], 0)
+    for feature in np.flatnonzero(levels != NUMBER):
+        means[feature] = np.mean(_filled_in(values[:, positions[feature]]) == levels[feature])
+    centre = np.where(is_number, average[positions], 0)
+    return centre, np.where(is_number, spread[positions], 1), means
 
 
-def _is_discrete(variable: Variable, seen: Floats) -> bool:
-    return variable.levels is not None or len(np.unique(seen)) <= _MOST_DISCRETE_VALUES
+def _filled_in(column: Floats) -> Floats:
+    return column[~np.isnan(column)]
+
+
+def _is_discrete(variable: Variable, column: Floats) -> bool:
+    if variable.levels is not None:
+        return True
+    return len(np.unique(_filled_in(column))) <= _MOST_DISCRETE_VALUES

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from survnets.io.blocks import in_blocks, number_block
 from survnets.io.columns import is_categorical, numbers
 from survnets.outcome import Bools, Floats
 
@@ -17,22 +18,38 @@ def redundant_columns(X: pd.DataFrame) -> dict[str, str]:
     """
     found = {}
     first_with: dict[bytes, str] = {}
-    for name, column in X.items():
-        if is_categorical(column):
-            values = pd.factorize(column)[0].astype(float)
-            values[values < 0] = np.nan
-        else:
-            values = numbers(column)
-        offsets = values - values[np.argmax(~np.isnan(values))]
-        if not np.nansum(np.abs(offsets)):
-            found[name] = "constant"
-            continue
+    for block in in_blocks(np.arange(X.shape[1]), len(X)):
+        table = X.iloc[:, block]
+        values = _values(table)
+        offsets = values - _first(values, ~np.isnan(values))
+        sizes = np.abs(offsets)
+        largest = np.fmax.reduce(sizes, initial=0)
         # Shifting, scaling and a change of sign all leave this pattern as it is.
-        pattern = offsets / offsets[np.argmax(np.abs(offsets) > 0.77 * np.nanmax(np.abs(offsets)))]
-        key = np.nan_to_num(pattern.round(6) + 0.0, nan=9).tobytes()
-        if (first := first_with.setdefault(key, name)) != name:
-            found[name] = f"repeats {first}"
+        patterns = offsets / np.where(largest > 0, _first(offsets, sizes > 0.77 * largest), 1)
+        keys = np.nan_to_num(patterns.round(6) + 0.0, nan=9)
+        for name, key, varies in zip(table.columns, keys.T, largest > 0, strict=True):
+            if not varies:
+                found[name] = "constant"
+            elif (first := first_with.setdefault(key.tobytes(), name)) != name:
+                found[name] = f"repeats {first}"
     return found
+
+
+def _values(X: pd.DataFrame) -> Floats:
+    """The numbers, with levels counted in the order in which they appear."""
+    values, is_plain = number_block(X)
+    for index in np.flatnonzero(~is_plain):
+        if is_categorical(column := X.iloc[:, index]):
+            codes = pd.factorize(column)[0]
+            values[:, index] = np.where(codes < 0, np.nan, codes)
+        else:
+            values[:, index] = numbers(column)
+    return values
+
+
+def _first(values: Floats, is_marked: Bools) -> Floats:
+    """Each column's first marked value."""
+    return values[is_marked.argmax(axis=0), np.arange(values.shape[1])]
 
 
 def independent_columns(information: Floats) -> Bools:

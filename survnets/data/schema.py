@@ -1,6 +1,7 @@
 """What the training table's columns held, and whether new rows are like them."""
 
 from collections.abc import Collection, Iterator
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -11,10 +12,13 @@ from survnets.data.derived import LANDMARK, summary_in
 from survnets.data.inputs import without_inputs
 from survnets.data.variable import UNSEEN, Variable, is_dropped
 from survnets.errors import SurvnetsError, listing, named_cells, override, warn
-from survnets.io.columns import distinct_labels, is_categorical, labels, numbers
-from survnets.io.spelling import matches, renaming
+from survnets.io.blocks import filled_cells, medians, number_block
+from survnets.io.columns import distinct_labels, is_categorical, labels, numbers, respelt
+from survnets.io.spelling import matches
 from survnets.outcome import Bools, Floats
 from survnets.records import Record
+
+Limit = float | Floats  # of one column, or of each
 
 _MANY_ROWS = 20
 _LARGEST_PLAUSIBLE_CODE = 100  # one 99 is an outlier as any other; one 999 is not
@@ -36,18 +40,16 @@ class Extent(Record, saved_as="extent"):
         positive values only toward 0. Ordinary patients do that now and then, most of all in a long
         tail. So the limits widen if few values, ``n_witnesses``, are to show another unit.
         """
-        span = self.high - self.low
-        below = above = span / 2
-        floor = self.low / 3
-        if n_witnesses < _MANY_ROWS:
-            # A tail is long as far as the median lies toward the other end.
-            with np.errstate(divide="ignore"):
-                tails = span / np.array([self.high - self.median, self.median - self.low])
-            below, above = span * np.maximum(0.5, 2.5 * tails / n_witnesses)
-            if self.low > 0:
-                floor *= (self.low / self.median) ** (2 / n_witnesses)
-        is_tiny = (values > 0) & (values < floor)
-        return is_tiny | (values < self.low - below) | (values > self.high + above)
+        if n_witnesses >= _MANY_ROWS:
+            return _is_far(values, self.low, self.high)
+        span, floor = self.high - self.low, self.low / 3
+        # A tail is long as far as the median lies toward the other end.
+        with np.errstate(divide="ignore"):
+            tails = span / np.array([self.high - self.median, self.median - self.low])
+        below, above = span * np.maximum(0.5, 2.5 * tails / n_witnesses)
+        if self.low > 0:
+            floor *= (self.low / self.median) ** (2 / n_witnesses)
+        return _is_outside(values, self.low - below, self.high + above, floor)
 
 
 class Schema(Record, saved_as="schema"):
@@ -67,18 +69,26 @@ class Schema(Record, saved_as="schema"):
 
     @classmethod
     def of(cls, X: pd.DataFrame) -> Self:
-        levels, shares, extents = {}, {}, {}
-        for name, column in without_inputs(X).items():
+        """Take note of what the columns hold. Of an input, only the name is kept."""
+        table, levels, shares = without_inputs(X), {}, {}
+        values, is_plain = number_block(table)
+        for index in np.flatnonzero(~is_plain):
+            name, column = table.columns[index], table.iloc[:, index]
             if is_categorical(column):
                 levels[name] = distinct_labels(column)
                 counts = labels(column).value_counts()
                 shares[name] = (counts[levels[name]] / len(column)).tolist()
-                continue
-            values = numbers(column)
-            values = values[~np.isnan(values)]
-            if len(values) and (low := values.min()) < (high := values.max()):
-                median = np.median(values[:: len(values) // _ROWS_FOR_A_MEDIAN + 1])
-                extents[name] = Extent(float(low), float(median), float(high))
+            else:
+                values[:, index] = numbers(column)
+        ends = np.zeros((table.shape[1], 3))
+        for columns, seen in filled_cells(values):
+            middle = medians(seen[:, :: seen.shape[1] // _ROWS_FOR_A_MEDIAN + 1])
+            ends[columns] = np.column_stack([seen.min(axis=1), middle, seen.max(axis=1)])
+        extents = {
+            name: Extent(low, median, high)
+            for name, (low, median, high) in zip(table.columns, ends.tolist(), strict=True)
+            if low < high
+        }
         return cls(list(X.columns), levels, shares, extents)
 
     def check(self, X: pd.DataFrame, keep: Collection[str] = ()) -> None:
@@ -86,7 +96,7 @@ class Schema(Record, saved_as="schema"):
 
         Columns that ``X`` lacks are passed over, as are those named in ``keep``.
         """
-        X = X.rename(columns=renaming(X.columns, self.columns))
+        X = respelt(X, self.columns)
         judged = set(X.columns) - set(matches(keep, X.columns).values())
         if LANDMARK in self.columns:  # another unit shows in the latest values
             judged = {name for name in judged if not summary_in(name)}
@@ -94,13 +104,15 @@ class Schema(Record, saved_as="schema"):
             if name in judged:
                 _require_same_coding(X[name], levels)
         outliers = []
-        for name, extent in self.extents.items():
-            if name in judged and (is_far := extent.is_far(numbers(X[name]))).any():
-                _require_same_unit(X[name], extent)
-                for code in np.intersect1d(numbers(X[name])[is_far], GAP_CODES):
+        for name in self._reaching_far(X, [name for name in self.extents if name in judged]):
+            column, extent = X[name], self.extents[name]
+            values = numbers(column)
+            if (is_far := extent.is_far(values)).any():
+                _require_same_unit(column, extent)
+                for code in np.intersect1d(values[is_far], GAP_CODES):
                     if abs(code) > _LARGEST_PLAUSIBLE_CODE or code < 0 <= extent.low:
-                        raise gap_code_error(X[name], code)
-                outliers.append(f"{name} ({named_cells(X[name][is_far])})")
+                        raise gap_code_error(column, code)
+                outliers.append(f"{name} ({named_cells(column[is_far])})")
         if outliers:
             warn(
                 "These values lie far outside their columns' training ranges, so the models know "
@@ -109,7 +121,7 @@ class Schema(Record, saved_as="schema"):
 
     def require_known_labels(self, X: pd.DataFrame, keep: Collection[str] = ()) -> None:
         """Refuse a label that training lacked, in any column that is not named in ``keep``."""
-        X = X.rename(columns=renaming(X.columns, self.columns))
+        X = respelt(X, self.columns)
         kept = list(matches(keep, X.columns).values())
         for name, levels in self.levels.items():
             if name not in X or name in kept or not levels:
@@ -125,23 +137,51 @@ class Schema(Record, saved_as="schema"):
 
     def doubts(self, X: pd.DataFrame) -> Iterator[str]:
         """What may distort scores on these rows. No cell is quoted, so a report can show it."""
-        for name, extent in self.extents.items():
-            if name not in X or is_dropped(X[name]):
-                continue
-            column = X[name]
-            if n_far := extent.is_far(numbers(column)).sum():
-                yield f"Column '{name}' is far outside its training range in {n_far:,} of the rows."
-            is_measurement = min(column.min(), extent.low) > 0 and column.count() >= _MANY_ROWS
-            if is_measurement and suggests_other_unit(column.median(), extent.median):
+        names = [name for name in self.extents if name in X]
+        values, is_plain = number_block(X, names)
+        for index in np.flatnonzero(~is_plain):
+            if not is_dropped(column := X[names[index]]):
+                values[:, index] = numbers(column)
+        n_far = _is_far(values, *self._ends(names)).sum(axis=0)
+        middle = np.zeros(len(names))  # stays 0 unless there are many values, all positive
+        for columns, seen in filled_cells(values):
+            if seen.shape[1] >= _MANY_ROWS:
+                middle[columns] = np.where(seen.min(axis=1) > 0, medians(seen), 0)
+        for name, count, median in zip(names, n_far, middle, strict=True):
+            extent = self.extents[name]
+            if count:
+                yield f"Column '{name}' is far outside its training range in {count:,} of the rows."
+            if min(median, extent.low) > 0 and suggests_other_unit(median, extent.median):
                 yield (
-                    f"The median of '{name}' is {column.median():.2g}, and in training it was "
+                    f"The median of '{name}' is {median:.2g}, and in training it was "
                     f"{extent.median:.2g}. Check that both tables give it in the same unit."
                 )
+
+    def _reaching_far(self, X: pd.DataFrame, names: list[str]) -> list[str]:
+        """Those of the columns that have a value far out, or are not plain numbers."""
+        values, is_plain = number_block(X, names)
+        has_far = _is_far(values, *self._ends(names)).any(axis=0)
+        return list(compress(names, has_far | ~is_plain))
+
+    def _ends(self, names: list[str]) -> tuple[Floats, Floats]:
+        extents = [self.extents[name] for name in names]
+        return np.array([at.low for at in extents]), np.array([at.high for at in extents])
 
 
 def suggests_other_unit(value: float, in_training: float) -> bool:
     """Whether one of two positive figures is several times the other."""
     return not 1 / _UNIT_RATIO < value / in_training < _UNIT_RATIO
+
+
+def _is_far(values: Floats, low: Limit, high: Limit) -> Bools:
+    """``Extent.is_far`` with many witnesses, for one column or for a matrix of them."""
+    margin = (high - low) / 2
+    return _is_outside(values, low - margin, high + margin, low / 3)
+
+
+def _is_outside(values: Floats, low: Limit, high: Limit, floor: Limit) -> Bools:
+    is_tiny = (values > 0) & (values < floor)
+    return is_tiny | (values < low) | (values > high)
 
 
 def _require_same_coding(column: pd.Series, levels: list[str]) -> None:

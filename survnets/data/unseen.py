@@ -8,8 +8,7 @@ import pandas as pd
 
 from survnets.data.schema import Schema
 from survnets.data.variable import UNSEEN, Variable, is_dropped, warn_of_new_labels
-from survnets.io.columns import labels
-from survnets.io.spelling import renaming
+from survnets.io.columns import labels, respelt
 from survnets.outcome import Floats, Ints
 
 # Of more combinations of levels than this, a row takes the commonest.
@@ -27,7 +26,7 @@ class Copies:
     @classmethod
     def of(cls, X: pd.DataFrame, schema: Schema) -> Self | None:
         """None if every label is known. A dropped category is unknown in every row."""
-        X = X.rename(columns=renaming(X.columns, schema.levels))
+        X = respelt(X, schema.levels)
         owners, weights = np.arange(len(X)), np.ones(len(X))
         has_copies = False
         for name, levels in schema.levels.items():
