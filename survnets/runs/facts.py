@@ -9,7 +9,8 @@ from survnets.data.redundancy import redundant_columns
 from survnets.data.source import Source
 from survnets.data.table import Table, describe_rows_left_out
 from survnets.errors import counted, listing
-from survnets.io.columns import distinct_labels, is_categorical
+from survnets.io.blocks import categorical_columns
+from survnets.io.columns import distinct_labels
 from survnets.models.search import Search
 from survnets.report.tables import describe_gaps, describe_inputs, describe_outcome, time_text
 from survnets.study.plan import Study
@@ -23,7 +24,7 @@ def table_facts(source: Source, table: Table) -> dict[str, str]:
     landmarks, outset, table = _landmark_facts(source, table), table.at_outset, table.recorded
     X, outcome = without_inputs(table.X), source.outcome_roles(table.cells)
     noun = "patient" if landmarks else "row"
-    categorical = [name for name in X if is_categorical(X[name])]
+    categorical = categorical_columns(X)
     parts = {
         "Numbers": list(X.columns.drop(categorical)),
         "Categories": categorical,

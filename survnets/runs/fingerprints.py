@@ -14,6 +14,7 @@ from survnets.data.schema import Schema
 from survnets.data.table import Table
 from survnets.data.variable import is_dropped
 from survnets.errors import SurvnetsError
+from survnets.io.blocks import number_block
 from survnets.io.columns import labels, numbers
 from survnets.io.spelling import canonical
 from survnets.runs.folder import RunFolder
@@ -38,7 +39,7 @@ class Parts:
         """Take from a table the features that the ``schema`` lists, even if it drops them."""
         features = None
         with suppress(KeyError, SurvnetsError):  # a feature is absent, or was dropped as unreadable
-            features = [_feature(table, name, schema) for name in sorted(schema.columns)]
+            features = _features(table, schema)
         return cls(features, _outcome(table.y["time"], table.y["event"]), _identifiers(table))
 
 
@@ -85,6 +86,15 @@ def hashed(columns: Sequence[np.ndarray]) -> np.ndarray:
     return pd.util.hash_pandas_object(frame, index=False).to_numpy()
 
 
+def _features(table: Table, schema: Schema) -> list[np.ndarray]:
+    names = sorted(schema.columns)
+    values, is_plain = number_block(table.X, names)
+    return [
+        column if plain and name not in schema.levels else _feature(table, name, schema)
+        for name, column, plain in zip(names, _rounded(values).T, is_plain, strict=True)
+    ]
+
+
 def _feature(table: Table, name: str, schema: Schema) -> np.ndarray:
     is_read = name in table.X and not is_dropped(table.X[name])
     column = table.X[name] if is_read else table.cells[name]
@@ -92,7 +102,12 @@ def _feature(table: Table, name: str, schema: Schema) -> np.ndarray:
         return _canonical_labels(with_digests(column.to_frame())[name])
     if name in schema.levels:
         return _canonical_labels(column)
-    return np.nan_to_num(numbers(column), nan=np.inf).astype(np.float32)
+    return _rounded(numbers(column))
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    """Numbers in single precision. Gaps are infinite, so that they equal each other."""
+    return np.nan_to_num(values, nan=np.inf).astype(np.float32)
 
 
 def _outcome(time: np.ndarray, event: np.ndarray) -> list[np.ndarray]:

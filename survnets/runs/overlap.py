@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 
 from survnets.data.table import Table
-from survnets.outcome import Bools, Floats
+from survnets.outcome import Bools, Floats, Ints
 from survnets.runs.fingerprints import Fingerprints, Parts, hashed
 from survnets.runs.folder import RunFolder
 
@@ -49,13 +49,22 @@ class Overlap:
         return self.is_complete or bool(self.n_unplaced > _TOLERATED_SHARE * (~self.is_known).sum())
 
 
+@dataclass(frozen=True)
+class _Frequencies:
+    """For each row, about how likely another patient is to have the same features, or outcome."""
+
+    features: Floats | float
+    outcome: Floats | float
+
+
 def find_overlap(table: Table, run: RunFolder) -> Overlap:
     """Know the run's patients by their identifiers, and any others by their cells."""
     parts = Parts.of(table, run.table.schema)
     here, training = Fingerprints.of(parts), Fingerprints.of_run(run)
-    old = _old_by_identifier(parts, here, training)
+    frequencies = _Frequencies(_frequency(parts.features or []), _frequency(parts.outcome))
+    old = _old_by_identifier(parts, here, training, frequencies)
     rest = old < _SURE
-    old[rest] = np.maximum(old, _old_by_cells(parts, here, training, rest))[rest]
+    old[rest] = np.maximum(old, _old_by_cells(parts, here, training, frequencies, rest))[rest]
 
     is_known = old >= _SURE
     if (patients := table.groups) is not None:  # a patient's other eye is not new
@@ -63,21 +72,29 @@ def find_overlap(table: Table, run: RunFolder) -> Overlap:
     return Overlap(is_known, n_unplaced=round(old[~is_known].sum()))
 
 
-def _old_by_identifier(parts: Parts, here: Fingerprints, training: Fingerprints) -> Floats:
+def _old_by_identifier(
+    parts: Parts, here: Fingerprints, training: Fingerprints, frequencies: _Frequencies
+) -> Floats:
     """For rows with a known identifier, whose features or outcome must bear it out."""
     n_namesakes = _counts_in(training.id, here.id) * (parts.ids != "")
     same_outcome = np.isin(here.id_and_outcome, training.id_and_outcome)
     same_features = np.isin(here.features_and_id, training.features_and_id)
-    chance = np.where(same_outcome, _frequency(parts.outcome), 1)
+    chance = np.where(same_outcome, frequencies.outcome, 1)
     if parts.features is not None:
-        chance *= np.where(same_features, _frequency(parts.features), 1)
+        chance *= np.where(same_features, frequencies.features, 1)
         # An old patient has three ways to match. Half are taken to match in both, and a quarter in
         # either alone.
         chance /= np.where(same_outcome & same_features, 0.5, 0.25)
     return _probability_of_old(same_outcome | same_features, n_namesakes * chance, n_namesakes > 0)
 
 
-def _old_by_cells(parts: Parts, here: Fingerprints, training: Fingerprints, among: Bools) -> Floats:
+def _old_by_cells(
+    parts: Parts,
+    here: Fingerprints,
+    training: Fingerprints,
+    frequencies: _Frequencies,
+    among: Bools,
+) -> Floats:
     """By the features and the outcome; if a feature is absent, by the outcome alone."""
     rows, known = here.features_and_outcome, training.features_and_outcome
     if parts.features is None:
@@ -85,7 +102,7 @@ def _old_by_cells(parts: Parts, here: Fingerprints, training: Fingerprints, amon
     if np.array_equal(np.sort(rows), np.sort(known)):  # the very table, however coarse
         return np.ones(len(rows))
     n_alike = _counts_in(known, rows)
-    n_expected = len(known) * _frequency(parts.outcome) * _frequency(parts.features or [])
+    n_expected = len(known) * frequencies.outcome * frequencies.features
     chance = np.where(n_alike > 1, 1, np.minimum(_DEPENDENCE * n_expected, 1))
     return _probability_of_old(n_alike > 0, chance, among)
 
@@ -121,15 +138,12 @@ def _frequency(columns: Sequence[np.ndarray]) -> Floats | float:
     n_rows = len(columns[0])
     if_independent = np.ones(n_rows)
     for column in columns:
-        counts = _counts_in(column, column)
-        n_once, n_twice = _singles_and_pairs(column)
+        counts, n_once, n_twice = _repeats(column)
         # As by Good and Turing: where hardly a value repeats, each is rarer than one in n_rows.
         of_a_single = min((2 * n_twice + 1) / max(n_once, 1), 1)
         if_independent *= np.where(counts > 1, counts, of_a_single) / n_rows
     # Columns go together, so whole rows may repeat more often than their cells suggest.
-    rows = hashed(columns)
-    counts = _counts_in(rows, rows)
-    n_once, n_twice = _singles_and_pairs(rows)
+    counts, n_once, n_twice = _repeats(hashed(columns))
     as_seen = np.where(counts > 1, counts, min(2 * n_twice / max(n_once, 1), 1)) / n_rows
     return np.maximum(if_independent, as_seen)
 
@@ -139,7 +153,8 @@ def _counts_in(pool: np.ndarray, values: np.ndarray) -> Floats:
     return pd.Series(pool).value_counts().reindex(values, fill_value=0).to_numpy(float)
 
 
-def _singles_and_pairs(values: np.ndarray) -> tuple[int, int]:
-    """How many values occur once, and how many twice."""
-    counts = pd.Series(values).value_counts()
-    return int((counts == 1).sum()), int((counts == 2).sum())
+def _repeats(values: np.ndarray) -> tuple[Ints, int, int]:
+    """How often each row's value occurs; and how many values occur once, and how many twice."""
+    codes = pd.factorize(values)[0]
+    counts = np.bincount(codes)
+    return counts[codes], int((counts == 1).sum()), int((counts == 2).sum())

@@ -11,6 +11,7 @@ from scipy.stats import rankdata
 
 from survnets.data.cohort import Cohort
 from survnets.data.derived import LANDMARK, summary_in
+from survnets.io.blocks import categorical_columns, in_blocks
 from survnets.io.columns import is_categorical, labels
 from survnets.metrics.kinds import CensoringModel
 from survnets.outcome import SCORED_FIELDS, Floats, Ints, Outcome, RiskSets, has, make_outcome
@@ -21,7 +22,6 @@ _FALSE_ALARMS = 0.001  # the share of tables in which chance alone may show a de
 _FEWEST_CENSORED = 10
 _MOST_COLUMNS, _MOST_LEVELS = 10, 40
 _USUAL_COUNT, _USUAL_KIND, _SMALLEST_KIND = 20, 40, 20
-_CELLS_AT_A_TIME = 2**20
 _RIDGE = 0.01  # a date of entry can order the censored times perfectly
 
 
@@ -108,13 +108,12 @@ def _suspects(cohort: Cohort, reverse: Outcome) -> list[str]:
 
 def _blocks_of_terms(X: pd.DataFrame) -> Iterator[tuple[np.ndarray, Floats]]:
     """Terms (rows, terms) with the name of each one's column, in blocks that bound the memory."""
-    is_text = np.array([is_categorical(column) for _, column in X.items()], bool)
-    for name in X.columns[is_text]:
+    categorical = categorical_columns(X)
+    for name in categorical:
         terms = _terms(X[name])
         yield np.full(terms.shape[1], name, object), terms
-    numeric, step = np.flatnonzero(~is_text), max(_CELLS_AT_A_TIME // len(X), 1)
-    for start in range(0, len(numeric), step):
-        block = X.iloc[:, numeric[start : start + step]]
+    for positions in in_blocks(np.flatnonzero(~X.columns.isin(categorical)), len(X)):
+        block = X.iloc[:, positions]
         yield np.tile(block.columns.to_numpy(object), 3), _number_terms(block)
 
 

@@ -1,8 +1,8 @@
 """Looking for columns that all but restate the outcome."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,12 @@ from survnets.data.derived import LANDMARK, summary_in
 from survnets.data.inputs import without_inputs
 from survnets.data.landmarks import landmarks_in
 from survnets.errors import SurvnetsError, override
+from survnets.io.blocks import number_block
 from survnets.io.cells import as_features
-from survnets.io.columns import FEW_LEVELS, is_categorical, labels, numbers
+from survnets.io.columns import FEW_LEVELS, is_categorical, label_of, labels, numbers
 from survnets.metrics import harrell_c
 from survnets.metrics.auc import weighted_auc
+from survnets.metrics.concordance import TimedRows, weigh_pairs
 from survnets.outcome import (
     SCORED_FIELDS,
     Bools,
@@ -42,6 +44,19 @@ class _Limits:
     c: float
     auc: float
     chance: float
+
+
+@dataclass(frozen=True)
+class _Target:
+    """An outcome of one cause, with the two sides of Harrell's C sorted once for all columns."""
+
+    y: Outcome
+    cases: TimedRows
+    rivals: TimedRows
+
+    @classmethod
+    def of(cls, y: Outcome) -> Self:
+        return cls(y, *TimedRows.unweighted(y, y["event"]))
 
 
 @dataclass(frozen=True)
@@ -124,52 +139,78 @@ def _audit_landmarks(X: pd.DataFrame, y: Outcome, landmarks: Floats) -> Audit:
 
 def _audit_rows(X: pd.DataFrame, y: Outcome, limits: _Limits) -> Audit:
     limits = replace(limits, chance=min(limits.chance, _CHANCE_IN_ALL / max(X.shape[1], 1)))
-    any_event = one_cause(y, None)
-    causes = {cause: one_cause(y, cause) for cause in causes_of(y) if cause is not None}
+    any_event = _Target.of(one_cause(y, None))
+    causes = {cause: _Target.of(one_cause(y, cause)) for cause in causes_of(y) if cause is not None}
 
-    def judge(column: pd.Series) -> ColumnAudit:
-        result = _audit_column(column, any_event, limits)
-        for cause, outcome in causes.items():
+    def judge(name: str, values: np.ndarray) -> ColumnAudit:
+        result = _audit_column(name, values, any_event, limits)
+        for cause, target in causes.items():
             # Some patients cannot have a cause at all, so a level without it is no leak.
-            finding = _audit_column(column, outcome, limits, may_be_spared=True).finding
+            finding = _audit_column(name, values, target, limits, may_be_spared=True).finding
             if finding and not result.finding:
                 result = replace(result, finding=f"for cause {cause}, {finding}")
         return result
 
-    return Audit([judge(column) for _, column in X.items()])
+    return Audit([judge(name, values) for name, values in _columns(X)])
+
+
+def _columns(X: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
+    """Each column's name, and its cells as floats or as labels."""
+    block, is_plain = number_block(X)
+    for name, values, plain in zip(X.columns, block.T, is_plain, strict=True):
+        if not plain:
+            values = labels(X[name]).to_numpy() if is_categorical(X[name]) else numbers(X[name])
+        yield name, values
 
 
 def _audit_column(
-    column: pd.Series, y: Outcome, limits: _Limits, may_be_spared: bool = False
+    name: str, values: np.ndarray, target: _Target, limits: _Limits, may_be_spared: bool = False
 ) -> ColumnAudit:
-    is_text, chance = is_categorical(column), limits.chance
-    values = labels(column) if is_text else pd.Series(numbers(column))
+    event, chance = target.y["event"], limits.chance
     codes, levels = pd.factorize(values)
     is_filled = codes >= 0
-    known, codes = y[is_filled], codes[is_filled]
-    n_events = int(known["event"].sum())
-    if is_text:
-        share, mean_time = (_level_means(codes, known, name) for name in ("event", "time"))
-        by_time, by_event = [-mean_time, share / np.maximum(mean_time, 1e-300)], [share]
-    else:
-        by_time = by_event = [sign * values.to_numpy()[is_filled] for sign in (1, -1)]
+    n_known, n_events = int(is_filled.sum()), int(event[is_filled].sum())
     c = auc = np.nan
-    if n_events:
-        c = max(harrell_c(known, score) for score in by_time)
-        auc = max(weighted_auc(known["event"], score, np.ones(len(known))) for score in by_event)
+    if n_events and values.dtype == object:
+        c, auc = _indices_of_levels(codes[is_filled], target.y[is_filled])
+    elif n_events:
+        c, auc = _indices_of_numbers(values, is_filled, target)
 
     sets = {"where it is empty": ~is_filled, "where it is filled in": is_filled}
     if len(levels) <= FEW_LEVELS:
-        named = zip(labels(pd.Series(levels)), levels, strict=True)
-        sets = {f"at '{name}'": (values == level).to_numpy() for name, level in named} | sets
+        sets = {f"at '{label_of(level)}'": codes == at for at, level in enumerate(levels)} | sets
     if may_be_spared:
-        sets = {where: rows for where, rows in sets.items() if y["event"][rows].any()}
-    findings = [_one_sided(y["event"], rows, where, chance) for where, rows in sets.items()]
+        sets = {where: rows for where, rows in sets.items() if event[rows].any()}
+    findings = [_one_sided(event, rows, where, chance) for where, rows in sets.items()]
     if c > limits.c and _chance_of(c, n_events) < chance:
         findings.insert(0, f"alone it ranks the times with a C of {c:.3f}")
-    if auc > limits.auc and _chance_of(auc, n_events * (1 - n_events / len(known))) < chance:
+    if auc > limits.auc and _chance_of(auc, n_events * (1 - n_events / n_known)) < chance:
         findings.append(f"alone it tells events from censorings with an AUC of {auc:.3f}")
-    return ColumnAudit(str(column.name), c, auc, next(filter(None, findings), None))
+    return ColumnAudit(name, c, auc, next(filter(None, findings), None))
+
+
+def _indices_of_numbers(values: Floats, is_filled: Bools, target: _Target) -> tuple[float, float]:
+    """The C and the AUC of the rows that are filled in, each in the better direction."""
+    cases, rivals = target.cases, target.rivals
+    if not is_filled.all():
+        cases, rivals = _among(cases, is_filled), _among(rivals, is_filled)
+    concordant, n_pairs = weigh_pairs(cases, rivals, values).tolist()
+    c = max(concordant, n_pairs - concordant) / n_pairs if n_pairs else np.nan
+    known = values[is_filled]
+    auc = weighted_auc(target.y["event"][is_filled], known, np.ones(len(known)))
+    return c, max(auc, 1 - auc)
+
+
+def _among(side: TimedRows, rows: Bools) -> TimedRows:
+    is_kept = rows[side.rows]
+    return TimedRows(side.rows[is_kept], side.keys[is_kept], side.weights[is_kept])
+
+
+def _indices_of_levels(codes: Ints, y: Outcome) -> tuple[float, float]:
+    """The C and the AUC of scores that are made of each level's times and events."""
+    share, mean_time = (_level_means(codes, y, name) for name in ("event", "time"))
+    c = max(harrell_c(y, score) for score in (-mean_time, share / np.maximum(mean_time, 1e-300)))
+    return c, weighted_auc(y["event"], share, np.ones(len(y)))
 
 
 def _level_means(codes: Ints, y: Outcome, field: str) -> Floats:
@@ -190,7 +231,8 @@ def _chance_of(index: float, n: float) -> float:
 
 
 def _one_sided(event: Bools, rows: Bools, where: str, chance: float) -> str | None:
-    n_rows, n_events, share = int(rows.sum()), int(event[rows].sum()), event.mean()
+    n_rows, n_events = np.count_nonzero(rows), np.count_nonzero(event & rows)
+    share = np.count_nonzero(event) / len(event)
     if n_events == n_rows and share**n_rows < chance:
         return f"all {n_rows:,} rows {where} have the event"
     if n_events == 0 and (1 - share) ** n_rows < chance:
