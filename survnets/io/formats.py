@@ -38,7 +38,7 @@ def read_grid(
     except OSError as error:
         if not path.exists() and path.parent.is_dir() and (tables := _tables_in(path.parent)):
             raise unknown(f"file in {path.parent.absolute()} called", path.name, tables) from None
-        raise SurvnetsError(f"Cannot read {path} ({error.strerror}). Check data.path.") from None
+        raise SurvnetsError(f"Cannot read {path} ({error.strerror}). Check its path.") from None
     raw, name = unpacked(raw, path, _TABLE_SUFFIXES)
     suffix = name.suffix.lower()
     if not raw:

@@ -67,13 +67,19 @@ def weighted_errors(
         yield (np.array(survival) - (event_time > at)) * np.sqrt(censoring.weights(at))
 
 
-def brier_products(y: Outcome, members: Sequence[Curves], times: Floats) -> Floats:
-    """The matrix P such that ``w @ P @ w`` is the mean Brier score of a blend by weights ``w``."""
+def brier_products(y: Outcome, members: Sequence[Curves], times: Floats) -> tuple[Floats, Floats]:
+    """What a blend of some members needs of their Brier scores, as means over causes and times.
+
+    Returns:
+        The matrix P such that ``w @ P @ w`` is the score of a blend by the weights ``w``; and each
+        member's score on each row, (members, rows).
+    """
     y = scored_outcome(y, members[0], "A blend")
     censoring, causes = Censoring(y), members[0].causes
-    products = [
-        errors @ errors.T
-        for cause in causes
-        for errors in weighted_errors(y, members, times, censoring, cause)
-    ]
-    return np.mean(products, axis=0) / len(y)
+    products, losses = np.zeros((len(members), len(members))), np.zeros((len(members), len(y)))
+    for cause in causes:
+        for errors in weighted_errors(y, members, times, censoring, cause):
+            products += errors @ errors.T / len(y)
+            losses += errors**2
+    n_terms = len(causes) * len(times)
+    return products / n_terms, losses / n_terms

@@ -221,11 +221,6 @@ class Model(Settings, ABC):
         return False
 
     @property
-    def suits_a_blend(self) -> bool:
-        """Whether a blend should take this model in place of its own default of the same name."""
-        return True
-
-    @property
     def parts(self) -> Mapping[str, "Model"]:
         """The models that a fit of this one also fits, on the same rows: a blend's members."""
         return {}

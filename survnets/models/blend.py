@@ -15,12 +15,15 @@ from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError, unknown
 from survnets.metrics import TimeGrid
 from survnets.metrics.brier import brier_products
+from survnets.metrics.uncertainty import Patients
 from survnets.models.base import Model, Siblings, TrainingLog, shipped_model
 from survnets.models.names import name_and_config
 from survnets.models.search import Search
-from survnets.outcome import Floats, Outcome
+from survnets.outcome import Floats, Ints, Outcome
 from survnets.settings import Names, Seed, as_list
 from survnets.shipped import choices
+
+_CERTAIN = 5.0  # standard errors
 
 
 class Blend(Model, saved_as="blend"):
@@ -28,13 +31,14 @@ class Blend(Model, saved_as="blend"):
 
     The weights minimise the integrated Brier score of the members' out-of-fold or out-of-bag
     curves, taken relative to the best member's, plus a penalty that draws them together.
+    That penalty shuts a member out as the evidence grows that it is worse than the best.
 
     Args:
         members: Models by name, or a list of names, or None for the ``default_members``. In a
             comparison, a name stands for the model that is compared under it, and otherwise for
             the config of that name.
-        shrinkage: The penalty is ``shrinkage / events`` times the squared distance from equal
-            weights.
+        shrinkage: The penalty is ``shrinkage / events`` times each squared weight, and
+            ``exp(z ** 2 / 3)`` times that for a member that is z standard errors behind the best.
         random_state: The seed of the members that are not given as models.
 
     Attributes:
@@ -42,31 +46,19 @@ class Blend(Model, saved_as="blend"):
     """
 
     members: Mapping[str, Model] | Names | None = field(default=None, kw_only=False)
-    shrinkage: NonNegativeFloat = 10.0
+    shrinkage: NonNegativeFloat = 20.0
     random_state: Seed = 0
 
     takes_inputs = True
 
     @staticmethod
     def default_members() -> dict[str, Model]:
-        """``hazard_net``, ``rsf``, ``odds``, and ``cox`` with a ridge that it chooses itself."""
-        # Unpenalised, Cox is ruined by rare levels and by many columns.
-        penalties = {"alpha": [1, 4, 16, 64, 256, 1024, 4096]}
-        cox = shipped_model("cox").with_settings({"reduce_wide": True})
-        return {
-            "hazard_net": shipped_model("hazard_net"),
-            "rsf": shipped_model("rsf"),
-            "cox": Search(cox, penalties, strategy="grid"),
-            "odds": shipped_model("odds"),
-        }
+        """``hazard_net``, ``rsf``, ``coxnet`` and ``odds``."""
+        return {name: shipped_model(name) for name in ("hazard_net", "rsf", "coxnet", "odds")}
 
     @property
     def parts(self) -> Mapping[str, Model]:
         return self.members if isinstance(self.members, Mapping) else self._members_among({}, {})
-
-    @property
-    def suits_a_blend(self) -> bool:
-        return False
 
     def among(self, models: Mapping[str, Model], shared: Mapping[str, Any]) -> Self:
         if isinstance(self.members, Mapping):
@@ -148,7 +140,8 @@ class Blend(Model, saved_as="blend"):
         able = {name: part for name, part in self.parts.items() if part.usable_columns(cohort.X)}
         self.members_ = {name: clone(member) for name, member in (able or self.parts).items()}
         curves = [member.fit_held_out(cohort) for member in self.members_.values()]
-        weights = blend_weights(cohort.held_out_y, curves, self.shrinkage)
+        groups = cohort.groups if cohort.validation is None else cohort.groups[cohort.validation]
+        weights = blend_weights(cohort.held_out_y, curves, self.shrinkage, groups)
         self.weights_ = dict(zip(self.members_, weights.tolist(), strict=True))
         return AveragedCurves(curves, weights)
 
@@ -160,7 +153,7 @@ class Blend(Model, saved_as="blend"):
 def _may_stand_in(model: Model) -> bool:
     """Whether it may replace a default member, which has all the columns."""
     inner = model.model if isinstance(model, Search) else model
-    return model.suits_a_blend and model.columns is None and inner.columns is None
+    return not model.parts and model.columns is None and inner.columns is None
 
 
 def _shipped_member(name: str) -> Model:
@@ -169,14 +162,20 @@ def _shipped_member(name: str) -> Model:
     return shipped_model(name)
 
 
-def blend_weights(y: Outcome, curves: Sequence[Curves], shrinkage: float) -> Floats:
+def blend_weights(
+    y: Outcome, curves: Sequence[Curves], shrinkage: float, groups: Ints | None = None
+) -> Floats:
     """The weights of the members whose held-out ``curves`` these are."""
-    products = brier_products(y, curves, TimeGrid.of(y).times[::3])
-    return simplex_minimum(products / products.diagonal().min(), shrinkage / y["event"].sum())
+    products, losses = brier_products(y, curves, TimeGrid.of(y).times[::3])
+    gaps, patients = losses - losses[products.diagonal().argmin()], Patients(len(y), groups)
+    errors = np.array([patients.error((gap - gap.mean()) / len(gap)) for gap in gaps])
+    z = np.nan_to_num(gaps.mean(axis=1) / (errors + 1e-12)).clip(max=_CERTAIN)
+    ridge = shrinkage / y["event"].sum() * np.exp(z**2 / 3)
+    return simplex_minimum(products / products.diagonal().min(), ridge)
 
 
-def simplex_minimum(products: Floats, ridge: float) -> Floats:
-    """The weights w >= 0, summing to 1, with the lowest ``w @ products @ w + ridge * w @ w``.
+def simplex_minimum(products: Floats, ridge: float | Floats) -> Floats:
+    """The weights w >= 0, summing to 1, with the lowest ``w @ products @ w + sum(ridge * w ** 2)``.
 
     Among such weights ``w @ w`` differs only by a constant from the distance to equal ones.
     """

@@ -14,7 +14,6 @@ from survnets.data.encoding import Encoder, Encoding
 from survnets.errors import listing, warn
 from survnets.models.base import Siblings, out_of_fold
 from survnets.models.linear_hazards import LinearHazards
-from survnets.models.reduced import ReducingModel
 from survnets.models.space import RIDGE_SPACE
 from survnets.outcome import Bools, Floats, Outcome
 from survnets.stats.partial_likelihood import (
@@ -28,7 +27,7 @@ _RESCUING_ALPHA = 1.0
 _MOST_UNPENALISED = 50  # features, beyond the number of events
 
 
-class CoxPH(ReducingModel, LinearHazards, saved_as="cox"):
+class CoxPH(LinearHazards, saved_as="cox"):
     """Cox's proportional hazards model. With competing risks, one for each cause's hazard.
 
     Args:
@@ -37,12 +36,10 @@ class CoxPH(ReducingModel, LinearHazards, saved_as="cox"):
             a fit with an unbounded coefficient predicts as if ``alpha`` were 1. With more
             than 50 features and fewer events, it takes the number of features as its penalty.
         ties: The rule for tied times, which the baseline hazard follows too, as in R.
-        reduce_wide: Whether a wide table is first reduced to a few features, as in the blend.
         encoder: How gaps are filled.
     """
 
     alpha: NonNegativeFloat = 0.0
-    reduce_wide: bool = False
 
     title: ClassVar[str] = "Cox"
     search_grid = search_space = RIDGE_SPACE
@@ -54,10 +51,6 @@ class CoxPH(ReducingModel, LinearHazards, saved_as="cox"):
         With competing risks, there is a column for each cause.
         """
         return self._as_given(self.estimates_)[self._is_estimated() | self.estimates_.any(axis=0)]
-
-    @property
-    def suits_a_blend(self) -> bool:
-        return self.alpha > 0
 
     def _fit(self, cohort: Cohort) -> None:
         self._fit_matrix(self._learn_encoding(cohort), cohort.y, cohort.has_coarse_times)

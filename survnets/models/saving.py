@@ -19,8 +19,9 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from survnets.config import as_config
 from survnets.errors import SurvnetsError
-from survnets.io.writing import atomic_write, write_json
+from survnets.io.writing import atomic_write, write_text
 from survnets.migrations import FORMAT, migrate_model, require_readable
 from survnets.records import OURS, Record, users_class
 from survnets.settings import Settings, as_list
@@ -38,7 +39,8 @@ def save_model(model: Settings, path: Path) -> None:
     header = {"format": FORMAT, "survnets": version("survnets")}
     checksum = _checksum(description, content)
     with atomic_write(path) as draft:
-        write_json(header | {"sha256": checksum, "model": description}, draft / _DESCRIPTION)
+        saved = header | {"sha256": checksum, "model": description}
+        write_text(json.dumps(saved, ensure_ascii=False), draft / _DESCRIPTION)
         (draft / _ARRAYS).write_bytes(content)
 
 
@@ -48,7 +50,8 @@ def load_model(path: str | Path, *, backbone: Any = None, imports: Collection[st
     Args:
         path: The folder.
         backbone: If the model has a backbone of your own, one of the same class and sizes, or a
-            dict of them. It is copied, and the copy gets the saved weights.
+            dict of them. It is copied, and the copy gets the saved weights. For a blend of
+            models with different backbones, give a list of those.
         imports: Modules of yours that may be imported, for the backbones and classes in them.
     """
     imports = as_list(imports)
@@ -126,6 +129,8 @@ def _describe(value: Any, arrays: dict[str, np.ndarray]) -> Any:
                 "fields": each(value.stored_settings()),
                 "learnt": each(learnt),
             }
+    if hasattr(value, "named_parameters"):  # a backbone that a search tried
+        return as_config(value)
     raise SurvnetsError(f"A model that holds a {type(value).__name__} cannot be saved.")
 
 

@@ -18,6 +18,8 @@ from survnets.data.score_tests import BaseFit
 from survnets.outcome import Bools, Floats, Ints, Outcome, causes_of, one_cause
 from survnets.records import Record
 
+Score = tuple[Floats, Floats]  # the weights of the features, and each training row's value
+
 _FALSE_SHARE, _LONE_FALSE_ALARMS = 0.07, 0.003
 _MOST_CANDIDATES, _LOOK_AHEAD, _EVENTS_A_FEATURE = 200, 4, 10
 _LEAST_EVIDENCE = 1.5  # the z of a score that is kept
@@ -82,12 +84,12 @@ class Reduction(Record, saved_as="reduction"):
         outcomes = [one_cause(y[rows], cause) for cause in causes_of(y)]
         parts = np.unique(groups, return_inverse=True)[1] % _N_PARTS
         chosen: list[int] = []
-        scores: list[tuple[Floats, Floats]] = []
+        scores: list[Score] = []
         for outcome in outcomes if bulk.size else ():
             fit = BaseFit.of(apart, outcome, groups)
             in_components, diffuse = _diffuse_score(fit, wide.components[rows], parts)
-            found = [(wide.axes @ in_components, diffuse)]
-            evident = found[: _is_evident(fit, diffuse)]
+            found: list[Score] = [(wide.axes @ in_components, diffuse)]
+            evident: list[Score] = [*found] if _is_evident(fit, diffuse) else []
             base = np.column_stack([apart, *(_scaled(*score)[1] for score in evident)])
             clear, fit = _clear_effects(base, bulk, outcome, groups)
             chosen += [feature for feature in clear if feature not in chosen]
@@ -139,7 +141,7 @@ def _statistics(fit: BaseFit, features: Floats) -> Floats:
     return (fit.residuals.astype(rest.dtype) @ rest) ** 2 / (fit.variances(rest) + 1)
 
 
-def _sparse_score(fit: BaseFit, bulk: Floats, parts: Ints) -> tuple[Floats, Floats]:
+def _sparse_score(fit: BaseFit, bulk: Floats, parts: Ints) -> Score:
     """Each feature's weight, and each row's score by the weights of the other parts."""
     rest = fit.unexplained(bulk)
     variances, by_part = fit.variances(rest), parts == np.arange(_N_PARTS)[:, None]
@@ -162,7 +164,7 @@ def _likely_effects(gradients: Floats, variances: Floats) -> Floats:
     return (chances * gradients / precisions).astype(np.float32)
 
 
-def _diffuse_score(fit: BaseFit, components: Floats, parts: Ints) -> tuple[Floats, Floats]:
+def _diffuse_score(fit: BaseFit, components: Floats, parts: Ints) -> Score:
     """As ``_sparse_score``, by one Newton step of a ridge on the principal components."""
     rest = fit.unexplained(components)
     ridge = np.square(components).sum(axis=1).mean() / _DIFFUSE_VARIANCE
@@ -187,5 +189,5 @@ def _is_evident(fit: BaseFit, score: Floats) -> bool:
     return bool(fit.residuals @ rest > _LEAST_EVIDENCE * np.sqrt(fit.variances(rest)))
 
 
-def _scaled(weights: Floats, score: Floats) -> tuple[Floats, Floats]:
+def _scaled(weights: Floats, score: Floats) -> Score:
     return weights / score.std(), score / score.std()

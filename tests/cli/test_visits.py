@@ -146,9 +146,8 @@ def test_an_existing_score_is_compared_at_each_landmark(tmp_path):
     run = trained(tmp_path / "run", frame=table, baseline="score", data={"drop": ["score"]})
     metrics = pd.read_csv(run.folder / "metrics.csv").query("model == 'baseline'")
     assert set(metrics["landmark"]) == {0, 24, 48}
-    new = simulate_visits(200, random_state=1).table.eval(
-        "patient = patient + 1000\nscore = marker"
-    )
+    new = simulate_visits(200, random_state=1).table
+    new = new.assign(patient=new["patient"] + 1000, score=new["marker"])
     found = run.evaluate(new, output=tmp_path / "new", tracking=False).summary()
     assert 0.6 < found.loc["baseline", "harrell_c"] < found.loc["cox", "harrell_c"]
 

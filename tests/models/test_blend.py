@@ -19,7 +19,9 @@ WRONG = DATA.curves[::-1]
 def test_the_products_give_any_blends_brier_score():
     members, weights = [DATA.curves, FLAT, WRONG], np.array([0.5, 0.2, 0.3])
     expected = metrics.brier_score(DATA.y, AveragedCurves(members, weights), TIMES).mean()
-    assert weights @ brier_products(DATA.y, members, TIMES) @ weights == pytest.approx(expected)
+    products, losses = brier_products(DATA.y, members, TIMES)
+    assert weights @ products @ weights == pytest.approx(expected)
+    assert losses[1].mean() == pytest.approx(metrics.brier_score(DATA.y, FLAT, TIMES).mean())
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -31,9 +33,10 @@ def test_the_weights_equal_a_brute_force_search(seed):
     assert simplex_minimum(products, 0.3) == pytest.approx(grid[losses.argmin()], abs=0.005)
 
 
-def test_the_truth_gets_the_weight_and_shrinkage_evens_it_out():
+def test_the_truth_gets_the_weight_and_shrinkage_evens_out_only_members_that_are_alike():
     assert blend_weights(DATA.y, [DATA.curves, WRONG], shrinkage=0)[0] > 0.9
-    assert blend_weights(DATA.y, [DATA.curves, WRONG], 1e9) == pytest.approx(0.5, abs=1e-4)
+    weights = blend_weights(DATA.y, [DATA.curves, DATA.curves, WRONG], shrinkage=1e9)
+    assert weights == pytest.approx([0.5, 0.5, 0], abs=1e-3)
 
 
 def test_a_member_that_memorises_noise_earns_no_weight():

@@ -25,7 +25,6 @@ from survnets.models.blend import blend_weights
 MODELS = {
     "forest": RandomSurvivalForest(n_estimators=40),
     "odds": ProportionalOdds(),
-    "ridge": CoxPH(alpha=3, reduce_wide=True),
     "deepsurv": DeepSurv(max_epochs=40),
 }
 
@@ -69,7 +68,7 @@ def test_a_few_strong_genes_are_found_and_noise_drowns_no_clinical_column(name):
         assert MODELS[name].fit(X, y).score(new, outcome) > clinical + least_gain
 
 
-@pytest.mark.parametrize("name", ["forest", "odds", "ridge"])
+@pytest.mark.parametrize("name", ["forest", "odds"])
 def test_a_held_out_curve_does_not_depend_on_the_outcomes_of_its_fold(name):
     X, y = genes(150, [1.0])
     validation = inner_folds(Cohort.of(X, y), 5, 0)[0]
