@@ -80,8 +80,9 @@ def matches(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
 
 def renaming(present: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
     """Map each ``present`` name that is ``wanted`` under another spelling to that spelling."""
-    found = matches(wanted, present)
-    return {old: new for new, old in found.items() if old not in found}
+    present, wanted = set(present), set(wanted)
+    found = matches(wanted - present, present)
+    return {old: new for new, old in found.items() if old not in wanted}
 
 
 def words(name: str) -> list[str]:

@@ -24,7 +24,7 @@ class DeepHit(NeuralModel, saved_as="deephit"):
     Args:
         alpha: The loss is ``alpha * likelihood + (1 - alpha) * ranking``, as in pycox.
         sigma: The difference in probability that the ranking term takes for large.
-        n_bins: The number of bins up to the last event.
+        n_bins: The number of bins up to the last event. A crowded ``quantile`` bin is split.
         spacing: Whether bins hold equally many events (``quantile``) or are of ``equal`` width.
     """
 

@@ -7,6 +7,7 @@ nothing outside ``survnets.models`` unasked. An object is stored as its ``class`
 
 import hashlib
 import json
+import math
 import pkgutil
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -101,16 +102,16 @@ def _describe(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return {name: _describe(item, arrays) for name, item in items.items()}
 
     match value:
+        case float():
+            return float(value) if math.isfinite(value) else {"float": str(value)}
+        case None | int() | str():
+            return value
         case np.ndarray():
             key = str(len(arrays))
             arrays[key] = np.asarray(value, order="C")
             return {"array": key}
         case np.generic():
             return _describe(value.item(), arrays)
-        case float() if not np.isfinite(value):
-            return {"float": str(value)}
-        case None | bool() | int() | float() | str():
-            return value
         case list():
             return [_describe(item, arrays) for item in value]
         case tuple():

@@ -113,6 +113,6 @@ def _searches(
     if not searches:
         raise SurvnetsError(
             "No model of this run has anything to search. To tune a blend's members, compare them "
-            "beside it, as in 'model=[cox,rsf,hazard_net,blend]'."
+            "beside it, as in 'model=[odds,rsf,hazard_net,blend]'."
         )
     return searches

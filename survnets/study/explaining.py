@@ -19,10 +19,11 @@ from survnets.study.scoring import Scoring
 from survnets.study.subgroups import FEWEST_SHOWN
 
 EVERYONE = -1
-MOST_PERMUTED_COLUMNS, MOST_PERMUTED_ROWS = 40, 5000
-_PERMUTED_ROWS_WANTED, _PROFILED_COLUMNS, _PROFILED_ROWS = 1500, 24, 100
+MOST_PERMUTED_ROWS = 5000
+_PERMUTED_ROWS_WANTED, _PROFILED_ROWS = 1500, 100
+_MANY_COLUMNS = 1000  # each shuffle then costs a pass over all of them
 _CURVE_TIMES = 41
-_MOST_CELLS, _ROWS_AT_A_TIME = 2 * 10**7, 2**14
+_MOST_CELLS, _ROWS_AT_A_TIME = 500_000, 2**14
 
 
 @dataclass(frozen=True)
@@ -51,14 +52,15 @@ def explain(
         """This fold's part of a sample of so many rows."""
         return int(np.ceil(total * len(rows) / scoring.n_tested))
 
-    most = permuted_rows(len(recorded_columns(cohort.X)))
+    n_columns = len(recorded_columns(cohort.X))
+    most = permuted_rows(n_columns)
     n_repeats = round(min(_PERMUTED_ROWS_WANTED, most) / scoring.n_tested)
     importance = permutation_importance(
         model,
         test.X,
         test.y,
         times=scoring.grid.times[5::10],
-        columns=influential_columns(model, cohort.X, MOST_PERMUTED_COLUMNS, seed),
+        columns=influential_columns(model, cohort.X, permuted_columns(n_columns), seed),
         groups=test.groups,
         censoring_from=scoring.censoring_of(rows),
         n_repeats=int(np.clip(n_repeats, 1, 10)),
@@ -67,7 +69,7 @@ def explain(
     )
     order = np.random.default_rng(seed).permutation(len(rows))
     leading = importance.groupby("column", sort=False)["importance"].max()
-    profiled = leading.nlargest(_PROFILED_COLUMNS).index
+    profiled = leading.nlargest(24 if n_columns < _MANY_COLUMNS else 6).index
     dependence = partial_dependence(
         model,
         test.X.iloc[order[: share_of(_PROFILED_ROWS)]],
@@ -93,9 +95,14 @@ def explain(
     )
 
 
+def permuted_columns(n_columns: int) -> int:
+    """The most columns whose importance is measured in a fold."""
+    return 40 if n_columns < _MANY_COLUMNS else 12
+
+
 def permuted_rows(n_columns: int) -> int:
     """The most rows, over all folds, on which importance is measured."""
-    return int(np.clip(_MOST_CELLS // (n_columns * MOST_PERMUTED_COLUMNS), 500, MOST_PERMUTED_ROWS))
+    return int(np.clip(_MOST_CELLS // n_columns, 500, MOST_PERMUTED_ROWS))
 
 
 def _long(axes: dict, **arrays: Floats) -> pd.DataFrame:

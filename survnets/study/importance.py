@@ -19,6 +19,7 @@ from survnets.data.landmarks import landmarks_in
 from survnets.data.sequences import SEQUENCE
 from survnets.data.variable import is_dropped
 from survnets.errors import SurvnetsError, unknown
+from survnets.io.blocks import has_number_type, in_blocks
 from survnets.io.columns import is_categorical, labels
 from survnets.metrics import CensoringModel, TimeGrid
 from survnets.metrics.censoring import cases_of, scored_outcome
@@ -32,7 +33,7 @@ from survnets.study.subgroups import FEWEST_SHOWN, common_levels, has_levels, ro
 
 Change = dict[str, Any]  # for each column, its new cells or the one value for all of them
 
-_CELLS_AT_A_TIME, _ROWS_AT_A_TIME, _SCREENED_ROWS = 2**22, 2**12, 1000
+_CELLS_AT_A_TIME, _ROWS_AT_A_TIME, _SCREENED_ROWS = 2**23, 2**12, 1000
 _SHARES = np.linspace(0.1, 0.9, 7)
 
 
@@ -162,34 +163,38 @@ def influential_columns(model: Model, X: Any, most: int, random_state: int = 0) 
     """
     X = model.table_of(X)
     recorded = recorded_columns(X)
-    varied = [name for name in recorded if not is_dropped(X[name])]
+    dropped = {name for name in X.select_dtypes("category") if is_dropped(X[name])}
+    varied = [name for name in recorded if name not in dropped]
     if len(recorded) <= most:
         return varied
     X = X.iloc[np.random.default_rng(random_state).permutation(len(X))[:_SCREENED_ROWS]]
     risks = model.unchecked_curves(X).incidence(model.risk_times_[::7]).mean(axis=2).T
     risks = (risks - risks.mean(axis=1, keepdims=True)) / (risks.std(axis=1, keepdims=True) + 1e-12)
 
-    def evidence(column: pd.Series) -> float:
-        """The sum of squares between its bins, as a normal deviate."""
-        if form_of(column) is not None:
-            return np.inf
-        if is_categorical(column):
-            bins = pd.factorize(column)[0] + 1
-        else:
-            values = column.to_numpy(float, na_value=np.inf)
-            quartiles = np.sort(values)[len(values) * np.arange(1, 4) // 4]
-            bins = sum(np.searchsorted(quartiles, values, side) for side in ("left", "right"))
-        counts = np.bincount(bins)
-        between = max(
-            (np.bincount(bins, risk) ** 2 / np.maximum(counts, 1)).sum() for risk in risks
-        )
-        freedom = np.count_nonzero(counts) - 1
-        return (between - freedom) / np.sqrt(2 * freedom) if freedom else -np.inf
+    evidence, is_number = np.full(X.shape[1], np.inf), has_number_type(X)
+    for block in in_blocks(np.flatnonzero(is_number), len(X)):
+        values = X.iloc[:, block].to_numpy(float, na_value=np.inf)
+        quartiles = np.sort(values, axis=0)[len(values) * np.arange(1, 4) // 4, None]
+        bins = (values > quartiles).sum(axis=0) + (values >= quartiles).sum(axis=0)
+        evidence[block] = _between_bins(bins, risks)
+    for position in np.flatnonzero(~is_number):
+        if form_of(column := X.iloc[:, position]) is None:
+            evidence[position] = _between_bins(pd.factorize(column)[0][:, None], risks)[0]
 
-    scores: Floats = np.array(
-        [max(evidence(X[part]) for part in _with_summaries(name, model, X)) for name in varied]
-    )
-    return [varied[index] for index in np.argsort(-scores, kind="stable")[:most]]
+    of_column = dict(zip(X.columns, evidence, strict=True))
+    scores = [max(of_column[part] for part in _with_summaries(name, model, X)) for name in varied]
+    return [varied[index] for index in np.argsort(-np.array(scores), kind="stable")[:most]]
+
+
+def _between_bins(bins: Ints, risks: Floats) -> Floats:
+    """For each column of ``bins``, the risks' sum of squares between them, as a normal deviate."""
+    between, freedom = np.zeros((len(risks), bins.shape[1])), np.full(bins.shape[1], -1)
+    for code in range(bins.min(), bins.max() + 1):
+        counts = (is_in := bins == code).sum(axis=0)
+        between += (risks @ is_in) ** 2 / np.maximum(counts, 1)
+        freedom += counts > 0
+    deviates = (between.max(axis=0) - freedom) / np.sqrt(2 * np.maximum(freedom, 1))
+    return np.where(freedom > 0, deviates, -np.inf)
 
 
 def _known(columns: Iterable[str] | None, X: pd.DataFrame) -> list[str]:

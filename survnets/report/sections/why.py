@@ -8,7 +8,7 @@ from survnets.errors import listing
 from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Text
 from survnets.report.panels import draw_intervals, draw_zero_line, in_percent, panels, short
 from survnets.study.counting import each_patient_once, recorded_columns
-from survnets.study.explaining import MOST_PERMUTED_COLUMNS, permuted_rows
+from survnets.study.explaining import permuted_columns, permuted_rows
 from survnets.study.explanations import mean_dependence, mean_importance
 from survnets.study.subgroups import has_levels
 
@@ -33,9 +33,9 @@ def blocks(subject: Subject) -> Blocks:
     if comparison.study.scoring.n_tested > (n_rows := permuted_rows(n_columns)):
         rows = "stacked rows" if subject.is_stacked else "rows"
         yield Text(f"It was measured on a random sample of about {n_rows:,} {rows}.", "note")
-    if n_columns > MOST_PERMUTED_COLUMNS:
+    if n_columns > (n_shuffled := permuted_columns(n_columns)):
         yield Text(
-            f"Of the {n_columns:,} columns, each fit shuffled the {MOST_PERMUTED_COLUMNS} that go "
+            f"Of the {n_columns:,} columns, each fit shuffled the {n_shuffled} that go "
             "most closely with its predictions. The others count as 0.",
             "note",
         )
