@@ -7,7 +7,7 @@ from survnets import metrics, simulate
 from survnets.curves import AveragedCurves, StepCurves
 from survnets.data import Encoder
 from survnets.metrics.brier import brier_products
-from survnets.models import Blend, CoxPH, DeepSurv, KaplanMeier, RandomSurvivalForest
+from survnets.models import Blend, CoxPH, DeepSurv, KaplanMeier, RandomSurvivalForest, Search
 from survnets.models.blend import blend_weights, simplex_minimum
 from survnets.outcome import product_limit
 
@@ -59,7 +59,7 @@ def test_the_curves_are_the_weighted_mean_of_the_members_own_fits():
 
 def test_shared_settings_reach_a_searched_member():
     shared = {"encoder": Encoder(numbers="mean"), "random_state": 3, "max_epochs": 2}
-    cox = Blend.default_members()["cox"].with_shared(shared)
+    cox = Blend({"cox": Search(CoxPH())}).with_shared(shared).members["cox"]
     assert (cox.random_state, cox.model.encoder.numbers) == (3, "mean")
 
 

@@ -75,7 +75,7 @@ def test_more_columns_than_rows_warns_and_gives_curves():
     data = simulate(40, 60)
     with pytest.warns(SurvnetsWarning) as caught:
         model = CoxPH().fit(data.X, data.y)
-    assert any("no finite estimate" in str(warning.message) for warning in caught)
+    assert any("more features than events" in str(warning.message) for warning in caught)
     assert np.isfinite(model.predict_curves(data.X).survival([1, 50])).all()
 
 

@@ -36,6 +36,7 @@ _KINDS = {
     "MTLR": "a multi-task logistic regression network",
     "Parametric": "parametric regression",
     "ParametricNet": "a parametric network",
+    "CoxNet": "Cox regression with an elastic net, tuned on inner folds",
     "ProportionalOdds": "proportional-odds regression with a ridge penalty",
     "PycoxDeepHit": "pycox's DeepHit",
     "PycoxDeepSurv": "pycox's DeepSurv",
