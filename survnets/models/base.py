@@ -60,9 +60,14 @@ class Siblings:
     """Models of one class that are fitted in turn on one cohort, and so can share work.
 
     Networks train as one stack in this way, and Cox models encode each fold once.
+
+    Attributes:
+        judge: Where those that are behind may stop early, what scores held-out curves so far.
+            Lower is better.
     """
 
     models: Sequence[Any]
+    judge: Callable[[Curves], float] | None = None
     _done: dict[Hashable, Any] = field(default_factory=dict)
 
     def share(self, key: Hashable, work: Callable[[], Work]) -> Work:
@@ -218,6 +223,11 @@ class Model(Settings, ABC):
     @property
     def extrapolates(self) -> bool:
         """Whether the fitted curves go on after ``follow_up_``, and do not merely stay level."""
+        return False
+
+    @property
+    def is_pruned(self) -> bool:
+        """Whether its fit was stopped early, since it was behind its siblings."""
         return False
 
     @property

@@ -1,5 +1,6 @@
 """The random survival forest as an estimator."""
 
+from functools import partial
 from math import ceil, log2, sqrt
 from typing import Annotated, ClassVar, Literal
 
@@ -77,7 +78,8 @@ class RandomSurvivalForest(ReducingModel, saved_as="forest"):
 
     def _grow(self, cohort: Cohort) -> tuple[Floats, Sampler]:
         x = self._learn_encoding(cohort)
-        sampler = Sampler(cohort.groups, self.random_state, self.max_samples, self.bootstrap)
+        drawing = self.random_state, self.max_samples, self.bootstrap
+        sampler = cohort.share((Sampler, drawing), partial(Sampler, cohort.groups, *drawing))
         self.forest_ = Forest.grow(
             x,
             cohort.y,

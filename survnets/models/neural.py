@@ -152,7 +152,7 @@ class NeuralModel(TrainedNetwork):
             return (
                 self.encoding_,
                 self.embedding_,
-                SharedStack.of(filled, cohort, x, head, settings),
+                SharedStack.of(filled, cohort, x, head, settings, siblings.judge),
             )
 
         self.encoding_, self.embedding_, stack = siblings.share(shape, prepare)

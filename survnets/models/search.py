@@ -38,6 +38,7 @@ class Search(Model, saved_as="search"):
         n_trials: The number of settings, except in a grid.
         trials_per_batch: How many settings Optuna proposes at a time.
         metric: ``ibs``, ``harrell_c``, ``uno_c`` or ``antolini_c``.
+        prune: Whether the networks of a stack that are behind by that metric stop early.
         random_state: The seed of the proposals.
 
     Attributes:
@@ -50,6 +51,7 @@ class Search(Model, saved_as="search"):
     n_trials: Annotated[int, Field(ge=1, le=proposals.MOST_TRIALS)] = 24
     trials_per_batch: PositiveInt = 8
     metric: str = "ibs"
+    prune: bool = True
     random_state: Seed = 0
 
     takes_inputs = True
@@ -108,20 +110,22 @@ class Search(Model, saved_as="search"):
         return values if isinstance(values, Range) else taken
 
     def summary(self) -> pd.DataFrame:
-        """One row for each trial: its settings, held-out score, and any error."""
+        """Each trial's settings, held-out score, whether it was chosen or pruned, and any error."""
         self._require_fitted()
         settings = pd.DataFrame([trial["setting"] for trial in self.trials_])
-        return settings.join(self._trial_table()[["score", "chosen", "error"]])
+        return settings.join(self._trial_table()[["score", "chosen", "pruned", "error"]])
 
     def training_log(self) -> TrainingLog:
         return replace(self.best_model_.training_log(), trials=self._trial_table())
 
     def _trial_table(self) -> pd.DataFrame:
-        trials = pd.DataFrame(self.trials_).astype({"score": float})
+        trials = pd.DataFrame(self.trials_, columns=["setting", "score", "error"])
+        trials = trials.astype({"score": float})
         trials["setting"] = trials["setting"].map(lambda setting: json.dumps(as_config(setting)))
         trials.insert(0, "trial", trials.index)
         trials.insert(2, "metric", self.metric)
         trials.insert(4, "chosen", trials.index == self.best_index_)
+        trials.insert(5, "pruned", ["pruned" in trial for trial in self.trials_])
         return trials
 
     def _fit(self, cohort: Cohort) -> None:
@@ -131,7 +135,9 @@ class Search(Model, saved_as="search"):
         self.trials_: list[dict[str, Any]] = []
         lowest, best_curves = np.inf, None
         for loss, model, curves in self._trials(cohort):
-            if loss < lowest:
+            if model.is_pruned:
+                self.trials_[-1]["pruned"] = True
+            elif loss < lowest:
                 lowest, best_curves = loss, curves
                 self.best_index_, self.best_model_ = len(self.trials_) - 1, model
         if best_curves is None:
@@ -143,9 +149,14 @@ class Search(Model, saved_as="search"):
         """Record each trial, and yield the loss, fit and held-out curves of those that succeed."""
         y, score = cohort.held_out_y, SCORES[self.metric]
         times, strategy = TimeGrid.of(y).times, self._proposals()
+
+        def judge(curves: Curves) -> float:
+            return score.loss(score.compute(y, curves, times[::3]))
+
         settings = next(strategy)
         while settings:
-            batch = Siblings([self.model.with_settings(setting) for setting in settings])
+            models = [self.model.with_settings(setting) for setting in settings]
+            batch = Siblings(models, judge if self.prune else None)
             losses = np.full(len(settings), np.nan)
             for index, setting in enumerate(settings):
                 # A copy, so that the batch does not hold on to every fit.

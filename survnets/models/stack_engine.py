@@ -1,6 +1,6 @@
 """Fitting a neural model in the stack, together with its siblings of the same shape."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ from survnets.nn.stack.network import Network
 from survnets.outcome import Bools, Floats, Outcome
 
 if TYPE_CHECKING:
+    from survnets.nn.stack.module import Progress
     from survnets.nn.stack.training import Training
 
 
@@ -34,12 +35,14 @@ class NetworkFit:
         losses: By epoch, the mean training and held-out losses.
         best_epoch: The epoch whose weights were kept, from 1.
         held_out: The curves of the rows that some member held out.
+        is_pruned: Whether a search stopped it early, because it was behind.
     """
 
     ensemble: Any
     losses: Floats
     best_epoch: int
     held_out: Curves
+    is_pruned: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,12 @@ class SharedStack:
         x: Floats,
         head: Head,
         settings: Sequence[Mapping[str, float]],
+        judge: Callable[[Curves], float] | None = None,
     ) -> "SharedStack":
-        """The stack of a ``model`` whose defaults are filled in, at each of the ``settings``."""
+        """The stack of a ``model`` whose defaults are filled in, at each of the ``settings``.
+
+        With a ``judge`` of held-out curves, the settings that are behind stop early.
+        """
         from survnets.nn.stack.training import Training  # Lightning is slow to import
 
         folds = inner_folds(cohort, model.inner_folds, model.random_state)
@@ -85,13 +92,20 @@ class SharedStack:
             device=choose_device(model.accelerator),
         )
         training = Training(network, head, batches, settings, model.max_epochs, model.patience)
-        return cls(x, cohort.y, held_out, training)
+        stack = cls(x, cohort.y, held_out, training)
+        if judge is not None:
+            training.judge = lambda progress: judge(stack.fit_of(progress).held_out)
+        return stack
 
     def fit(self, setting: Mapping[str, float]) -> NetworkFit:
         """The fit at one of the settings."""
         progress = self.training.finish(setting)
         if progress.has_diverged:
             raise DivergenceError(len(progress.losses))
+        return self.fit_of(progress)
+
+    def fit_of(self, progress: "Progress") -> NetworkFit:
+        """The members of a setting at their best so far."""
         ensemble = Ensemble(
             network=self.training.network,
             weights=progress.weights.cpu().numpy(),
@@ -105,6 +119,7 @@ class SharedStack:
             losses=np.array(progress.losses),
             best_epoch=progress.best_epoch + 1,
             held_out=out_of_fold(ensemble.member_curves(outputs), self.held_out),
+            is_pruned=progress.is_pruned,
         )
 
 

@@ -46,6 +46,10 @@ class TrainedNetwork(NetworkSettings):
         return ensemble.modules(backbones, self.loss_settings)
 
     @property
+    def is_pruned(self) -> bool:
+        return getattr(self, "_is_pruned", False)
+
+    @property
     def backbone_(self) -> Any:
         """A copy of the first member's trained backbone, or of each by its input column.
 
@@ -145,6 +149,7 @@ class TrainedNetwork(NetworkSettings):
 
     def _keep(self, fit: NetworkFit) -> None:
         self.ensemble_, self.losses_, self.best_epoch_ = fit.ensemble, fit.losses, fit.best_epoch
+        self._is_pruned = fit.is_pruned
         self.__dict__.pop("_built", None)
 
     def _learn_inputs(self, X: pd.DataFrame, pieces: EmbeddingPieces, n_events: int) -> None:

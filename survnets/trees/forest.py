@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import ceil
 from typing import Self, TypeVar
@@ -18,7 +18,7 @@ from survnets.trees.binning import Bins
 from survnets.trees.growing import LEAF, grow_tree
 
 ABSENT = -1
-_ROWS_A_TASK = 4096
+_ROWS_A_TASK, _MOST_KEPT_DRAWS = 4096, 2**21
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,9 +32,17 @@ class Sampler:
     seed: int
     share: float = 1.0
     replace: bool = True
+    _drawn: dict[int, tuple[Floats, int]] = field(default_factory=dict)
 
     def draw(self, tree: int) -> tuple[Floats, int]:
         """How often each row is drawn, and a seed for the tree's choice of features."""
+        # On a small table drawing costs as much as growing, and a search draws the same again.
+        found = self._drawn.get(tree) or self._draw(tree)
+        if len(self._drawn) * len(self.groups) < _MOST_KEPT_DRAWS:
+            self._drawn[tree] = found
+        return found
+
+    def _draw(self, tree: int) -> tuple[Floats, int]:
         rng, n_groups = np.random.default_rng([self.seed, tree]), self.groups.max() + 1
         drawn = rng.choice(n_groups, ceil(self.share * n_groups), self.replace, shuffle=False)
         counts = np.bincount(drawn, minlength=n_groups)

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from survnets import Run, SurvnetsError, load_model, simulate, train
-from survnets.models import Blend, CoxPH, RandomSurvivalForest, Search
+from survnets.models import Blend, CoxPH, ProportionalOdds, RandomSurvivalForest, Search
 from survnets.runs import training
 
 QUICK = ["data.path=genes.csv", "cv.folds=2", "tracking=none", "n_jobs=1", "report=false"]
@@ -91,7 +91,7 @@ def test_so_is_such_a_name_in_a_dict(names):
 
 
 def test_a_model_of_some_columns_replaces_no_default_member():
-    narrow = {"rsf": RandomSurvivalForest(columns=["a"]), "cox": Search(CoxPH(columns=["a"]))}
+    narrow = {"rsf": RandomSurvivalForest(columns=["a"]), "odds": Search(CoxPH(columns=["a"]))}
     members = Blend().among(narrow, {}).members
     assert members["rsf"].columns is None
-    assert members["cox"].model.columns is None
+    assert isinstance(members["odds"], ProportionalOdds)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from survnets import SurvnetsError, load_model, metrics, simulate
@@ -6,6 +7,7 @@ from survnets.data import Cohort
 from survnets.data.folds import inner_folds
 from survnets.models import CoxPH, DeepSurv, RandomSurvivalForest, Range, Search, proposals
 from survnets.nn.stack import training
+from survnets.nn.stack.pruning import is_behind
 
 DATA = simulate(150, 8)
 X, Y = DATA.X, DATA.y
@@ -65,6 +67,28 @@ def test_optuna_learns_from_each_batch():
     distances = np.abs([[setting["x"] - 0.7 for setting in batch] for batch in batches])
     at_random = (0.7**2 + 0.3**2) / 2
     assert distances[-2:].mean() < at_random / 2
+
+
+def test_a_setting_is_behind_only_those_of_a_similar_rate():
+    losses, rates = np.array([1, 2, 3, 4, 8, 9, 7.0]), np.array([8, 8, 8, 8, 2, 2, 0.5])
+    assert np.flatnonzero(is_behind(losses, rates)).tolist() == [2, 3, 5]
+
+
+def test_pruning_stops_the_worse_settings_however_the_stacks_are_split(monkeypatch):
+    space = {"weight_decay": [0.1, 1, 100, 150], "learning_rate": [0.001, 0.005]}
+    search = Search(DeepSurv(max_epochs=20, hidden_layer_sizes=[8]), space, strategy="grid")
+    trials = search.fit(X, Y).summary()
+    assert trials["pruned"][trials["weight_decay"] >= 100].all()
+    assert not trials["pruned"][trials["chosen"]].any()
+    assert not trials.groupby("learning_rate")["pruned"].all().any()
+
+    monkeypatch.setattr(training, "settings_per_stack", lambda *_: 3)
+    pd.testing.assert_frame_equal(search.fit(X, Y).summary(), trials, atol=1e-5)
+
+    whole = search.set_params(prune=False).fit(X, Y).summary()
+    assert not whole["pruned"].any()
+    kept = ~trials["pruned"]
+    assert list(trials["score"][kept]) == pytest.approx(list(whole["score"][kept]), abs=1e-5)
 
 
 def test_a_given_setting_is_left_out_of_the_shipped_space():

@@ -18,7 +18,7 @@ from survnets.nn.stack.optimizer import StackedAdamW
 _LARGEST_LOSS = 1e4
 
 
-@dataclass
+@dataclass(eq=False)
 class Progress:
     """One setting's losses by epoch, as (training, held out), and its members at their best."""
 
@@ -27,6 +27,7 @@ class Progress:
     losses: list[tuple[float, float]] = field(default_factory=list)
     best_epoch: int = 0
     has_diverged: bool = False
+    is_pruned: bool = False
 
 
 class Stack(pl.LightningModule):
@@ -66,6 +67,7 @@ class Stack(pl.LightningModule):
         )
         self.progress = [Progress(weights, moments) for _ in settings]
         self.running = list(self.progress)
+        self.epoch = 0  # a Trainer that goes on with this stack counts from 0 again
 
     def configure_optimizers(self) -> None:
         """None that Lightning could drive: the weights change shape as settings leave."""
@@ -78,7 +80,7 @@ class Stack(pl.LightningModule):
 
     def training_step(self, _: Any) -> None:
         """A whole epoch, since Lightning's hooks around a step cost a third of a small step."""
-        losses = [self.descend(*step) for step in self.batches.of_epoch(self.current_epoch)]
+        losses = [self.descend(*step) for step in self.batches.of_epoch(self.epoch)]
         self.training_loss = torch.stack(losses).mean(dim=(0, 2))
 
     def descend(self, batch: Batch, noise: Tensor) -> Tensor:
@@ -100,7 +102,7 @@ class Stack(pl.LightningModule):
         return torch.stack([self.training_loss, total / n_rows], dim=1)
 
     def on_train_epoch_end(self) -> None:
-        epoch, is_validated = self.current_epoch, bool(self.batches.validation)
+        epoch, is_validated = self.epoch, bool(self.batches.validation)
         losses = self.epoch_losses().tolist()  # the one wait for the device in an epoch
         kept = []
         for index, progress in enumerate(self.running):
@@ -113,13 +115,19 @@ class Stack(pl.LightningModule):
                 progress.moments = self.moments[index].clone()
             if not progress.has_diverged and epoch - progress.best_epoch < self.patience:
                 kept.append(index)
-        if not kept:
-            self.trainer.should_stop = True
-        elif len(kept) < len(self.running):
+        self.epoch += 1
+        self.trainer.should_stop = not kept
+        if len(kept) < len(self.running):
             self.narrow(kept)
 
+    def prune(self, behind: Sequence[Progress]) -> None:
+        """Stop those of these settings that are still running here."""
+        for progress in self.running:
+            progress.is_pruned = progress in behind
+        self.narrow([at for at, progress in enumerate(self.running) if not progress.is_pruned])
+
     def narrow(self, kept: list[int]) -> None:
-        index = torch.tensor(kept, device=self.batches.device)
+        index = torch.tensor(kept, dtype=torch.long, device=self.batches.device)
         self.running = [self.running[position] for position in kept]
         self.weights, self.moments = nn.Parameter(self.weights.detach()[index]), self.moments[index]
         self.optimizer.narrow(index)

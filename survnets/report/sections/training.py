@@ -44,7 +44,9 @@ def blocks(subject: Subject) -> Blocks:
         yield Text(text, "note")
         return
     trials = trials.astype({"chosen": bool})
-    yield Data("chosen_settings", trials[trials["chosen"]].drop(columns=["chosen", "error"]))
+    yield Data(
+        "chosen_settings", trials[trials["chosen"]].drop(columns=["chosen", "pruned", "error"])
+    )
     for number, (name, rows) in enumerate(trials.groupby("model", sort=False), start=1):
         yield from _search(subject, name, rows, number)
 
