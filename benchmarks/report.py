@@ -215,7 +215,7 @@ def importance_findings(n_samples: int, n_features: int, n_rows: int = 600) -> p
 def timed_default_run(folder: str) -> dict[str, float]:
     """The CPU seconds of ``survnets train`` in one process, and of the report's parts within it."""
     from survnets.cli import main
-    from survnets.runs import training
+    from survnets.runs import completion
     from survnets.study import units
 
     seconds: dict[str, float] = defaultdict(float)
@@ -234,7 +234,7 @@ def timed_default_run(folder: str) -> dict[str, float]:
         clock(Scoring, name, "report, in the folds")
     clock(units, "explain", "report, in the folds")
     for name in ("announce", "add_report"):
-        clock(training, name, "report, at the end")
+        clock(completion, name, "report, at the end")
     with chdir(folder), redirect_stdout(StringIO()):
         main.main(["train", "n_jobs=1", "output=run"])
     return {"the rest": process_time() - sum(seconds.values()), **seconds}

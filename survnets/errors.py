@@ -1,5 +1,6 @@
 """The one exception and the one warning that survnets addresses to its user."""
 
+import re
 import shlex
 import warnings
 from collections.abc import Iterable, Iterator
@@ -55,7 +56,12 @@ def override(key: str, value: str | Iterable[Any]) -> str:
     if not isinstance(value, str):
         items = (f'"{item}"' if "," in str(item) else str(item) for item in value)
         value = f"[{','.join(items)}]"
-    return shlex.quote(f"data.{key}={value}")
+    return shlex.quote(literal(f"data.{key}={value}"))
+
+
+def literal(text: str) -> str:
+    """Text as a config holds it, or as it is typed, so that no ``${...}`` in it is interpolated."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def row_name(label: Any) -> Any:

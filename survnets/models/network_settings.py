@@ -21,7 +21,7 @@ from survnets.models.network_parts import (
 )
 from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.backbones.copies import copy_of
-from survnets.nn.device import Accelerator, choose_device
+from survnets.nn.device import Accelerator
 from survnets.nn.stack.network import Activation
 from survnets.settings import TRAINER_SETTINGS, Jobs, PathName, Seed, Settings
 from survnets.targets import is_target
@@ -100,7 +100,6 @@ class NetworkSettings(EncodedModel):
         super().check()
         self._check_parts()
         filled = self.with_defaults(has_inputs=False)
-        choose_device(filled.accelerator)
         per_member = sum(d_from * d_to for d_from, d_to in pairwise(filled.hidden_layer_sizes))
         if (n_weights := per_member * filled.inner_folds * self.n_seeds) > MOST_WEIGHTS:
             raise SurvnetsError(

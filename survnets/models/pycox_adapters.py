@@ -41,8 +41,7 @@ class PycoxAdapter(Adapter):
 
     def check(self) -> Self:
         import_pycox("models")
-        choose_device(super().check().accelerator)
-        return self
+        return super().check()
 
     def _network(self, d_in: int, d_out: int) -> torch.nn.Module:
         from torchtuples.practical import MLPVanilla

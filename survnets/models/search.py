@@ -107,6 +107,10 @@ class Search(Model, saved_as="search"):
         taken = [getattr(self.model.with_settings({name: value}), name) for value in given]
         return values if isinstance(values, Range) else taken
 
+    def first_settings(self) -> list[dict[str, Any]]:
+        """Those that are proposed before any is scored: all of them, except with Optuna."""
+        return next(self._proposals())
+
     def summary(self) -> pd.DataFrame:
         """One row for each trial: its settings, held-out score, and any error."""
         self._require_fitted()

@@ -29,7 +29,7 @@ def store_unit(run: RunFolder, result: UnitResult) -> None:
         # One that is there already is damaged, or was saved just before a kill.
         shutil.rmtree(run.model_path(result.name), ignore_errors=True)
         result.model.save(run.model_path(result.name))
-    about = {key: getattr(result, key) for key in ("name", "fold", "notes", "seconds")}
+    about = {key: getattr(result, key) for key in ("name", "fold", "notes", "seconds", "device")}
     records = {key: record for key in _RECORDS if (record := getattr(result, key)) is not None}
     with atomic_write(run.folder / _UNITS / secrets.token_hex(6)) as draft:
         draft.mkdir()

@@ -12,15 +12,33 @@ from typing import Any, Self
 import numpy as np
 
 from survnets.data.later import TrainingTable
-from survnets.errors import SurvnetsError, listing, unknown, warn
+from survnets.errors import SurvnetsError, listing, literal, unknown, warn
 from survnets.io.writing import atomic_write, write_json
 from survnets.metrics import TimeGrid
 from survnets.migrations import FORMAT, migrate_run, require_readable
 from survnets.models.base import Model
 from survnets.models.saving import load_model
+from survnets.runs.output import CONFIG_FILE, results_in
 from survnets.study.plan import BASELINE
 
+LEAKAGE_FILE = "leakage.csv"
 _RECORD, _ROW_HASHES, _MODELS = "run.json", "row_hashes.npy", "models"
+
+
+def has_run(folder: Path) -> bool:
+    """Whether ``train`` has begun a run in the folder."""
+    return (folder / _RECORD).is_file()
+
+
+def discard_start(folder: Path) -> None:
+    """Remove what a run wrote before its ``run.json``, if it was killed just then.
+
+    A folder that holds anything else is left as it is.
+    """
+    found = results_in(folder)
+    if all(path.name in (CONFIG_FILE, LEAKAGE_FILE, _ROW_HASHES) for path in found):
+        for path in found:
+            path.unlink()
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +56,7 @@ class RunFolder:
             that did not finish every fold is not among them.
         marks: What speaks against using a model, for those that need the warning.
         failed: The models that had an error in some fit.
+        devices: Where each model trained, by fold: ``cpu``, or a card as in ``cuda:1 (NAME)``.
         is_finished: Whether every fit succeeded, and the results are written.
         owes_report: Whether the report is asked for, and not yet written in full.
         id: What tells its MLflow runs from those of other folders.
@@ -56,6 +75,7 @@ class RunFolder:
     ranking: list[str] = field(default_factory=list)
     marks: dict[str, str] = field(default_factory=dict)
     failed: list[str] = field(default_factory=list)
+    devices: dict[str, dict[str, str]] = field(default_factory=dict)
     is_finished: bool = False
     owes_report: bool = False
     id: str = field(default_factory=lambda: secrets.token_hex(8))
@@ -74,7 +94,7 @@ class RunFolder:
         if folder is None:
             raise SurvnetsError("Name the folder that train wrote, as in run=outputs/NAME.")
         folder = Path(folder).expanduser()
-        if not (folder / _RECORD).is_file():
+        if not has_run(folder):
             raise SurvnetsError(
                 f"{folder} is not a folder that survnets train wrote: it has no {_RECORD}."
             )
@@ -96,6 +116,11 @@ class RunFolder:
         return f"{type(self).__name__}.open({str(self.folder)!r})"
 
     @property
+    def has_work_left(self) -> bool:
+        """Whether some fit or the report is still to be made."""
+        return not self.is_finished or self.owes_report
+
+    @property
     def began_from_a_frame(self) -> bool:
         """Whether the table was a DataFrame, and no file."""
         return self.settings.get("data.frame") is not None
@@ -105,7 +130,7 @@ class RunFolder:
         """What goes on with this run. A DataFrame is not stored, and has to be given again."""
         if self.began_from_a_frame:
             return f"the same call of train, with resume={str(self.folder)!r}"
-        return shlex.join(["survnets", "train", f"resume={self.folder}"])
+        return shlex.join(["survnets", "train", literal(f"resume={self.folder}")])
 
     def write(self) -> None:
         """Write ``run.json``."""

@@ -17,10 +17,16 @@ from survnets.targets import is_target
 
 @dataclass(frozen=True)
 class Lineup:
-    """The ``models`` as they are compared, and the names of those that the search has wrapped."""
+    """The models of a run.
+
+    Attributes:
+        models: As they are compared.
+        searched: The names of those that the search has wrapped. Each has the settings that the
+            shipped space added to a space of the user's.
+    """
 
     models: dict[str, Model]
-    searched: list[str]
+    searched: dict[str, list[str]]
 
     @classmethod
     def of(
@@ -36,7 +42,8 @@ class Lineup:
             entries: Each model, or its section of a config. A section without a ``_target_`` is
                 for a model that was not chosen.
             shared: Settings for every model that takes them, and does not give its own.
-            search: The options of ``Search``, with a ``space`` for each model by name.
+            search: The options of ``Search``, with a ``space`` for each model by name, and
+                ``shipped_space``: whether the models' own spaces are searched too.
             causes: The names of the competing causes, by which a section may give one.
         """
         models = {}
@@ -56,13 +63,16 @@ class Lineup:
         elif search.keys() - {"strategy"}:
             raise SurvnetsError("Keys of search need search=grid, random or optuna.")
         models |= searches
+        spaces = search.get("space", {})
         return cls(
-            {name: model.among(models, shared) for name, model in models.items()}, list(searches)
+            {name: model.among(models, shared) for name, model in models.items()},
+            {name: _added_settings(searches[name], spaces.get(name)) for name in searches},
         )
 
     def without(self, names: Sequence[str]) -> Self:
         models = {name: model for name, model in self.models.items() if name not in names}
-        return type(self)(models, [name for name in self.searched if name in models])
+        searched = {name: added for name, added in self.searched.items() if name in models}
+        return type(self)(models, searched)
 
     def as_config(self) -> dict[str, Any]:
         """The sections ``model`` and ``search`` that build the same models again."""
@@ -87,17 +97,23 @@ def _with_cause_number(section: dict[str, Any], causes: Sequence[str]) -> dict[s
     return section | {"cause": causes.index(found) + 1}
 
 
+def _added_settings(search: Search, own_space: Mapping[str, Any] | None) -> list[str]:
+    return [key for key in search.space or () if key not in own_space] if own_space else []
+
+
 def _searches(
     models: Mapping[str, Model], entries: Mapping[str, Any], options: dict[str, Any]
-) -> dict[str, Model]:
+) -> dict[str, Search]:
     """A setting that a model is given is not searched.
 
     The ``space`` amends the shipped one, and None takes a setting, or a whole model, out.
     """
-    spaces = options.pop("space", {})
+    spaces, with_shipped = options.pop("space", {}), options.pop("shipped_space", True)
+    if not isinstance(with_shipped, bool):
+        raise SurvnetsError(f"search.shipped_space is true or false, not {with_shipped!r}.")
     if not isinstance(spaces, dict) or not all(isinstance(v, dict | None) for v in spaces.values()):
         raise SurvnetsError("A space names a model and a setting: 'search.space.cox.alpha=[1,10]'.")
-    searches: dict[str, Model] = {}
+    searches: dict[str, Search] = {}
     for name, model in models.items():
         if (changes := spaces.get(name, {})) is None:
             continue
@@ -105,11 +121,17 @@ def _searches(
             raise SurvnetsError("A blend learns its own weights. Search its members instead.")
         search = Search.build({"model": model, **options})
         given = entries[name] if is_target(entries[name]) else {}
-        space = {key: values for key, values in search.shipped_space().items() if key not in given}
+        shipped = search.shipped_space() if with_shipped else {}
+        space = {key: values for key, values in shipped.items() if key not in given}
         space |= {key: as_list(values) for key, values in changes.items()}
         search.space = {key: values for key, values in space.items() if values is not None}
         if search.space:
             searches[name] = search.check()
+    if not searches and not with_shipped:
+        raise SurvnetsError(
+            "search.shipped_space=false leaves nothing to search. Give a space of your own, as in "
+            "'search.space.cox.alpha=[1,10]'."
+        )
     if not searches:
         raise SurvnetsError(
             "No model of this run has anything to search. To tune a blend's members, compare them "

@@ -18,7 +18,7 @@ class Listener:
         """A line on what is happening, or on where a result is."""
 
     def facts(self, facts: Mapping[str, str]) -> None:
-        """Facts about the table or the method, by title."""
+        """Facts by title: of the table, the method, each search's space and the number of fits."""
 
     def progress(
         self, results: Iterable["UnitResult"], units: Sequence["Unit"]

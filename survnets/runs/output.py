@@ -16,6 +16,7 @@ from survnets.io.writing import write_text
 CONFIG_FILE = "config.yaml"
 # The keys that say where and how fast a run is made, and never change its results.
 LOGISTICS = ("output", "resume", "n_jobs", "scheduler", "tracking", "imports")
+OUTPUTS = Path("outputs")
 
 _LOCK_FILE = ".lock"
 
@@ -23,9 +24,9 @@ _LOCK_FILE = ".lock"
 def unused_folder(output: str | Path | None) -> Path:
     """The folder ``output`` if it holds nothing, or by default a new name under ``outputs/``."""
     if output is None:
-        return Path("outputs", f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(2)}")
+        return OUTPUTS / f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(2)}"
     folder = Path(output).expanduser()
-    if folder.exists() and (not folder.is_dir() or _holds_anything(folder)):
+    if folder.exists() and (not folder.is_dir() or results_in(folder)):
         raise SurvnetsError(
             f"{folder} is in use, and results are never overwritten. Choose another output=, "
             "or leave it out for a new folder under outputs/."
@@ -33,8 +34,9 @@ def unused_folder(output: str | Path | None) -> Path:
     return folder
 
 
-def _holds_anything(folder: Path) -> bool:
-    return any(path.name != _LOCK_FILE for path in folder.iterdir())
+def results_in(folder: Path) -> list[Path]:
+    """What a folder holds, less hidden files and logs, such as the lock and Hydra's own."""
+    return [path for path in folder.glob("[!.]*") if path.suffix != ".log"]
 
 
 def make_folder(folder: Path) -> Path:

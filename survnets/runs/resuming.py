@@ -20,7 +20,7 @@ def decisive_settings(config: Mapping[str, Any]) -> dict[str, Any]:
 
 def resumable_config(run: RunFolder) -> dict[str, Any]:
     """The config of a run that has work left, if it and the libraries are as the run began."""
-    if run.is_finished and not run.owes_report:
+    if not run.has_work_left:
         raise SurvnetsError(f"The run in {run.folder} is finished; there is nothing to resume.")
     if not run.is_finished:  # an upgrade may be just what a failed report needs
         _require_same(run, run.versions, versions(), "these have changed")

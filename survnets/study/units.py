@@ -17,6 +17,7 @@ from survnets.data.folds import Split
 from survnets.errors import SurvnetsError
 from survnets.models.base import Model, TrainingLog
 from survnets.outcome import Outcome
+from survnets.study.devices import training_device
 from survnets.study.explaining import Explanations, explain
 from survnets.study.fold_scores import FoldScores
 from survnets.study.remembered import RememberedCurves
@@ -35,6 +36,7 @@ class UnitResult:
         log: What the fit recorded of itself.
         notes: The warnings on the way.
         error: Why the unit failed, if it did.
+        device: Where it trained: ``cpu``, or a card as in ``cuda:1 (NAME)``.
         model: The fitted model, which only the fit on all rows keeps.
     """
 
@@ -46,6 +48,7 @@ class UnitResult:
     notes: list[str] = field(default_factory=list)
     error: str | None = None
     seconds: float = 0.0
+    device: str | None = None
     model: Model | None = None
 
     @property
@@ -100,6 +103,7 @@ class Unit:
         training = self._training_rows(cohort, scoring)
         # One thread, so that sums, and so results, do not depend on how the cores are shared out.
         with result.recording(), threadpool_limits(1), working_in(self.folder):
+            result.device = training_device(self.model)
             model = fits.get(self.model.settings_key()) or clone(self.model).fit_cohort(training)
             fits |= {part.settings_key(): part for part in model.fitted_parts.values()}
             if split is None:

@@ -6,7 +6,7 @@ import yaml
 
 from survnets import Run, SurvnetsError, load_model, simulate, train
 from survnets.models import Blend, CoxPH, RandomSurvivalForest, Search
-from survnets.runs import training
+from survnets.runs import completion
 
 QUICK = ["data.path=genes.csv", "cv.folds=2", "tracking=none", "n_jobs=1", "report=false"]
 IN_PYTHON = {"data": {"path": "genes.csv"}, "cv": 2, "tracking": False, "report": False}
@@ -57,7 +57,7 @@ def test_a_stopped_run_resumes_with_its_names(survnets, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(training, "store_unit", stop)
+        patch.setattr(completion, "store_unit", stop)
         with pytest.raises(KeyboardInterrupt), pytest.warns(match="stopped"):
             train(["clinical:cox", "cox"], output="run", n_jobs=1, **IN_PYTHON)
     survnets("train", "resume=run")

@@ -8,7 +8,7 @@ import pytest
 from survnets import Run, load_model
 from survnets.report import html
 from survnets.report.sections import calibration
-from survnets.runs import training
+from survnets.runs import completion
 from survnets.study import explaining
 from tests.support import HARD_INPUTS
 
@@ -44,7 +44,7 @@ def test_baseline_and_by_outlive_a_stop_and_reach_evaluate(survnets, monkeypatch
     assert "P-1" not in page
 
     with monkeypatch.context() as patched:
-        patched.setattr(training, "add_report", Mock(side_effect=KeyboardInterrupt))
+        patched.setattr(completion, "add_report", Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(SystemExit):
             survnets(*TRAIN, *options, "tracking=none", "output=run")
     assert "6 of 6 fits are already done" in survnets("train", "resume=run")

@@ -1,0 +1,165 @@
+"""Doing the fits that a run's folder lacks, and writing its results and its report."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from survnets.errors import SurvnetsError, literal
+from survnets.models.base import Model
+from survnets.runs.checkpoints import remove_units, store_unit, stored_units, training_folder
+from survnets.runs.epochs import following_epochs
+from survnets.runs.facts import (
+    prediction_fact,
+)
+from survnets.runs.listener import Listener
+from survnets.runs.planning import RunPlan
+from survnets.runs.results import add_report, announce, write_results
+from survnets.runs.resuming import (
+    resume_hint,
+)
+from survnets.runs.run import Run
+from survnets.study.results import Comparison
+from survnets.study.units import Unit, UnitResult
+from survnets.study.workers import running
+from survnets.tracking.study_log import StudyLog
+from survnets.tracking.tracker import tracked
+
+
+def complete(plan: RunPlan, run: Run, listener: Listener) -> Run:
+    """Do the units of work that the folder lacks, and write the results and the report."""
+    study, settings, done = plan.study, plan.settings, stored_units(run)
+    units, done_keys = study.units(refit=plan.saved_names), {result.key for result in done}
+    waiting = [
+        replace(unit, folder=training_folder(run, unit.key))
+        for unit in units
+        if unit.key not in done_keys
+    ]
+    if done:
+        listener.say(f"{len(done)} of {len(units)} fits are already done.")
+    title = f"train {settings.data.name}: {run.folder.name}"
+    with ExitStack() as stack:
+        with resume_hint(run):
+            results = stack.enter_context(
+                running(waiting, study.cohort, study.scoring, settings.n_jobs, settings.scheduler)
+            )
+            tracker = stack.enter_context(
+                tracked(settings.tracking, title, plan.config, run.data_hash, run.id)
+            )
+            log = StudyLog(tracker, plan.config["model"], study)
+            try:
+                for result in done:
+                    log.unit(result)
+                with following_epochs(waiting, partial(_tell_of_epochs, log, listener)):
+                    for result in listener.progress(results, waiting):
+                        done.append(_stored(run, result))
+                        log.unit(result)
+            finally:
+                comparison = Comparison.of(study, done)
+                run = _record(plan, run, comparison, done, is_whole=len(done) == len(units))
+            report_error = _present(plan, run, comparison, listener)
+            run = replace(run, owes_report=report_error is not None)
+            run.write()
+        if not run.has_work_left:
+            remove_units(run)
+        log.finish(comparison, run.folder)
+        if tracker.client:
+            listener.say("MLflow   survnets ui")
+        _tell_how_to_predict(run, listener)
+        _raise_failures(run, comparison, report_error)
+    return _with_models_at_hand(run, comparison.models)
+
+
+def _record(
+    plan: RunPlan, run: Run, comparison: Comparison, done: Sequence[UnitResult], is_whole: bool
+) -> Run:
+    """Write the results so far. ``is_whole`` says that every unit of work has been tried."""
+    write_results(comparison, run.folder, plan.table)
+    first = comparison.recommended(set(plan.saved_names) - set(comparison.failures))
+    run = replace(
+        run,
+        ranking=sorted(comparison.ranking(), key=lambda name: name != first),
+        marks=comparison.marks,
+        failed=list(comparison.failures),
+        devices=_devices(done),
+        is_finished=is_whole and not comparison.failures,
+    )
+    run.write()
+    return run
+
+
+def _devices(results: Sequence[UnitResult]) -> dict[str, dict[str, str]]:
+    devices: dict[str, dict[str, str]] = {}
+    for result in sorted(results, key=lambda result: result.key):
+        if result.device is not None:
+            devices.setdefault(result.name, {})[result.fold] = result.device
+    return devices
+
+
+def _present(plan: RunPlan, run: Run, comparison: Comparison, listener: Listener) -> str | None:
+    """Tell the results and write the report. Return why that failed, if it did."""
+    announce(comparison, run.folder, listener)
+    first = next(iter(run.model_names()), None) if run.is_finished else None
+    default = prediction_fact(comparison, first)
+    listener.facts(default)
+    if not plan.settings.report:
+        return None
+    return add_report(
+        comparison,
+        run.folder,
+        title=f"Survival models for {plan.settings.data.name}",
+        source=plan.settings.data,
+        facts=plan.facts | default,
+        command=run.command,
+        listener=listener,
+        folds_from=plan.settings.cv.column,
+    )
+
+
+def _with_models_at_hand(run: Run, models: Mapping[str, Model]) -> Run:
+    """A backbone of the user's cannot be loaded unasked, but these models need no loading."""
+    at_hand = {run.model_path(name): model for name, model in models.items()}
+    return replace(run, loader=lambda path: at_hand.get(path) or run.loader(path))
+
+
+def _tell_how_to_predict(run: Run, listener: Listener) -> None:
+    if names := run.model_names():
+        key = shlex.quote(literal(f"run={run.folder}"))
+        model = f" (uses {names[0]})" if run.is_finished else shlex.quote(f"model={names[0]}")
+        targets = [name for key, name in run.settings.items() if key.endswith("backbone._target_")]
+        if modules := dict.fromkeys(target.rpartition(".")[0] for target in targets):
+            key += " " + shlex.quote(f"imports=[{','.join(modules)}]")
+        listener.say(f"Predict  survnets predict {key} data.path=FILE {model}")
+
+
+def _raise_failures(run: Run, comparison: Comparison, report_error: str | None) -> None:
+    lines = list(comparison.failures.values())
+    if lines and run.model_names():
+        lines.append("The other models are saved; predict and evaluate take them by name.")
+    if report_error is not None:
+        lines.append(f"{report_error} The results and the models are kept, and can be used.")
+    if comparison.failures:
+        lines.append(f"Try the failed fits again with: {run.resume_command}")
+    elif report_error is not None:
+        lines.append(f"Make the report again, without training, with: {run.resume_command}")
+    if lines:
+        raise SurvnetsError("\n".join(lines))
+
+
+def _tell_of_epochs(
+    log: StudyLog, listener: Listener, unit: Unit, epochs: Sequence[Mapping[str, Any]]
+) -> None:
+    log.epochs(unit, epochs)
+    listener.epoch(unit, epochs[-1])
+
+
+def _stored(run: Run, result: UnitResult) -> UnitResult:
+    """A unit that cannot be written has failed, and spares the others."""
+    try:
+        if not result.error:
+            store_unit(run, result)
+    except SurvnetsError as error:
+        result.error = str(error)
+    return result
