@@ -18,7 +18,7 @@ baseline: null # the column of an existing score, to compare the models with
 by: null # the column of the report's subgroups
 report: true # false leaves out report.html, and the time that it takes
 seed: 0
-n_jobs: null # worker processes; by default one for each core, up to 8, or one with a GPU
+n_jobs: null # worker processes; by default one for each core, up to 8, and one for each GPU
 scheduler: null # the address of a Dask scheduler, to work there instead
 output: null # by default a new folder under outputs/
 resume: null # the folder of a run that was stopped, or whose report failed

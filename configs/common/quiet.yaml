@@ -6,8 +6,8 @@ defaults:
 
 hydra:
   output_subdir: null
+  # Both become the command's folder: output, or else what you give here, or else a new one.
   run:
     dir: .
   sweep:
-    dir: ${output}
-    subdir: .
+    dir: .

@@ -42,6 +42,7 @@ COMMANDS = {
           model.NAME.columns           the only columns that it uses, as in [age,stage]
           search.n_trials, .metric     the size and the aim of a search
           search.space.NAME.SETTING    the values to try, as in [0.1,0.5]
+          search.shipped_space         false searches only the values that you give
           cv.folds, .repeats, .column  the number of folds, or the column that gives them
           model.NAME.backbone._target_ a network of your own, as in mynets.Wide
           trainer.accelerator          auto, cpu or gpu
@@ -52,6 +53,8 @@ COMMANDS = {
           report                       false leaves the report out, as a sweep may wish
           tracking.experiment          the MLflow experiment
           resume                       the folder of a run that was stopped, or whose report failed
+          scheduler                    the address of a Dask cluster, to train there
+          --config-path, --config-name the folder and the name of a config file of your own
           seed, n_jobs, output         the random seed, worker processes, and the folder to write
         """,
     "evaluate": """\

@@ -7,15 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from survnets.cli.overrides import key_of
+from survnets.errors import literal
 from survnets.runs.output import LOGISTICS
 
 
 @dataclass(frozen=True)
 class Job:
-    """A command's ``config`` as plain values, and the ``overrides`` that the user typed for it."""
+    """A command's ``config`` as plain values, and what the user typed for it.
+
+    Attributes:
+        overrides: The keys with their values.
+        config_flags: The flags that name a config file of the user's.
+    """
 
     config: dict[str, Any]
     overrides: Sequence[str]
+    config_flags: Sequence[str] = ()
 
     @property
     def typed_keys(self) -> list[str]:
@@ -28,7 +35,7 @@ class Job:
             key = key_of(word)
             if key in ("data.path", "run", "predictions"):
                 path = self.config["data"]["path"] if key == "data.path" else self.config[key]
-                word = f"{key}={Path(str(path)).name}"
+                word = f"{key}={literal(Path(str(path)).name)}"
             if not key.startswith((*LOGISTICS, "hydra")):
                 words.append(word)
-        return shlex.join(["survnets", command, *words])
+        return shlex.join(["survnets", command, *self.config_flags, *words])

@@ -1,111 +1,103 @@
 """Running a command under Hydra, once or as a multirun."""
 
-import warnings
 from argparse import Namespace
 from collections.abc import Sequence
-from functools import partial
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from hydra import version
 
 # hydra.main would read sys.argv, and print errors in its own way. This is what it calls.
 from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path, get_args_parser
+from hydra._internal.utils import get_args_parser
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from survnets.cli import terminal
-from survnets.cli.job import Job
-from survnets.cli.multirun import check_sweep_size, note_overrides, summarise_jobs
-from survnets.cli.overrides import Translator, key_of, model_names
-from survnets.cli.streams import escape_unprintable
+from survnets.cli.composing import Composition, search_path
+from survnets.cli.folders import command_folder
+from survnets.cli.multirun import check_sweep_size, summarise_jobs
+from survnets.cli.overrides import unreadable, verbatim
+from survnets.cli.task import Task
 from survnets.errors import SurvnetsError
-from survnets.runs.output import unused_folder
-from survnets.shipped import CONFIGS
-from survnets.targets import is_target
+from survnets.settings import Settings
 
 
 def launch(command: str, arguments: Sequence[str]) -> None:
     """Run a command with its keys, and with Hydra's own flags, which may stand anywhere."""
     version.setbase("1.3")
     flags = get_args_parser().parse_intermixed_args(arguments)
-    flags.multirun |= "hydra.mode=MULTIRUN" in flags.overrides
-    search_path = create_config_search_path(str(Path(flags.config_path or CONFIGS).absolute()))
-    if flags.config_dir is not None:
-        search_path.append("command-line", f"file://{Path(flags.config_dir).absolute()}")
+    _refuse_unusable(flags)
     try:
-        _launch(Hydra.create_main_hydra2("survnets", search_path), command, flags)
+        _launch(Hydra.create_main_hydra2("survnets", search_path(flags)), command, flags)
     except (HydraException, OmegaConfBaseException) as error:
-        raise SurvnetsError(f"The options cannot be read: {error}") from None
+        raise unreadable(error) from None
     finally:
         GlobalHydra.instance().clear()
 
 
+def _refuse_unusable(flags: Namespace) -> None:
+    """Each of these would otherwise be passed over, and the command would run."""
+    if flags.shell_completion:
+        raise SurvnetsError("survnets has no tab completion. --help lists the keys and choices.")
+    if flags.experimental_rerun:
+        raise SurvnetsError("To repeat a run, give --config-path FOLDER --config-name config.")
+    if flags.resolve and not flags.cfg:
+        raise SurvnetsError("--resolve changes what --cfg job prints. Add that, or leave it out.")
+
+
 def _launch(hydra: Hydra, command: str, flags: Namespace) -> None:
-    settings, typed = import_module(f"survnets.cli.{command}").SETTINGS, flags.overrides
-    translator = Translator(command, settings, hydra.config_loader, flags.multirun)
-    overrides, name = [translator.translate(word) for word in typed], flags.config_name or command
-    given = {key_of(word): word.partition("=")[2] for word in typed}
-    if "output" in settings.defaults() and "resume" not in given:
-        # A multirun's jobs share one folder, so it is named before they start.
-        given["output"] = str(unused_folder(given.get("output")))
-        overrides = [word for word in overrides if key_of(word) != "output"]
-        overrides.append(translator.verbatim("output", given["output"]))
+    if flags.hydra_help:
+        hydra.hydra_help(None, get_args_parser(), Namespace(overrides=[]))
+        return
+    settings, name = import_module(f"survnets.cli.{command}").SETTINGS, flags.config_name or command
+    try:
+        composition = Composition.of(command, settings, hydra.config_loader, flags)
+    except RecursionError:
+        raise SurvnetsError(
+            f"A config is among its own defaults. To build on the shipped {command}.yaml, give "
+            "your file another name, and pass that as --config-name."
+        ) from None
     if flags.cfg:
-        hydra.show_cfg(name, overrides, flags.cfg, flags.package, flags.resolve)
+        hydra.show_cfg(name, composition.overrides, flags.cfg, flags.package, flags.resolve)
     elif flags.info:
-        hydra.show_info(flags.info, name, overrides)
-    elif flags.multirun:
-        check_sweep_size(overrides)
-        if "output" not in given:
+        hydra.show_info(flags.info, name, composition.overrides)
+    else:
+        _run(hydra, command, settings, composition, flags)
+
+
+def _run(
+    hydra: Hydra, command: str, settings: type[Settings], composition: Composition, flags: Namespace
+) -> None:
+    name, keys = flags.config_name or command, settings.defaults()
+    if composition.is_sweep:
+        if "output" not in keys or composition.config.get("resume") is not None:
             raise SurvnetsError("This cannot be a multirun. Leave -m out.")
-        try:
-            swept = model_names(given.get("model", ""))
-            hydra.multirun(name, partial(_run_sweep_job, command, swept), overrides)
-        finally:
-            summarise_jobs(Path(given["output"]))
-    elif refusal := hydra.run(name, partial(_run_only_job, command, typed), overrides).return_value:
-        raise refusal
+        check_sweep_size(composition.overrides)
+    # A multirun's jobs share one folder, so it is named before they start.
+    chosen = command_folder(composition, "resume" in keys) if "output" in keys else nullcontext()
+    with chosen as folder:
+        here, overrides = Path.cwd(), list(composition.overrides)
+        task = Task(
+            command, composition.typed, _config_flags(flags), composition.variables, folder, here
+        )
+        if folder is not None:
+            key = "hydra.sweep.dir" if composition.is_sweep else "hydra.run.dir"
+            overrides.append(f"{key}={verbatim(str(here / folder))}")
+        if folder is not None and composition.is_sweep:
+            try:
+                hydra.multirun(name, task.run_in_sweep, overrides)
+            finally:
+                summarise_jobs(folder)
+        elif refusal := hydra.run(name, task.run_once, overrides).return_value:
+            raise refusal
 
 
-def _run_only_job(command: str, typed: list[str], composed: DictConfig) -> SurvnetsError | None:
-    """A refusal is returned, since Hydra would put a line of its own before one that is raised."""
-    try:
-        _run_job(command, Job(_as_dict(composed), typed))
-    except SurvnetsError as error:
-        return error
-    return None
-
-
-def _run_job(command: str, job: Job) -> None:
-    with warnings.catch_warnings():
-        warnings.showwarning = terminal.show_warning
-        import_module(f"survnets.cli.{command}").run(job)
-
-
-def _run_sweep_job(command: str, swept_models: list[str], composed: DictConfig) -> None:
-    escape_unprintable()  # a launcher may run the job in another process
-    config, state = _as_dict(composed), HydraConfig.get()
-    config["output"] = str(Path(config["output"], str(state.job.num)))
-    given: Any = OmegaConf.to_container(state.overrides.task)
-    overrides = [word.lstrip("+") for word in given if key_of(word) != "output"]
-    # The settings of a model that only other jobs have are no mistake, and no part of this job.
-    absent = [name for name in swept_models if not is_target(config.get("model", {}).get(name))]
-    theirs = tuple(f"{key}.{name}." for name in absent for key in ("model", "search.space"))
-    try:
-        _run_job(command, Job(config, [word for word in overrides if not word.startswith(theirs)]))
-    except SurvnetsError as error:
-        # Hydra would tell of the first failure only, and at the end.
-        terminal.problem(f"Job {state.job.num} ({' '.join(overrides)}) failed: {error}")
-        raise
-    finally:
-        note_overrides(Path(config["output"]), overrides)
-
-
-def _as_dict(config: DictConfig) -> Any:
-    return OmegaConf.to_container(config, resolve=True)
+def _config_flags(flags: Namespace) -> list[str]:
+    """For the report, which is shared, and so gives a folder by its name alone."""
+    folders = {"--config-path": flags.config_path, "--config-dir": flags.config_dir}
+    words = [f"{flag}={Path(path).name or '.'}" for flag, path in folders.items() if path]
+    if flags.config_name:
+        words.append(f"--config-name={flags.config_name}")
+    return words

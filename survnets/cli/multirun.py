@@ -13,8 +13,10 @@ from survnets.errors import SurvnetsError
 from survnets.io.writing import write_csv, write_text
 from survnets.metrics import SCORES
 from survnets.report.tables import MARK, readable_summary
+from survnets.runs.output import results_in
 
 _JOB_OVERRIDES = "overrides.txt"
+_SCORE_FILES = ("metrics.csv", "summary.csv")
 _MOST_JOBS = 10_000
 
 
@@ -30,21 +32,16 @@ def check_sweep_size(overrides: Sequence[str]) -> None:
 
 
 def note_overrides(folder: Path, overrides: Sequence[str]) -> None:
-    """Record in a job's folder, if it has written one, what it was asked."""
-    if folder.is_dir():
+    """Record in a job's folder, if it has written to one, what it was asked."""
+    if results_in(folder) and not (folder / _JOB_OVERRIDES).exists():
         write_text("\n".join(overrides), folder / _JOB_OVERRIDES)
 
 
 def summarise_jobs(folder: Path) -> None:
     """Print and write the scores of the jobs that compared models."""
-    jobs = sorted(
-        (
-            path.parent
-            for path in folder.glob("*/metrics.csv")
-            if path.with_name("summary.csv").exists()
-        ),
-        key=lambda job: int(job.name),
-    )
+    noted = [path.parent for path in folder.rglob(_JOB_OVERRIDES)]
+    jobs = [job for job in noted if all((job / name).exists() for name in _SCORE_FILES)]
+    jobs.sort(key=lambda job: (len(str(job)), job))  # so that job 10 follows job 9
     if not jobs:
         return
     overrides = [(job / _JOB_OVERRIDES).read_text(encoding="utf-8").splitlines() for job in jobs]
@@ -53,7 +50,8 @@ def summarise_jobs(folder: Path) -> None:
     summaries = {}
     for job, asked in zip(jobs, overrides, strict=True):
         settings = " ".join(override for override in asked if override not in shared)
-        summaries[job.name, settings] = pd.read_csv(job / "summary.csv")[columns]
+        name = job.relative_to(folder).as_posix()
+        summaries[name, settings] = pd.read_csv(job / "summary.csv")[columns]
     summary = pd.concat(summaries, names=["job", "settings"]).droplevel(-1)
     write_csv(summary.reset_index(), folder / "summary.csv")
     is_marked = summary["warning"].notna()

@@ -15,7 +15,8 @@ def run(job: Job) -> None:
     keys = dict(job.config)
     typed = {key.partition(".")[0] for key in job.typed_keys}
     if keys["resume"] is not None and typed <= set(LOGISTICS):
-        train(listener=Printer(), **{key: keys[key] for key in typed})
+        given = {key: keys[key] for key in (*typed, "resume", "imports")}
+        train(listener=Printer(), **given)
         return
     _require_chosen_models(job)
     train(
@@ -30,7 +31,10 @@ def run(job: Job) -> None:
 
 def _require_chosen_models(job: Job) -> None:
     """An experiment may hold settings for models that are not chosen; a typed key may not."""
-    chosen = [name for name, section in job.config["model"].items() if is_target(section)]
+    sections = job.config["model"]
+    if not isinstance(sections, dict):  # a user's file may list the names, as Python does
+        return
+    chosen = [name for name, section in sections.items() if is_target(section)]
     for key in job.typed_keys:
         if key.startswith(("model.", "search.space.")):
             name = key.removeprefix("search.").split(".")[1]

@@ -51,7 +51,8 @@ def test_text_stays_text(survnets, mlflow_runs):
     table = PLAIN.rename(columns={"time": name, "age": "=cmd()"})
     table = table.assign(id="=1+" + table.index.astype(str), site=["<i>rare", *"ab" * 74, "a"])
     table.to_csv("<b>.csv", index=False)
-    options = ["data.path=<b>.csv", f"data.time={name}", "data.id=id", "model=cox"]
+    typed = r"<b>$\x$ [red]\${oc.env:HOME}"
+    options = ["data.path=<b>.csv", f"data.time={typed}", "data.id=id", "model=cox"]
     printed = survnets("train", *options, "n_jobs=1", "cv.folds=2", "output=run")
     page = Path("run/report.html").read_text()
     assert name in printed
