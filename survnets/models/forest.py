@@ -22,6 +22,8 @@ from survnets.trees.forest import ABSENT, Forest, Sampler
 Fraction = Annotated[float, Field(gt=0, le=1)]
 MaxFeatures = PositiveInt | Fraction | Literal["sqrt", "log2"] | None
 
+_ROWS_IN_ALL_TREES = 8_000_000  # a forest's time and size grow with its rows times its trees
+
 
 class RandomSurvivalForest(ReducingModel, saved_as="forest"):
     """Bagged trees with exact log-rank splits; a curve is the mean of its leaves' Kaplan-Meier.
@@ -30,7 +32,8 @@ class RandomSurvivalForest(ReducingModel, saved_as="forest"):
     estimate of Aalen and Johansen.
 
     Args:
-        n_estimators: The number of trees.
+        n_estimators: The number of trees; by default 500, and from 16,000 rows on ever fewer, down
+            to 80.
         min_samples_leaf: The fewest distinct rows in a leaf; by default 10, or a fifth of a smaller
             sample.
         max_features: The features tried at a split, as a count, a share or a rule. None is all.
@@ -43,7 +46,7 @@ class RandomSurvivalForest(ReducingModel, saved_as="forest"):
         encoder: How gaps are filled.
     """
 
-    n_estimators: TreeCount = 500
+    n_estimators: TreeCount | None = None
     min_samples_leaf: PositiveInt | None = None
     max_features: MaxFeatures = "sqrt"
     max_samples: Fraction = 0.5
@@ -84,7 +87,7 @@ class RandomSurvivalForest(ReducingModel, saved_as="forest"):
             x,
             cohort.y,
             sampler,
-            n_trees=self.n_estimators,
+            n_trees=self.n_estimators or int(np.clip(_ROWS_IN_ALL_TREES // len(x), 80, 500)),
             n_tried=self._n_tried(x.shape[1]),
             min_leaf=self.min_samples_leaf or min(10, max(2, int(self.max_samples * len(x) / 5))),
             max_depth=self.max_depth,

@@ -28,6 +28,8 @@ from survnets.targets import is_target
 
 EmbeddingPieces = Pieces | Literal["auto"] | None
 
+_MANY_ROWS = 40_000  # from which further members add next to nothing
+
 CODE_OF_TRAINING = ("optimizer", "lr_scheduler", "trainer", "augment")
 _EXAMPLES = {
     "optimizer": "partial(torch.optim.SGD, lr=0.01)",
@@ -149,7 +151,8 @@ class NetworkSettings(ReducingModel):
         return is_given or bool(trainer_keys) or self._has_backbone(X)
 
     def holds_out_one_part(self, X: pd.DataFrame) -> bool:
-        return self.inner_folds is None and self._has_backbone(X[self.usable_columns(X)])
+        is_costly = len(X) >= _MANY_ROWS or self._has_backbone(X[self.usable_columns(X)])
+        return self.inner_folds is None and is_costly
 
     def require_ready(self, X: pd.DataFrame) -> None:
         forms = input_forms(X[self.usable_columns(X)])
