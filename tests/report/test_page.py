@@ -57,7 +57,7 @@ def test_it_holds_no_patient_and_text_stays_text(written):
     folder = written[1].parent
     for path in [folder / "report.html", *folder.glob("figures/*.svg"), *folder.glob("tables/*")]:
         assert not re.search(r"Tiny|(?<![.\d])98,?765", path.read_text()), path.name
-    assert not re.search("<script|<b>", written[1].read_text())
+    assert re.findall("<script|<b>", written[1].read_text()) == ["<script"]  # that of the contents
     assert not any({"row", "id"} & set(pd.read_csv(file)) for file in folder.glob("tables/*"))
     assert f"'{AWKWARD}" in pd.read_csv(folder / "tables/importance.csv")["column"].tolist()
     pictures = re.findall(r"base64,([^\"]+)", written[1].read_text())
