@@ -1,16 +1,22 @@
 """Where MLflow keeps its runs."""
 
 import os
+import shutil
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
+
+from filelock import FileLock
+
+from survnets.io.writing import atomic_write
+from survnets.tracking.database import artifact_root, follow_move
 
 _SQLITE = "sqlite:///"
 
 
 def tracking_uri() -> str:
+    """``MLFLOW_TRACKING_URI``, or else ``mlflow.db`` in the working folder."""
     return os.environ.get("MLFLOW_TRACKING_URI") or _uri(Path("mlflow.db").absolute())
 
 
@@ -23,28 +29,46 @@ def store_path(uri: str) -> Path | None:
 
 
 def _uri(path: Path) -> str:
-    return _SQLITE + quote(path.as_posix(), safe="/:")
+    # Only what would be misread is escaped. SQLAlchemy before 2.1 takes a %20 as it stands.
+    return _SQLITE + path.as_posix().replace("%", "%25").replace("?", "%3F")
+
+
+def open_store(uri: str) -> Any:
+    """MLflow's client. An SQLite store is made if it is missing, and mended if it has moved."""
+    from mlflow import MlflowClient
+
+    path = store_path(uri)
+    if path is None:
+        return MlflowClient(uri)
+    if not path.exists():
+        _create(path)
+    client = MlflowClient(uri)
+    follow_move(path)
+    return client
+
+
+def _create(path: Path) -> None:
+    """MLflow makes its tables without a lock, and a kill meanwhile would spoil the file."""
+    from mlflow import MlflowClient
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        if path.exists():
+            return
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            draft = Path(folder, path.name)
+            MlflowClient(_uri(draft)).search_experiments()
+            with atomic_write(path) as new:
+                shutil.copyfile(draft, new)
 
 
 def open_experiment(uri: str, name: str) -> tuple[Any, str]:
     """A client, and the id of the experiment. Many processes may do this at once on a new store."""
-    from mlflow import MlflowClient
     from mlflow.exceptions import MlflowException
 
-    path = store_path(uri)
-    if path is not None and not path.exists():
-        # MLflow creates its tables without a lock, so do that apart and link the file into place.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(
-            prefix=".mlflow-", dir=path.parent, ignore_cleanup_errors=True
-        ) as folder:
-            MlflowClient(_uri(Path(folder, path.name))).search_experiments()
-            with suppress(FileExistsError):
-                path.hardlink_to(Path(folder, path.name))
-
-    client = MlflowClient(uri)
+    client, path = open_store(uri), store_path(uri)
     if client.get_experiment_by_name(name) is None:
-        artifacts = None if path is None else (path.parent / "mlruns").as_uri()
+        artifacts = None if path is None else artifact_root(path).as_uri()
         try:
             client.create_experiment(
                 name, artifacts, {"mlflow.experimentKind": "custom_model_development"}
