@@ -8,6 +8,7 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # parallel workers' threads would spin for cores
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ.pop("MLFLOW_EXPERIMENT_NAME", None)
 os.environ.setdefault("PYCOX_DATA_DIR", f"{tempfile.gettempdir()}/survnets-tests-pycox")
 # What tests embed stays out of the user's cache, while downloaded models stay in it.
 os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))

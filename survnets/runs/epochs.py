@@ -39,5 +39,5 @@ def following_epochs(
         yield
     finally:
         is_over.set()
-        thread.join()
+    thread.join()  # not on an interrupt, since the thread may be waiting for a server
     look()

@@ -95,7 +95,6 @@ def publish_evaluation(
     config = as_config(settings) | {"data": as_config(source), "output": str(folder)}
     baseline = None if study.baseline is None else study.baseline.columns[0]
     config |= {"baseline": baseline, "by": study.by}
-    models = {name: {} for name in study.models} if study.is_given else as_config(study.models)
     errors = list(comparison.failures.values())
     with claimed(folder):
         write_config(config, folder)
@@ -118,7 +117,7 @@ def publish_evaluation(
                 )
     title, data_hash = f"evaluate {source.name}: {folder.name}", table.cohort().fingerprint()
     with tracked(settings.tracking, title, config, data_hash) as tracker:
-        StudyLog(tracker, models, study).finish(comparison, folder)
+        StudyLog(tracker, study).finish(comparison, folder)
         if tracker.client:
             listener.say("MLflow   survnets ui")
     if errors:

@@ -244,7 +244,7 @@ class _Plan:
                 tracker = stack.enter_context(
                     tracked(settings.tracking, title, self.config, run.data_hash, run.id)
                 )
-                log = StudyLog(tracker, self.config["model"], study)
+                log = StudyLog(tracker, study)
                 try:
                     for result in done:
                         log.unit(result)

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from survnets.study.plan import BASELINE, Study
 from survnets.study.results import Comparison
 from survnets.study.scoring import metric_keys
 from survnets.study.units import ALL_ROWS, Unit, UnitResult
+from survnets.tracking.database import EndedRun
+from survnets.tracking.model_params import chosen_settings, fixed_settings
 from survnets.tracking.redaction import (
     has_few_patients,
     small_parts,
@@ -46,28 +49,27 @@ _REPORT_TABLES = (
     "settings",
     "tripod_ai",
 )
-_HEADLINE = ("harrell_c", "ibs")
+HEADLINE = ("harrell_c", "ibs")
+HEADLINE_MODEL = "recommended"  # the parameter that says whose scores a command's run shows
 
 
 class StudyLog:
-    """Starts a run for each of the ``models``, which are given as their configs.
+    """Starts a run for each model of the ``study``.
 
     Nothing is logged of a fold or a subgroup of few patients, and no score if few were tested.
     """
 
-    def __init__(self, tracker: Tracker, models: Mapping[str, Any], study: Study) -> None:
+    def __init__(self, tracker: Tracker, study: Study) -> None:
         self.tracker, self.folds = tracker, [split.name for split in study.splits]
         self.small = small_parts(study)
         self._networks: dict[tuple[str, str], list[str]] = defaultdict(list)
         tested = np.concatenate([split.test for split in study.splits])
         self.is_withheld = has_few_patients(study.cohort, tested)
-        if study.baseline is not None:
-            models = {**models, BASELINE: {"column": study.baseline.columns[0]}}
-        if study.first_visit_name is not None:
-            models = {**models, study.first_visit_name: {"copy_of": study.first_visit_of}}
-        self.runs = {name: tracker.start(name, tracker.root, {"kind": "model"}) for name in models}
+        self.runs = {
+            name: tracker.start(name, tracker.root, {"kind": "model"}) for name in study.models
+        }
         for name, run in self.runs.items():
-            tracker.log(run, {"model": name, **models[name]})
+            tracker.log(run, {"model": name, **_settings(study, name)})
 
     def unit(self, result: UnitResult) -> None:
         """A fold's scores, with the fold as the step, and its learning curves."""
@@ -97,26 +99,40 @@ class StudyLog:
             if epoch["network"] not in networks:
                 networks.append(epoch["network"])
             number = networks.index(epoch["network"]) + 1
-            where = _fit_name(fold) if number == 1 else f"{_fit_name(fold)}.{number}"
+            where = _fit_name(fold) if number == 1 else f"{number}.{_fit_name(fold)}"
             logged = epoch.keys() - {"network", "epoch"}
             measurements += [(f"{key}.{where}", epoch[key], epoch["epoch"]) for key in logged]
         self.tracker.log(self.runs[name], metrics=measurements)
 
     def finish(self, comparison: Comparison, folder: Path) -> None:
         """Log the mean scores and the trials, attach the folder's files, and end the runs."""
-        summary, trials = comparison.summary(), comparison.trials
-        for name, run in self.runs.items():
-            if name in summary.index and not self.is_withheld:
-                self.tracker.log(
-                    run, metrics=[(key, mean, 0) for key, mean in summary.loc[name].items()]
-                )
-                headline = [(f"{key}.{name}", summary.loc[name, key], 0) for key in _HEADLINE]
-                self.tracker.log(self.tracker.root, metrics=headline)
-            if not self.is_withheld:
-                self._trials(name, trials[trials["model"] == name])
-            self.tracker.end(run, "FAILED" if name in comparison.failures else "FINISHED")
         if self.tracker.client and not self.is_withheld:
+            self._scores(comparison)
+            self._choices(comparison)
+            for name, trials in comparison.trials.groupby("model", sort=False):
+                self.tracker.add_ended(self.runs[name], _trial_runs(name, trials))
             self._attach(folder, comparison.study)
+        for name, run in self.runs.items():
+            self.tracker.end(run, "FAILED" if name in comparison.failures else "FINISHED")
+
+    def _scores(self, comparison: Comparison) -> None:
+        """The command's run gets each model's C and IBS, and the recommended one's as its own."""
+        summary, params = comparison.summary(), {}
+        headline: list[Measurement] = []
+        for name, means in summary.iterrows():
+            self.tracker.log(self.runs[name], metrics=[(key, means[key], 0) for key in summary])
+            headline += [(f"{key}.{name}", means[key], 0) for key in HEADLINE]
+        if (recommended := comparison.recommended()) is not None:
+            params[HEADLINE_MODEL] = recommended
+            headline += [(key, summary.loc[recommended, key], 0) for key in HEADLINE]
+        self.tracker.log(self.tracker.root, params, headline)
+
+    def _choices(self, comparison: Comparison) -> None:
+        """What the searches chose on all rows."""
+        study = comparison.study
+        for name, model in (study.models if study.is_external else comparison.models).items():
+            if chosen := chosen_settings(model):
+                self.tracker.log(self.runs[name], {**chosen, "chosen": chosen})
 
     def _attach(self, folder: Path, study: Study) -> None:
         tracker, root = self.tracker, self.tracker.root
@@ -133,23 +149,41 @@ class StudyLog:
             tracker.attach_text(root, report.name, report.read_text(encoding="utf-8"))
         tracker.attach_figures(root, sorted(folder.glob("figures/*.png")))
 
-    def _trials(self, name: str, trials: pd.DataFrame) -> None:
-        """A setting's inner score is the mean over the fits that tried it."""
-        if trials.empty:
-            return
-        # MLflow's first page shows the 100 newest runs, which must include the trials' parents.
-        since = self.tracker.began
-        for number, (setting, fits) in enumerate(trials.groupby("setting", sort=False)):
-            run = self.tracker.start(f"{name} {number}", self.runs[name], {"kind": "trial"}, since)
-            scores = {
-                f"inner_{fits['metric'].iloc[0]}": fits["score"].mean(),
-                "times_chosen": fits["chosen"].sum(),
-            }
-            params = {"model": name, **json.loads(setting)}
-            if (fits["chosen"] & (fits["fold"] == ALL_ROWS)).any():
-                self.tracker.log(self.runs[name], {"chosen": json.loads(setting)})
-            self.tracker.log(run, params, [(key, float(value), 0) for key, value in scores.items()])
-            self.tracker.end(run, "FAILED" if fits["score"].isna().all() else "FINISHED")
+
+def _settings(study: Study, name: str) -> dict[str, Any]:
+    if study.baseline is not None and name == BASELINE:
+        return {"column": study.baseline.columns[0]}
+    if name == study.first_visit_name:
+        return {"copy_of": study.first_visit_of}
+    return {} if study.is_given else fixed_settings(study.models[name])
+
+
+def _trial_runs(model: str, trials: pd.DataFrame) -> list[EndedRun]:
+    """A run for each setting in a model's rows of the table of trials."""
+    fits_by_setting = defaultdict(list)
+    for fit in trials.to_dict("records"):
+        fits_by_setting[fit["setting"]].append(fit)
+    return [_trial_run(model, number, fits) for number, fits in enumerate(fits_by_setting.values())]
+
+
+def _trial_run(model: str, number: int, fits: Sequence[Mapping[str, Any]]) -> EndedRun:
+    """The inner score is the mean over the fits; a pruned one counts only if no other scored."""
+    scored = [fit for fit in fits if pd.notna(fit["score"])]
+    counted = [fit for fit in scored if not fit.get("pruned")] or scored
+    metrics = {}  # the score comes first, since MLflow's plots start with the first metric
+    if counted:
+        metrics[f"inner_{fits[0]['metric']}"] = fmean(fit["score"] for fit in counted)
+    metrics["times_chosen"] = float(sum(fit["chosen"] for fit in fits))
+    tags, times_pruned = {"kind": "trial"}, sum(fit.get("pruned", False) for fit in fits)
+    if "pruned" in fits[0]:
+        tags["times_pruned"] = str(times_pruned)
+    return EndedRun(
+        name=f"{model} {number}",
+        status="FINISHED" if scored or times_pruned else "FAILED",
+        tags=tags,
+        params={"model": model, **json.loads(fits[0]["setting"])},
+        metrics=metrics,
+    )
 
 
 def _fit_name(fold: str) -> str:
