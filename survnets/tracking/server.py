@@ -14,7 +14,8 @@ from pydantic import Field
 
 from survnets.errors import SurvnetsError
 from survnets.settings import Settings
-from survnets.tracking.store import store_path, tracking_uri
+from survnets.tracking.first_page import first_page
+from survnets.tracking.store import open_store, store_path, tracking_uri
 
 _HOST = "127.0.0.1"
 
@@ -43,7 +44,7 @@ class Server(Settings):
         say("Starting MLflow ...")
         with tempfile.TemporaryFile("w+") as log, _server(uri, port, log) as server:
             try:
-                address = f"http://{_HOST}:{port}/#/{_runs_page(uri)}?workflowType=machine_learning"
+                address = f"http://{_HOST}:{port}/#/{first_page(open_store(uri))}"
                 while server.poll() is None and not _is_listening(port):
                     time.sleep(0.2)
                 if server.poll() is None:
@@ -56,14 +57,6 @@ class Server(Settings):
                     raise SurvnetsError(f"MLflow's server stopped:\n{last_lines}")
             finally:
                 server.terminate()
-
-
-def _runs_page(uri: str) -> str:
-    """Of the newest experiment. From the list of them, MLflow leads to its pages for traces."""
-    from mlflow import MlflowClient
-
-    newest = MlflowClient(uri).search_experiments(max_results=1, order_by=["creation_time DESC"])
-    return f"experiments/{newest[0].experiment_id}/runs" if newest else "experiments"
 
 
 def _server(uri: str, port: int, log: IO[str]) -> subprocess.Popen[bytes]:

@@ -66,14 +66,14 @@ def test_runs_started_together_on_a_new_store_all_succeed(tmp_path):
 
 
 def test_the_ui_serves_the_store_on_loopback_and_stops(tmp_path, mlflow_runs):
+    mlflow_runs[0].create_run("1")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [*SURVNETS, "ui", f"port={port}", "browser=false"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as ui:
         try:
-            assert any(
-                f"http://127.0.0.1:{port}/#/experiments/1/runs" in line for line in ui.stdout
-            )
+            said = next(line for line in ui.stdout if "http" in line)
+            assert f"http://127.0.0.1:{port}/#/experiments/1/runs" in said
             address = f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get?experiment_id=1"
             with build_opener(ProxyHandler({})).open(address, timeout=60) as answer:
                 assert b"survnets" in answer.read()
