@@ -48,7 +48,7 @@ def complete(plan: RunPlan, run: Run, listener: Listener) -> Run:
             tracker = stack.enter_context(
                 tracked(settings.tracking, title, plan.config, run.data_hash, run.id)
             )
-            log = StudyLog(tracker, plan.config["model"], study)
+            log = StudyLog(tracker, study)
             try:
                 for result in done:
                     log.unit(result)
