@@ -1,10 +1,10 @@
 """What every model shares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 from survnets.alignment import require_same_index
 from survnets.config import build, merged, shipped_section
-from survnets.curves import AveragedCurves, Curves
+from survnets.curves import Curves
 from survnets.curves.pooled import PooledCurves, pooled
 from survnets.data.cohort import Cohort, require_events
 from survnets.data.encoding import Encoder, Encoding
@@ -26,55 +26,17 @@ from survnets.io.cells import as_features
 from survnets.io.columns import as_pandas, as_table
 from survnets.io.spelling import matches
 from survnets.metrics import SCORES, harrell_c
+from survnets.models.fits import Siblings, TrainingLog, out_of_fold
 from survnets.models.saving import save_model
 from survnets.models.space import Space
 from survnets.outcome import OPTIONAL_FIELDS, Bools, Floats, Outcome, causes_of, require_fields
 from survnets.settings import Names, Settings
-
-Work = TypeVar("Work")
 
 _N_INNER_FOLDS = 5
 
 
 class _NotFittedError(SurvnetsError, NotFittedError):
     """scikit-learn's tools look for their own type."""
-
-
-@dataclass(frozen=True)
-class TrainingLog:
-    """What a fit recorded of itself. Each table is None where the model has nothing of the kind.
-
-    Attributes:
-        history: A network's losses by epoch.
-        trials: The settings that a search tried, and their scores.
-        weights: The weight of each member of a blend.
-    """
-
-    history: pd.DataFrame | None = None
-    trials: pd.DataFrame | None = None
-    weights: pd.DataFrame | None = None
-
-
-@dataclass(frozen=True)
-class Siblings:
-    """Models of one class that are fitted in turn on one cohort, and so can share work.
-
-    Networks train as one stack in this way, and Cox models encode each fold once.
-
-    Attributes:
-        judge: Where those that are behind may stop early, what scores held-out curves so far.
-            Lower is better.
-    """
-
-    models: Sequence[Any]
-    judge: Callable[[Curves], float] | None = None
-    _done: dict[Hashable, Any] = field(default_factory=dict)
-
-    def share(self, key: Hashable, work: Callable[[], Work]) -> Work:
-        """The result of ``work``, which only the first sibling with this key has to do."""
-        if key not in self._done:
-            self._done[key] = work()
-        return self._done[key]
 
 
 class Model(Settings, ABC):
@@ -384,8 +346,3 @@ class EncodedModel(Model):
 def shipped_model(name: str) -> Model:
     """The model that ``model=NAME`` chooses on the command line."""
     return build(shipped_section("model", name), {}, Model)
-
-
-def out_of_fold(members: Sequence[Curves], held_out: Bools) -> Curves:
-    """For each row that any member held out, the mean curve of those that did."""
-    return AveragedCurves(members, held_out.astype(float))[held_out.any(axis=0)]

@@ -16,7 +16,8 @@ from survnets.errors import SurvnetsError, unknown
 from survnets.metrics import TimeGrid
 from survnets.metrics.brier import brier_products
 from survnets.metrics.uncertainty import Patients
-from survnets.models.base import Model, Siblings, TrainingLog, shipped_model
+from survnets.models.base import Model, shipped_model
+from survnets.models.fits import Siblings, TrainingLog
 from survnets.models.names import name_and_config
 from survnets.models.search import Search
 from survnets.outcome import Floats, Ints, Outcome

@@ -12,7 +12,7 @@ from survnets.data.bulk import bulk_of
 from survnets.data.cohort import Cohort
 from survnets.data.encoding import Encoder, Encoding
 from survnets.errors import listing, warn
-from survnets.models.base import Siblings, out_of_fold
+from survnets.models.fits import Siblings, out_of_fold
 from survnets.models.linear_hazards import LinearHazards
 from survnets.models.space import RIDGE_SPACE
 from survnets.outcome import Bools, Floats, Outcome

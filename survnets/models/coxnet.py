@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat
 from survnets.curves import Curves
 from survnets.data.cohort import Cohort
 from survnets.data.selection import chosen_columns
-from survnets.models.base import Siblings, out_of_fold
+from survnets.models.fits import Siblings, out_of_fold
 from survnets.models.linear_hazards import LinearHazards
 from survnets.models.reduced import wide_matrix
 from survnets.outcome import Floats, causes_of, one_cause

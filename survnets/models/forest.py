@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt
 from survnets.curves import AveragedCurves, Curves, StepCurves
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError
-from survnets.models.base import Siblings
+from survnets.models.fits import Siblings
 from survnets.models.reduced import ReducingModel
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats

@@ -18,7 +18,7 @@ from pytorch_lightning.callbacks import Callback, Checkpoint
 from survnets.data.cohort import Cohort
 from survnets.data.inputs import TABLE, input_forms
 from survnets.errors import SurvnetsError
-from survnets.models.base import out_of_fold
+from survnets.models.fits import out_of_fold
 from survnets.models.module_ensemble import ModuleEnsemble, outputs_of
 from survnets.models.network_parts import by_input, code_of
 from survnets.models.stack_engine import DivergenceError, NetworkFit, branched, usual_batch_size

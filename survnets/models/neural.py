@@ -14,7 +14,7 @@ from survnets.data.encoding import Encoder, Encoding
 from survnets.data.folds import inner_folds
 from survnets.data.inputs import input_forms
 from survnets.errors import SurvnetsError, listing
-from survnets.models.base import Siblings, TrainingLog
+from survnets.models.fits import Siblings, TrainingLog
 from survnets.models.network_parts import MissingBackboneError
 from survnets.models.reduced import Reduced
 from survnets.models.saving import load_model

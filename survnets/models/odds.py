@@ -8,7 +8,7 @@ from scipy.special import expit, exprel, logit, ndtri
 
 from survnets.curves import Curves, OddsCurves, competing
 from survnets.data.cohort import Cohort
-from survnets.models.base import Siblings, out_of_fold
+from survnets.models.fits import Siblings, out_of_fold
 from survnets.models.reduced import ReducingModel
 from survnets.models.space import RIDGE_SPACE
 from survnets.nn.embedding import Embedding

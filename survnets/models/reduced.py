@@ -17,7 +17,8 @@ from survnets.data.encoding import Encoder, Encoding
 from survnets.data.folds import inner_folds
 from survnets.data.inputs import input_forms
 from survnets.errors import SurvnetsWarning
-from survnets.models.base import EncodedModel, Model, Siblings, TrainingLog, out_of_fold
+from survnets.models.base import EncodedModel, Model
+from survnets.models.fits import Siblings, TrainingLog, out_of_fold
 from survnets.outcome import Bools, Floats
 from survnets.settings import Seed
 from survnets.stats.reduction import Reduction, WideMatrix

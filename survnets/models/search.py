@@ -18,7 +18,8 @@ from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError, SurvnetsWarning, unknown
 from survnets.metrics import SCORES, TimeGrid
 from survnets.models import proposals
-from survnets.models.base import Model, Siblings, TrainingLog
+from survnets.models.base import Model
+from survnets.models.fits import Siblings, TrainingLog
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats
 from survnets.settings import Seed

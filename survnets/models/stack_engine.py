@@ -9,7 +9,7 @@ import numpy as np
 from survnets.curves import Curves
 from survnets.data.cohort import Cohort
 from survnets.data.folds import inner_folds
-from survnets.models.base import out_of_fold
+from survnets.models.fits import out_of_fold
 from survnets.nn.device import choose_device
 from survnets.nn.heads.base import Head
 from survnets.nn.stack.batches import Batches, Member

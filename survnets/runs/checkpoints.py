@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from survnets.io.writing import atomic_write, remove_drafts, write_json
-from survnets.models.base import TrainingLog
+from survnets.models.fits import TrainingLog
 from survnets.models.saving import read_saved
 from survnets.runs.folder import RunFolder
 from survnets.study.explaining import Explanations

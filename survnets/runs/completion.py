@@ -11,15 +11,11 @@ from survnets.errors import SurvnetsError, literal
 from survnets.models.base import Model
 from survnets.runs.checkpoints import remove_units, store_unit, stored_units, training_folder
 from survnets.runs.epochs import following_epochs
-from survnets.runs.facts import (
-    prediction_fact,
-)
+from survnets.runs.facts import prediction_fact
 from survnets.runs.listener import Listener
 from survnets.runs.planning import RunPlan
 from survnets.runs.results import add_report, announce, write_results
-from survnets.runs.resuming import (
-    resume_hint,
-)
+from survnets.runs.resuming import resume_hint
 from survnets.runs.run import Run
 from survnets.study.results import Comparison
 from survnets.study.units import Unit, UnitResult

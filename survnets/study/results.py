@@ -16,6 +16,7 @@ from survnets.study.by_landmark import splits_at
 from survnets.study.cox_assumption import CoxAssumption, check_cox_assumption
 from survnets.study.fold_scores import FoldScores
 from survnets.study.intervals import MeanScores
+from survnets.study.marks import faults_of
 from survnets.study.plan import Study, weights_of
 from survnets.study.scoring import metric_keys
 from survnets.study.units import ALL_ROWS, UnitResult
@@ -176,33 +177,15 @@ class Comparison:
         """What speaks against using a model, for those of ``summary()`` that need the warning."""
         checks = self.stacked(lambda unit: unit.scores and unit.scores.checks)
         checks = checks[checks["model"].isin(self._summary.index)]
+        if checks.empty:
+            return {}
+        means = self.fold_means(checks, ["model"], ["harrell_c", "ibs", "km_ibs"])
+        n_constant, metrics = checks.groupby("model")["is_constant"].sum(), self.fold_metrics
         faults = {
-            name: self._faults(name, rows) for name, rows in checks.groupby("model", sort=False)
+            name: faults_of(name, scores, n_constant[name], self.study, metrics)
+            for name, scores in means.iterrows()
         }
         return {name: " and ".join(found) for name, found in faults.items() if found}
-
-    def _faults(self, name: str, checks: pd.DataFrame) -> list[str]:
-        c, ibs, km_ibs = self.fold_means(checks, ["model"], ["harrell_c", "ibs", "km_ibs"]).iloc[0]
-        km, faults = "Kaplan-Meier", []
-        if self.study.is_external and (saved := self._saved_km_ibs(name)) is not None:
-            km_ibs = saved
-        elif self.study.is_external:
-            km = "the Kaplan-Meier curve of these very rows"
-        if n_constant := checks["is_constant"].sum():
-            where = f" in {n_constant} of {self.n_folds} folds" if n_constant < self.n_folds else ""
-            faults.append(f"predicts the same for everyone{where}")
-        if round(ibs, 4) > round(km_ibs, 4):
-            faults.append(f"scores worse than {km} (IBS {ibs:.4f} > {km_ibs:.4f})")
-        elif round(c, 3) < 0.5:
-            faults.append(f"scores worse than Kaplan-Meier (C {c:.3f} < 0.5)")
-        return faults
-
-    def _saved_km_ibs(self, name: str) -> float | None:
-        """On the causes that the model predicts. A new cohort's own curve is no fair rival."""
-        ibs = self.fold_metrics.query("metric == 'ibs'")
-        is_km, keys = ibs["model"].isin(self.study.names_of(KaplanMeier)), metric_keys(ibs)
-        values = ibs["value"][is_km & keys.isin(keys[ibs["model"] == name])]
-        return float(values.mean()) if len(values) else None
 
     def mark_lines(self) -> list[str]:
         return [f"{name} {mark}." for name, mark in self.marks.items()]

@@ -15,7 +15,8 @@ from threadpoolctl import threadpool_limits
 from survnets.data.cohort import Cohort
 from survnets.data.folds import Split
 from survnets.errors import SurvnetsError
-from survnets.models.base import Model, TrainingLog
+from survnets.models.base import Model
+from survnets.models.fits import TrainingLog
 from survnets.outcome import Outcome
 from survnets.study.devices import training_device
 from survnets.study.explaining import Explanations, explain

@@ -5,7 +5,7 @@ import torch
 from survnets import SurvnetsError, load_model, make_outcome, simulate
 from survnets.data import Cohort
 from survnets.models import CoxPH, DeepHit, DeepSurv, RandomSurvivalForest
-from survnets.models.base import Siblings
+from survnets.models.fits import Siblings
 from tests.support import hard_input, mixed_table
 
 X, Y = mixed_table()
