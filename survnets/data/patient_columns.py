@@ -15,7 +15,7 @@ from survnets.data.outcome_columns import OutcomeColumns
 from survnets.data.visits import Visits
 from survnets.errors import SurvnetsError, override, refuse_rows, unknown
 from survnets.io.columns import labels, numbers
-from survnets.io.dates import holds_dates, read_dates
+from survnets.io.dates import holds_dates, holds_serial_dates, read_dates
 from survnets.outcome import Floats
 from survnets.settings import as_list
 
@@ -113,7 +113,7 @@ class PatientColumns(OutcomeColumns):
         name = self.visit or self.entry
         column = column_of(cells, name)
         refuse_rows(column.isna(), f"The time in column '{name}' is missing", "Fill it in.")
-        if not holds_dates(column):
+        if not self._are_dates(column):
             is_duration = column.dtype.kind == "m"
             times = numbers(column / unit_length(self.unit) if is_duration else column)
             refuse_rows(pd.Series(np.isnan(times), cells.index), f"The time in '{name}' is unknown")
@@ -129,6 +129,11 @@ class PatientColumns(OutcomeColumns):
         if any((days == days.dt.normalize()).all() for days in self._dates(cells).values()):
             dates, first = dates.dt.normalize(), first.dt.normalize()  # some have no times of day
         return in_unit(dates - first, self.unit)
+
+    def _are_dates(self, visits: pd.Series) -> bool:
+        """Where other times are dates, a spreadsheet's day numbers are so too."""
+        has_dates = self.start is not None or self.end is not None
+        return holds_dates(visits) or (has_dates and holds_serial_dates(visits))
 
     def _at_risk(self, cells: pd.DataFrame) -> pd.DataFrame:
         if self.upper is not None:
@@ -154,7 +159,7 @@ class PatientColumns(OutcomeColumns):
 
     def _dates(self, cells: pd.DataFrame) -> dict[str, pd.Series]:
         dates = super()._dates(cells)
-        if self.names_visits and self.visit in cells and holds_dates(cells[self.visit]):
+        if self.names_visits and self.visit in cells and self._are_dates(cells[self.visit]):
             dates[str(self.visit)] = cells[self.visit]
         return dates
 

@@ -25,12 +25,14 @@ def risk_by_visit_figure(table: pd.DataFrame, time: float, unit: str | None) -> 
     size = (5.2, 3.0) if len(patients) == 1 else (2.7, 1.9)
     figure, all_axes = panel_grid(len(patients), size, margin=(0.6, 0.8))
     has_several_models = table["model"].nunique() > 1
+    highest = max(risk[table["id"].isin(patients)].max() for risk in risks.values())
+    top = min(max(1.15 * highest, 0.1), 1.03)
     for axes, patient in zip(all_axes, patients, strict=True):
         for model, rows in table[table["id"] == patient].groupby("model", sort=False):
             for cause, risk in risks.items():
                 label = f"{model} {cause}".strip() if has_several_models or not cause else cause
                 axes.plot(rows["landmark"], risk[rows.index], "o-", markersize=3.5, label=label)
-        axes.set(title=f"Patient {short(patient)}", ylim=(0, 1.03))
+        axes.set(title=f"Patient {short(patient)}", ylim=(0, top))
         in_percent(axes.yaxis)
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     figure.supxlabel("Time of the visit" + (f" ({unit})" if unit else ""))

@@ -24,9 +24,7 @@ from survnets.runs.folder import LEAKAGE_FILE
 from survnets.runs.listener import Listener
 from survnets.runs.named_columns import named_column, reserved_columns
 from survnets.runs.output import write_config
-from survnets.runs.resuming import (
-    decisive_settings,
-)
+from survnets.runs.resuming import decisive_settings
 from survnets.runs.run import Run
 from survnets.runs.settings import TrainSettings
 from survnets.runs.workload import workload_facts

@@ -127,6 +127,13 @@ def test_visits_by_date_are_the_same_thing(keys):
     assert_same(dated, read(table))
 
 
+def test_dates_may_be_a_spreadsheets_day_numbers():
+    days = (30 * SIMULATED[["month", "time"]]).round()
+    keys = {"landmark": [0, 600], "window": 700}
+    serial = SIMULATED.assign(**days.add(42_000 + SIMULATED["patient"], axis=0))
+    assert_same(simulated(serial, end="time", **keys), simulated(SIMULATED.assign(**days), **keys))
+
+
 def changed(row, **cells):
     table = SMALL.copy()
     for name, cell in cells.items():
