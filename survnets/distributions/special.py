@@ -7,8 +7,8 @@ nodes. The other tail is its complement.
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 
-import numpy as np
 import torch
 from numpy.polynomial.legendre import leggauss
 from torch import Tensor
@@ -17,7 +17,7 @@ LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
 # The square of exp(200) still fits float64, as a second derivative needs.
 _LARGEST_EXPONENT = 200.0
-_GAMMA_RULE, _BETA_RULE = (torch.tensor(np.array(leggauss(n))) for n in (28, 44))
+_N_GAMMA_NODES, _N_BETA_NODES = 28, 44
 _FALL = 33.0  # the quadrature ends where the integrand has fallen by exp(-33)
 _BEND = 6.0  # beyond this distance, nodes spread out geometrically
 _CHUNK = 2**12  # points at a time, so that their nodes stay in the cache
@@ -58,6 +58,14 @@ def log_gamma_tail(a: Tensor, v: Tensor, upper: Tensor | bool = True) -> Tensor:
     return torch.where(is_above == upper, outer, log1mexp(outer))
 
 
+def gamma_tail_ratio(is_above: Tensor, a: Tensor, v: Tensor) -> Sequence[Tensor]:
+    """The log of a tail over the density of v, and its derivatives in a and v, without autograd.
+
+    The tail is that of ``log_gamma_tail``, and ``is_above`` must be ``v >= 0``.
+    """
+    return _in_chunks(_gamma_ratio, is_above, (a, v), order=1)
+
+
 def log_beta_density(a: Tensor, b: Tensor, v: Tensor) -> Tensor:
     """The log density of ``v = logit(x) - log(a / b)``, for x from Beta(a, b)."""
     n = a + b
@@ -85,16 +93,11 @@ def _with_derivatives(
 ) -> Tensor:
     """The log of tail over density, as its Taylor polynomial about the ``arguments``.
 
-    ``ratio`` gives the value and then, for each argument, its first derivative and its second
-    derivatives with the arguments up to itself. Autograd then never sees the nodes.
+    ``ratio`` gives the value and then, at the order 2, for each argument, its first derivative and
+    its second derivatives with the arguments up to itself. Autograd then never sees the nodes.
     """
     is_tracked = torch.is_grad_enabled() and any(part.requires_grad for part in arguments)
-    with torch.no_grad():
-        full = torch.broadcast_tensors(is_above.double() * 2 - 1, *arguments)
-        size = _CHUNK if is_above.is_cpu else _CHUNK << 8
-        chunks = zip(*(part.reshape(-1, 1).split(size) for part in full), strict=True)
-        results = zip(*(ratio(*chunk, is_tracked) for chunk in chunks), strict=True)
-        value, *rest = (torch.cat(parts).view(full[0].shape) for parts in results)
+    value, *rest = _in_chunks(ratio, is_above, arguments, order=2 if is_tracked else 0)
     if not is_tracked:
         return value
     derivatives, steps = iter(rest), [part - part.detach() for part in arguments]
@@ -106,22 +109,46 @@ def _with_derivatives(
     return value
 
 
+@torch.no_grad()
+def _in_chunks(
+    ratio: Callable[..., Sequence[Tensor]],
+    is_above: Tensor,
+    arguments: Sequence[Tensor],
+    order: int,
+) -> list[Tensor]:
+    """``ratio`` at every point, with its derivatives up to that ``order``."""
+    full = torch.broadcast_tensors(is_above.double() * 2 - 1, *arguments)
+    size = _CHUNK if is_above.is_cpu else _CHUNK << 8
+    chunks = zip(*(part.reshape(-1, 1).split(size) for part in full), strict=True)
+    results = zip(*(ratio(*chunk, order) for chunk in chunks), strict=True)
+    joined = (torch.cat(parts) if len(parts) > 1 else parts[0] for parts in results)
+    return [values.view(full[0].shape) for values in joined]
+
+
+@cache
+def _rule(n_nodes: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Gauss and Legendre's nodes and weights on (0, 1), copied to each device only once."""
+    nodes, weights = leggauss(n_nodes)
+    return torch.tensor((1 + nodes) / 2, device=device), torch.tensor(weights / 2, device=device)
+
+
 def _tail_nodes(
     fall: Callable[[Tensor], Tensor],
     slope: Callable[[Tensor], Tensor],
     curvature: Tensor,
     side: Tensor,
-    rule: Tensor,
+    n_nodes: int,
 ) -> tuple[Tensor, Tensor]:
     """Nodes and weights to integrate ``exp(-fall)`` from 0 to one ``side``; ``fall`` is convex."""
     room = _FALL / curvature
     reach = torch.minimum(_FALL / slope(0 * side).abs(), (room + (2 * room).sqrt()).log1p())
-    for _ in range(3):
-        reach = reach - (fall(side * reach) - _FALL) / slope(side * reach).abs()
-    half_span = (reach / _BEND).log1p() / 2
-    nodes, weights = rule.to(side.device)
-    stretch = (half_span * (1 + nodes)).expm1_()
-    weights = (stretch + 1).mul_(weights).mul_(_BEND * half_span)
+    end = side * reach
+    for _ in range(3):  # Newton's steps to where the integrand has fallen far enough
+        end.addcdiv_(fall(end).sub_(_FALL), slope(end), value=-1)
+    span = (side * end / _BEND).log1p()
+    nodes, weights = _rule(n_nodes, side.device)
+    stretch = (span * nodes).expm1_()
+    weights = (stretch + 1).mul_(weights).mul_(_BEND * span)
     return stretch.mul_(_BEND * side), weights
 
 
@@ -129,27 +156,27 @@ def _sum(values: Tensor) -> Tensor:
     return values.sum(1, keepdim=True)
 
 
-def _gamma_ratio(side: Tensor, a: Tensor, v: Tensor, is_tracked: bool) -> Sequence[Tensor]:
+def _gamma_ratio(side: Tensor, a: Tensor, v: Tensor, order: int) -> Sequence[Tensor]:
     x = a * v.exp()
 
     def fall(step: Tensor) -> Tensor:
         return step.expm1().mul_(x).addcmul_(step, a, value=-1)
 
-    steps, weights = _tail_nodes(fall, lambda step: a * (v + step).expm1(), x, side, _GAMMA_RULE)
+    steps, weights = _tail_nodes(fall, lambda step: a * (v + step).expm1(), x, side, _N_GAMMA_NODES)
     fallen = fall(steps)
     total = _sum(weights.mul_((-fallen).exp_()))
-    if not is_tracked:
+    if order == 0:
         return [total.log()]
     by_a = -_sum(weights.mul_(fallen)) / (total * a)
-    by_aa = _sum(weights.mul_(fallen)) / (total * a**2) - by_a**2
     hazard = side / total
     by_v = a * v.expm1() - hazard
+    if order == 1:
+        return total.log(), by_a, by_v
+    by_aa = _sum(weights.mul_(fallen)) / (total * a**2) - by_a**2
     return total.log(), by_a, by_aa, by_v, hazard * by_a + v.expm1(), hazard * by_v + x
 
 
-def _beta_ratio(
-    side: Tensor, a: Tensor, n: Tensor, logit: Tensor, is_tracked: bool
-) -> Sequence[Tensor]:
+def _beta_ratio(side: Tensor, a: Tensor, n: Tensor, logit: Tensor, order: int) -> Sequence[Tensor]:
     x = logit.sigmoid()
     curvature = n * x * (1 - x)
 
@@ -162,11 +189,11 @@ def _beta_ratio(
         lambda step: n * (logit + step).sigmoid() - a,
         curvature,
         side,
-        _BETA_RULE,
+        _N_BETA_NODES,
     )
     risen = rise(steps)
     total = _sum(weights.mul_((a * steps).addcmul_(risen, n, value=-1).exp_()))
-    if not is_tracked:
+    if order == 0:
         return [total.log()]
     weights /= total
     by_a, by_n = _sum(weights * steps), -_sum(weights * risen)
