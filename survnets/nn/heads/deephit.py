@@ -34,12 +34,13 @@ class DeepHitHead(BinnedHead, saved_as="deephit_head"):
         self, output: Tensor, targets: Sequence[Tensor], settings: Mapping[str, Tensor]
     ) -> Tensor:
         alpha, sigma = settings["alpha"], settings["sigma"]
-        return weighted_loss(self._logits(output), Binned(*targets), alpha, sigma, self.n_causes)
+        return weighted_loss(self.logits(output), Binned(*targets), alpha, sigma, self.n_causes)
 
     def curves(self, output: Floats) -> Curves:
-        return self._curves_of(self._logits(torch.tensor(output)).softmax(0)[:-1])
+        return self._curves_of(self.logits(torch.tensor(output)).softmax(0)[:-1])
 
-    def _logits(self, output: Tensor) -> Tensor:
+    def logits(self, output: Tensor) -> Tensor:
+        """(..., causes x bins + 1, row), of which the last is that of outliving the bins."""
         if self.n_branches == 1:  # spares a copy in every step
             return output
         branches = output.unflatten(-2, (self.n_branches, -1))

@@ -22,7 +22,7 @@ from survnets.outcome import Ints, Outcome, cause_codes, has
 Ties = Literal["efron", "breslow"]
 
 # Below this, exp() nears the end of float64. Such a row is e^-600 as much at risk as the highest.
-_LOWEST_LOG_RISK = -600.0
+LOWEST_LOG_RISK = -600.0
 
 
 def cox_loss(
@@ -113,7 +113,7 @@ def partial_likelihood_loss(
 
     # A shifted sum in float64 is as safe as logcumsumexp here, and several times quicker.
     log_risk = log_risk.gather(-1, order.expand_as(log_risk)).double()
-    log_risk = (log_risk - log_risk.detach().amax(-1, keepdim=True)).clamp(min=_LOWEST_LOG_RISK)
+    log_risk = (log_risk - log_risk.detach().amax(-1, keepdim=True)).clamp(min=LOWEST_LOG_RISK)
     risk, last = log_risk.exp(), last.expand_as(log_risk)
     tied_risk = torch.zeros_like(risk).scatter_add(-1, last, risk * event)
     at_risk = risk.cumsum(-1).gather(-1, last) - gone * tied_risk.gather(-1, last)

@@ -9,6 +9,7 @@ from survnets.nn.losses.bins import Binned, binned_targets
 from survnets.nn.losses.inputs import Column, as_tensors, checked_bins
 
 ALPHA, SIGMA = 0.2, 0.5
+LEAST_SINGLE, _LEAST_DOUBLE = 1e-30, 1e-300  # the least likelihood, in float32 and in float64
 
 
 def deephit_loss(
@@ -107,15 +108,19 @@ def weighted_loss(
 
 def negative_log_likelihood(mass: Tensor, rows: Binned, n_causes: int) -> Tensor:
     """The mean over rows. ``mass`` is (..., causes x bins + 1, row)."""
-    n_bins = (mass.shape[-2] - 1) // n_causes
-    cell = torch.arange(n_causes * n_bins + 1, device=mass.device)[:, None]
+    # Summing the cells that a row allows is precise where 1 - incidence is not.
+    allowed = allowed_cells(rows, n_causes, (mass.shape[-2] - 1) // n_causes)
+    least = _LEAST_DOUBLE if mass.dtype == torch.float64 else LEAST_SINGLE
+    return -(mass * allowed).sum(-2).clamp(min=least).log().mean(-1)
+
+
+def allowed_cells(rows: Binned, n_causes: int, n_bins: int) -> Tensor:
+    """The share of each cell that agrees with a row's outcome, as (..., causes x bins + 1, row)."""
+    cell = torch.arange(n_causes * n_bins + 1, device=rows.cause.device)[:, None]
     cell_bin = torch.where(cell < n_causes * n_bins, cell % n_bins, n_bins)
     n_survived, cause, part = (target.unsqueeze(-2) for target in rows)
-    # Summing the cells that a row allows is precise where 1 - incidence is not.
     later = (cell_bin + 1 - n_survived - part).clamp(0, 1)
-    allowed = torch.where(cause > 0, cell == (cause - 1) * n_bins + n_survived, later)
-    least = 1e-300 if mass.dtype == torch.float64 else 1e-30
-    return -(mass * allowed).sum(-2).clamp(min=least).log().mean(-1)
+    return torch.where(cause > 0, cell == (cause - 1) * n_bins + n_survived, later)
 
 
 def ranking_loss(incidence: Tensor, rows: Binned, sigma: Tensor) -> Tensor:

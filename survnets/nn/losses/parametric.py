@@ -97,17 +97,17 @@ def censored_likelihood_loss(
     """``parametric_loss`` of parameters that are each (..., row)."""
     kinds, time, *others = targets
     upper = others[0] if others else time
-    rows = CensoredRows(distribution, theta, _as_times(time), _as_times(upper))
+    rows = CensoredRows(distribution, theta, as_times(time), as_times(upper))
     terms = rows.log_likelihood(Kind.RIGHT)
     for kind in (Kind.EXACT, Kind.LEFT, Kind.INTERVAL) if others else (Kind.EXACT,):
         terms = torch.where(kinds == kind, rows.log_likelihood(kind), terms)
     if others:
         _, entry, is_late = others
-        at_entry = replace(rows, time=_as_times(entry)).log_likelihood(Kind.RIGHT)
+        at_entry = replace(rows, time=as_times(entry)).log_likelihood(Kind.RIGHT)
         terms = terms - at_entry * is_late
     return -terms.mean(-1)
 
 
-def _as_times(values: Tensor) -> Tensor:
+def as_times(values: Tensor) -> Tensor:
     """In float64, and above 0 even if a tiny time was rounded to 0 in float32."""
     return values.double().clamp(min=1e-30)

@@ -1,6 +1,6 @@
 """The training rows, kept on the device and sliced there."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +11,10 @@ from torch import Tensor
 from survnets.outcome import Bools, Floats
 
 _N_NOISE_OFFSETS = 2**16
+# Targets are prepared for several steps at once, and may then take a number for each time bin.
+_ROWS_PREPARED_AT_A_TIME = 2**15
+
+Prepare = Callable[[Sequence[Tensor]], Sequence[Tensor]]
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Member:
 
 
 class Batch(NamedTuple):
-    """``x`` is (member, feature, row), and each target (member, row)."""
+    """``x`` is (member, feature, row), and ``targets`` are as an objective prepared them."""
 
     x: Tensor
     targets: Sequence[Tensor]
@@ -69,7 +73,7 @@ class Batches:
     def batch_size(self) -> int:
         return self.noise_shape[1]
 
-    def of_epoch(self, epoch: int) -> Iterator[tuple[Batch, Tensor]]:
+    def of_epoch(self, epoch: int, prepare: Prepare) -> Iterator[tuple[Batch, Tensor]]:
         """Each step's batch, and its uniform noise (hidden units, row)."""
 
         def rng(stream: int) -> np.random.Generator:
@@ -79,18 +83,29 @@ class Batches:
             rng(1 + member.key).permutation(rows)[: self.n_steps * self.batch_size]
             for member, rows in zip(self.members, self.training_rows, strict=True)
         ]
-        steps = self._on_device(np.stack(shuffled)).split(self.batch_size, dim=1)
-        offsets = rng(0).integers(_N_NOISE_OFFSETS, size=self.n_steps).tolist()
-        for rows, offset in zip(steps, offsets, strict=True):
-            yield (
-                self.take(rows),
-                self.noise.as_strided(self.noise_shape, (rows.shape[1], 1), offset),
-            )
+        by_step = np.stack(shuffled).reshape(len(shuffled), self.n_steps, -1).swapaxes(0, 1)
+        offsets = iter(rng(0).integers(_N_NOISE_OFFSETS, size=self.n_steps).tolist())
+        n_at_a_time = max(1, _ROWS_PREPARED_AT_A_TIME // by_step[0].size)
+        for steps in self._on_device(by_step).split(n_at_a_time):
+            for rows, *targets in zip(steps, *prepare(self._targets_of(steps)), strict=True):
+                noise = self.noise.as_strided(self.noise_shape, (self.batch_size, 1), next(offsets))
+                yield Batch(self._features_of(rows), targets), noise
 
-    def take(self, rows: Tensor) -> Batch:
-        x = self.x.index_select(0, rows.flatten()).unflatten(0, rows.shape).mT.contiguous()
-        return Batch(x, [target[rows] for target in self.targets])
+    def take(self, rows: Tensor, prepare: Prepare) -> Batch:
+        """The batch of ``rows`` (member, row)."""
+        return Batch(self._features_of(rows), prepare(self._targets_of(rows)))
+
+    def _features_of(self, rows: Tensor) -> Tensor:
+        return _rows_of(self.x, rows).mT  # a view, which a matrix product takes as it is
+
+    def _targets_of(self, rows: Tensor) -> list[Tensor]:
+        return [_rows_of(target, rows) for target in self.targets]
 
     def _on_device(self, values: np.ndarray) -> Tensor:
         dtype = np.float32 if values.dtype.kind == "f" else values.dtype
         return torch.from_numpy(np.ascontiguousarray(values, dtype)).to(self.device)
+
+
+def _rows_of(values: Tensor, rows: Tensor) -> Tensor:
+    """``values[rows]``, by the quicker operation."""
+    return values.index_select(0, rows.flatten()).unflatten(0, rows.shape)

@@ -12,10 +12,9 @@ from torch import Tensor, nn
 from survnets.nn.heads.base import Head
 from survnets.nn.stack.batches import Batch, Batches
 from survnets.nn.stack.network import Network
+from survnets.nn.stack.objectives.choice import objective_of
 from survnets.nn.stack.optimizer import StackedAdamW
-
-# A loss above this is scaled down to it, so that its gradient fits float32 until it is clipped.
-_LARGEST_LOSS = 1e4
+from survnets.nn.stack.passes import Passes, passes_of
 
 
 @dataclass
@@ -64,37 +63,39 @@ class Stack(pl.LightningModule):
         self.optimizer = StackedAdamW(
             self.weights, self.settings["learning_rate"], self.settings["weight_decay"]
         )
+        self.objective = objective_of(head, len(batches.targets), self.settings)
+        self.held_out = [
+            batches.take(rows, self.objective.prepare) for _, rows in batches.validation
+        ]
         self.progress = [Progress(weights, moments) for _ in settings]
         self.running = list(self.progress)
 
     def configure_optimizers(self) -> None:
         """None that Lightning could drive: the weights change shape as settings leave."""
 
-    def loss(
-        self, weights: Tensor, moments: Tensor, batch: Batch, keep: Tensor | None = None
-    ) -> Tensor:
-        output = self.network(weights, moments, batch.x, keep) + self.start
-        return self.head.loss(output, batch.targets, self.settings)
-
     def training_step(self, _: Any) -> None:
         """A whole epoch, since Lightning's hooks around a step cost a third of a small step."""
-        losses = [self.descend(*step) for step in self.batches.of_epoch(self.current_epoch)]
+        passes = passes_of(self.network, self.weights, self.moments)
+        passes.set_dropout(self.settings["dropout"])
+        steps = self.batches.of_epoch(self.current_epoch, self.objective.prepare)
+        losses = [self.descend(passes, *step) for step in steps]
         self.training_loss = torch.stack(losses).mean(dim=(0, 2))
 
-    def descend(self, batch: Batch, noise: Tensor) -> Tensor:
-        rate = self.settings["dropout"][..., None]
-        loss = self.loss(self.weights, self.moments, batch, (noise >= rate) / (1 - rate))
-        scale = _LARGEST_LOSS / loss.detach().clamp(min=_LARGEST_LOSS)
-        self.optimizer.step(self.weights, *torch.autograd.grad(loss, self.weights, scale))
-        return loss.detach()
+    def descend(self, passes: Passes, batch: Batch, noise: Tensor) -> Tensor:
+        """Take one step, and give the loss before it."""
+        output = passes.forward(batch.x, noise) + self.start
+        loss, by_output = self.objective.loss_and_gradient(output, batch.targets)
+        self.optimizer.step(self.weights, passes.backward(by_output))
+        return loss
 
     @torch.no_grad()
     def epoch_losses(self) -> Tensor:
         """Each setting's mean training loss and pooled held-out loss, as (setting, 2)."""
         total, n_rows = torch.zeros_like(self.training_loss), 0
-        for members, rows in self.batches.validation:
-            batch = self.batches.take(rows)
-            loss = self.loss(self.weights[:, members], self.moments[:, members], batch)
+        for (members, rows), batch in zip(self.batches.validation, self.held_out, strict=True):
+            state = (part.index_select(1, members) for part in (self.weights, self.moments))
+            output = passes_of(self.network, *state).evaluate(batch.x) + self.start
+            loss = self.objective.loss(output, batch.targets)
             total += loss.sum(1) * rows.shape[1]
             n_rows += rows.numel()
         return torch.stack([self.training_loss, total / n_rows], dim=1)
@@ -124,3 +125,4 @@ class Stack(pl.LightningModule):
         self.weights, self.moments = nn.Parameter(self.weights.detach()[index]), self.moments[index]
         self.optimizer.narrow(index)
         self.settings = {name: values[index] for name, values in self.settings.items()}
+        self.objective = objective_of(self.head, len(self.batches.targets), self.settings)

@@ -19,7 +19,7 @@ from survnets.records import Record
 Activation = Literal["relu", "silu"]
 
 _SKIP_INPUTS = 64
-_EPSILON, _MOMENTUM = 1e-5, 0.1
+EPSILON, MOMENTUM = 1e-5, 0.1
 
 
 class Network(Record, saved_as="network"):
@@ -74,16 +74,21 @@ class Network(Record, saved_as="network"):
         stack = weights.shape[:2]
         parts = iter(weights.flatten(0, 1).split(self.sizes, dim=1))
         hidden = x = x.expand(*stack, -1, -1).flatten(0, 1)
-        start = 0
+        running, start = moments.flatten(0, 1), 0
+        statistics = []
         for width in self.d_hidden:
             units = slice(start, start := start + width)
             hidden = _linear(hidden, next(parts), next(parts))
             hidden = hidden.relu_() if self.activation == "relu" else functional.silu(hidden)
-            if self.batch_norm:
-                running = moments.flatten(0, 1)[..., units]
-                hidden = _normalise(hidden, 1 + next(parts), next(parts), running, keep is not None)
+            if self.batch_norm and keep is None:
+                hidden = _by_moments(hidden, 1 + next(parts), next(parts), running[..., units])
+            elif self.batch_norm:
+                hidden, observed = _by_batch(hidden, 1 + next(parts), next(parts))
+                statistics.append(observed)
             if keep is not None:
                 hidden = (hidden.unflatten(0, stack) * keep[:, :, units]).flatten(0, 1)
+        if statistics:
+            _update_moments(running, statistics, n_rows=x.shape[2])
         branches = (
             part.unflatten(1, (self.n_branches, -1)).flatten(0, 1)
             for part in (hidden, next(parts), next(parts))
@@ -104,17 +109,26 @@ def _linear(hidden: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
     return torch.baddbmm(bias.unsqueeze(2), matrix.view(*bias.shape, hidden.shape[1]), hidden)
 
 
-def _normalise(
-    hidden: Tensor, scale: Tensor, shift: Tensor, moments: Tensor, is_training: bool
-) -> Tensor:
-    if not is_training:
-        factor = scale * torch.rsqrt(moments[:, 1] + _EPSILON)
-        return torch.addcmul((shift - moments[:, 0] * factor)[..., None], hidden, factor[..., None])
-    # With a group for each member's unit, group normalisation is batch normalisation, and quicker.
-    n_units, n_rows = scale.numel(), hidden.shape[2]
-    flat = (hidden.view(1, n_units, n_rows), scale.flatten(), shift.flatten())
-    result, mean, inverse_sd = torch.native_group_norm(*flat, 1, n_units, n_rows, n_units, _EPSILON)
-    variance = (inverse_sd.detach() ** -2 - _EPSILON) * (n_rows / max(n_rows - 1, 1))
-    observed = torch.stack([mean.detach().view_as(scale), variance.view_as(scale)], dim=1)
-    moments.lerp_(observed, _MOMENTUM)
-    return result.view_as(hidden)
+def _by_moments(hidden: Tensor, scale: Tensor, shift: Tensor, moments: Tensor) -> Tensor:
+    factor = scale * torch.rsqrt(moments[:, 1] + EPSILON)
+    return torch.addcmul((shift - moments[:, 0] * factor)[..., None], hidden, factor[..., None])
+
+
+def _by_batch(hidden: Tensor, scale: Tensor, shift: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """The normalised values, and each unit's mean and inverse standard deviation.
+
+    Every member's unit is a channel. CUDA lays this operation's channels along the grid's first
+    axis. Group normalisation puts them on the second, which ends at 65,535.
+    """
+    channels = hidden.view(1, scale.numel(), -1)
+    result, *observed = torch.native_batch_norm(
+        channels, scale.flatten(), shift.flatten(), None, None, True, 0.0, EPSILON
+    )
+    return result.view_as(hidden), [values.detach().view_as(scale) for values in observed]
+
+
+def _update_moments(moments: Tensor, statistics: list[list[Tensor]], n_rows: int) -> None:
+    mean, inverse_sd = (torch.cat(of_layers, dim=1) for of_layers in zip(*statistics, strict=True))
+    variance = inverse_sd.pow_(-2).sub_(EPSILON).mul_(n_rows / max(n_rows - 1, 1))
+    moments[:, 0].lerp_(mean, MOMENTUM)
+    moments[:, 1].lerp_(variance, MOMENTUM)
