@@ -19,14 +19,16 @@ class Timed:
     result: Any
 
 
-def timed(work: Callable[[], Any], repeats: int = 1) -> Timed:
+def timed(
+    work: Callable[[], Any], repeats: int = 1, clock: Callable[[], float] = perf_counter
+) -> Timed:
     """The quickest of some repeats, so that the first pays for any import or compilation."""
     runs = []
     for _ in range(repeats):
         gc.collect()
-        start = perf_counter()
+        start = clock()
         result = work()
-        runs.append(Timed(perf_counter() - start, result))
+        runs.append(Timed(clock() - start, result))
     return min(runs, key=lambda run: run.seconds)
 
 

@@ -1,138 +1,142 @@
-"""Stacked networks beside a pycox loop, and DeepHit's ranking loss beside pycox's."""
+"""Stacked networks beside their rivals, and DeepHit's ranking loss beside pycox's."""
 
-import copy
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
-from itertools import product
-from typing import Any
+from itertools import pairwise, product
+from time import perf_counter, process_time
 
 import numpy as np
-import pandas as pd
 import torch
-import torchtuples as tt
 
 from benchmarks import protocol
 from benchmarks.common import Timed, ratio_row, timed
+from benchmarks.rivals import (
+    ALPHA,
+    HIDDEN,
+    N_BINS,
+    SIGMA,
+    Setting,
+    Work,
+    bare_loop,
+    pycox,
+    pycox_loop,
+    vmap_ensemble,
+)
 from survnets import simulate
-from survnets.data import Cohort, Encoder
-from survnets.data.examples import import_pycox
-from survnets.data.folds import inner_folds
+from survnets.data import Cohort
 from survnets.metrics import harrell_c
 from survnets.models import DeepHit, DeepSurv
 from survnets.models.base import Siblings
 from survnets.nn.losses.bins import Binned
 from survnets.nn.losses.deephit import ranking_loss
-from survnets.outcome import Bools, Floats
+from survnets.outcome import Floats
 
-pycox = import_pycox("models")
+Side = Callable[[Work, list[Setting]], list[Floats]]
 
-N_EPOCHS, N_BINS, HIDDEN, N_TURNS = 40, 30, [32, 32, 32], 4
+N_EPOCHS = 40
 SETTINGS = [
     {"learning_rate": rate, "dropout": dropout, "weight_decay": decay}
     for rate, dropout, decay in product([0.001, 0.003, 0.01], [0.1, 0.2, 0.3, 0.4], [0.0, 0.1])
 ]
+# A loop costs the same for every setting, so it trains only these, one in each turn.
+SHARE = [SETTINGS[0], SETTINGS[11], SETTINGS[20]]
 
 
-class KeepBest(tt.callbacks.Callback):
-    """The weights of the best epoch, as survnets keeps them: in memory, not in a file."""
-
-    lowest = np.inf
-
-    def on_epoch_end(self) -> None:
-        if (loss := self.model.val_metrics.scores["loss"]["score"][-1]) < self.lowest:
-            self.lowest, self.weights = loss, copy.deepcopy(self.model.net.state_dict())
-
-
-def ours(
-    name: str, cohort: Cohort, settings: list[dict[str, float]], batch: int, times: Floats, on: str
-) -> list[Floats]:
+def ours(work: Work, settings: list[Setting]) -> list[Floats]:
     """Each setting's held-out survival."""
     options = {"hidden_layer_sizes": HIDDEN, "activation": "relu", "batch_norm": True}
-    options |= {"batch_size": batch, "max_epochs": N_EPOCHS, "patience": N_EPOCHS}
-    options["accelerator"] = "gpu" if on == "cuda" else "cpu"
-    deephit = partial(DeepHit, alpha=0.2, sigma=0.3, n_bins=N_BINS, spacing="equal")
-    model = (DeepSurv if name == "DeepSurv" else deephit)(**options)
+    options |= {"batch_size": work.batch, "max_epochs": work.n_epochs, "patience": work.n_epochs}
+    options["accelerator"] = "gpu" if work.device == "cuda" else "cpu"
+    deephit = partial(DeepHit, alpha=ALPHA, sigma=SIGMA, n_bins=N_BINS, spacing="equal")
+    model = (DeepSurv if work.model == "DeepSurv" else deephit)(**options)
     siblings = Siblings([model.with_settings(setting) for setting in settings])
-    return [each.fit_held_out(cohort, siblings).survival(times) for each in siblings.models]
+    curves = (each.fit_held_out(work.cohort, siblings) for each in siblings.models)
+    return [own.survival(work.times) for own in curves]
 
 
-def theirs(
-    name: str, cohort: Cohort, settings: list[dict[str, float]], batch: int, times: Floats, on: str
-) -> list[Floats]:
-    x = Encoder().learn(cohort.X).transform(cohort.X).astype(np.float32, order="C")
-    target = tuple(cohort.y[part].astype(np.float32) for part in ("time", "event"))
-    peer, d_out = pycox.CoxPH, 1
-    if name == "DeepHit":
-        bins = pycox.DeepHitSingle.label_transform(N_BINS)
-        target, d_out = bins.fit_transform(*target), N_BINS
-        peer = partial(pycox.DeepHitSingle, alpha=0.2, sigma=0.3, duration_index=bins.cuts)
-    held_out, results = inner_folds(cohort, 5, seed=0), []
-    for setting in settings:
-        survival = np.empty((len(x), len(times)))
-        for rows in held_out:
-            net = tt.practical.MLPVanilla(x.shape[1], HIDDEN, d_out, dropout=setting["dropout"])
-            adam = torch.optim.AdamW(
-                net.parameters(), setting["learning_rate"], weight_decay=setting["weight_decay"]
-            )
-            curves = fit_peer(peer(net, adam, device=on), x, target, rows, batch)
-            survival[rows] = [
-                np.interp(times, curves.index, curve) for curve in curves.to_numpy().T
-            ]
-        results.append(survival[held_out.any(axis=0)])
-    return results
+def products_of_an_epoch(work: Work, n_settings: int) -> Callable[[], None]:
+    """The matrix products that the layers need, forward and back, and nothing else."""
+    x, folds = work.features(), work.folds()
+    n_training = min((~folds).sum(axis=1))
+    n_steps = -(-n_training // work.batch)
 
+    def random(*shape: int) -> torch.Tensor:
+        return torch.randn(n_settings * len(folds), *shape, device=work.device)
 
-def fit_peer(model: Any, x: Floats, target: Any, held_out: Bools, batch: int) -> pd.DataFrame:
-    training, validation = (
-        (x[rows], tuple(t[rows] for t in target)) for rows in (~held_out, held_out)
-    )
-    model.fit(*training, batch, N_EPOCHS, [best := KeepBest()], verbose=False, val_data=validation)
-    model.net.load_state_dict(best.weights)
-    if isinstance(model, pycox.CoxPH):
-        model.compute_baseline_hazards()
-    return model.predict_surv_df(validation[0])
+    in_a_step, in_validation = [], []
+    for layer, (d_from, d_to) in enumerate(pairwise([x.shape[1], *HIDDEN, work.d_out])):
+        matrix = random(d_to, d_from)
+        inputs, upstream = (random(width, n_training // n_steps) for width in (d_from, d_to))
+        in_a_step += [(matrix, inputs), (upstream, inputs.mT)]
+        if layer > 0:
+            in_a_step.append((matrix.mT, upstream))
+        in_validation.append((matrix, random(d_from, min(folds.sum(axis=1)))))
+
+    def multiply() -> None:
+        for left, right in in_a_step * n_steps + in_validation:
+            last = torch.bmm(left, right)
+        last[0, 0, 0].item()  # waits for the device
+
+    return multiply
 
 
 def sweep(
-    work: str, name: str, cohort: Cohort, settings: list[dict[str, float]], batch: int, on: str
-) -> dict[str, str]:
-    """The sides take turns, so that a machine whose pace drifts slows both alike."""
-    y = cohort.y if cohort.validation is None else cohort.y[cohort.validation]
-    times = np.linspace(*np.percentile(y["time"], [5, 90]), 20)
+    title: str, work: Work, settings: list[Setting], share: list[Setting]
+) -> Iterator[dict[str, str]]:
+    """The sides take turns, so that a machine whose pace drifts slows all alike.
 
-    def run(side: Any, own: list[dict[str, float]]) -> Timed:
-        return timed(partial(side, name, cohort, own, batch, times, on))
+    Seconds are for all the ``settings``, and C is the mean over the ``share``.
+    """
+    clock = process_time if work.device == "cpu" else perf_counter
+    y = work.cohort.y[work.folds().any(axis=0)]
+    loops: dict[str, Side] = {"pycox": pycox_loop, "a bare torch loop": bare_loop}
+    seconds: dict[str, list[float]] = defaultdict(list)
+    concordances: dict[str, list[float]] = defaultdict(list)
 
-    def in_all(turns: list[Timed]) -> Timed:
-        results = [survival for turn in turns for survival in turn.result]
-        c = np.mean([harrell_c(y, -survival.mean(axis=1)) for survival in results])
-        return Timed(
-            sum(turn.seconds for turn in turns) * len(settings) / len(results), f"C {c:.3f}"
-        )
+    def run(name: str, side: Side, own: list[Setting]) -> None:
+        done = timed(partial(side, work, own), clock=clock)
+        seconds[name].append(done.seconds * len(settings) / len(own))
+        for setting, survival in zip(own, done.result, strict=True):
+            if setting in share:
+                concordances[name].append(harrell_c(y, -survival.mean(axis=1)))
+
+    def in_all(name: str) -> Timed:
+        accuracy = f"C {np.mean(concordances[name]):.3f}" if name in concordances else "-"
+        return Timed(float(np.mean(seconds[name])), accuracy)
 
     torch.manual_seed(0)
-    run(ours, settings[:1]), run(theirs, settings[:1])  # imports and compilation
-    shares = [settings[turn::N_TURNS] or settings for turn in range(N_TURNS)]
-    turns = [(run(ours, settings), run(theirs, share)) for share in shares]
-    return ratio_row(f"{name}, {work}", "pycox", *map(in_all, map(list, zip(*turns, strict=True))))
+    for side in (ours, *loops.values(), vmap_ensemble):
+        side(replace(work, n_epochs=1), settings[:1])  # imports and compilation
+    multiply = products_of_an_epoch(work, len(settings))
+    for turn, setting in enumerate(share):
+        run("survnets", ours, settings)
+        for name, loop in loops.items():
+            run(name, loop, [setting])
+        if turn == 1 and len(settings) > 1:  # an ensemble needs all settings to be at its best
+            run("a vmap ensemble", vmap_ensemble, settings)
+        seconds["the matrix products alone"].append(
+            timed(multiply, 2, clock).seconds * work.n_epochs
+        )
+    for name in sorted(seconds.keys() - {"survnets"}, key=lambda name: -in_all(name).seconds):
+        yield ratio_row(f"{work.model}, {title}", name, in_all("survnets"), in_all(name))
 
 
-def sweeps(on: str = "cpu") -> Iterator[dict[str, str]]:
+def sweeps(on: str = "cpu", n_epochs: int = N_EPOCHS) -> Iterator[dict[str, str]]:
+    """In CPU seconds, and on a GPU in those of the clock."""
     small = simulate(338, 30)
-    for name in ("DeepSurv", "DeepHit"):
-        yield sweep(
-            "24 settings x 5 folds, 338 x 30", name, Cohort.of(small.X, small.y), SETTINGS, 64, on
-        )
-    if not protocol.has_data():
-        return
-    data = protocol.load("metabric")
-    for name in ("DeepSurv", "DeepHit"):
-        yield sweep(
-            "24 settings x 5 folds, metabric", name, Cohort.of(data.X, data.y), SETTINGS, 256, on
-        )
-    alone = Cohort.of(data.X, data.y, validation=data.folds == 0)
-    for name in ("DeepSurv", "DeepHit"):
-        yield sweep("one network, metabric", name, alone, SETTINGS[10:11], 256, on)
+    cases = [("24 settings x 5 folds, 338 x 30", Cohort.of(small.X, small.y), 64, SETTINGS, SHARE)]
+    if protocol.has_data():
+        data, one = protocol.load("metabric"), SETTINGS[10:11]
+        alone = Cohort.of(data.X, data.y, validation=data.folds == 0)
+        cases += [
+            ("24 settings x 5 folds, metabric", Cohort.of(data.X, data.y), 256, SETTINGS, SHARE),
+            ("one network, metabric", alone, 256, one, one * len(SHARE)),
+        ]
+    for title, cohort, batch, settings, share in cases:
+        for model in ("DeepSurv", "DeepHit"):
+            yield from sweep(title, Work(model, cohort, batch, n_epochs, on), settings, share)
 
 
 def ranking() -> Iterator[dict[str, str]]:
@@ -156,6 +160,5 @@ def ranking() -> Iterator[dict[str, str]]:
         (loss := pycox.loss.rank_loss_deephit_single(*arguments)).backward()
         return f"loss {loss.item():.5f}"
 
-    yield ratio_row(
-        "DeepHit's ranking loss, batch 8,192", "pycox", timed(our_loss, 3), timed(their_loss, 3)
-    )
+    sides = (timed(loss, 3, process_time) for loss in (our_loss, their_loss))
+    yield ratio_row("DeepHit's ranking loss, batch 8,192", "pycox", *sides)
