@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: run test lint benchmark-tools
+.PHONY: run test lint gpu-check benchmark-tools
 
 run: .venv/installed
 	$(BIN)/survnets train
@@ -14,6 +14,9 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+gpu-check: .venv/installed
+	$(BIN)/python -m benchmarks.gpu
 
 benchmark-tools: .venv/installed-benchmark
 
