@@ -10,6 +10,7 @@ from survnets import make_outcome, simulate
 from survnets.models import DeepSurv
 from survnets.nn import CoxHead, DeepHitHead, HazardHead, ParametricHead
 from survnets.nn.heads.coarse import CoarseHead
+from survnets.nn.stack.objectives import choice
 from survnets.nn.stack.objectives.base import LARGEST_LOSS, Objective
 from survnets.nn.stack.objectives.choice import objective_of
 from tests.support import tied_outcome
@@ -57,6 +58,26 @@ def test_the_loss_and_its_gradient_are_the_heads(make_head, y):
     compare(head, y, rows[:, :1])
     compare(head, y, np.flatnonzero(~y["event"])[None])
     compare(head, y, np.flatnonzero(y["event"])[None])
+
+
+@pytest.mark.parametrize("y", [ONE, TWO, TIED_TWO])
+def test_deephits_form_for_a_gpu_is_the_heads_too(y, monkeypatch):
+    monkeypatch.setattr(choice, "CompiledDeepHitObjective", choice.DeepHitObjective)
+    test_the_loss_and_its_gradient_are_the_heads(DeepHitHead.of, y)
+    test_a_huge_loss_has_its_gradient_scaled_down(DeepHitHead.of, {"spread": 4, "sigma": 0.005})
+
+
+@pytest.mark.parametrize("make_head", [CoxHead.of, DeepHitHead.of, HazardHead.of, gamma])
+def test_a_network_that_diverged_has_no_finite_loss_and_spoils_no_other(make_head):
+    head, settings = make_head(ONE), dict.fromkeys(["alpha", "sigma"], torch.full((2, 1, 1), 0.5))
+    targets = [torch.tensor(target.copy())[None] for target in head.targets(ONE)]
+    targets = [target.float() if target.is_floating_point() else target for target in targets]
+    output = torch.zeros(2, 1, len(head.start()), 90)
+    output[0, 0, -1, 7] = torch.nan
+    objective = objective_of(head, len(targets), settings)
+    loss, gradient = objective.loss_and_gradient(output, objective.prepare(targets))
+    assert loss.isfinite().tolist() == [[False], [True]]
+    assert gradient[1].isfinite().all()
 
 
 def test_risks_far_apart():

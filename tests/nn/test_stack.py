@@ -104,3 +104,12 @@ def test_a_stack_is_sized_to_the_gpus_free_memory(monkeypatch):
         sizes.append(capacity.settings_per_stack(network, batches))
     assert sizes[0] == 1
     assert sizes[2] == pytest.approx(8 * sizes[1], rel=0.01)
+
+
+@heads
+def test_a_setting_trains_the_same_in_any_stack(head):
+    other = SETTING | {"dropout": 0.5, "learning_rate": 0.1, "sigma": 1.0}
+    together = Training(*parts(head), [other, SETTING], max_epochs=3, patience=99).finish(SETTING)
+    alone = trained(*parts(head), n_epochs=3)
+    torch.testing.assert_close(together.weights, alone.weights)
+    np.testing.assert_allclose(together.losses, alone.losses, rtol=1e-6)

@@ -6,57 +6,36 @@ arrays are (network, unit, row), where a network is one member of one setting. `
 follow them.
 """
 
-import math
-
 import numpy as np
 from numpy import float32
-from numpy.typing import NDArray
 
-from survnets.compiling import compiled
+from survnets.nn.stack.arithmetic import ONE, ZERO, Singles, clipped, exp, inlined, kernel
 from survnets.nn.stack.network import EPSILON, MOMENTUM
 
-Singles = NDArray[float32]
-
-# Sums may be taken in any order, so that loops use vector instructions. NaN and infinity keep their
-# meaning, since they are how a setting is found to have diverged.
-_kernel = compiled(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
-_inlined = compiled(inline="always")
-
-_ZERO, _ONE = float32(0), float32(1)  # a plain 0 or 1 would turn a loop to float64
-_LOG2_E = float32(math.log2(math.e))
-_HIGHEST_POWER = float32(60)  # of 2. It leaves room for products, above float32's slow denormals
-# Taylor's series of 2^x, highest term first. Within 1/2 of 0, it errs by less than float32 rounds.
-_SERIES = tuple(float32(math.log(2) ** k / math.factorial(k)) for k in range(7, -1, -1))
+_FLAT_BEYOND = float32(42)  # which keeps the sigmoid's products above float32's slow denormals
 
 
-@_inlined
+@inlined
 def _sigmoid(x: float32) -> float32:
-    """The C library's ``exp`` takes one number at a time. This is arithmetic, which vectorises."""
-    power = min(max(-x * _LOG2_E, -_HIGHEST_POWER), _HIGHEST_POWER)
-    whole = np.rint(power)
-    series = _ZERO
-    for coefficient in _SERIES:
-        series = series * (power - whole) + coefficient
-    two_to_the_whole = np.int32((np.int32(whole) + 127) << 23).view(float32)  # float32's exponent
-    return _ONE / (_ONE + series * two_to_the_whole)
+    return ONE / (ONE + exp(-clipped(x, _FLAT_BEYOND)))
 
 
-@_inlined
+@inlined
 def _activation(x: float32, is_relu: bool) -> float32:
     if is_relu:
-        return _ZERO if x < _ZERO else x
+        return ZERO if x < ZERO else x
     return x * _sigmoid(x)
 
 
-@_inlined
+@inlined
 def _slope(x: float32, is_relu: bool) -> float32:
     if is_relu:
-        return _ONE if x > _ZERO else _ZERO
+        return ONE if x > ZERO else ZERO
     sigmoid = _sigmoid(x)
-    return sigmoid * (_ONE + x * (_ONE - sigmoid))
+    return sigmoid * (ONE + x * (ONE - sigmoid))
 
 
-@_kernel
+@kernel
 def activate(
     products: Singles, weights: Singles, bias_at: int, is_relu: bool, noise: Singles, rates: Singles
 ) -> Singles:
@@ -68,24 +47,24 @@ def activate(
     values = np.empty_like(products)
     for net in range(n_networks):
         rate = rates[net]
-        boost = _ONE / (_ONE - rate)
+        boost = ONE / (ONE - rate)
         for unit in range(width):
             bias = weights[net, bias_at + unit]
             for row in range(n_rows):
                 x = products[net, unit, row] + bias
-                keep = boost if noise[unit, row] >= rate else _ZERO
+                keep = boost if noise[unit, row] >= rate else ZERO
                 values[net, unit, row] = _activation(x, is_relu) * keep
                 products[net, unit, row] = _slope(x, is_relu) * keep
     return values
 
 
-@_kernel
+@kernel
 def activate_backward(upstream: Singles, slopes: Singles, gradient: Singles, bias_at: int) -> None:
     """Turn the values' gradient, ``upstream``, into the products', and fill in the biases'."""
     n_networks, width, n_rows = upstream.shape
     for net in range(n_networks):
         for unit in range(width):
-            by_bias = _ZERO
+            by_bias = ZERO
             for row in range(n_rows):
                 by_product = upstream[net, unit, row] * slopes[net, unit, row]
                 upstream[net, unit, row] = by_product
@@ -93,7 +72,7 @@ def activate_backward(upstream: Singles, slopes: Singles, gradient: Singles, bia
             gradient[net, bias_at + unit] = by_bias
 
 
-@_kernel
+@kernel
 def normalise(
     products: Singles,
     weights: Singles,
@@ -115,16 +94,16 @@ def normalise(
     share, unbiased = float32(1 / n_rows), float32(n_rows / max(n_rows - 1, 1))
     for net in range(n_networks):
         rate = rates[net]
-        boost = _ONE / (_ONE - rate)
+        boost = ONE / (ONE - rate)
         for unit in range(width):
-            bias, total = weights[net, bias_at + unit], _ZERO
+            bias, total = weights[net, bias_at + unit], ZERO
             for row in range(n_rows):
                 value = _activation(products[net, unit, row] + bias, is_relu)
                 values[net, unit, row] = value
                 total += value
             statistics[net, unit, 0] = total * share
         for unit in range(width):
-            mean, residue, squares = statistics[net, unit, 0], _ZERO, _ZERO
+            mean, residue, squares = statistics[net, unit, 0], ZERO, ZERO
             for row in range(n_rows):
                 deviation = values[net, unit, row] - mean
                 residue += deviation
@@ -132,19 +111,19 @@ def normalise(
             mean += residue * share  # the first sum's rounding, which a flat unit would magnify
             variance, at = squares * share, first_unit + unit
             statistics[net, unit, 0] = mean
-            statistics[net, unit, 1] = _ONE / np.sqrt(variance + float32(EPSILON))
+            statistics[net, unit, 1] = ONE / np.sqrt(variance + float32(EPSILON))
             moments[net, 0, at] += float32(MOMENTUM) * (mean - moments[net, 0, at])
             moments[net, 1, at] += float32(MOMENTUM) * (variance * unbiased - moments[net, 1, at])
         for unit in range(width):
             mean, shift = statistics[net, unit, 0], weights[net, bias_at + 2 * width + unit]
-            factor = (_ONE + weights[net, bias_at + width + unit]) * statistics[net, unit, 1]
+            factor = (ONE + weights[net, bias_at + width + unit]) * statistics[net, unit, 1]
             for row in range(n_rows):
-                keep = boost if noise[unit, row] >= rate else _ZERO
+                keep = boost if noise[unit, row] >= rate else ZERO
                 values[net, unit, row] = ((values[net, unit, row] - mean) * factor + shift) * keep
     return values, statistics
 
 
-@_kernel
+@kernel
 def normalise_backward(
     upstream: Singles,
     products: Singles,
@@ -164,13 +143,13 @@ def normalise_backward(
     share = float32(1 / n_rows)
     for net in range(n_networks):
         rate = rates[net]
-        boost = _ONE / (_ONE - rate)
+        boost = ONE / (ONE - rate)
         for unit in range(width):
             bias, mean = weights[net, bias_at + unit], statistics[net, unit, 0]
-            by_scale = by_shift = _ZERO
+            by_scale = by_shift = ZERO
             for row in range(n_rows):
                 deviation = _activation(products[net, unit, row] + bias, is_relu) - mean
-                kept = upstream[net, unit, row] * (boost if noise[unit, row] >= rate else _ZERO)
+                kept = upstream[net, unit, row] * (boost if noise[unit, row] >= rate else ZERO)
                 upstream[net, unit, row] = kept
                 by_scale += kept * deviation
                 by_shift += kept
@@ -179,10 +158,10 @@ def normalise_backward(
         for unit in range(width):
             bias, mean = weights[net, bias_at + unit], statistics[net, unit, 0]
             inverse_sd = statistics[net, unit, 1]
-            factor = (_ONE + weights[net, bias_at + width + unit]) * inverse_sd
+            factor = (ONE + weights[net, bias_at + width + unit]) * inverse_sd
             through_sd = gradient[net, bias_at + width + unit] * inverse_sd * share
             through_mean = gradient[net, bias_at + 2 * width + unit] * share
-            by_bias = _ZERO
+            by_bias = ZERO
             for row in range(n_rows):
                 x = products[net, unit, row] + bias
                 deviation = _activation(x, is_relu) - mean
@@ -193,7 +172,7 @@ def normalise_backward(
             gradient[net, bias_at + unit] = by_bias
 
 
-@_kernel
+@kernel
 def evaluate(
     products: Singles,
     weights: Singles,
@@ -206,13 +185,13 @@ def evaluate(
     n_networks, width, n_rows = products.shape
     for net in range(n_networks):
         for unit in range(width):
-            bias, factor, shift = weights[net, bias_at + unit], _ONE, _ZERO
+            bias, factor, shift = weights[net, bias_at + unit], ONE, ZERO
             if moments.size:
                 mean, variance = (
                     moments[net, 0, first_unit + unit],
                     moments[net, 1, first_unit + unit],
                 )
-                scale = _ONE + weights[net, bias_at + width + unit]
+                scale = ONE + weights[net, bias_at + width + unit]
                 factor = scale / np.sqrt(variance + float32(EPSILON))
                 shift = weights[net, bias_at + 2 * width + unit] - mean * factor
             for row in range(n_rows):
@@ -220,7 +199,7 @@ def evaluate(
                 products[net, unit, row] = value * factor + shift
 
 
-@_kernel
+@kernel
 def adamw(
     weights: Singles,
     gradient: Singles,
@@ -236,10 +215,10 @@ def adamw(
     for setting in range(n_settings):
         stride, shrink = size * rates[setting, 0, 0], shrinks[setting, 0, 0]
         for member in range(n_members):
-            squares = _ZERO
+            squares = ZERO
             for at in range(n_weights):
                 squares += gradient[setting, member, at] * gradient[setting, member, at]
-            factor = _ONE / np.maximum(np.sqrt(squares), longest)
+            factor = ONE / np.maximum(np.sqrt(squares), longest)
             for at in range(n_weights):
                 index = setting, member, at
                 clipped = gradient[index] * factor

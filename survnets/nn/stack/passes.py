@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from survnets.nn.stack import kernels
-from survnets.nn.stack.kernels import Singles
+from survnets.nn.stack.arithmetic import Singles
 from survnets.nn.stack.network import Network, skip_scale
 
 

@@ -13,7 +13,11 @@ from survnets.nn.heads.hazard import HazardHead
 from survnets.nn.heads.parametric import ParametricHead
 from survnets.nn.stack.objectives.base import Objective
 from survnets.nn.stack.objectives.cox import CoxObjective
-from survnets.nn.stack.objectives.deephit import MOST_CELLS, DeepHitObjective
+from survnets.nn.stack.objectives.deephit import (
+    MOST_CELLS,
+    CompiledDeepHitObjective,
+    DeepHitObjective,
+)
 from survnets.nn.stack.objectives.gamma import LARGEST_LOG_SHAPE, GammaObjective
 from survnets.nn.stack.objectives.hazard import HazardObjective
 
@@ -29,7 +33,8 @@ def objective_of(head: Head, n_targets: int, settings: Mapping[str, Tensor]) -> 
     if type(head) is CoxHead and is_right_censored:
         return CoxObjective(head, settings)
     if type(head) is DeepHitHead and head.start_mass.size <= MOST_CELLS:
-        return DeepHitObjective(head, settings)
+        is_cpu = settings["alpha"].is_cpu
+        return (CompiledDeepHitObjective if is_cpu else DeepHitObjective)(head, settings)
     if type(head) is HazardHead:
         return HazardObjective(head, settings)
     if type(head) is ParametricHead and is_right_censored and _is_moderate_gamma(head):

@@ -10,6 +10,7 @@ from torch import Tensor
 from survnets.nn.heads.deephit import DeepHitHead
 from survnets.nn.losses.bins import Binned
 from survnets.nn.losses.deephit import LEAST_SINGLE, allowed_cells
+from survnets.nn.stack.objectives import deephit_kernel
 from survnets.nn.stack.objectives.base import Objective, excess, shared_product
 
 # Incidences are taken by a product with a matrix of cells x cells, which pays up to about here.
@@ -62,11 +63,10 @@ class DeepHitObjective(Objective):
     def prepare(self, targets: Sequence[Tensor]) -> Sequence[Tensor]:
         rows = Binned(*targets)
         outlives = self.cell_bins[:, None] < rows.n_survived.unsqueeze(-2)
-        event_cell = torch.add(rows.n_survived, rows.cause - 1, alpha=self.n_bins)
         return _Rows(
             allowed=allowed_cells(rows, self.head.n_causes, self.n_bins),
             log_pair_weight=torch.where(outlives, -2 * math.log(outlives.shape[-1]), _NO_RIVAL),
-            own_cell=event_cell.masked_fill_(rows.cause == 0, self.last_cell).unsqueeze(-2),
+            own_cell=self._own_cell(rows).unsqueeze(-2),
         )
 
     def loss(self, output: Tensor, prepared: Sequence[Tensor]) -> Tensor:
@@ -105,6 +105,10 @@ class DeepHitObjective(Objective):
         loss = ranking.addcmul_(self.alpha, likelihood.log().mean(-1, keepdim=True), value=-1)
         return _Forward(loss, mass, likelihood, rivals, terms)
 
+    def _own_cell(self, rows: Binned) -> Tensor:
+        event_cell = torch.add(rows.n_survived, rows.cause - 1, alpha=self.n_bins)
+        return event_cell.masked_fill_(rows.cause == 0, self.last_cell)
+
     def _by_output(self, by_logits: Tensor) -> Tensor:
         """The way back through ``DeepHitHead.logits``."""
         n_causes = self.head.n_causes
@@ -113,3 +117,28 @@ class DeepHitObjective(Objective):
         in_bins = by_logits[..., :-1, :].unflatten(-2, (n_causes, -1))
         outliving = (by_logits[..., None, -1:, :] / n_causes).expand_as(in_bins[..., :1, :])
         return torch.cat([in_bins, outliving], -2).flatten(-3, -2)
+
+
+class CompiledDeepHitObjective(DeepHitObjective):
+    """The same on the CPU, where passes over memory would cost more than the arithmetic."""
+
+    def prepare(self, targets: Sequence[Tensor]) -> Sequence[Tensor]:
+        rows = Binned(*targets)
+        allowed = allowed_cells(rows, self.head.n_causes, self.n_bins)
+        return allowed, rows.n_survived, self._own_cell(rows)
+
+    def loss(self, output: Tensor, prepared: Sequence[Tensor]) -> Tensor:
+        return self._by_kernel(self.head.logits(output), prepared, output.new_empty(0, 0, 0, 0))
+
+    def loss_and_gradient(
+        self, output: Tensor, prepared: Sequence[Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        logits = self.head.logits(output)
+        by_logits = torch.empty_like(logits)
+        return self._by_kernel(logits, prepared, by_logits), self._by_output(by_logits)
+
+    def _by_kernel(self, logits: Tensor, prepared: Sequence[Tensor], gradient: Tensor) -> Tensor:
+        arrays = (part.numpy() for part in (logits, *prepared))
+        settings = (values.flatten().numpy() for values in (self.alpha, self.sigma))
+        loss = deephit_kernel.losses(*arrays, self.n_bins, *settings, gradient.numpy())
+        return torch.from_numpy(loss)
