@@ -20,7 +20,7 @@ from benchmarks.steps import watched_steps
 from survnets import load_model, simulate
 from survnets.data import Cohort
 from survnets.models import DeepHit, DeepSurv, HazardNet, ParametricNet
-from survnets.models.base import Siblings
+from survnets.models.fits import Siblings
 from survnets.nn import CoxHead, DeepHitHead, HazardHead, ParametricHead
 from survnets.nn.heads.base import Head
 from survnets.nn.stack.batches import Batches, Member
