@@ -1,13 +1,16 @@
 """What the wrappers around other libraries' models share."""
 
 from abc import abstractmethod
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from survnets.curves import Curves, ProportionalCurves
 from survnets.data.cohort import Cohort
+from survnets.errors import SurvnetsError
 from survnets.models.base import EncodedModel
-from survnets.outcome import Floats
+from survnets.outcome import Floats, Outcome
 from survnets.stats.baseline import breslow_baseline
 
 
@@ -17,6 +20,18 @@ class Adapter(EncodedModel):
     @property
     def can_be_saved(self) -> bool:
         return False
+
+
+def fit_peer(peer: Any, x: Any, y: Outcome) -> Any:
+    """Fit another library's estimator, and say what to do if its solver breaks down."""
+    try:
+        return peer.fit(x, y)
+    except (ArithmeticError, np.linalg.LinAlgError) as error:
+        raise SurvnetsError(
+            f"{type(peer).__name__} found no finite fit of {x.shape[1]:,} features to "
+            f"{y['event'].sum():,} events. Raise its penalty, alpha, or use coxnet, which tunes "
+            f"its own. Its solver says: {error}"
+        ) from error
 
 
 class ProportionalAdapter(Adapter):

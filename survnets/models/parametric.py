@@ -7,12 +7,14 @@ import pandas as pd
 from pydantic import InstanceOf, NonNegativeFloat
 
 from survnets.curves import Curves
+from survnets.data.bulk import is_wide
 from survnets.data.cohort import Cohort
 from survnets.data.encoding import Encoder
 from survnets.distributions.base import Distribution
 from survnets.distributions.fitting import OUTCOME_FIELDS, fit
 from survnets.distributions.observations import first_event
 from survnets.distributions.wrappers import named
+from survnets.errors import SurvnetsError
 from survnets.models.base import EncodedModel
 from survnets.models.space import RIDGE_SPACE
 from survnets.outcome import Outcome
@@ -65,6 +67,8 @@ class Parametric(EncodedModel, saved_as="parametric"):
 
     def _fit(self, cohort: Cohort) -> None:
         self.encoding_ = (self.encoder or Encoder()).learn(cohort.X)
+        if self.alpha == 0 and self.formula is None:
+            self._require_enough_events(cohort)
         result = fit(
             predicting(self.family, cohort.y, self.positive_threshold),
             cohort.y,
@@ -75,6 +79,15 @@ class Parametric(EncodedModel, saved_as="parametric"):
             random_state=self.random_state,
         )
         self.predictors_, self.loglik_ = result.predictors, result.loglik
+
+    def _require_enough_events(self, cohort: Cohort) -> None:
+        n_columns, n_events = len(self.encoding_.design.columns), cohort.y["event"].sum()
+        if n_columns > n_events and is_wide(cohort.X, cohort.y):
+            raise SurvnetsError(
+                f"Parametric cannot estimate the effects of {n_columns:,} columns from "
+                f"{n_events:,} events. Choose a few with columns or formula, or give it a ridge "
+                "as alpha. coxnet and parametric_net take wide tables."
+            )
 
     def _filled(self, X: pd.DataFrame) -> pd.DataFrame:
         """The table without gaps or new levels, in the columns and units that a formula names."""

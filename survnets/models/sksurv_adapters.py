@@ -6,7 +6,7 @@ from pydantic import PositiveFloat, PositiveInt
 from sksurv import ensemble, linear_model
 
 from survnets.data.cohort import Cohort
-from survnets.models.adapter import ProportionalAdapter
+from survnets.models.adapter import ProportionalAdapter, fit_peer
 from survnets.models.base import Model
 from survnets.models.forest import Fraction, MaxFeatures, RandomSurvivalForest
 from survnets.models.sksurv_estimator import SksurvAdapter
@@ -34,7 +34,7 @@ class SksurvCoxnet(ProportionalAdapter):
 
     def _fit_peer(self, x: Floats, cohort: Cohort) -> None:
         peer = linear_model.CoxnetSurvivalAnalysis(alphas=[self.alpha], l1_ratio=self.l1_ratio)
-        self.peer_ = peer.fit(x, cohort.y)
+        self.peer_ = fit_peer(peer, x, cohort.y)
 
     def _log_risk(self, x: Floats) -> Floats:
         return self.peer_.predict(x)

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from survnets.curves import Curves
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError
-from survnets.models.adapter import Adapter
+from survnets.models.adapter import Adapter, fit_peer
 from survnets.models.ranking_curves import RiskCalibration, RiskScale
 from survnets.outcome import Floats
 from survnets.settings import Seed
@@ -34,7 +34,7 @@ class SksurvAdapter(Adapter):
 
     def _fit(self, cohort: Cohort) -> None:
         x = self._learn_features(cohort.X)
-        self.peer_ = self._peer().fit(x, cohort.y)
+        self.peer_ = fit_peer(self._peer(), x, cohort.y)
         self.times_ = _curve_times(self.peer_, x[:1])
         if self.times_ is None:
             self.scale_ = RiskScale.of(cohort.y, self.peer_.predict(x))
@@ -44,7 +44,7 @@ class SksurvAdapter(Adapter):
         x, y = self._features(cohort.X), cohort.y
         folds, risk = self._inner_folds(cohort), np.zeros(len(y))
         for rows in folds:
-            peer = self._peer().fit(x[~rows], y[~rows])
+            peer = fit_peer(self._peer(), x[~rows], y[~rows])
             risk[rows] = RiskScale.of(y[~rows], peer.predict(x[~rows])).risk(peer.predict(x[rows]))
         return risk[folds.any(axis=0)]
 

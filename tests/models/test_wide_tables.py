@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sksurv.linear_model import CoxnetSurvivalAnalysis
 
-from survnets import load_model, make_outcome, simulate
+from survnets import SurvnetsError, load_model, make_outcome, simulate
 from survnets.data import Cohort, Encoder
 from survnets.data.bulk import bulk_of
 from survnets.data.folds import inner_folds
@@ -16,9 +17,12 @@ from survnets.models import (
     DeepHit,
     DeepSurv,
     KaplanMeier,
+    Parametric,
     ProportionalOdds,
     RandomSurvivalForest,
     Search,
+    SksurvCoxnet,
+    SksurvEstimator,
 )
 from survnets.models.blend import blend_weights
 
@@ -128,3 +132,18 @@ def test_deephit_spreads_no_late_deaths_over_the_time_before():
         for model in (DeepHit(max_epochs=5), KaplanMeier())
     )
     assert deephit < 1.01 * km
+
+
+@pytest.mark.parametrize(
+    "model", [SksurvCoxnet(), SksurvEstimator(CoxnetSurvivalAnalysis(alphas=[0.001]))]
+)
+def test_a_solver_that_breaks_down_says_what_to_do(model):
+    with pytest.raises(SurvnetsError, match="Raise its penalty"):
+        model.fit(*genes(60, []))
+
+
+def test_an_unpenalised_parametric_model_refuses_more_columns_than_events():
+    X, y = genes(60, [])
+    with pytest.raises(SurvnetsError, match="effects of 602 columns"):
+        Parametric().fit(X, y)
+    assert np.isfinite(Parametric(formula="age + stage").fit(X, y).predict(X)).all()
