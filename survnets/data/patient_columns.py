@@ -1,6 +1,6 @@
 """The keys that say whose each row is, and when it was recorded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Annotated, Self
 
@@ -16,6 +16,7 @@ from survnets.data.visits import Visits
 from survnets.errors import SurvnetsError, override, refuse_rows, unknown
 from survnets.io.columns import labels, numbers
 from survnets.io.dates import holds_dates, holds_serial_dates, read_dates
+from survnets.io.spelling import matches
 from survnets.outcome import Floats
 from survnets.settings import as_list
 
@@ -101,6 +102,30 @@ class PatientColumns(OutcomeColumns):
         filled[names] = cells[names].mask(is_single, by_patient.transform("first"))
         return filled
 
+    def as_known_at_visits(self, cells: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+        """The cells, where a gap in the features ``names`` has the patient's latest known value."""
+        if self.visit not in cells or self.id not in cells:
+            return cells
+        roles = {self.id, self.visit, *(name for _, name in self._outcome_columns())}
+        found = matches(names, cells.columns).values()
+        with_gaps = [name for name in set(found) - roles if cells[name].isna().any()]
+        if not with_gaps:
+            return cells
+        ordered = cells.loc[self._clock(cells, self.visit).sort_values(kind="stable").index]
+        known = cells.copy()
+        known[with_gaps] = (
+            ordered[with_gaps].groupby(identifiers.patient_numbers(ordered[self.id])).ffill()
+        )
+        return known
+
+    def has_one_row_a_visit(self, cells: pd.DataFrame) -> bool:
+        """Whether rows are timed by ``visit``, and none comes again for another endpoint."""
+        if self.visit not in cells or self.id not in cells:
+            return False
+        keys = [self.id, self.visit]
+        tied = cells[cells.duplicated(keys, keep=False)]
+        return not tied.drop_duplicates().duplicated(keys).any()
+
     def refuse_keys_of_visits(self) -> None:
         """For a table that has a row for each patient, or for an analysis."""
         if self.window is not None or self.sequence or len(self.landmark_times or ()) > 1:
@@ -129,6 +154,12 @@ class PatientColumns(OutcomeColumns):
         if any((days == days.dt.normalize()).all() for days in self._dates(cells).values()):
             dates, first = dates.dt.normalize(), first.dt.normalize()  # some have no times of day
         return in_unit(dates - first, self.unit)
+
+    def _clock(self, cells: pd.DataFrame, name: str | None) -> pd.Series:
+        """A column's dates or numbers, by which to put rows in order."""
+        column = column_of(cells, name)
+        times = read_dates(column, self.date_order) if holds_dates(column) else numbers(column)
+        return pd.Series(times, cells.index)
 
     def _are_dates(self, visits: pd.Series) -> bool:
         """Where other times are dates, a spreadsheet's day numbers are so too."""
@@ -173,10 +204,10 @@ class PatientColumns(OutcomeColumns):
         if self.id is None:
             raise SurvnetsError("data.per_patient needs the patients' column. Name it as data.id.")
         refuse_rows(column_of(cells, self.id).isna(), f"The identifier '{self.id}' is missing")
+        if self.visit is not None:
+            cells = self.with_outcome_in_every_row(cells)
         if (clock := self.visit or self.entry) is not None:
-            column = column_of(cells, clock)
-            times = read_dates(column, self.date_order) if holds_dates(column) else numbers(column)
-            times = pd.Series(times, cells.index)
+            times = self._clock(cells, clock)
             refuse_rows(times.isna(), f"The time in column '{clock}' is missing", "Fill it in.")
             cells = cells.loc[times.sort_values(kind="stable").index]
         ids, outcome = cells[self.id], [name for _, name in self._outcome_columns()]

@@ -194,6 +194,8 @@ class Source(PatientColumns):
         self._settle_dates(cells)
         self._remember_event_labels(cells)
         if self.where is not None:
+            if self.has_one_row_a_visit(cells):  # the row with the outcome may be filtered out
+                cells = self.with_outcome_in_every_row(cells)
             cells = self.filtered(cells, self.where)
         if self.per_patient is not None:
             merged = self._one_row_each(cells, self.per_patient, self.categorical, self.drop)
@@ -209,7 +211,8 @@ class Source(PatientColumns):
 
     def filtered(self, cells: pd.DataFrame, conditions: str) -> pd.DataFrame:
         """The rows that meet a filter. An event value that it rules out no longer counts."""
-        kept = cells[matching_rows(cells, conditions)].copy()
+        known = self.as_known_at_visits(cells, filtered_columns(conditions))
+        kept = cells[matching_rows(known, conditions)].copy()
         if matches([self.event], filtered_columns(conditions)):
             self._remember_event_labels(kept)
         return counting_loss(cells, kept, f"do not meet {conditions}")

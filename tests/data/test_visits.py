@@ -258,3 +258,40 @@ def test_nothing_after_a_landmark_changes_a_prediction_made_at_it(fitted, landma
     rewritten = pd.concat([SIMULATED[~is_later], other_future.sample(frac=0.8, random_state=seed)])
     assert np.array_equal(predicted(rewritten), predicted(SIMULATED))
     assert np.array_equal(predicted(SIMULATED[~is_later]), predicted(SIMULATED))
+
+
+def test_a_filter_on_a_column_of_the_first_visit_keeps_the_later_visits():
+    once = SMALL.assign(sex=SMALL["sex"].where(SMALL["day"].isin([0, 15])))
+    assert_same(read(once, where="sex == m"), read(SMALL[SMALL["sex"] == "m"]))
+
+
+def test_a_filter_knows_nothing_of_a_later_visit():
+    late = SMALL.assign(arm=["x", "y", None, "y", None, None, None, "y", None])
+    cells = Source(frame=late, **KEYS, where="arm == y").read_cells()
+    assert sorted(zip(cells["id"], cells["day"], strict=True)) == [
+        ("A", 10),
+        ("A", 20),
+        ("C", 10),
+        ("D", 15),
+    ]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"where": "month <= 30"},
+        {"where": "time != missing"},
+        {"per_patient": "first", "landmark": None, "window": None},
+    ],
+)
+def test_an_outcome_in_the_last_row_outlives_the_choice_of_rows(keys):
+    sparse = SIMULATED.copy()
+    sparse.loc[sparse["patient"].duplicated(keep="last"), ["time", "event"]] = np.nan
+    assert_same(simulated(sparse, **keys), simulated(**keys))
+
+
+def test_one_endpoint_does_not_fill_in_the_outcome_of_another():
+    unknown = SMALL.assign(endpoint="OS", time=SMALL["time"].mask(SMALL["id"] == "D"))
+    both = pd.concat([unknown, SMALL.assign(endpoint="PFS")], ignore_index=True)
+    with pytest.raises(SurvnetsError, match="'time' is missing"):
+        read(both, where="endpoint == OS")
