@@ -6,7 +6,7 @@ import numpy as np
 
 from survnets.analyses.sample import Sample
 from survnets.errors import SurvnetsError
-from survnets.outcome import Bools
+from survnets.outcome import Bools, has
 from survnets.report.survival_figures import round_times
 from survnets.settings import Names
 
@@ -25,7 +25,7 @@ def count_groups(sample: Sample) -> int:
 
 def default_times(sample: Sample) -> list[float]:
     """Choose round times within follow-up, at which to quote the curves."""
-    start = sample.y["entry"].min() if sample.source.entry else 0
+    start = sample.y["entry"].min() if has(sample.y, "entry") else 0
     return list(round_times(sample.y["time"].max() or 1, 6, start)[1:])
 
 

@@ -13,7 +13,7 @@ from survnets.analyses.findings import Findings
 from survnets.analyses.grouped import count_groups, default_times, rows_to_compare
 from survnets.analyses.sample import Sample, file_name, formula_strata, without_empty_note
 from survnets.errors import SurvnetsError, listing, noting, warn
-from survnets.outcome import events_of, one_cause
+from survnets.outcome import events_of, has, one_cause
 from survnets.report.cox_figures import forest_figure
 from survnets.report.incidence_figures import cause_title, incidence_figure
 from survnets.report.survival_figures import p_text
@@ -85,7 +85,7 @@ class IncidenceAnalysis(Analysis):
         self, sample: Sample, causes: list[str], n_groups: int
     ) -> tuple[Findings, dict[str, str]]:
         """The tests, and the words for each cause's panel."""
-        if sample.source.entry is not None:
+        if has(sample.y, "entry"):
             note = "Gray's test and Fine-Gray take no delayed entry, and are left out."
             return Findings(notes=[note]), {}
         if n_groups < 2:
@@ -113,7 +113,7 @@ class IncidenceAnalysis(Analysis):
         source.require_all_causes(sample.cells)
         if count_groups(sample) < 2 and self.strata:
             raise SurvnetsError("strata compare groups. Name a column of them, as in by=arm.")
-        if self.strata and source.entry is not None:
+        if self.strata and has(sample.y, "entry"):
             raise SurvnetsError(
                 "strata are for Gray's test, which takes no delayed entry. Leave them out; the Cox "
                 "models take strata() in the formula."
@@ -132,7 +132,7 @@ class IncidenceAnalysis(Analysis):
                 continue
             try:
                 with noting(notes, f"{cause_title(cause)}: "):
-                    if sample.source.entry is None:
+                    if not has(y, "entry"):
                         fine_gray_fits[cause] = fine_gray(X, y, self.formula, cause=code, **options)
                     cox_fits[cause] = cox(X, one_cause(y, code), self.formula, **options)
             except SurvnetsError as error:
@@ -163,7 +163,10 @@ class IncidenceAnalysis(Analysis):
 
 
 def _censoring_notes(sample: Sample) -> list[str]:
-    censored = sample.labels(sample.source.event)[~sample.y["event"]].value_counts()
+    is_censored = ~sample.y["event"]
+    if sample.intervals is not None:  # a patient's earlier visits repeat the outcome's label
+        is_censored &= ~sample.patients.duplicated(keep="last").to_numpy()
+    censored = sample.labels(sample.source.event)[is_censored].value_counts()
     counts = listing((f"'{label}' {n:,}" for label, n in censored.items()), 30)
     return [f"Rows counted as censored, being none of data.causes: {counts}."] if counts else []
 

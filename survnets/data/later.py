@@ -110,11 +110,13 @@ class TrainingTable:
 
         The cells of the features remember the rows that were left out.
         """
-        clock = given.get("visit") or given.get("entry") or self.settings["visit"]
-        settings = self.settings | {"visit": clock or self.settings["entry"]}
+        self._require_same_time_unit(given)
+        keys = self.settings | dict(given)
+        clock = keys["visit"] or keys["entry"]
+        settings = self.settings | {"visit": clock}
         if settings["end"] is not None:  # without it, the dates would not know their origin
             settings["start"] = settings["start"] or settings["visit"]
-        settings |= {**given, **_SETTLED_FOR_VISITS, "entry": None, "end": None}
+        settings |= {**given, **_SETTLED_FOR_VISITS, "visit": clock, "entry": None, "end": None}
         source, cells, dropped = self._read(settings, given, (), has_outcome=False)
         cells = source.with_outcome_in_every_row(cells)
         X = self._completed(source.read_features(cells, roles={})[0], source, dropped)
@@ -138,17 +140,7 @@ class TrainingTable:
         self, given: Mapping[str, Any], names: Iterable[str] = ()
     ) -> tuple[Source, Table]:
         """As ``read_features``, for a table whose outcome must mean what it did in training."""
-        if "end" in given and self.settings["end"] is None and "unit" not in given:
-            raise SurvnetsError(
-                f"The run took its times from the column '{self.settings['time']}'. Name their "
-                "unit, as in data.unit=months, so that the dates are counted in the same."
-            )
-        units = given.get("unit"), self.settings["unit"]
-        if None not in units and units[0] != units[1]:
-            raise SurvnetsError(
-                f"The run counts time in {units[1]}, and this table in {units[0]}. Convert its "
-                "times, and leave data.unit out."
-            )
+        self._require_same_time_unit(given)
         no_dates = {"start": None, "end": None} if self.landmarks is None else {"end": None}
         no_dates = no_dates if "time" in given else {}
         settings = self.settings | no_dates | {"censored": None}
@@ -191,6 +183,20 @@ class TrainingTable:
                 "or leave it out."
             )
         return source, recorded.stacked(replace(self.landmarks, times=times))
+
+    def _require_same_time_unit(self, given: Mapping[str, Any]) -> None:
+        unit, due = given.get("unit"), Source.build(self.settings).time_unit
+        has_dates = given.get("start") is not None or given.get("end") is not None
+        if has_dates and unit is None and due is None:
+            raise SurvnetsError(
+                f"The run took its times from the column '{self.settings['time']}'. Name their "
+                "unit, as in data.unit=months, so that the dates are counted in the same."
+            )
+        if None not in (unit, due) and unit != due:
+            raise SurvnetsError(
+                f"The run counts time in {due}, and this table in {unit}. Convert its times, and "
+                "leave data.unit out."
+            )
 
     def _read(
         self,

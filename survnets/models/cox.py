@@ -10,6 +10,7 @@ from pydantic import NonNegativeFloat
 from survnets.curves import Curves
 from survnets.data.bulk import bulk_of
 from survnets.data.cohort import Cohort
+from survnets.data.derived import LANDMARK
 from survnets.data.encoding import Encoder, Encoding
 from survnets.errors import listing, warn
 from survnets.models.fits import Siblings, out_of_fold
@@ -103,7 +104,8 @@ class CoxPH(LinearHazards, saved_as="cox"):
         return fit_ridge(x * scale, y, self.ties, _RESCUING_ALPHA, kind) * scale
 
     def _warn_of(self, fit: CoxFit, names: np.ndarray) -> None:
-        if idle := [*self.encoding_.constant, *names[fit.redundant]]:
+        constant = [name for name in self.encoding_.constant if name != LANDMARK]
+        if idle := [*constant, *names[fit.redundant]]:
             problem = "set aside columns that are constant or repeat others"
             warn(f"{self.title} {problem}: {listing(idle)}.")
         if fit.unbounded.any():

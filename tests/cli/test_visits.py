@@ -216,3 +216,41 @@ def test_analyze_refuses_overlapping_intervals(survnets):
         survnets(
             "analyze", "analysis=cox", "data.path=rows.csv", "data.id=patient", "data.entry=month"
         )
+
+
+def test_an_entry_beside_the_visits_does_not_time_them(run):
+    so_far = TABLE.query("patient == 1 and month < 20")
+    found = run.predict(so_far.assign(joined=0), entry="joined")
+    assert list(found["landmark"]) == [so_far["month"].max()]
+
+
+def test_dates_of_new_visits_count_in_the_unit_of_the_run(run, tmp_path):
+    dated = TABLE.query("patient == 1").head(2).assign(month=["2020-01-01", "2021-01-01"])
+    with pytest.raises(SurvnetsError, match="Name their unit"):
+        run.predict(dated, start="month")
+    found = run.predict(dated, start="month", unit="months")
+    assert list(found["landmark"]) == pytest.approx([12], abs=0.05)
+    in_months = trained(tmp_path / "months", data={"unit": "months"}, cv=2)
+    with pytest.raises(SurvnetsError, match="counts time in months"):
+        in_months.predict(dated, start="month", unit="days")
+
+
+def test_cox_does_not_complain_of_a_single_landmark(recwarn):
+    table = Source(frame=TABLE, **KEYS | {"landmark": 24}).read()
+    CoxPH().fit(table.X, table.y)
+    assert not [warning for warning in recwarn if "[landmark]" in str(warning.message)]
+
+
+def test_incidence_on_visits_has_the_cox_model_of_each_cause(survnets):
+    table = TABLE.assign(event=TABLE["event"] * (1 + TABLE["patient"] % 2))
+    table.to_csv("visits.csv", index=False)
+    keys = ["data.path=visits.csv", "data.id=patient", "data.visit=month", "tracking=none"]
+    survnets(
+        "analyze", "analysis=incidence", *keys, "data.causes=[1,2]", "by=treated", "output=all"
+    )
+    found = pd.read_csv("all/cause_specific_cox.csv").query("cause == 1")
+    alone = ["data.event_value=1", "data.censored=[0,2]", "output=one"]
+    survnets("analyze", "analysis=cox", *keys, *alone)
+    assert list(found["coef"]) == pytest.approx(list(pd.read_csv("one/hazard_ratios.csv")["coef"]))
+    n_censored = (table.groupby("patient")["event"].first() == 0).sum()
+    assert f"data.causes: '0' {n_censored}." in Path("all/results.json").read_text()
