@@ -11,12 +11,12 @@ import pandas as pd
 import torch
 from hazardous import SurvivalBoost
 from hazardous.metrics import integrated_brier_score_incidence
+from scipy.special import stdtrit
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 from torchtuples.practical import MLPVanilla
 
 from benchmarks import protocol
-from benchmarks.blend import with_interval
 from benchmarks.common import print_table
 from survnets import models, read_table
 from survnets.curves import Curves, TabulatedCurves
@@ -103,6 +103,24 @@ def ibs_by_cause(model: models.Model, cohort: Cohort, split: Split, times: Float
         integrated_brier_score_incidence(y, y, own, times, event_of_interest=cause)
         for cause, own in enumerate(incidence.swapaxes(0, 1), start=1)
     ]
+
+
+def paired_interval(differences: Floats, test_share: float) -> tuple[float, float]:
+    """The 95% interval of a mean difference over folds that each test that share of the rows.
+
+    The folds share training rows, for which Nadeau and Bengio's factor widens it.
+    """
+    n_folds = len(differences)
+    if n_folds < 2:
+        return -np.inf, np.inf
+    error = differences.std(ddof=1) * np.sqrt(1 / n_folds + test_share / (1 - test_share))
+    margin = stdtrit(n_folds - 1, 0.975) * error
+    return float(differences.mean() - margin), float(differences.mean() + margin)
+
+
+def with_interval(differences: Floats, form: str) -> str:
+    low, high = paired_interval(differences, test_share=1 / len(differences))
+    return f"{differences.mean():{form}} ({low:{form}} to {high:{form}})"
 
 
 def compare_on(name: str) -> list[dict[str, str]]:
