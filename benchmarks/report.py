@@ -58,7 +58,7 @@ def equal_models(n_models: int, kind: type[Model] = CoxOn, **settings: Any) -> d
 
 
 def take(pool: Simulation, rows: Ints | slice) -> Simulation:
-    return Simulation(pool.X.iloc[rows], pool.y[rows], pool.curves[rows])
+    return Simulation(pool.X.iloc[rows].reset_index(drop=True), pool.y[rows], pool.curves[rows])
 
 
 def covered(table: pd.DataFrame, truth: np.ndarray) -> pd.Series:

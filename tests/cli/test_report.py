@@ -83,7 +83,7 @@ def test_a_wrong_column_is_refused_before_anything_is_written(survnets, override
     ],
 )
 def test_a_failure_in_the_report_loses_nothing(survnets, monkeypatch, owner, name, words):
-    monkeypatch.setattr(html, "SECTIONS", html.SECTIONS[3:4])
+    monkeypatch.setattr(html, "SECTIONS", [s for s in html.SECTIONS if s[0] == "calibration"])
     monkeypatch.setattr(owner, name, Mock(side_effect=MemoryError))
     try:
         printed = survnets(*QUIET)

@@ -12,7 +12,7 @@ import pytest
 
 from survnets import Run, SurvnetsError, load_model
 from survnets.models import KaplanMeier
-from survnets.nn.heads.cox import CoxHead
+from survnets.nn.stack.module import Stack
 from survnets.runs.checkpoints import stored_units
 from tests.support import HARD_INPUTS, ROOT
 
@@ -90,13 +90,13 @@ def test_a_multirun_beyond_the_limit_is_refused(survnets):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_while_a_network_trains_keeps_what_finished(survnets, monkeypatch, how):
-    loss = CoxHead.loss
+    descend = Stack.descend
 
     def signal_and_go_on(*arguments, **options):
         signal.raise_signal(how)
-        return loss(*arguments, **options)
+        return descend(*arguments, **options)
 
-    monkeypatch.setattr(CoxHead, "loss", signal_and_go_on)
+    monkeypatch.setattr(Stack, "descend", signal_and_go_on)
     with pytest.raises(SystemExit) as stop:
         survnets("train", "data=veteran", "model=[cox,deepsurv]", *QUICK)
     assert stop.value.code == 128 + how

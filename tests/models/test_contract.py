@@ -120,4 +120,4 @@ def test_no_field_of_the_outcome_is_ignored(name):
 def test_the_shipped_search_space_is_valid(name, strategy):
     search = Search(type(fitted(name))() if name != "search" else CoxPH(), strategy=strategy)
     search.space = search.shipped_space()
-    assert bool(search.check().space) == (name not in ("km", "blend"))
+    assert bool(search.check().space) == (name not in ("km", "coxnet", "blend"))

@@ -13,6 +13,8 @@ Singles = NDArray[float32]
 # Sums may be taken in any order, so that loops use vector instructions. NaN and infinity keep their
 # meaning, since they are how a setting is found to have diverged.
 kernel = compiled(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
+# A kernel calls only these. Another kernel would be optimised once when it is compiled and again
+# within its caller's cache, and the first run would then round otherwise than all later ones.
 inlined = compiled(inline="always")
 
 ZERO, ONE = float32(0), float32(1)  # a plain 0 or 1 would turn a loop to float64

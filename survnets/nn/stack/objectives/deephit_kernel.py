@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32
 
 from survnets.nn.losses.deephit import LEAST_SINGLE
-from survnets.nn.stack.arithmetic import ONE, ZERO, Singles, exp, kernel
+from survnets.nn.stack.arithmetic import ONE, ZERO, Singles, exp, inlined, kernel
 from survnets.nn.stack.objectives.base import LARGEST_LOSS
 from survnets.outcome import Floats, Ints
 
@@ -37,10 +37,12 @@ def losses(
             _sum_up(mass, allowed[member], n_bins, incidence, likelihood)
             outlived, cells = n_survived[member], own_cell[member]
             terms, sums = _ranking_terms(incidence, outlived, cells, n_bins, sigma, rivals)
-            own = (1 - alpha) * terms.sum() - alpha * np.log(likelihood).sum() / n_rows
-            loss[setting, member] = own
+            total = 0.0
+            for row in range(n_rows):
+                total += (1 - alpha) * terms[row] - alpha * np.log(likelihood[row]) / n_rows
+            loss[setting, member] = total
             if gradient.size:
-                scale = LARGEST_LOSS / max(own, LARGEST_LOSS)
+                scale = LARGEST_LOSS / max(total, LARGEST_LOSS)
                 by_mass = gradient[setting, member]
                 pulls = terms * (scale * (1 - alpha) / sigma)
                 _through_ranking(pulls, cells, rivals, sums, n_bins, by_mass)
@@ -49,7 +51,7 @@ def losses(
     return loss
 
 
-@kernel
+@inlined
 def _softmax(logits: Singles, mass: Singles) -> None:
     n_cells, n_rows = logits.shape
     highest, total = logits[0].copy(), np.zeros(n_rows, float32)
@@ -65,7 +67,7 @@ def _softmax(logits: Singles, mass: Singles) -> None:
             mass[cell, row] /= total[row]
 
 
-@kernel
+@inlined
 def _sum_up(
     mass: Singles, allowed: Singles, n_bins: int, incidence: Singles, likelihood: Singles
 ) -> None:
@@ -84,7 +86,7 @@ def _sum_up(
         likelihood[row] = np.maximum(likelihood[row], float32(LEAST_SINGLE))
 
 
-@kernel
+@inlined
 def _ranking_terms(
     incidence: Singles,
     n_survived: Ints,
@@ -102,8 +104,8 @@ def _ranking_terms(
     for cell in range(n_cells - 1):
         bin_, most = np.int32(cell % n_bins), np.int32(0)
         for row in range(n_rows):
-            own_bits = bits[cell, row]
-            most = max(most, own_bits if n_outlived[row] > bin_ else np.int32(0))
+            cell_bits = bits[cell, row]
+            most = max(most, cell_bits if n_outlived[row] > bin_ else np.int32(0))
         highest_bits[cell] = most
         largest, total = highest[cell], ZERO
         for row in range(n_rows):
@@ -121,7 +123,7 @@ def _ranking_terms(
     return terms, sums
 
 
-@kernel
+@inlined
 def _through_ranking(
     pulls: Floats, own_cell: Ints, rivals: Singles, sums: Singles, n_bins: int, by_mass: Singles
 ) -> None:
@@ -141,7 +143,7 @@ def _through_ranking(
             by_mass[cell, row] = running[row]
 
 
-@kernel
+@inlined
 def _through_softmax(
     mass: Singles, allowed: Singles, by_likelihood: Singles, by_mass: Singles
 ) -> None:
