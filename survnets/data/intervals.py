@@ -16,6 +16,7 @@ _TIME_WORDS = {"t", "time", "interval", "at", "in", "of", "study", "left", "yrs"
 _TIME_WORDS |= {unit + ending for unit in ("day", "week", "month", "year") for ending in ("", "s")}
 _START_NAMES = {"t0", "time0", "starttime", "entrytime"}
 _MOST, _NEARLY_ALL, _FEWEST_JOINS = 0.8, 0.95, 5
+_CHANCE = 1e-8  # so low, since a table may have thousands of columns to try
 
 
 def continuing_rows(y: Outcome, patients: Ints | None) -> Bools:
@@ -116,7 +117,7 @@ def refuse_unnamed_start(
         name, start, is_before = cells.columns[index], values[:, index], are_before[:, index]
         is_named = is_before.all() and _is_named_as_start(name, start / y["time"].clip(min=1e-9))
         start = np.where(is_before, start, start[is_before].min())
-        is_joined = _continuing(start, y, patients).sum() >= max(
+        is_joined = _continuing(start, y, patients, _CHANCE).sum() >= max(
             _MOST * np.count_nonzero(start > start.min()), _FEWEST_JOINS
         )
         if is_joined or (is_named and name not in unused):
@@ -136,7 +137,7 @@ def _is_named_as_start(name: str, share_of_time: Floats) -> bool:
     return has_start_word or canonical(name) in _START_NAMES
 
 
-def _continuing(start: Floats, y: Outcome, patients: Ints | None) -> Bools:
+def _continuing(start: Floats, y: Outcome, patients: Ints | None, chance: float = 1) -> Bools:
     is_late, censored = start > start.min(), y["time"][~y["event"]]
     enough = max(_MOST * is_late.sum(), _FEWEST_JOINS)
     if patients is not None:
@@ -147,7 +148,7 @@ def _continuing(start: Floats, y: Outcome, patients: Ints | None) -> Bools:
         a_day_later = pd.Index(patients + 1j * (start - 1)).isin(ends)
         return joins | a_day_later if a_day_later.sum() >= enough else joins
     follows = np.append(False, (start[1:] == y["time"][:-1]) & ~y["event"][:-1])
-    if follows.sum() >= enough:
+    if follows.sum() >= enough and _chance_of_joins(start[follows], y) < chance:
         return follows
     if is_late.sum() >= max(len(y) / 3, 4 * _FEWEST_JOINS) and _balance(start[is_late], censored):
         return is_late
@@ -157,6 +158,12 @@ def _continuing(start: Floats, y: Outcome, patients: Ints | None) -> Bools:
         return np.zeros(len(y), bool)
     by_chance = np.isin(y["time"][y["event"]], censored).sum() / max(y["event"].sum(), 1)
     return meets if by_chance < 0.3 else np.zeros(len(y), bool)
+
+
+def _chance_of_joins(starts: Floats, y: Outcome) -> float:
+    """How likely unrelated rows are to be censored just at these times, as coarse times are."""
+    shares = pd.Series(y["time"][~y["event"]]).value_counts() / len(y)
+    return float(shares[starts].prod())
 
 
 def _balance(starts: Floats, censored: Floats) -> bool:

@@ -32,7 +32,7 @@ from survnets.models.space import Space
 from survnets.outcome import OPTIONAL_FIELDS, Bools, Floats, Outcome, causes_of, require_fields
 from survnets.settings import Names, Settings
 
-_N_INNER_FOLDS = 5
+_N_INNER_FOLDS, _ENOUGH_HELD_OUT = 5, 5000
 
 
 class _NotFittedError(SurvnetsError, NotFittedError):
@@ -279,7 +279,9 @@ class Model(Settings, ABC):
         """Mark one inner fold as the validation rows, if the model ``holds_out_one_part``."""
         if cohort.validation is not None or not self.holds_out_one_part(cohort.X):
             return cohort
-        return replace(cohort, validation=self._inner_folds(cohort)[0])
+        n_folds = max(_N_INNER_FOLDS, len(cohort) // _ENOUGH_HELD_OUT)
+        seed = getattr(self, "random_state", 0)
+        return replace(cohort, validation=inner_folds(cohort, n_folds, seed)[0])
 
     def _begin(self, cohort: Cohort) -> Cohort:
         """Forget any earlier fit, learn of the outcome, and give the model's part of the cohort."""

@@ -42,7 +42,7 @@ class NeuralModel(TrainedNetwork):
     A network is a backbone and a head. On a plain table the members train as one stack, and stop
     together. A backbone of your own, an input column, or a setting that the stack cannot honour
     has each trained as a ``SurvivalModule``. With a backbone, an input or 40,000 rows, a model by
-    default has one member, which stops on a fifth of the rows.
+    default has one member, which stops on a fifth of the rows, or on about 5,000.
 
     A setting that is None takes its value from ``table_defaults``, ``input_defaults`` or
     ``backbone_defaults``. A subclass defines ``_head``, and adds its loss's settings to

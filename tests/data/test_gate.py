@@ -376,3 +376,9 @@ def test_the_advice_for_missing_times_never_drops_one_side_of_the_outcome(side):
     with pytest.raises(SurvnetsError, match=re.escape(f"data.time=[{order}]")) as refusal:
         read(table)
     assert "data.where" not in str(refusal.value)
+
+
+def test_a_rare_mutation_after_rows_censored_at_one_year_is_no_start():
+    frame = PLAIN.assign(time=np.where(ROWS % 3, 2 + ROWS % 5, 1.0), event=(ROWS % 3 == 2) * 1)
+    frame["mutation"] = np.isin(ROWS, [1, 4, 7, 10, 13, 16]) * 1
+    assert "mutation" in read(frame).X

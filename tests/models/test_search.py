@@ -76,7 +76,9 @@ def test_a_setting_is_behind_only_those_of_a_similar_rate():
 
 def test_pruning_stops_the_worse_settings_however_the_stacks_are_split(monkeypatch):
     space = {"weight_decay": [0.1, 1, 100, 150], "learning_rate": [0.001, 0.005]}
-    search = Search(DeepSurv(max_epochs=20, hidden_layer_sizes=[8]), space, strategy="grid")
+    search = Search(
+        DeepSurv(max_epochs=20, hidden_layer_sizes=[8], batch_size=16), space, strategy="grid"
+    )
     trials = search.fit(X, Y).summary()
     assert trials["pruned"][trials["weight_decay"] >= 100].all()
     assert not trials["pruned"][trials["chosen"]].any()

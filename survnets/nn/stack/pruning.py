@@ -5,6 +5,7 @@ import numpy as np
 from survnets.outcome import Bools, Floats
 
 EPOCHS = (8, 16, 32)  # after which the settings are judged
+FEWEST_STEPS = 50  # before which no score tells much, as in a small table's first epochs
 MOST_JUDGED = 64  # at a time, so that their stacks fit in memory together
 _SIMILAR_RATES = 2.0
 

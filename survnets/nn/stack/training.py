@@ -77,6 +77,8 @@ class Training:
         progress = [progress for stack in stacks for progress in stack.progress]
         rates = np.array([setting["learning_rate"] for setting in settings])
         for epoch in pruning.EPOCHS:
+            if epoch * self.batches.n_steps < pruning.FEWEST_STEPS:
+                continue
             left = [at for at, p in enumerate(progress) if not (p.is_pruned or p.has_diverged)]
             if epoch >= self.max_epochs or len(left) < 2:
                 return
