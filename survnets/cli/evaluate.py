@@ -22,5 +22,7 @@ def run(job: Job) -> None:
     keys |= {"listener": Printer(), "command": job.repeat_command("evaluate")}
     if predictions is None:
         Run.open(folder, imports=imports).evaluate(**keys)
+    elif keys.pop("recalibrate"):
+        raise SurvnetsError("Only a run's model can be recalibrated. Name one, as in run=NAME.")
     else:
         evaluate_predictions(predictions, **keys)

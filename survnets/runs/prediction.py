@@ -11,20 +11,17 @@ from survnets.data.follow_up import read_times
 from survnets.data.source import Source
 from survnets.data.table import describe_rows_left_out
 from survnets.errors import SurvnetsError, listing, unknown, warn
-from survnets.io import limits
 from survnets.io.writing import write_csv
 from survnets.models.base import Model
-from survnets.outcome import Floats
 from survnets.report.style import STYLE, save_figure
 from survnets.report.tables import describe_gaps
 from survnets.report.visit_figures import MOST_PATIENTS, risk_by_visit_figure
 from survnets.runs.folder import RunFolder
 from survnets.runs.listener import Listener
 from survnets.runs.output import claimed, unused_folder
-from survnets.runs.results import as_in_file
+from survnets.runs.prediction_table import predictions_of
 from survnets.runs.settings import PredictSettings
 from survnets.runs.visit_prediction import Moments, VisitsSoFar
-from survnets.study.predictions import prediction_table
 
 
 def predict_with_run(run: RunFolder, settings: PredictSettings, listener: Listener) -> pd.DataFrame:
@@ -89,7 +86,7 @@ def _times_in_window(run: RunFolder, settings: PredictSettings) -> Sequence[floa
 def _of_moments(
     run: RunFolder, models: Mapping[str, Model], moments: Moments, times: Sequence[float]
 ) -> pd.DataFrame:
-    table = _predictions(run, models, moments.X, times, ids=moments.ids)
+    table = predictions_of(run, models, moments.X, times, ids=moments.ids)
     table.insert(3, "landmark", np.tile(moments.times, len(models)))
     return table
 
@@ -119,47 +116,11 @@ def _for_patients(
         listener.say(f"Times count from the landmark of {landmark:g}, for those at risk then.")
 
     times = settings.times or run.grid.quoted
-    predictions = _predictions(run, models, X, times, source.read_ids(cells), since)
+    predictions = predictions_of(run, models, X, times, source.read_ids(cells), since)
     if folder is not None:
         with claimed(folder):
             write_csv(predictions, folder / "predictions.csv")
     return predictions
-
-
-def _predictions(
-    run: RunFolder,
-    models: Mapping[str, Model],
-    X: pd.DataFrame,
-    times: Sequence[float],
-    ids: pd.Series | None,
-    since: Floats | None = None,
-) -> pd.DataFrame:
-    _require_room(len(X) * len(models) * len(times) * (1 + len(run.table.causes)))
-    tables = []
-    for name, model in models.items():
-        curves = model.unchecked_curves(X)  # the rows were checked as they were read
-        curves = curves if since is None else curves.given(since)
-        table = prediction_table(curves, run.grid, times, model, run.table.causes)
-        tables.append(pd.DataFrame({"model": name, "row": table.index + 1}).join(table))
-        _tell_of_late_times(name, model, times)
-    return as_in_file(pd.concat(tables, ignore_index=True), X.index, ids)
-
-
-def _require_room(n_cells: int) -> None:
-    remedy = "Give fewer times, or predict for a part of the rows at a time."
-    limits.require_within(limits.PREDICTIONS, n_cells, "The output", "probabilities", remedy)
-
-
-def _tell_of_late_times(name: str, model: Model, times: Sequence[float]) -> None:
-    if late := [f"{time:g}" for time in times if time > model.follow_up_]:
-        if model.extrapolates:
-            consequence = f"There {name} extrapolates, as beyond_follow_up marks."
-        else:
-            consequence = f"It is left empty for {name}; only parametric models extrapolate."
-        warn(
-            f"Nobody in training was followed beyond {model.follow_up_:g}, so the data do not "
-            f"support survival at {listing(late)}. {consequence}"
-        )
 
 
 def _tell_of_gaps(X: pd.DataFrame) -> None:

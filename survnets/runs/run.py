@@ -80,6 +80,7 @@ class Run(RunFolder):
         model: str | Sequence[str] | None = None,
         baseline: str | Literal[True] | None = True,
         by: str | Literal[True] | None = True,
+        recalibrate: bool = False,
         report: bool = True,
         tracking: bool | Mapping[str, Any] = True,
         output: str | Path | None = None,
@@ -95,6 +96,8 @@ class Run(RunFolder):
             model: One saved model's name, or several; by default all.
             baseline, by: The columns of an existing score and of the report's subgroups. True is
                 the run's own, if the table has it, and None is none.
+            recalibrate: Update the baseline and the slope on these rows, and score that by
+                cross-validation. ``output`` is then a run, which ``Run.open`` takes.
             report, tracking, output, listener, command: As in ``train``.
             **keys: Keys of ``Source`` that differ from the run's, such as ``time`` and ``event``.
         """
@@ -106,6 +109,7 @@ class Run(RunFolder):
                 "times": times,
                 "baseline": baseline,
                 "by": by,
+                "recalibrate": recalibrate,
                 "report": report,
                 "tracking": tracking,
                 "output": output,

@@ -63,6 +63,7 @@ class TrainSettings(Settings):
     baseline: str | None = None
     by: str | None = None
     report: bool = True
+    stability: Annotated[int, Field(ge=0, le=1000)] = 0
     seed: Seed = 0
     n_jobs: Jobs = None
     scheduler: str | None = None
@@ -125,6 +126,7 @@ class EvaluateSettings(PredictSettings):
     """The keys of ``Run.evaluate``. ``baseline`` and ``by`` are True for those of the run."""
 
     predictions: PathName | None = None
+    recalibrate: bool = False
     baseline: str | Literal[True] | None = True
     by: str | Literal[True] | None = True
     report: bool = True
