@@ -13,9 +13,10 @@ from matplotlib.figure import Figure
 
 from survnets.metrics import Calibration
 from survnets.models.kaplan_meier import KaplanMeier
-from survnets.report.panels import in_percent, short
+from survnets.report.panels import in_percent
 from survnets.report.style import COLOURS, GREY, MORE_COLOURS
 from survnets.report.tables import moment, time_text
+from survnets.report.wrapping import wrapped
 from survnets.study.held_out import HeldOut
 from survnets.study.plan import Study
 from survnets.study.results import Comparison
@@ -102,16 +103,20 @@ class Cause:
     Attributes:
         number, name: Of a competing cause, and otherwise None.
         prefix: The words that begin its captions.
+        event_name: What the event is called, where no causes compete.
     """
 
     number: int | None = None
     name: str | None = None
     prefix: str = ""
+    event_name: str | None = None
 
     @property
     def event(self) -> str:
         """How a sentence refers to it."""
-        return "the event" if self.name is None else f"cause “{self.name}”"
+        if self.name is not None:
+            return f"cause “{self.name}”"
+        return "the event" if self.event_name is None else f"the event “{self.event_name}”"
 
     def file(self, stem: str) -> str:
         """Name its version of a figure."""
@@ -142,6 +147,7 @@ class Subject:
     command: str | None = None
     time_label: str = "Time"
     folds_from: str | None = None
+    event_name: str | None = None
     _calibrations: dict[tuple[str, float, Cause], Calibration] = field(default_factory=dict)
 
     @property
@@ -192,7 +198,8 @@ class Subject:
         """The causes that any model predicts."""
         numbered = enumerate(self.comparison.causes, start=1)
         causes = [Cause(number, name, f"Cause “{name}”. ") for number, name in numbered]
-        return [cause for cause in causes or [Cause()] if self.models(cause)]
+        causes = causes or [Cause(event_name=self.event_name)]
+        return [cause for cause in causes if self.models(cause)]
 
     @cached_property
     def held_out(self) -> dict[str, HeldOut]:
@@ -254,7 +261,7 @@ class Subject:
 
     def label_curves(self, axes: Axes) -> None:
         """Set the labels and limits of axes that hold curves ``as_drawn``."""
-        axes.set(xlabel=short(self.time_label, 40), xlim=(0, self.comparison.grid.horizon))
+        axes.set(xlabel=wrapped(self.time_label, 2.8), xlim=(0, self.comparison.grid.horizon))
         if self.comparison.causes:
             axes.set(ylabel="Cumulative incidence", ylim=(0, min(axes.get_ylim()[1], 1)))
         else:

@@ -13,16 +13,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from survnets.report.style import GREY
+from survnets.report.wrapping import wrapped
 
 # In inches.
 _WIDTH, _LETTER = 7.6, 0.078
 _LEFT, _RIGHT, _BELOW, _ABOVE, _LEGEND_ROW = 0.72, 0.18, 0.55, 0.3, 0.22
-
-
-def short(label: Any, most: int = 26) -> str:
-    """Cut the middle out of a label of more than ``most`` letters."""
-    text = " ".join(str(label).split())
-    return text if len(text) <= most else f"{text[: most - 9]}…{text[-8:]}"
 
 
 def grid_shape(count: int) -> tuple[int, int]:
@@ -61,11 +56,11 @@ def panels(
         rows: Labels for the vertical positions 0, 1, ... from the top, which the panels share.
     """
     legend, across = legend or {}, min(count, across)
-    key_widths = [len(short(label)) * _LETTER + 0.5 for label in legend] or [1]
+    key_widths = [len(wrapped(label)) * _LETTER + 0.5 for label in legend] or [1]
     keys_across = len(key_widths) if sum(key_widths) < _WIDTH else int(_WIDTH // max(key_widths))
     down, step = ceil(count / across), height + _ABOVE + _BELOW
     total = _LEGEND_ROW * ceil(len(legend) / keys_across) + 0.05 + down * step
-    left = max(len(short(label)) for label in rows) * _LETTER + 0.3 if rows else _LEFT
+    left = max(len(wrapped(label)) for label in rows) * _LETTER + 0.3 if rows else _LEFT
     gap = 0.35 if rows else _LEFT
     width = (_WIDTH - left - _RIGHT - gap * (across - 1)) / across
     figure = Figure((_WIDTH, total))
@@ -78,7 +73,7 @@ def panels(
         axes.xaxis.set_label_coords(0.5, -0.28 / height)
         axes.yaxis.set_label_coords(-0.5 / width, 0.5)
         if rows:
-            labels = [short(label) for label in rows] if column == 0 else []
+            labels = [wrapped(label) for label in rows] if column == 0 else []
             axes.set_yticks(range(len(labels)), labels)
             axes.set_ylim(len(rows) - 0.5, -0.5)
             axes.tick_params(axis="y", length=0, labelsize=9)
@@ -88,7 +83,7 @@ def panels(
     if legend:
         styles = [{"color": key} if isinstance(key, str) else key for key in legend.values()]
         keys = [Line2D([], [], **{"linewidth": 2, **style}) for style in styles]
-        figure.legend(keys, map(short, legend), loc="upper center", ncols=keys_across)
+        figure.legend(keys, map(wrapped, legend), loc="upper center", ncols=keys_across)
     return figure, figure.axes
 
 

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import PlaceHolderLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
-from survnets.report.panels import short
 from survnets.report.style import COLOURS, GREY
 from survnets.report.survival_figures import round_times
+from survnets.report.wrapping import wrapped
 from survnets.stats.tree_fit import SurvivalTree
 
 _LEAF_WIDTH, _LEVEL_HEIGHT, _CURVE_HEIGHT = 1.3, 1.0, 1.0
@@ -57,7 +57,9 @@ def tree_figure(
             above = level + _LEVEL_HEIGHT
             corners = ([x[number // 2], x[number], x[number]], [above, above, y])
             canvas.plot(*corners, color=GREY, linewidth=0.9)
-            rule = " ".join(short(word, 22) for word in node["rule"].replace(" >= ", " ≥ ").split())
+            rule = " ".join(
+                wrapped(word, 1.5) for word in node["rule"].replace(" >= ", " ≥ ").split()
+            )
             rule = fill(rule, 22, max_lines=3, placeholder=" …")
             backing = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
             place = (x[number], level + _LEVEL_HEIGHT / 2)

@@ -3,8 +3,9 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from survnets.report.panels import in_percent, panel_grid, short
+from survnets.report.panels import in_percent, panel_grid
 from survnets.report.tables import time_text
+from survnets.report.wrapping import wrapped
 
 MOST_PATIENTS = 12
 
@@ -32,7 +33,7 @@ def risk_by_visit_figure(table: pd.DataFrame, time: float, unit: str | None) -> 
             for cause, risk in risks.items():
                 label = f"{model} {cause}".strip() if has_several_models or not cause else cause
                 axes.plot(rows["landmark"], risk[rows.index], "o-", markersize=3.5, label=label)
-        axes.set(title=f"Patient {short(patient)}", ylim=(0, top))
+        axes.set(title=f"Patient {wrapped(patient)}", ylim=(0, top))
         in_percent(axes.yaxis)
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     figure.supxlabel("Time of the visit" + (f" ({unit})" if unit else ""))

@@ -4,9 +4,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from survnets.report.page import Blocks, Cause, Data, Subject, Table, Text
-from survnets.report.panels import panels, short
+from survnets.report.panels import panels
 from survnets.report.style import COLOURS
 from survnets.report.tables import interval_column, stacked
+from survnets.report.wrapping import wrapped
 from survnets.study.counting import count
 from survnets.study.explanations import ALL_PATIENTS, curve_spreads, mean_curves
 from survnets.study.subgroups import FEWEST_SHOWN
@@ -78,7 +79,7 @@ def _curves(subject: Subject, cause: Cause, means: pd.DataFrame, spreads: pd.Dat
         _draw_mean(subject, right, curve, colours[group], opacity=0.35 / len(groups))
     if groups:
         subject.label_curves(right)
-        right.set(title=f"By {short(by)}", ylabel="", ylim=left.get_ylim())
+        right.set(title=f"By {wrapped(by)}", ylabel="", ylim=left.get_ylim())
         caption += " On the right, the same for each group."
     yield cause.picture("curves", figure, caption)
 

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 
 from survnets.metrics import SCORES
 from survnets.report.page import Blocks, Data, Picture, Subject, Table, Text
-from survnets.report.panels import panels, short
+from survnets.report.panels import panels
 from survnets.report.style import GREY
+from survnets.report.wrapping import wrapped
 from survnets.study.units import ALL_ROWS
 
 _MOST_FOLDS_DRAWN, _MOST_LETTERS = 10, 15
@@ -39,8 +40,7 @@ def blocks(subject: Subject) -> Blocks:
         cells = rows.pivot_table("weight", "fold", "member", sort=False).map("{:.2f}".format)
         yield Table(f"The weight of each member of {name}.", _by_fit(cells))
     if trials.empty:
-        section = 10 if subject.study.landmarks else 9
-        text = f"No search was asked for, so every fold had the settings of section {section}."
+        text = "No search was asked for, so every fold had the settings listed under Methods."
         yield Text(text, "note")
         return
     trials = trials.astype({"chosen": bool})
@@ -88,7 +88,7 @@ def _learning_curves(subject: Subject, history: pd.DataFrame) -> Picture:
         for _, fold in list(epochs.groupby("fold", sort=False))[:_MOST_FOLDS_DRAWN]:
             axes.plot(fold["epoch"], fold["training_loss"], color=GREY, linewidth=0.6)
             axes.plot(fold["epoch"], fold["validation_loss"], color=subject.colours[name], lw=1.1)
-        axes.set(title=short(name if pd.isna(member) else f"{name}: {member}"), xlabel="Epoch")
+        axes.set(title=wrapped(name if pd.isna(member) else f"{name}: {member}"), xlabel="Epoch")
         axes.locator_params("x", integer=True)
     all_axes[0].set_ylabel("Loss")
     caption = (
@@ -114,8 +114,8 @@ def _draw_trials(axes: Axes, values: pd.Series, trials: pd.DataFrame, colour: st
     else:
         levels = list(texts.unique())
         x = texts.map(levels.index)
-        axes.set_xticks(range(len(levels)), [short(level, 14) for level in levels], fontsize=8)
+        axes.set_xticks(range(len(levels)), [wrapped(level, 1.0) for level in levels], fontsize=8)
         axes.set_xlim(-0.5, len(levels) - 0.5)
     axes.scatter(x[~chosen], scores[~chosen], s=8, color=GREY, alpha=0.45, linewidths=0)
     axes.scatter(x[chosen], scores[chosen], s=18, color=colour)
-    axes.set_xlabel(short(values.name))
+    axes.set_xlabel(wrapped(values.name))

@@ -6,7 +6,8 @@ import pandas as pd
 from survnets.data.sequences import SEQUENCE
 from survnets.errors import listing
 from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Text
-from survnets.report.panels import draw_intervals, draw_zero_line, in_percent, panels, short
+from survnets.report.panels import draw_intervals, draw_zero_line, in_percent, panels
+from survnets.report.wrapping import wrapped
 from survnets.study.counting import each_patient_once, recorded_columns
 from survnets.study.explaining import permuted_columns, permuted_rows
 from survnets.study.explanations import mean_dependence, mean_importance
@@ -107,13 +108,13 @@ def _dependence(subject: Subject, cause: Cause, table: pd.DataFrame, leading: li
             axes.plot(x, curve["risk"], form, color=subject.colours[name], lw=width, markersize=4)
         if is_levelled:
             is_crowded = max(map(len, levels)) * len(levels) > 75 // len(columns)
-            texts = [short(level, 12 if is_crowded else 26) for level in levels]
+            texts = [wrapped(level) for level in levels]
             axes.set_xticks(range(len(levels)), texts)
             axes.set_xlim(-0.4, len(levels) - 0.6)
             if is_crowded:
                 for label in axes.get_xticklabels():
                     label.set(rotation=40, ha="right", rotation_mode="anchor", fontsize=7)
-        axes.set(title=short(column), ylim=limits)
+        axes.set(title=wrapped(column), ylim=limits)
         in_percent(axes.yaxis)
     all_axes[0].set_ylabel("Mean predicted risk")
     time = subject.moment(subject.main_time)
