@@ -5,6 +5,7 @@ from .errors import SurvnetsWarning as SurvnetsWarning
 from .models.saving import load_model as load_model
 from .outcome import make_outcome as make_outcome
 from .report.html import write_report as write_report
+from .runs.export import export as export
 from .runs.given import evaluate_predictions as evaluate_predictions
 from .runs.run import Run as Run
 from .runs.training import train as train

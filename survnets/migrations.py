@@ -129,6 +129,10 @@ def _from_format_1(saved: Any, arrays: dict[str, np.ndarray]) -> Any:
             migrated = each(learnt)
             if (columns := migrated.pop("feature_names_in_", None)) is not None:
                 migrated["schema_"] = _schema_of(columns, _encoded_columns(learnt))
+            if "follow_up_" in migrated:  # the times were not kept, so an even grid stands in
+                key = str(len(arrays))
+                arrays[key] = np.linspace(0, migrated["follow_up_"], 201)
+                migrated["unique_times_"] = {"array": key}
             return _class_named(name) | {"fields": each(settings), "learnt": migrated}
     return saved
 

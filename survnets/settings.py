@@ -2,6 +2,7 @@
 
 import os
 import reprlib
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, fields
 from functools import cache
@@ -105,6 +106,49 @@ class Settings(BaseEstimator):
         }
         return cls(**{**values, **sections}).check()
 
+    def implied_settings(self) -> dict[str, Any]:
+        """The objects that settings stand for, as an ``encoder`` of None does for Encoder()."""
+        return {}
+
+    def get_params(self, deep: bool = True) -> Any:
+        """As in scikit-learn. ``deep`` also lists what ``set_params`` reaches beyond that."""
+        params = super().get_params(deep=False)
+        for prefix, part in self._nested().items() if deep else ():
+            params.setdefault(prefix, part)
+            params |= {f"{prefix}__{key}": value for key, value in part.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn, also within a default and within a dict of estimators.
+
+        Example:
+            >>> CoxPH().set_params(encoder__numbers="mean")
+            >>> Blend().set_params(members__rsf__n_estimators=100, members__odds=CoxPH())
+        """
+        nested: dict[str, dict[str, Any]] = defaultdict(dict)
+        for key, value in params.items():
+            name, _, inner_key = key.partition("__")
+            if name not in self.defaults():
+                raise unknown(f"{type(self).__name__} setting", name, self.defaults())
+            if inner_key:
+                nested[name][inner_key] = value
+            else:
+                setattr(self, name, value)
+        for name, changes in nested.items():
+            holder = self.implied_settings().get(name, getattr(self, name))
+            setattr(self, name, _with_params(holder, name, changes))
+        return self
+
+    def _nested(self) -> dict[str, BaseEstimator]:
+        """The estimators within, by the prefix of their keys."""
+        parts: dict[str, Any] = {}
+        for name, value in (self.get_params(deep=False) | self.implied_settings()).items():
+            if isinstance(value, Mapping):
+                parts |= {f"{name}__{key}": item for key, item in value.items()}
+            else:
+                parts[name] = value
+        return {key: part for key, part in parts.items() if isinstance(part, BaseEstimator)}
+
     def settings_key(self, without: Collection[str] = ()) -> str:
         """The same for two objects just if their class and their other settings are the same."""
         names = [name for name in self.defaults() if name not in without]
@@ -132,6 +176,24 @@ class Settings(BaseEstimator):
                     f"{type(self).__name__} cannot take {name}={shown}: {remedy}."
                 ) from None
         return self
+
+
+def _with_params(holder: Any, name: str, changes: Mapping[str, Any]) -> Any:
+    """The value of the setting ``name`` after ``set_params`` within it."""
+    if isinstance(holder, BaseEstimator):
+        return holder.set_params(**changes)
+    if not isinstance(holder, Mapping):
+        raise SurvnetsError(f"{name} is {holder!r}, which has no settings. Set {name} as a whole.")
+    items = dict(holder)
+    for key in sorted(changes, key=len):  # an item is replaced before its settings are set
+        item, _, inner_key = key.partition("__")
+        if item not in items:
+            raise unknown(f"entry in {name} called", item, items)
+        if inner_key:
+            items[item] = _with_params(items[item], item, {inner_key: changes[key]})
+        else:
+            items[item] = changes[key]
+    return items
 
 
 def _comparable(value: Any) -> Any:

@@ -50,6 +50,7 @@ COMMANDS = {
           times                        where to give survival, scores and calibration: [12,24]
           baseline                     the column of an existing score, to compare the models with
           by                           a column of subgroups for the report
+          stability                    a number of bootstrap refits, to show how far risks move
           report                       false leaves the report out, as a sweep may wish
           tracking.experiment          the MLflow experiment
           resume                       the folder of a run that was stopped, or whose report failed
@@ -80,6 +81,7 @@ COMMANDS = {
           model                one model or a list; by default all. The run's best is judged
           baseline, by         columns of an existing score and of subgroups; as in the run
           times                where to give AUC, Brier and calibration
+          recalibrate          true updates the baseline and slope, and writes a run for predict
           report, output       false leaves the report out; the folder to write
         """,
     "predict": """\
@@ -100,7 +102,21 @@ COMMANDS = {
           data.keep, .drop     columns with a new label or unit; features to do without
           data.time=[A,B], .censored, .unit   as in train; needed only to merge rows by outcome
           model                one model or a list; by default blend, unless it was clearly beaten
+          explain              true writes each column's contribution to each row's risk
+          what_if.COLUMN       other values under which to predict, as in 'what_if.arm=[A,B]'
           times, output        where to give survival, and the folder to write
+        """,
+    "export": """\
+        Write a run's model as an MLflow model, to serve or to share.
+
+          survnets export run=outputs/NAME model=cox output=served
+          mlflow models serve -m served --env-manager local
+
+        Keys:
+          run                  the folder that train wrote
+          model                one model; by default the one that predict uses
+          allow_forest         true exports a forest too, which gives away its patients' features
+          output               the folder to write
         """,
     "analyze": """\
         Run a classical analysis, and write its tables and figures.

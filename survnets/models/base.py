@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
 
 from survnets.alignment import require_same_index
 from survnets.config import build, merged, shipped_section
@@ -29,6 +30,7 @@ from survnets.metrics import SCORES, harrell_c
 from survnets.models.fits import Siblings, TrainingLog, out_of_fold
 from survnets.models.saving import save_model
 from survnets.models.space import Space
+from survnets.models.step_functions import StepFunctionsMixin
 from survnets.outcome import OPTIONAL_FIELDS, Bools, Floats, Outcome, causes_of, require_fields
 from survnets.settings import Names, Settings
 
@@ -39,7 +41,7 @@ class _NotFittedError(SurvnetsError, NotFittedError):
     """scikit-learn's tools look for their own type."""
 
 
-class Model(Settings, ABC):
+class Model(StepFunctionsMixin, Settings, ABC):
     """A scikit-learn estimator that takes a raw table and predicts survival curves.
 
     A subclass declares its settings as fields, and defines ``_fit`` and ``_curves``. Attributes
@@ -51,7 +53,7 @@ class Model(Settings, ABC):
 
     Attributes:
         schema_: The training table's columns, against which new rows are checked.
-        follow_up_: The last time that training saw.
+        unique_times_, follow_up_: The distinct times that training saw, and the last of them.
         n_causes_: The number of competing causes, or 1.
         risk_times_: The times over which a risk score averages the probability of an event.
     """
@@ -229,6 +231,18 @@ class Model(Settings, ABC):
     def training_log(self) -> TrainingLog:
         return TrainingLog()
 
+    def forget_training(self) -> None:
+        """Before an export, drop what ``predict_curves`` can do without and should stay private.
+
+        That is times of follow-up, and any paths. The models within this one are asked in turn.
+        """
+        self.__dict__.pop("unique_times_", None)
+
+    def draw_seed(self) -> int:
+        """``random_state``, or if that is None a new seed from NumPy's global generator."""
+        seed = getattr(self, "random_state", 0)
+        return int(check_random_state(None).randint(2**31)) if seed is None else seed
+
     def among(self, models: Mapping[str, "Model"], shared: Mapping[str, Any]) -> Self:
         """This model as one of a comparison's ``models``, from which a blend takes its members."""
         return self
@@ -240,12 +254,13 @@ class Model(Settings, ABC):
     def with_shared(self, shared: Mapping[str, Any]) -> Self:
         """An unfitted copy that takes the ``shared`` settings wherever it has left the default.
 
-        That holds for the models within it too.
+        That holds for the models within it too, and for a ``random_state`` of None.
         """
         changes = {}
         for name, default in self.defaults().items():
             value = getattr(self, name)
-            if name in shared and value == default:
+            is_unseeded = name == "random_state" and value is None
+            if name in shared and (value == default or is_unseeded):
                 changes[name] = shared[name]
             elif name in shared and name in self.unbuilt:
                 changes[name] = merged(shared[name], value)
@@ -266,7 +281,7 @@ class Model(Settings, ABC):
         return Copies.of(X, self.schema_) if self.uses_features else None
 
     def _inner_folds(self, cohort: Cohort) -> Bools:
-        return inner_folds(cohort, _N_INNER_FOLDS, getattr(self, "random_state", 0))
+        return inner_folds(cohort, _N_INNER_FOLDS, self.draw_seed())
 
     def _risk(self, X: pd.DataFrame) -> Floats:
         return self._curves(X).risk(self.risk_times_)
@@ -280,8 +295,7 @@ class Model(Settings, ABC):
         if cohort.validation is not None or not self.holds_out_one_part(cohort.X):
             return cohort
         n_folds = max(_N_INNER_FOLDS, len(cohort) // _ENOUGH_HELD_OUT)
-        seed = getattr(self, "random_state", 0)
-        return replace(cohort, validation=inner_folds(cohort, n_folds, seed)[0])
+        return replace(cohort, validation=inner_folds(cohort, n_folds, self.draw_seed())[0])
 
     def _begin(self, cohort: Cohort) -> Cohort:
         """Forget any earlier fit, learn of the outcome, and give the model's part of the cohort."""
@@ -293,7 +307,7 @@ class Model(Settings, ABC):
         time = cohort.y["time"]
         self.risk_times_ = np.linspace(np.percentile(time, 5), np.percentile(time, 90), 50)
         self.n_causes_ = len(causes_of(cohort.y))
-        self.follow_up_ = float(time.max())
+        self.unique_times_, self.follow_up_ = np.unique(time), float(time.max())
         return self._used_part(cohort)
 
     def _finish(self, cohort: Cohort, used: Cohort) -> None:
@@ -324,6 +338,9 @@ class EncodedModel(Model):
     """
 
     encoder: Encoder | None = None
+
+    def implied_settings(self) -> dict[str, Any]:
+        return {"encoder": Encoder()} if self.encoder is None else {}
 
     def _used_part(self, cohort: Cohort) -> Cohort:
         return super()._used_part(cohort).screened

@@ -48,7 +48,7 @@ class Blend(Model, saved_as="blend"):
 
     members: Mapping[str, Model] | Names | None = field(default=None, kw_only=False)
     shrinkage: NonNegativeFloat = 20.0
-    random_state: Seed = 0
+    random_state: Seed | None = 0
 
     takes_inputs = True
 
@@ -60,6 +60,13 @@ class Blend(Model, saved_as="blend"):
     @property
     def parts(self) -> Mapping[str, Model]:
         return self.members if isinstance(self.members, Mapping) else self._members_among({}, {})
+
+    def implied_settings(self) -> dict[str, Any]:
+        if isinstance(self.members, Mapping):
+            return {}
+        configs = [name_and_config(choice)[1] for choice in as_list(self.members or ())]
+        # Other names are those of a comparison's models, which are not known here.
+        return {"members": self.parts} if set(configs) <= set(choices("model")) else {}
 
     def among(self, models: Mapping[str, Model], shared: Mapping[str, Any]) -> Self:
         if isinstance(self.members, Mapping):

@@ -48,7 +48,7 @@ class CoxNet(LinearHazards, saved_as="coxnet"):
         0.9,
     )
     unpenalised: Names | None = None
-    random_state: Seed = 0
+    random_state: Seed | None = 0
 
     def require_ready(self, X: pd.DataFrame) -> None:
         chosen_columns(self.unpenalised or (), X[self.usable_columns(X)])

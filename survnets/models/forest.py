@@ -53,7 +53,7 @@ class RandomSurvivalForest(ReducingModel, saved_as="forest"):
     bootstrap: bool = False
     max_depth: PositiveInt | None = None
     n_jobs: Jobs = 1
-    random_state: Seed = 0
+    random_state: Seed | None = 0
 
     outcome_fields = ("cause",)
     search_grid: ClassVar[Space] = {
@@ -81,7 +81,7 @@ class RandomSurvivalForest(ReducingModel, saved_as="forest"):
 
     def _grow(self, cohort: Cohort) -> tuple[Floats, Sampler]:
         x = self._learn_encoding(cohort)
-        drawing = self.random_state, self.max_samples, self.bootstrap
+        drawing = self.draw_seed(), self.max_samples, self.bootstrap
         sampler = cohort.share((Sampler, drawing), partial(Sampler, cohort.groups, *drawing))
         self.forest_ = Forest.grow(
             x,

@@ -104,7 +104,7 @@ class ModuleTraining:
         return choose_device(self.model.accelerator)
 
     def _seed(self, member: int) -> int:
-        return int(np.random.SeedSequence([self.model.random_state, member]).generate_state(1)[0])
+        return int(np.random.SeedSequence([self.model.draw_seed(), member]).generate_state(1)[0])
 
     def _network(self, member: int) -> tuple[Architecture, Body]:
         model, forms = self.model, input_forms(self.cohort.X)

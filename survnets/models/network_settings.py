@@ -56,7 +56,7 @@ class NetworkSettings(ReducingModel):
     n_seeds: Count = 1
     accelerator: Accelerator = "auto"
     n_jobs: Jobs = 1
-    random_state: Seed = 0
+    random_state: Seed | None = 0
     backbone: Any = None
     start_from: PathName | None = None
     backbone_learning_rate: NonNegativeFloat | None = None
@@ -168,6 +168,10 @@ class NetworkSettings(ReducingModel):
         stored = super().stored_settings()
         stored |= {name: stored_setting(stored[name]) for name in CODE_OF_TRAINING}
         return stored | {"backbone": stored_backbone(stored["backbone"])}
+
+    def forget_training(self) -> None:
+        super().forget_training()
+        self.start_from = self.trainer = None
 
     def _has_backbone(self, X: pd.DataFrame) -> bool:
         return self.backbone is not None or self.start_from is not None or bool(input_forms(X))

@@ -127,6 +127,7 @@ class NeuralModel(TrainedNetwork):
     def _train(self, cohort: Cohort, siblings: Siblings) -> Curves:
         self.require_ready(cohort.X)
         filled = self.with_defaults(has_inputs=bool(input_forms(cohort.X)))
+        filled.random_state = self.draw_seed()
         try:
             with torch_threads(effective_n_jobs(self.n_jobs)):
                 if self.needs_modules(cohort.X):
@@ -174,7 +175,7 @@ class NeuralModel(TrainedNetwork):
                 "activation and batch_norm are for the layers of hidden_layer_sizes, and this "
                 "network has none. Give some, or leave those settings out."
             )
-        folds = inner_folds(cohort, filled.inner_folds, self.random_state)
+        folds = inner_folds(cohort, filled.inner_folds, filled.random_state)
         training = ModuleTraining(
             model=filled,
             given=self,

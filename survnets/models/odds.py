@@ -35,7 +35,7 @@ class ProportionalOdds(ReducingModel, saved_as="odds"):
     """
 
     alpha: PositiveFloat | None = None
-    random_state: Seed = 0
+    random_state: Seed | None = 0
 
     outcome_fields = ("cause",)
     search_grid = search_space = RIDGE_SPACE

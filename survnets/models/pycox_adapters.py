@@ -31,7 +31,7 @@ class PycoxAdapter(Adapter):
     max_epochs: PositiveInt = 300
     patience: PositiveInt = 15
     accelerator: Accelerator = "auto"
-    random_state: Seed = 0
+    random_state: Seed | None = 0
 
     search_grid: ClassVar[Space] = {"dropout": [0.1, 0.4], "learning_rate": [0.001, 0.01]}
     search_space: ClassVar[Space] = {
@@ -53,7 +53,7 @@ class PycoxAdapter(Adapter):
     ) -> None:
         import torchtuples as tt
 
-        held_out = inner_folds(cohort, 5, self.random_state)[0]
+        held_out = inner_folds(cohort, 5, self.draw_seed())[0]
         training, validation = (
             (x[rows].astype(np.float32), tuple(part[rows] for part in target))
             for rows in (~held_out, held_out)
@@ -62,7 +62,7 @@ class PycoxAdapter(Adapter):
         while batch_size < len(training[0]) and 0 < len(training[0]) % batch_size < _SHORTEST_BATCH:
             batch_size += 1  # a very short last batch breaks pycox's batch normalisation
         with torch.random.fork_rng(), torch_threads(1), tempfile.TemporaryDirectory() as folder:
-            torch.manual_seed(self.random_state)
+            torch.manual_seed(self.draw_seed())
             net, device = self._network(x.shape[1], d_out), choose_device(self.accelerator)
             self.peer_ = peer(net, tt.optim.Adam(self.learning_rate), device=device, **options)
             stop = tt.callbacks.EarlyStopping(patience=self.patience, file_path=f"{folder}/best.pt")

@@ -41,7 +41,7 @@ class Reduced(EncodedModel, saved_as="reduced"):
     model: Model = field(kw_only=False)
     n_folds: int = 5
     stops_early: bool = False
-    random_state: Seed = 0
+    random_state: Seed | None = 0
 
     takes_inputs = True
     outcome_fields = ("entry", "cause")
@@ -62,7 +62,7 @@ class Reduced(EncodedModel, saved_as="reduced"):
 
     def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
         """The ``siblings`` are those of the inner model."""
-        held_out, curves = inner_folds(cohort, self.n_folds, self.random_state), []
+        held_out, curves = inner_folds(cohort, self.n_folds, self.draw_seed()), []
         self.reductions_: list[Reduction] = []
         self.fits_: list[Model] = []
         for fold, rows in enumerate(held_out):
@@ -159,8 +159,7 @@ class ReducingModel(EncodedModel):
         return is_wide(self._used_part(cohort).features, cohort.y)
 
     def _wrapped(self) -> Reduced:
-        seed = getattr(self, "random_state", 0)
-        return Reduced(self.unreduced(), encoder=self.encoder, random_state=seed)
+        return Reduced(self.unreduced(), encoder=self.encoder, random_state=self.draw_seed())
 
 
 def wide_matrix(cohort: Cohort, encoder: Encoder | None) -> tuple[Encoding, WideMatrix]:

@@ -53,7 +53,7 @@ class Search(Model, saved_as="search"):
     trials_per_batch: PositiveInt = 8
     metric: str = "ibs"
     prune: bool = True
-    random_state: Seed = 0
+    random_state: Seed | None = 0
 
     takes_inputs = True
 
@@ -123,6 +123,12 @@ class Search(Model, saved_as="search"):
     def training_log(self) -> TrainingLog:
         return replace(self.best_model_.training_log(), trials=self._trial_table())
 
+    def forget_training(self) -> None:
+        super().forget_training()
+        self.space = None
+        self.trials_: list[dict[str, Any]] = []
+        self.best_params_: dict[str, Any] = {}
+
     def _trial_table(self) -> pd.DataFrame:
         trials = pd.DataFrame(self.trials_, columns=["setting", "score", "error"])
         trials = trials.astype({"score": float})
@@ -137,7 +143,7 @@ class Search(Model, saved_as="search"):
         self._fit_held_out(self._with_one_part(cohort), Siblings([self]))
 
     def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
-        self.trials_: list[dict[str, Any]] = []
+        self.trials_ = []
         lowest, best_curves = np.inf, None
         for loss, model, curves in self._trials(cohort):
             if model.is_pruned:
@@ -188,9 +194,9 @@ class Search(Model, saved_as="search"):
         if self.strategy == "grid" or not space:
             return proposals.grid(space, integers)
         if self.strategy == "random":
-            return proposals.random(space, integers, self.n_trials, self.random_state)
+            return proposals.random(space, integers, self.n_trials, self.draw_seed())
         return proposals.optuna(
-            space, integers, self.n_trials, self.trials_per_batch, self.random_state
+            space, integers, self.n_trials, self.trials_per_batch, self.draw_seed()
         )
 
     def _takes_whole(self, name: str, values: Any) -> bool:

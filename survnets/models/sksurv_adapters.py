@@ -48,7 +48,7 @@ class SksurvBoosting(ProportionalAdapter):
     max_depth: PositiveInt = 3
     min_samples_leaf: PositiveInt = 1
     subsample: Fraction = 1.0
-    random_state: Seed = 0
+    random_state: Seed | None = 0
 
     search_grid: ClassVar[Space] = {"learning_rate": [0.03, 0.1], "max_depth": [1, 2, 3]}
     search_space: ClassVar[Space] = {**search_grid, "learning_rate": Range(0.01, 0.3, log=True)}
@@ -68,7 +68,7 @@ class SksurvForest(SksurvAdapter):
     min_samples_leaf: PositiveInt = 15
     max_features: MaxFeatures = "sqrt"
     n_jobs: Jobs = 1
-    random_state: Seed = 0
+    random_state: Seed | None = 0
 
     search_grid: ClassVar[Space] = RandomSurvivalForest.search_grid
     search_space: ClassVar[Space] = RandomSurvivalForest.search_space

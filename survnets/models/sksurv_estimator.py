@@ -69,7 +69,7 @@ class SksurvEstimator(SksurvAdapter):
     """
 
     estimator: Any = field(kw_only=False)
-    random_state: Seed = 0
+    random_state: Seed | None = 0
 
     @property
     def takes_raw_table(self) -> bool:
@@ -91,7 +91,7 @@ class SksurvEstimator(SksurvAdapter):
             for key, value in peer.get_params().items()
             if key.endswith("random_state") and value is None
         ]
-        return peer.set_params(**dict.fromkeys(unseeded, self.random_state))
+        return peer.set_params(**dict.fromkeys(unseeded, self.draw_seed()))
 
     def _learn_features(self, X: pd.DataFrame) -> Any:
         self.used_columns_ = list(X.columns)

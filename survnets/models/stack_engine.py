@@ -70,7 +70,7 @@ class SharedStack:
         """
         from survnets.nn.stack.training import Training  # Lightning is slow to import
 
-        folds = inner_folds(cohort, model.inner_folds, model.random_state)
+        folds = inner_folds(cohort, model.inner_folds, model.draw_seed())
         held_out = np.tile(folds, (model.n_seeds, 1))
         d_hidden, n_branches = branched(model.hidden_layer_sizes, head)
         network = Network(
@@ -88,7 +88,7 @@ class SharedStack:
             [Member(key, rows) for key, rows in enumerate(held_out)],
             batch_size=model.batch_size or usual_batch_size(len(x)),
             n_units=sum(d_hidden),
-            seed=model.random_state,
+            seed=model.draw_seed(),
             device=choose_device(model.accelerator),
         )
         training = Training(network, head, batches, settings, model.max_epochs, model.patience)

@@ -1,0 +1,24 @@
+"""``survnets export``."""
+
+import shlex
+
+from survnets.cli import terminal
+from survnets.cli.job import Job
+from survnets.cli.printer import Printer
+from survnets.runs.export import ExportSettings, export
+from survnets.runs.run import Run
+
+SETTINGS = ExportSettings
+
+
+def run(job: Job) -> None:
+    settings = ExportSettings.build(job.config)
+    folder = export(
+        Run.open(settings.run),
+        settings.output,
+        model=settings.models,
+        allow_forest=settings.allow_forest,
+        listener=Printer(),
+    )
+    command = shlex.join(["mlflow", "models", "serve", "-m", str(folder), "--env-manager", "local"])
+    terminal.say(f"Serve it with: MLFLOW_DISABLE_TELEMETRY=true {command}")
