@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from math import ceil
-from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from survnets.outcome import Floats
 from survnets.report.panels import panel_grid
 from survnets.report.style import COLOURS, GREY
 from survnets.report.survival_figures import p_text
+from survnets.report.wrapping import text_height, text_width, wrapped
 from survnets.stats.proportional_hazards import ProportionalHazards
 
 _WIDEST_RATIO = 100
@@ -36,9 +36,11 @@ def forest_figure(
     """
     kind = " ".join(column.split("_")[-2:]).capitalize()
     summary = summary.rename(columns={column: "ratio"})
-    names = [fill(name, 40) for name in summary.index]
-    row_height = 0.4 if any("\n" in name for name in names) else 0.27
-    figure = Figure((6 + 0.065 * min(max(map(len, names)), 40), 1.1 + row_height * len(names)))
+    names = [wrapped(name, 2.8) for name in summary.index]
+    row_height = max(map(text_height, names)) + 0.11
+    title = wrapped(title, 3.2, 10)
+    height = 1 + text_height(title, 10) + row_height * len(names)
+    figure = Figure((6 + max(map(text_width, names)), height))
     axes, words = figure.subplots(1, 2, sharey=True, width_ratios=[3, 2.6])
     ends = summary[["lower", "upper"]].clip(1 / _WIDEST_RATIO, _WIDEST_RATIO)
     low, high = np.nanmin([*ends["lower"], 1]), np.nanmax([*ends["upper"], 1])
@@ -70,7 +72,7 @@ def forest_figure(
     axes.set_yticks(range(len(names)), names)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    axes.set(xlabel=label or kind, title=title)
+    axes.set(xlabel=wrapped(label or kind, 3.2), title=title)
     words.axis("off")
     words.set_title(f"{kind} ({100 * confidence:g}% CI)", loc="left", fontsize=9)
     words.set_title("p", loc="right", fontsize=9)
@@ -104,7 +106,9 @@ def residual_figure(
     p_values = test.summary()["p_value"][:-1]
     shown = p_values.fillna(1).nsmallest(_MOST_PANELS).index
     names = [name for name in p_values.index if name in shown]
-    figure, all_axes = panel_grid(len(names), size=(2.4, 2), margin=(1.2, 0.7))
+    headings = {name: wrapped(captions[name], 2.1) for name in names}
+    height = 2 + max(map(text_height, headings.values()))
+    figure, all_axes = panel_grid(len(names), size=(2.4, height), margin=(1.2, 0.7))
     ticks = np.interp(np.linspace(0.1, 0.9, 4), (0, 1), test.scaled_times[[0, -1]])
     tick_times = [float(f"{t:.2g}") for t in np.interp(ticks, test.scaled_times, test.times)]
     thinned = slice(None, None, ceil(len(test.times) / _MOST_POINTS))
@@ -113,13 +117,13 @@ def residual_figure(
         axes.plot(test.scaled_times[thinned], effects[thinned], ".", color=GREY, ms=3, alpha=0.6)
         axes.axhline(test.coef[name], color=COLOURS[1], linewidth=1, linestyle="--")
         _trend(axes, test.scaled_times, effects.to_numpy(), confidence)
-        remark = "" if np.isnan(p_values[name]) else f", {p_text(p_values[name])}"
-        axes.set_title(fill(captions[name], 24) + remark, fontsize=9)
+        remark = "" if np.isnan(p_values[name]) else f"\n{p_text(p_values[name])}"
+        axes.set_title(headings[name] + remark, fontsize=9)
         places = np.interp(tick_times, test.times, test.scaled_times)
         axes.set_xticks(places, [f"{time:g}" for time in tick_times])
     if len(names) < len(p_values):
         title = f"{title} (the {len(names)} smallest p-values)".strip()
-    figure.suptitle(title)
+    figure.suptitle(wrapped(title, figure.get_figwidth(), 10))
     figure.supxlabel(time_label)
     figure.supylabel("Log hazard ratio")
     return figure

@@ -13,6 +13,7 @@ from survnets.distributions.results import Fit
 from survnets.outcome import Floats, Outcome
 from survnets.report.panels import panel_grid
 from survnets.report.style import COLOURS, GREY
+from survnets.report.wrapping import wrapped
 from survnets.stats.survival_curve import SurvivalCurve
 
 
@@ -38,7 +39,7 @@ def fits_figure(
         survival.plot(grid, fit.curves().survival(grid)[0], color=colour, lw=1.3, label=label)
     _survival_axes(survival, time_label, grid)
     figure.legend(loc="outside lower center", ncols=3)
-    figure.suptitle(title)
+    figure.suptitle(wrapped(title, figure.get_figwidth(), 10))
     return figure
 
 
@@ -57,9 +58,9 @@ def functions_figure(fit: Fit, time_label: str, title: str = "") -> Figure:
         axes.plot(grid, values, color=COLOURS[0], linewidth=1.4)
         if band is not None:
             axes.fill_between(grid, *band, color=COLOURS[0], alpha=0.15, linewidth=0)
-        axes.set(xlabel=time_label, ylabel=label, xlim=(0, grid[-1]), ylim=(0, None))
+        axes.set(xlabel=wrapped(time_label, 3.4), ylabel=label, xlim=(0, grid[-1]), ylim=(0, None))
     name = f"{fit.distribution.name}, with {100 * fit.confidence:g}% bands"
-    figure.suptitle(f"{title}: {name}" if title else name)
+    figure.suptitle(wrapped(f"{title}: {name}" if title else name, 7.5, 10))
     return figure
 
 
@@ -77,7 +78,7 @@ def components_figure(
             axes.plot(grid, weight * component.density(grid)[0], "--", linewidth=1.2, label=label)
         axes.set_title(name)
         axes.legend(loc="upper right")
-    figure.suptitle(title)
+    figure.suptitle(wrapped(title, figure.get_figwidth(), 10))
     return figure
 
 
@@ -95,7 +96,7 @@ def averaged_figure(
     for (name, values), colour in zip(survival.items(), cycle(COLOURS)):
         axes.plot(grid, values, color=colour, linewidth=1.2, label=name)
     _survival_axes(axes, time_label, grid)
-    axes.set_title(title)
+    axes.set_title(wrapped(title, 4.5, 10))
     figure.legend(loc="outside right center")
     return figure
 
@@ -110,7 +111,7 @@ def profile_figure(fits: Mapping[str, Fit], title: str = "") -> Figure:
         axes.plot(table["cured_fraction"], table["loglik"] - fit.loglik, color=colour, label=name)
     axes.axhline(-limit, color=GREY, linewidth=1, linestyle="--", label="limit of the interval")
     axes.set(xlabel="Cured fraction", ylabel="Profile log likelihood, from its maximum")
-    axes.set(xlim=(0, 1), ylim=(-3 * limit, 0.1 * limit), title=title)
+    axes.set(xlim=(0, 1), ylim=(-3 * limit, 0.1 * limit), title=wrapped(title, 4.5, 10))
     figure.legend(loc="outside right center")
     return figure
 
@@ -124,7 +125,7 @@ def recovery_figure(estimates: pd.DataFrame, truth: Mapping[str, float], title: 
         axes.hist(values, 25, range=(low, high), color=COLOURS[0], alpha=0.6)
         axes.axvline(true, color=COLOURS[1], linewidth=1.4)
         axes.set(xlabel=f"{name} (true: {true:.4g})", ylabel="Samples")
-    figure.suptitle(title)
+    figure.suptitle(wrapped(title, figure.get_figwidth(), 10))
     return figure
 
 
@@ -135,7 +136,12 @@ def _density_axes(
     highest = np.percentile(densities, 97, axis=1).max()
     if observed is not None:
         highest = max(highest, _histogram(axes, observed))
-    axes.set(xlabel=time_label, ylabel="Density", xlim=(0, grid[-1]), ylim=(0, 1.35 * highest))
+    axes.set(
+        xlabel=wrapped(time_label, 3.4),
+        ylabel="Density",
+        xlim=(0, grid[-1]),
+        ylim=(0, 1.35 * highest),
+    )
 
 
 def _histogram(axes: Axes, observed: SurvivalCurve) -> float:
@@ -164,5 +170,5 @@ def _survival_axes(axes: Axes, time_label: str, grid: Floats) -> None:
     """Where few have an event, the axis starts near the lowest curve, to tell the fits apart."""
     lowest = axes.dataLim.y0
     bottom = np.floor(20 * lowest) / 20 if lowest > 0.5 else 0
-    axes.set(xlabel=time_label, ylabel="Survival probability", xlim=(0, grid[-1]))
+    axes.set(xlabel=wrapped(time_label, 3.4), ylabel="Survival probability", xlim=(0, grid[-1]))
     axes.set_ylim(bottom, 1 + 0.02 * (1 - bottom))

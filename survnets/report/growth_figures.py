@@ -10,6 +10,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from survnets.curves import Curves
 from survnets.report.style import COLOURS
+from survnets.report.wrapping import wrapped
 from survnets.stats.growth import GROWTHS, VOLUMES
 
 
@@ -31,7 +32,7 @@ def assumptions_figure(times: pd.DataFrame, unit: str, title: str = "") -> Figur
     ]
     axes.set_yticks(4 * np.arange(len(VOLUMES)) + 1, counts)
     axes.use_sticky_edges = False
-    axes.set(ylim=(4 * len(VOLUMES) - 1, -1), title=title)
+    axes.set(ylim=(4 * len(VOLUMES) - 1, -1), title=wrapped(title, 4.5, 10))
     axes.set_xlabel(f"Doubling time ({unit}): median, quartiles, 5% and 95%")
     _log_time([axes], 1000)
     figure.legend(boxes.values(), list(boxes), title="Growth", loc="outside upper center", ncols=3)
@@ -57,7 +58,7 @@ def best_fits_figure(
         axes.set_title(f"{volume}, {growth}:\n{name}".replace("_", " "), fontsize=9)
     _log_time(list(grid.flat), 60)
     grid[0, 0].set_ylim(0, 1.03)
-    figure.suptitle(title)
+    figure.suptitle(wrapped(title, figure.get_figwidth(), 10))
     figure.supxlabel(f"Doubling time ({unit})")
     figure.supylabel("Share of the tumours that grew")
     return figure

@@ -1,13 +1,20 @@
 """Cumulative incidence curves."""
 
 from collections.abc import Mapping
-from textwrap import fill
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from survnets.report.panels import grid_shape
-from survnets.report.survival_figures import draw_steps, group_legend, risk_table, span, time_axis
+from survnets.report.survival_figures import (
+    draw_steps,
+    group_legend,
+    risk_table,
+    risk_table_size,
+    span,
+    time_axis,
+)
+from survnets.report.wrapping import wrapped
 from survnets.stats.incidence_curve import CumulativeIncidence
 
 
@@ -34,9 +41,8 @@ def incidence_figure(
     tables = [curve.table(span(curve.event_free)) for curve in curves.values()]
     causes = next(iter(curves.values())).causes
     n_rows, n_columns = grid_shape(len(causes))
-    table_height = 0.2 * len(curves) + 0.05
-    width = 0.4 + 4.2 * n_columns + 0.05 * min(max(map(len, curves)), 22) * n_columns
-    figure = Figure((width, n_rows * (3.6 + table_height) + 0.4 + 0.15 * (len(curves) // 4)))
+    table_width, table_height = risk_table_size(curves)
+    figure = Figure((0.4 + (3.9 + table_width) * n_columns, n_rows * (3.6 + table_height) + 0.1))
     grid = figure.add_gridspec(2 * n_rows, n_columns, height_ratios=[2.7, table_height] * n_rows)
     for position, cause in enumerate(causes):
         row, column = divmod(position, n_columns)
@@ -45,7 +51,7 @@ def incidence_figure(
         lines = draw_steps(axes, [steps[steps["cause"] == cause] for steps in tables], "incidence")
         top = np.minimum(axes.dataLim.ymax * 1.05, 1.03) or 1
         axes.set(ylabel="Cumulative incidence", ylim=(0, top))
-        axes.set_title(fill(cause_title(cause), 26), loc="left", fontweight="bold")
+        axes.set_title(wrapped(cause_title(cause), 1.9, 10), loc="left", fontweight="bold")
         axes.set_title(remarks.get(cause, ""), loc="right", fontsize=9)
         risk_table(table, axes, event_free)
     group_legend(figure, lines, event_free, legend_title)

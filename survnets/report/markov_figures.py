@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from survnets.report.panels import grid_shape, panel_grid
 from survnets.report.style import COLOURS
+from survnets.report.wrapping import wrapped
 from survnets.stats.markov_model import MarkovModel
 
 
@@ -20,11 +21,12 @@ def occupancy_figure(model: MarkovModel, time_label: str, title: str = "") -> Fi
         lines = axes.step(times, observed[:, position], where="post", color="#444444", linewidth=1)
         lines += axes.plot(grid, fitted[:, position], color=COLOURS[1], linewidth=1.6)
         name = f"State {state}" if state.isdigit() else state
-        axes.set(title=f"{name} ({title})" if title else name, xlabel=time_label)
+        axes.set(title=wrapped(name, 2.2, 10), xlabel=wrapped(time_label, 2.2))
         axes.set(xlim=(0, times[-1] or 1), ylim=(0, 1.02))
     _, n_columns = grid_shape(len(states))
     for axes in all_axes[::n_columns]:
         axes.set_ylabel("Probability of the state")
+    figure.suptitle(wrapped(title, figure.get_figwidth(), 10))
     estimate = "Aalen-Johansen" + ("" if model.histories.exact else ", changes dated by visit")
     figure.legend(lines, [estimate, "Markov model"], loc="outside lower center", ncols=2)
     return figure
@@ -40,7 +42,9 @@ def state_survival_figure(
     for (_, rows), colour in zip(starts, cycle(COLOURS)):
         axes.fill_between("time", "lower", "upper", data=rows, color=colour, alpha=0.15, lw=0)
         lines += axes.plot("time", "survival", data=rows, color=colour, linewidth=1.5)
-    axes.set(xlabel=time_label, ylabel="Survival probability", title=title)
+    axes.set(xlabel=wrapped(time_label, 3.4), ylabel="Survival probability")
+    axes.set_title(wrapped(title, 3.4, 10))
     axes.set(xlim=(0, last), ylim=(0, 1.02))
-    figure.legend(lines, table["from"].unique(), title="From state", loc="outside right upper")
+    states = [wrapped(state, 1.3) for state in table["from"].unique()]
+    figure.legend(lines, states, title="From state", loc="outside right upper")
     return figure

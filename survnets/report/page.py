@@ -16,7 +16,6 @@ from survnets.models.kaplan_meier import KaplanMeier
 from survnets.report.panels import in_percent
 from survnets.report.style import COLOURS, GREY, MORE_COLOURS
 from survnets.report.tables import moment, time_text
-from survnets.report.wrapping import wrapped
 from survnets.study.held_out import HeldOut
 from survnets.study.plan import Study
 from survnets.study.results import Comparison
@@ -225,6 +224,11 @@ class Subject:
         """Format a time for a sentence, with any unit."""
         return moment(time, self.study.unit)
 
+    def deadline(self, time: float) -> str:
+        """Say by when a risk is meant: ``by 24 months``, with visits ``from the landmark``."""
+        origin = " from the landmark" if self.study.landmarks else ""
+        return f"by {self.moment(time)}{origin}"
+
     def models(self, cause: Cause) -> list[str]:
         """List the models that predict this cause; Kaplan-Meier only if no other does."""
         names = list(self.colours_in(cause.rows(self.intervals)))
@@ -259,13 +263,14 @@ class Subject:
         """Turn the incidence of one kind of event into survival. Competing ones stay incidence."""
         return incidence if self.comparison.causes else 1 - incidence
 
-    def label_curves(self, axes: Axes) -> None:
-        """Set the labels and limits of axes that hold curves ``as_drawn``."""
-        axes.set(xlabel=wrapped(self.time_label, 2.8), xlim=(0, self.comparison.grid.horizon))
+    def label_curves(self, axes: Axes, cause: Cause | None = None) -> None:
+        """Set the labels and limits of axes that hold curves ``as_drawn``, of any one cause."""
+        axes.set(xlabel=self.time_label, xlim=(0, self.comparison.grid.horizon))
         if self.comparison.causes:
-            axes.set(ylabel="Cumulative incidence", ylim=(0, min(axes.get_ylim()[1], 1)))
+            of_cause = "" if cause is None else f" of “{cause.name}”"
+            axes.set(ylabel=f"Cumulative incidence{of_cause}", ylim=(0, min(axes.get_ylim()[1], 1)))
         else:
-            axes.set(ylabel="Free of the event", ylim=(0, 1.02))
+            axes.set(ylabel=f"Free of {self.causes[0].event}", ylim=(0, 1.02))
         in_percent(axes.yaxis)
 
     def with_cause_names(self, table: pd.DataFrame) -> pd.DataFrame:

@@ -1,8 +1,8 @@
 """Kaplan-Meier and Nelson-Aalen curves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import cycle
-from textwrap import fill
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,11 @@ from matplotlib.ticker import MaxNLocator
 
 from survnets.outcome import Floats, entries
 from survnets.report.style import COLOURS
+from survnets.report.wrapping import text_height, text_width, wrapped
 from survnets.stats.survival_curve import SurvivalCurve
 
 _MOST_BANDS, _MOST_CENSORING_TICKS = 4, 400
+_GROUP_WIDTH = 2.2  # in inches
 
 
 def round_times(last: float, most: int = 7, first: float = 0.0) -> Floats:
@@ -40,8 +42,8 @@ def survival_figure(
         legend_title: What the groups are of.
         remark: A few words in an empty corner, such as a p-value.
     """
-    table_height = 0.2 * len(curves) + 0.05
-    figure = Figure((6.4, 4.1 + table_height + 0.15 * (len(curves) // 4)))
+    table_width, table_height = risk_table_size(curves)
+    figure = Figure((5.9 + table_width, 3.8 + table_height))
     axes, table = figure.subplots(2, height_ratios=[3.1, table_height])
     ticks = time_axis(axes, curves, time_label)
     lines = draw_steps(axes, [curve.table(span(curve)) for curve in curves.values()], "survival")
@@ -61,6 +63,13 @@ def survival_figure(
     return figure
 
 
+def risk_table_size(groups: Collection[str]) -> tuple[float, float]:
+    """Give the width of the groups' labels and the height of their numbers at risk, in inches."""
+    labels = [wrapped(group, _GROUP_WIDTH) for group in groups]
+    row_height = max(map(text_height, labels)) + 0.045
+    return max(0.5, *map(text_width, labels)), row_height * len(labels) + 0.05
+
+
 def risk_table(table: Axes, axes: Axes, curves: Mapping[str, SurvivalCurve]) -> None:
     """Write each group's number at risk in ``table``, under the ticks of ``axes``."""
     ticks = axes.get_xticks()
@@ -68,8 +77,7 @@ def risk_table(table: Axes, axes: Axes, curves: Mapping[str, SurvivalCurve]) -> 
         for time, count in zip(ticks, curve.at_risk(ticks), strict=True):
             table.text(time, row, f"{count:.0f}", ha="center", va="center_baseline", color=colour)
     table.set(xlim=axes.get_xlim(), ylim=(len(curves) - 0.5, -0.5), xticks=[], frame_on=False)
-    labels = [label if len(label) <= 22 else f"{label[:21]}…" for label in curves]
-    table.set_yticks(range(len(curves)), labels)
+    table.set_yticks(range(len(curves)), [wrapped(label, _GROUP_WIDTH) for label in curves])
     table.tick_params(length=0, pad=16)
     is_weighted = any(curve.weighting.is_weighted for curve in curves.values())
     title = "Number at risk, weighted" if is_weighted else "Number at risk"
@@ -80,7 +88,7 @@ def hazard_figure(
     curves: Mapping[str, SurvivalCurve], time_label: str, legend_title: str = ""
 ) -> Figure:
     """Draw each group's Nelson-Aalen curve. The arguments are those of ``survival_figure``."""
-    figure = Figure((6.4, 3.9))
+    figure = Figure((6.4, 3.6))
     axes, tables = figure.subplots(), [curve.table(span(curve)) for curve in curves.values()]
     time_axis(axes, curves, time_label)
     lines = draw_steps(axes, tables, "cumulative_hazard", ("hazard_lower", "hazard_upper"))
@@ -97,7 +105,7 @@ def time_axis(
     last = max(curve.last_time for curve in curves.values()) or 1.0
     ticks = round_times(last, most_ticks, min(_start(curve) for curve in curves.values()))
     margin = 0.02 * (last - ticks[0])
-    axes.set(xlabel=label, xticks=ticks, xlim=(ticks[0] - margin, last + margin))
+    axes.set(xlabel=wrapped(label, 3.4), xticks=ticks, xlim=(ticks[0] - margin, last + margin))
     return ticks
 
 
@@ -130,8 +138,13 @@ def draw_steps(
 def group_legend(
     figure: Figure, lines: list[Line2D], curves: Mapping[str, SurvivalCurve], title: str
 ) -> None:
-    """Name the groups' lines above the figure, if there are several."""
-    if len(curves) > 1:
-        names = [fill(label, 44) for label in curves]
-        n_columns = min(len(names), max(1, 84 // (min(max(map(len, curves)), 44) + 8)))
-        figure.legend(lines, names, title=title, loc="outside upper center", ncols=n_columns)
+    """Name the groups' lines above the figure, if there are several, and make room for that."""
+    if len(curves) == 1:
+        return
+    width, height = figure.get_size_inches()
+    names = [wrapped(label, 2.6) for label in curves]
+    n_columns = int(np.clip(width // (max(map(text_width, names)) + 0.65), 1, len(names)))
+    title = wrapped(title, width - 0.5)
+    figure.legend(lines, names, title=title, loc="outside upper center", ncols=n_columns)
+    row_height = max(map(text_height, names)) + 0.05
+    figure.set_figheight(height + text_height(title) + row_height * ceil(len(names) / n_columns))

@@ -108,6 +108,21 @@ def describe_grid(grid: TimeGrid, unit: str | None = None) -> str:
     return f"{len(grid.times)} times from {grid.start:.5g} to the horizon of {horizon}"
 
 
+def describe_risk(grid: TimeGrid, unit: str | None = None, has_causes: bool = False) -> str:
+    """Say what the column ``risk`` of predictions holds, which is no risk by one time."""
+    event = "any event" if has_causes else "the event"
+    text = (
+        f"“risk” is the probability of having had {event}, averaged over the times from "
+        f"{grid.start:.4g} to {_with_unit(f'{grid.horizon:.5g}', unit)}. It serves to rank patients"
+    )
+    if has_causes:
+        return (
+            f"{text}, as risk_CAUSE does for one cause. A cause's probability by a time T is "
+            "incidence_CAUSE_T."
+        )
+    return f"{text}. The probability by a time T is 1 minus survival_T."
+
+
 def describe_design(study: "Study") -> str:
     """Name the kind of validation, as in ``5-fold cross-validation``."""
     if study.is_given:
@@ -161,6 +176,11 @@ def interval_column(table: pd.DataFrame, name: str, form: str = ".3f") -> list[s
 def time_text(time: float, unit: str | None = None) -> str:
     """Format a time for a cell or a heading: ``24 months``, or ``24`` without a unit."""
     return _with_unit(f"{time:.6g}", unit)
+
+
+def axis_label(quantity: str, unit: str | None) -> str:
+    """Label an axis of times: ``Time (months)``, or ``Time`` without a unit."""
+    return quantity if unit is None else f"{quantity} ({unit})"
 
 
 def moment(time: float, unit: str | None) -> str:

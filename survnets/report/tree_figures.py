@@ -1,7 +1,5 @@
 """A drawn survival tree, and its pruning."""
 
-from textwrap import fill
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -10,10 +8,10 @@ from matplotlib.ticker import MaxNLocator
 
 from survnets.report.style import COLOURS, GREY
 from survnets.report.survival_figures import round_times
-from survnets.report.wrapping import wrapped
+from survnets.report.wrapping import text_height, wrapped
 from survnets.stats.tree_fit import SurvivalTree
 
-_LEAF_WIDTH, _LEVEL_HEIGHT, _CURVE_HEIGHT = 1.3, 1.0, 1.0
+_LEAF_WIDTH, _CURVE_HEIGHT = 1.3, 1.0
 _SMALL = 8
 
 
@@ -31,9 +29,16 @@ def tree_figure(
     nodes, curves = tree.summary(), tree.curves()
     depth = int(nodes.index.max()).bit_length() - 1
     leaf_width = max(_LEAF_WIDTH, 4.5 / len(curves))
+    rules = {
+        number: wrapped(rule.replace(" >= ", " ≥ "), leaf_width - 0.1, _SMALL)
+        for number, rule in nodes["rule"][nodes.index > 1].items()
+    }
+    level_height = max([1.0, *(0.6 + text_height(rule, _SMALL) for rule in rules.values())])
+    title = wrapped(title, leaf_width * len(curves), 10)
     bottom, left = 0.5, 0.55
     foot = bottom + _CURVE_HEIGHT + 0.3
-    width, height = left + leaf_width * len(curves) + 0.1, foot + _LEVEL_HEIGHT * depth + 0.65
+    width = left + leaf_width * len(curves) + 0.1
+    height = foot + level_height * depth + 0.45 + text_height(title, 10)
     figure = Figure((width, height))
     figure.set_layout_engine(PlaceHolderLayoutEngine(False, False))  # all is placed by hand
     canvas = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))  # in inches
@@ -44,7 +49,7 @@ def tree_figure(
         x[number] = (x[2 * number] + x[2 * number + 1]) / 2
     group_of = {leaf: at for at, group in enumerate(groups) for leaf in group}
     for number, node in nodes.iterrows():
-        level = foot + _LEVEL_HEIGHT * (depth + 1 - int(number).bit_length())
+        level = foot + level_height * (depth + 1 - int(number).bit_length())
         y, colour = level, GREY
         name = f"Node {number}"
         if node["leaf"]:
@@ -54,16 +59,14 @@ def tree_figure(
         words = f"{name}\nEvents: {node['events']} of {node['n']}"
         canvas.text(x[number], y, words, ha="center", va="center", fontsize=_SMALL, bbox=box)
         if number > 1:
-            above = level + _LEVEL_HEIGHT
+            above = level + level_height
             corners = ([x[number // 2], x[number], x[number]], [above, above, y])
             canvas.plot(*corners, color=GREY, linewidth=0.9)
-            rule = " ".join(
-                wrapped(word, 1.5) for word in node["rule"].replace(" >= ", " ≥ ").split()
-            )
-            rule = fill(rule, 22, max_lines=3, placeholder=" …")
             backing = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
-            place = (x[number], level + _LEVEL_HEIGHT / 2)
-            canvas.text(*place, rule, ha="center", va="center", fontsize=_SMALL, bbox=backing)
+            place = (x[number], level + level_height / 2)
+            canvas.text(
+                *place, rules[number], ha="center", va="center", fontsize=_SMALL, bbox=backing
+            )
 
     last = float(tree.y["time"].max()) or 1.0
     for at, (leaf, curve) in enumerate(curves.items()):
@@ -89,7 +92,8 @@ def pruning_figure(pruning: pd.DataFrame, title: str = "") -> Figure:
     axes.errorbar(leaves, held_out, pruning["cv_se"], fmt="o-", ms=4, elinewidth=0.8, label=label)
     ring = leaves[pruning["chosen"]], held_out[pruning["chosen"]]
     axes.plot(*ring, "o", color=COLOURS[1], mfc="none", ms=11, label="Chosen")
-    axes.set(xlabel="Leaves", ylabel="Deviance, relative to no split", title=title)
+    axes.set(xlabel="Leaves", ylabel="Deviance, relative to no split")
+    axes.set_title(wrapped(title, 4, 10))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside lower center", ncols=3)
     return figure

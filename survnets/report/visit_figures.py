@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from survnets.report.panels import in_percent, panel_grid
-from survnets.report.tables import time_text
+from survnets.report.tables import axis_label, time_text
 from survnets.report.wrapping import wrapped
 
 MOST_PATIENTS = 12
@@ -32,10 +32,12 @@ def risk_by_visit_figure(table: pd.DataFrame, time: float, unit: str | None) -> 
         for model, rows in table[table["id"] == patient].groupby("model", sort=False):
             for cause, risk in risks.items():
                 label = f"{model} {cause}".strip() if has_several_models or not cause else cause
+                label = wrapped(label, 1.5)
                 axes.plot(rows["landmark"], risk[rows.index], "o-", markersize=3.5, label=label)
-        axes.set(title=f"Patient {wrapped(patient)}", ylim=(0, top))
+        axes.set(title=wrapped(f"Patient {patient}", size[0] - 0.5, 10), ylim=(0, top))
         in_percent(axes.yaxis)
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
-    figure.supxlabel("Time of the visit" + (f" ({unit})" if unit else ""))
-    figure.supylabel(f"Risk within {time_text(time, unit)} of the visit")
+    figure.supxlabel(axis_label("Time of the visit", unit))
+    risk_label = f"Risk: the probability of the event within {time_text(time, unit)} of the visit"
+    figure.supylabel(wrapped(risk_label, figure.get_figheight() - 0.5))
     return figure

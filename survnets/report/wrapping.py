@@ -12,6 +12,8 @@ _POINTS_PER_INCH = 72
 _FOREIGN_WIDTH = 1.15
 # A line may end after a space, or after the marks that part the words of a column's name.
 _WORD = re.compile(r"[^ _/]+[ _/]*|[ _/]+")
+# An accent or a closing mark stays with the letter before it.
+_LETTER = re.compile(".[\u0300-\u036f\u3099\u309a\u3001\u3002\u300d\u30fc\uff09)”]?")
 
 
 def wrapped(label: Any, width: float = 2.0, size: float = 9) -> str:
@@ -24,7 +26,7 @@ def wrapped(label: Any, width: float = 2.0, size: float = 9) -> str:
     """
     lines = [""]
     for word in _WORD.findall(" ".join(str(label).split())):
-        pieces = [word] if text_width(word.rstrip(), size) <= width else list(word)
+        pieces = [word] if text_width(word.rstrip(), size) <= width else _LETTER.findall(word)
         for piece in pieces:
             if lines[-1] and text_width((lines[-1] + piece).rstrip(), size) > width:
                 lines.append("")

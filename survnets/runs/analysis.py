@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from matplotlib import rc_context
+
 from survnets.analyses.base import Analysis
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
@@ -13,6 +15,10 @@ from survnets.config import as_config
 from survnets.data.source import Source
 from survnets.data.table import describe_rows_left_out
 from survnets.errors import SurvnetsError
+from survnets.report.style import STYLE
+from survnets.report.tables import time_text
+from survnets.report.wrapping import wrapped
+from survnets.runs.facts import describe_event
 from survnets.runs.listener import Listener
 from survnets.runs.output import make_folder, unused_folder, write_config
 from survnets.tracking.tracker import Tracker, Tracking, tracked
@@ -44,6 +50,7 @@ def analyze(
         except SurvnetsError as error:
             failures.append(str(error) if is_alone else f"{name}: {error}")
             continue
+        findings = _naming_the_event(findings, analysis, samples[name])
         if not found:
             write_config(config, make_folder(folder))
         found[name] = findings
@@ -61,6 +68,20 @@ def analyze(
     return found
 
 
+def _naming_the_event(findings: Findings, analysis: Analysis, sample: Sample) -> Findings:
+    """Name the event in a note, and below each figure, which may be passed on by itself."""
+    source = sample.source
+    if not analysis.reads_data or "data.event" in analysis.unused_keys() or source.causes:
+        return findings
+    if (event := describe_event(source, sample.cells, sample.y["event"])) is None:
+        return findings
+    note = f"The event is “{event}”."
+    with rc_context(STYLE):
+        for figure in findings.figures.values():
+            figure.text(0.01, 0, wrapped(note, figure.get_figwidth(), 8), va="top", fontsize=8)
+    return findings | Findings(notes=[note])
+
+
 def _track(
     tracker: Tracker, name: str, settings: Mapping[str, Any], shared: Findings, folder: Path
 ) -> None:
@@ -75,7 +96,10 @@ def _about(analysis: Analysis, sample: Sample) -> str:
     if not analysis.reads_data:
         return ""
     landmark = sample.source.origin
-    at_risk = f" at risk at {landmark:g}, from which times count" if landmark else ""
+    at_risk = ""
+    if landmark:
+        when = time_text(landmark, sample.source.time_unit)
+        at_risk = f" at risk at {when}, from which times count"
     about = f" on {sample.source.name}, {len(sample):,} rows"
     if (n_patients := sample.n_patients) < len(sample):
         about += f" of {n_patients:,} patients"

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from survnets.data.inputs import without_inputs
 from survnets.data.redundancy import redundant_columns
@@ -12,6 +13,7 @@ from survnets.errors import counted, listing
 from survnets.io.blocks import categorical_columns
 from survnets.io.columns import distinct_labels
 from survnets.models.search import Search
+from survnets.outcome import Bools
 from survnets.report.tables import describe_gaps, describe_inputs, describe_outcome, time_text
 from survnets.study.counting import count
 from survnets.study.plan import Study
@@ -36,19 +38,14 @@ def table_facts(source: Source, table: Table) -> dict[str, str]:
             f"{name} ({reason})" for name, reason in table.left_out.items() if name not in outcome
         ],
     }
-    time = f"{source.time_unit or 'time'} from {source.time_name}"
-    if source.end is not None:
-        time = f"{source.time_unit} from {source.start or 'the first visit'} to {source.end}"
-    values = source.event_values
-    event = source.event if values is None else f"{source.event} = {' or '.join(values)}"
-    if table.causes:
-        event = f"{source.event}: {_describe_causes(source, outset, noun)}"
-    if values is not None or table.causes or source.censored is not None:
-        event += _describe_censored(source, table)
-    if source.entry is not None:
-        time += f", entry from {source.entry}"
     counts = describe_outcome(outset.y, source.time_unit, noun)
-    facts = {"Data": f"{source.name}: {counts}", "Outcome": f"{time}, event from {event}"}
+    facts = {"Data": f"{source.name}: {counts}", "Time": _describe_time(source)}
+    if table.causes:
+        facts["Event"] = f"{source.event}: {_describe_causes(source, outset, noun)}"
+    elif event := describe_event(source, table.cells, table.y["event"]):
+        facts["Event"] = event
+    if table.causes or source.event_values is not None or source.censored is not None:
+        facts |= _censored_fact(source, table)
     if landmarks:
         facts |= landmarks
     elif source.landmark is not None:
@@ -58,13 +55,32 @@ def table_facts(source: Source, table: Table) -> dict[str, str]:
     return facts | {title: listing(names, _MOST_NAMES) for title, names in parts.items() if names}
 
 
+def describe_event(source: Source, cells: pd.DataFrame, is_event: Bools) -> str | None:
+    """Name the event by its column and value, as in ``status = dead``, if it has a column."""
+    if source.event not in cells:
+        return None
+    values = source.event_values or distinct_labels(cells[source.event][is_event])
+    return f"{source.event} = {' or '.join(values)}" if values else source.event
+
+
+def _describe_time(source: Source) -> str:
+    if source.end is not None:
+        text = f"{source.time_unit} from {source.start or 'the first visit'} to {source.end}"
+    elif source.time_unit is not None:
+        text = f"{source.time_unit}, in the column {source.time_name}"
+    else:
+        text = f"the column {source.time_name}, whose unit was not given (data.unit)"
+    return text if source.entry is None else f"{text}; entry from {source.entry}"
+
+
 def _landmark_facts(source: Source, table: Table) -> dict[str, str]:
     if (landmarks := table.landmarks) is None:
         return {}
     unit, visits = source.time_unit, counted(len(table.recorded.y), "visit")
     times = listing((f"{time:g}" for time in landmarks.times), _MOST_NAMES)
+    patients = counted(len(table.at_outset.y), "patient")
     return {
-        "Visits": f"{visits}, by {source.visit or source.entry}",
+        "Visits": f"{visits} of {patients}, timed by the column {source.visit or source.entry}",
         "Changing": listing(landmarks.changing, _MOST_NAMES) or "no column",
         "Landmarks": f"{times} {unit or ''}".strip(),
         "Window": f"{time_text(landmarks.window, unit)} from each landmark, from which times count",
@@ -93,9 +109,9 @@ def _describe_causes(source: Source, table: Table, noun: str) -> str:
     return f"competing causes {listing(parts, 40)}"
 
 
-def _describe_censored(source: Source, table: Table) -> str:
+def _censored_fact(source: Source, table: Table) -> dict[str, str]:
     rest = distinct_labels(table.cells[source.event][~table.y["event"]])
-    return f"; censored at {listing(rest)}" if rest else ""
+    return {"Censored": f"{source.event} = {listing(rest)}"} if rest else {}
 
 
 def describe_validation(study: Study, source: Source, fold_column: str | None) -> str:

@@ -9,12 +9,15 @@ from survnets.data.source import Source
 from survnets.data.table import Table
 from survnets.errors import SurvnetsError, warn
 from survnets.io.writing import write_csv
+from survnets.report.tables import axis_label, describe_risk
 from survnets.runs.listener import Listener
 from survnets.study.results import Comparison
 
 # The report has its own words for the other facts, or they give away a patient's time.
 _REPORTED = (
-    "Outcome",
+    "Event",
+    "Censored",
+    "Time",
     "Inputs",
     "Landmark",
     "Visits",
@@ -63,6 +66,9 @@ def announce(comparison: Comparison, folder: Path, listener: Listener) -> None:
     if not comparison.summary().empty:
         listener.comparison(comparison)
         listener.say(f"Results  {folder}")
+        if not comparison.predictions.empty:
+            risk = describe_risk(comparison.grid, comparison.study.unit, bool(comparison.causes))
+            listener.say(f"         In predictions.csv, {risk}")
 
 
 def add_report(
@@ -92,6 +98,7 @@ def add_report(
             title,
             facts={key: facts[key] for key in _REPORTED if key in facts},
             command=command or None,
+            event=_event_name(facts),
             time_label=_time_label(source, bool(comparison.study.landmarks)),
             folds_from=folds_from,
             overwrite=True,
@@ -104,10 +111,15 @@ def add_report(
     return None
 
 
+def _event_name(facts: Mapping[str, str]) -> str | None:
+    """None for a plain column of that name, since "the event" says as much."""
+    name = facts.get("Event", "")
+    return None if name.lower() in ("", "event = 1", "event = true", "event = yes") else name
+
+
 def _time_label(source: Source, has_landmarks: bool) -> str:
-    if has_landmarks:
-        return "Time from the landmark" + (f" ({source.time_unit})" if source.time_unit else "")
-    unit = source.time_unit or source.time_name
-    if unit.lower() == "time":
-        return "Time"
-    return unit if "(" in unit else f"Time ({unit})"
+    """Without a unit it names the column, whose name may hint at one."""
+    clock = "Time from the landmark" if has_landmarks or source.origin else "Time"
+    if source.time_unit is None and source.time_name.lower() != "time":
+        return f"{clock} (column {source.time_name})"
+    return axis_label(clock, source.time_unit)

@@ -1,5 +1,7 @@
+import re
 from pathlib import Path
 from unittest.mock import Mock
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -117,3 +119,35 @@ def test_doubts_about_a_later_table_reach_its_report(survnets, monkeypatch, tabl
     ):
         assert words in printed
         assert words in Path("e/report.html").read_text()
+
+
+def test_the_event_the_unit_and_risk_are_named(survnets, monkeypatch, table):
+    monkeypatch.setattr(html, "SECTIONS", html.SECTIONS[:1])
+    table.assign(event=np.where(table["event"], "died", "alive")).to_csv("a.csv", index=False)
+    printed = survnets(*QUIET, "data.censored=alive", "data.unit=months")
+    assert "In predictions.csv, “risk” is the probability" in printed
+    page = Path("run/report.html").read_text(encoding="utf-8")
+    assert "The event is “event = died”. Times are in months." in page
+
+
+def test_the_default_unit_of_a_format_1_run_is_not_shown(survnets):
+    saved = HARD_INPUTS.parent / "saved/format-1"
+    keys = [f"run={saved / 'run'}", f"data.path={saved / 'cohort.csv'}", "model=cox"]
+    printed = survnets("evaluate", *keys, "tracking=none", "output=e")
+    assert "unit was not given" in printed
+    assert "days" not in printed
+    files = [Path("e/report.html"), *Path("e").glob("figures/*.svg"), *Path("e").glob("tables/*")]
+    for path in files:
+        assert not re.search(r"\bdays\b", path.read_text(encoding="utf-8")), path
+
+
+def test_an_analysis_names_the_event_and_cuts_no_label(survnets, table):
+    long = "低分化型の浸潤性乳管癌 with marked nuclear atypia and necrosis, by central review"
+    table = table.assign(arm=np.where(table["treated"], long, "old"))
+    table.rename(columns={"event": "dead"}).to_csv("a.csv", index=False)
+    keys = ["data.path=a.csv", "data.event=dead", "analysis.km.by=arm", "tracking=none"]
+    assert "The event is “dead = 1”." in survnets("analyze", "analysis=km", *keys, "output=km")
+    text = "".join(ElementTree.parse("km/figures/survival.svg").getroot().itertext())
+    assert "The event is “dead = 1”." in text
+    # Once in the legend, and once beside the numbers at risk.
+    assert "".join(text.split()).count(long.replace(" ", "")) == 2

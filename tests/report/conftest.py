@@ -14,4 +14,5 @@ def no_figures(monkeypatch):
         stem.with_suffix(".svg").touch()
 
     monkeypatch.setattr(html, "save_figure", save)
+    monkeypatch.setattr(html, "rendered", lambda figure, file_format: b"")
     return figures

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from survnets.errors import listing
 from survnets.metrics import Calibration
 from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Table, Text
+from survnets.report.panel_figure import Legend
 from survnets.report.panels import in_percent, panels
 from survnets.report.style import GREY
 from survnets.report.tables import interval_column, number, p_value, stacked
@@ -21,7 +23,8 @@ def blocks(subject: Subject) -> Blocks:
         "A model is calibrated if, among patients given a risk of 30%, about 30% have the event. "
         "Observed over expected (O/E) above 1 means that risks are too low on average. A slope "
         "below 1 means that they are too extreme, and above 1 too close to the average. The "
-        "integrated calibration index (ICI) is the mean gap between predicted and observed risk."
+        "integrated calibration index (ICI) is the mean gap between predicted and observed risk. "
+        "Even true risks show some gap in a sample, whose size is given as “by chance”."
     )
     if subject.is_stacked:
         yield Text(
@@ -30,16 +33,7 @@ def blocks(subject: Subject) -> Blocks:
             "allow for that.",
             "note",
         )
-    rows = "stacked rows" if subject.is_stacked else "rows"
-    if subject.study.scoring.censoring is not None:
-        held_out, times = next(iter(subject.held_out.values())), subject.comparison.grid.quoted
-        counts = [f"{held_out.n_scored(time):,} at {subject.moment(time)}" for time in times]
-        yield Text(
-            "Censoring depends on the features, so each time is judged on the kinds of patient who "
-            f"could be followed that long. Of {len(held_out.y):,} {rows}, that is "
-            f"{listing(counts)}.",
-            "note",
-        )
+    yield from _whom_it_judges(subject)
     summaries, curves = [], []
     for cause in subject.causes:
         found = {
@@ -63,9 +57,12 @@ def blocks(subject: Subject) -> Blocks:
             reason = "No curve can be drawn: events are too few, or predictions too alike."
             yield Text(cause.prefix + reason, "note")
         is_main = summary["time"] == subject.main_time
-        caption = f"Calibration at {subject.moment(subject.main_time)}, with 95% intervals."
+        caption = (
+            f"Observed and expected risk of {cause.event} {subject.deadline(subject.main_time)}, "
+            "and the measures of calibration with 95% intervals."
+        )
         cells = calibration_cells(subject, summary[is_main]).drop(columns="Time")
-        yield Table(cause.prefix + caption, cells, stressed=subject.focus(cause))
+        yield Table(caption, cells, stressed=subject.focus(cause))
         if not is_main.all():
             caption = f"{cause.prefix}Calibration at the other times"
             yield Table(caption, calibration_cells(subject, summary[~is_main]), is_folded=True)
@@ -73,6 +70,28 @@ def blocks(subject: Subject) -> Blocks:
     if curves:
         yield Data("calibration_curves", pd.concat(curves))
     yield from _d_calibration(subject)
+
+
+def _whom_it_judges(subject: Subject) -> Blocks:
+    """A note, if a model of censoring leaves some rows out at a quoted time."""
+    if subject.study.scoring.censoring is None:
+        return
+    held_out, times = next(iter(subject.held_out.values())), subject.comparison.grid.quoted
+    if all(held_out.n_scored(time) == len(held_out.y) for time in times):
+        return
+    rows = "stacked rows" if subject.is_stacked else "rows"
+    counts = [f"{held_out.n_scored(time):,} at {subject.moment(time)}" for time in times]
+    yield Text(
+        "Censoring depends on the features, so each time is judged on the kinds of patient who "
+        f"could be followed that long. Of {len(held_out.y):,} {rows}, that is {listing(counts)}.",
+        "note",
+    )
+
+
+def calibration_panels(count: int, legend: Legend | None = None) -> tuple[Figure, list[Axes]]:
+    """Make panels that are about square, so that the ideal line rises at about 45 degrees."""
+    height = 2.0 if count > 2 else 2.8
+    return panels(count, height, legend=legend, max_width=3.0)
 
 
 def _stacked(tables: dict[tuple[str, float], pd.DataFrame], cause: Cause) -> pd.DataFrame:
@@ -100,7 +119,7 @@ def calibration_cells(subject: Subject, summary: pd.DataFrame) -> pd.DataFrame:
 
 def _picture(subject: Subject, cause: Cause, table: pd.DataFrame) -> Picture:
     focus, by_time, colours = subject.focus(cause), table.groupby("time"), subject.colours_in(table)
-    figure, all_axes = panels(len(by_time), 2.0 if len(by_time) > 2 else 2.8, legend=colours)
+    figure, all_axes = calibration_panels(len(by_time), colours)
     for axes, (time, curves) in zip(all_axes, by_time, strict=True):
         for name, curve in curves.groupby("model", sort=False):
             (line,) = axes.plot(curve["predicted"], curve["observed"], color=colours[name])
@@ -116,7 +135,7 @@ def _picture(subject: Subject, cause: Cause, table: pd.DataFrame) -> Picture:
             curves = pd.concat([curves, calibration.bins])
         draw_ideal(axes, curves)
         axes.set_title(f"By {subject.moment(time)}")
-    all_axes[0].set_ylabel("Observed")
+    all_axes[0].set_ylabel("Observed risk")
     caption = (
         f"Observed against predicted risk of {cause.event}; the dashed line is ideal. For {focus}, "
         "the band is the 95% interval, and any dot is a group of patients of like risk."
@@ -128,7 +147,7 @@ def draw_ideal(axes: Axes, points: pd.DataFrame) -> None:
     """Draw the diagonal, on equal axes that hold all the ``predicted`` and ``observed`` risks."""
     top = min(1, 1.1 * points[["predicted", "observed"]].max(axis=None))
     axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=0.8, zorder=1)
-    axes.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted")
+    axes.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted risk")
     axes.yaxis.set_major_locator(axes.xaxis.get_major_locator())
     in_percent(axes.xaxis)
     in_percent(axes.yaxis)
@@ -144,7 +163,7 @@ def draw_uncertainty(axes: Axes, calibration: Calibration, colour: str, fewest: 
 
 def _d_calibration(subject: Subject) -> Blocks:
     tests = {name: held_out.d_calibration() for name, held_out in subject.held_out.items()}
-    yield Text("Whole curves", "heading")
+    yield Text("Calibration of whole curves", "heading")
     if not subject.study.scoring.has_whole_curves:
         yield Text("D-calibration needs the models' curves over all of follow-up.", "note")
         return

@@ -22,7 +22,12 @@ from survnets.study.description import balance, characteristics, follow_up_quart
 from survnets.study.leakage import audit
 from survnets.study.subgroups import FEWEST_SHOWN, OTHER
 
-_TITLES = {"Landmark": "Rows left out", "Left out": "Columns left out"}
+_TITLES = {
+    "Landmark": "Rows left out",
+    "Left out": "Columns left out",
+    "Changing": "Columns that change",
+}
+_OUTCOME = ("Event", "Censored", "Time")
 _MOST_COLUMNS = 40
 _FEW_EVENTS = 10  # for each parameter
 
@@ -32,6 +37,7 @@ def blocks(subject: Subject) -> Blocks:
     study = subject.study
     patients = each_patient_once(study.cohort)
     X, facts = patients.features, _facts(subject, patients)
+    facts = {title: "" for title in _OUTCOME if title in subject.facts} | facts  # these come first
     for title, fact in subject.facts.items():
         facts[_TITLES.get(title, title)] = redacted(fact, study)
     if not study.is_external and "Leakage" not in facts:
@@ -150,7 +156,7 @@ def _characteristics(table: pd.DataFrame, n_rows: int, noun: str) -> pd.DataFram
             level, value = row.level, f"{row.rows:,} ({row.rows / n_rows:.0%})"
         name, gaps = ("", "") if is_later else (row.column, f"{row.missing:,}")
         cells.append((name, level, value, gaps))
-    headings = ["Column", "Level", f"Median (quartiles), or {noun}", "Missing"]
+    headings = ["Column", "Level", f"Median (IQR), or {noun} (%)", "Missing"]
     return pd.DataFrame(cells, columns=headings)
 
 
@@ -158,10 +164,10 @@ def _balance(subject: Subject, table: pd.DataFrame) -> Table:
     cells = {
         "Split": table["part"],
         "Least balanced feature": table["column"].astype(object).fillna(""),
-        "Its gap, in SDs": table["difference"].apply(number, form=".2f"),
+        "Its difference\nin SDs": table["difference"].apply(number, form=".2f"),
         subject.counted.capitalize(): table["rows"].map("{:,}".format),
         "Events": [f"{row.events:,} ({row.events / row.rows:.0%})" for row in table.itertuples()],
-        "Times differ, p": table["time_p"].map(p_value),
+        "p\nfor the times": table["time_p"].map(p_value),
     }
     caption = (
         f"Balance: each split's {subject.counted} against all others. The p-value is from a "

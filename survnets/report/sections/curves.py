@@ -7,7 +7,6 @@ from survnets.report.page import Blocks, Cause, Data, Subject, Table, Text
 from survnets.report.panels import panels
 from survnets.report.style import COLOURS
 from survnets.report.tables import interval_column, stacked
-from survnets.report.wrapping import wrapped
 from survnets.study.counting import count
 from survnets.study.explanations import ALL_PATIENTS, curve_spreads, mean_curves
 from survnets.study.subgroups import FEWEST_SHOWN
@@ -63,15 +62,15 @@ def _curves(subject: Subject, cause: Cause, means: pd.DataFrame, spreads: pd.Dat
         return
     everyone = groups.pop(ALL_PATIENTS)
     colours = dict(zip(groups, COLOURS, strict=False))
-    figure, all_axes = panels(2 if groups else 1, 2.5, legend={"mean of all": _INK} | colours)
+    figure, all_axes = panels(2 if groups else 1, 2.5, legend=colours)
 
     left, right = all_axes[0], all_axes[-1]
     _draw_mean(subject, left, everyone, _INK, opacity=0.15)
     left.set_title("All patients")
-    subject.label_curves(left)
+    subject.label_curves(left, cause)
     caption = (
-        f"The mean of the curves that {name} predicted for held-out patients, in a band of one "
-        "standard deviation."
+        f"The mean of the curves that {name} predicted for held-out patients. The band is one "
+        "standard deviation between patients to either side, and no confidence interval."
     )
     if subject.is_stacked:
         caption += " A patient has a curve from each landmark at which they are at risk."
@@ -79,11 +78,14 @@ def _curves(subject: Subject, cause: Cause, means: pd.DataFrame, spreads: pd.Dat
         _draw_mean(subject, right, curve, colours[group], opacity=0.35 / len(groups))
     if groups:
         subject.label_curves(right)
-        right.set(title=f"By {wrapped(by)}", ylabel="", ylim=left.get_ylim())
-        caption += " On the right, the same for each group."
+        limits = 0, max(left.get_ylim()[1], right.get_ylim()[1])
+        left.set_ylim(limits)
+        right.set(title=f"By {by}", ylabel="", ylim=limits)
+        caption += " The second panel shows the same for each group."
     yield cause.picture("curves", figure, caption)
 
-    sizes = zip(spreads["subgroup"], spreads[subject.counted], strict=True)
+    names = ["All patients" if group == ALL_PATIENTS else group for group in spreads["subgroup"]]
+    sizes = zip(names, spreads[subject.counted], strict=True)
     headings = [f"{group}\n{size:,} {subject.counted}" for group, size in sizes]
     cells = spreads.assign(group=headings).pivot_table("spread", "model", "group", sort=False)
     within = f" within that group of {by}" if groups else ""
@@ -117,7 +119,10 @@ def _performance(subject: Subject, file: str, column: str, subgroups: pd.Categor
         table = stacked(by_model, "model")
         tables.append(table.assign(cause=cause.name, time=time))
         cells, is_focus = _cells(subject, table, column), table["model"] == focus
-        caption = f"Scores of {focus} by {column}, with 95% intervals. They need five events."
+        caption = (
+            f"Scores of {focus} by {column}, with 95% intervals. A group needs five events to be "
+            "scored."
+        )
         if subject.is_stacked:
             caption += " C is the mean over the landmarks; Brier and O/E pool them."
             if file == "subgroups":

@@ -1,19 +1,24 @@
 """Importance and partial dependence."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from survnets.data.sequences import SEQUENCE
 from survnets.errors import listing
 from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Text
 from survnets.report.panels import draw_intervals, draw_zero_line, in_percent, panels
-from survnets.report.wrapping import wrapped
+from survnets.report.wrapping import text_width
 from survnets.study.counting import each_patient_once, recorded_columns
 from survnets.study.explaining import permuted_columns, permuted_rows
 from survnets.study.explanations import mean_dependence, mean_importance
 from survnets.study.subgroups import has_levels
 
 _MOST_SHOWN, _MOST_PROFILED = 12, 3
+_PANEL_WIDTH = 1.8  # in inches, with three abreast
 _NO_COLUMN = "relies detectably on no single column"
 
 
@@ -78,13 +83,13 @@ def _importance(subject: Subject, cause: Cause, table: pd.DataFrame, columns: li
     figure, (axes,) = panels(1, height, rows=columns, legend=colours)
     for position, (name, colour) in enumerate(colours.items()):
         values = table[table["model"] == name].set_index("column").reindex(columns)
-        rows = np.arange(len(columns)) + 0.8 * ((position + 0.5) / len(colours) - 0.5)
+        rows = np.arange(len(columns)) + _offset(position, len(colours))
         draw_intervals(axes, rows, values[["importance", "lower", "upper"]], colour, size=0.65)
     draw_zero_line(axes)
     axes.set_xlabel("Rise in the integrated Brier score")
     which = "leading columns" if table["column"].nunique() > len(columns) else "columns"
     focus = subject.focus(cause)
-    caption = f"Importance of the {which}, with 95% intervals, in the order of {focus}."
+    caption = f"Importance of the {which}, with 95% intervals, sorted by importance to {focus}."
     return cause.picture("importance", figure, caption)
 
 
@@ -94,29 +99,70 @@ def _dependence(subject: Subject, cause: Cause, table: pd.DataFrame, leading: li
     columns = [name for name in leading if counts.get(name, 0) > 1][:_MOST_PROFILED]
     if not columns:
         return
-    table, focus = table[table["column"].isin(columns)], subject.focus(cause)
-    figure, all_axes = panels(len(columns), 1.8, legend=subject.colours_in(table))
+    table = table[table["column"].isin(columns)]
     margin = 0.08 * np.ptp(table["risk"]) + 0.002
     limits = table["risk"].min() - margin, table["risk"].max() + margin
-    for axes, column in zip(all_axes, columns, strict=True):
-        curves, is_levelled = table[table["column"] == column], has_levels(X[column])
-        levels = list(curves["value"].unique())
-        for name, curve in curves.groupby("model", sort=False):
-            x = curve["value"].map(levels.index) if is_levelled else curve["value"].astype(float)
-            form = "o:" if is_levelled else "-"
-            width = 2 if name == focus else 0.9
-            axes.plot(x, curve["risk"], form, color=subject.colours[name], lw=width, markersize=4)
-        if is_levelled:
-            is_crowded = max(map(len, levels)) * len(levels) > 75 // len(columns)
-            texts = [wrapped(level) for level in levels]
-            axes.set_xticks(range(len(levels)), texts)
-            axes.set_xlim(-0.4, len(levels) - 0.6)
-            if is_crowded:
-                for label in axes.get_xticklabels():
-                    label.set(rotation=40, ha="right", rotation_mode="anchor", fontsize=7)
-        axes.set(title=wrapped(column), ylim=limits)
-        in_percent(axes.yaxis)
-    all_axes[0].set_ylabel("Mean predicted risk")
+    curves = {column: table[table["column"] == column] for column in columns}
+    levelled = [column for column in columns if has_levels(X[column])]
+    # Levels whose names would not fit below a panel get a figure of their own, with a row each.
+    listed = [column for column in levelled if _is_crowded(curves[column]["value"].unique())]
+    figures = [_by_level(subject, curves[column], limits) for column in listed]
+    if abreast := [column for column in columns if column not in listed]:
+        figure, all_axes = panels(len(abreast), 1.8, legend=subject.colours_in(table))
+        for axes, column in zip(all_axes, abreast, strict=True):
+            _draw_dependence(subject, cause, axes, curves[column], column in levelled)
+            axes.set(xlabel=column, ylim=limits)
+        all_axes[0].set_ylabel(_risk_label(subject))
+        figures.insert(0, figure)
+    for number, figure in enumerate(figures, start=1):
+        stem = "partial_dependence" if number == 1 else f"partial_dependence_{number}"
+        caption = _dependence_caption(subject, cause)
+        if number > 1:
+            caption = f"{cause.prefix}Partial dependence, continued."
+        yield Picture(cause.file(stem), figure, caption)
+
+
+def _is_crowded(levels: Sequence[str]) -> bool:
+    return len(levels) * max(text_width(level, 8) + 0.05 for level in levels) > _PANEL_WIDTH
+
+
+def _risk_label(subject: Subject) -> str:
+    return f"Mean risk {subject.deadline(subject.main_time)}"
+
+
+def _draw_dependence(
+    subject: Subject, cause: Cause, axes: Axes, curves: pd.DataFrame, is_levelled: bool
+) -> None:
+    levels = list(curves["value"].unique())
+    for name, curve in curves.groupby("model", sort=False):
+        x = curve["value"].map(levels.index) if is_levelled else curve["value"].astype(float)
+        form = "o:" if is_levelled else "-"
+        width = 2 if name == subject.focus(cause) else 0.9
+        axes.plot(x, curve["risk"], form, color=subject.colours[name], lw=width, markersize=4)
+    if is_levelled:
+        axes.set_xticks(range(len(levels)), levels)
+        axes.set_xlim(-0.5, len(levels) - 0.5)
+    in_percent(axes.yaxis)
+
+
+def _by_level(subject: Subject, curves: pd.DataFrame, limits: tuple[float, float]) -> Figure:
+    levels, colours = list(curves["value"].unique()), subject.colours_in(curves)
+    figure, (axes,) = panels(1, 0.1 + 0.3 * len(levels), rows=levels, legend=colours)
+    for position, (name, colour) in enumerate(colours.items()):
+        curve = curves[curves["model"] == name]
+        rows = curve["value"].map(levels.index) + _offset(position, len(colours))
+        axes.scatter(curve["risk"], rows, s=18, color=colour)
+    axes.set(title=curves["column"].iloc[0], xlabel=_risk_label(subject), xlim=limits)
+    in_percent(axes.xaxis)
+    return figure
+
+
+def _offset(position: int, n_models: int) -> float:
+    """Where a model's mark stands within a row, so that none covers another."""
+    return 0.8 * ((position + 0.5) / n_models - 0.5)
+
+
+def _dependence_caption(subject: Subject, cause: Cause) -> str:
     time = subject.moment(subject.main_time)
     caption = (
         f"Partial dependence: the mean risk of {cause.event} by {time}, were all patients to "
@@ -130,4 +176,4 @@ def _dependence(subject: Subject, cause: Cause, table: pd.DataFrame, leading: li
             "means. It is taken on a sample of up to about 100 held-out stacked rows. Measurements "
             "run from their 10th to their 90th percentile at the patients' first landmark."
         )
-    yield Picture(cause.file("partial_dependence"), figure, caption)
+    return caption

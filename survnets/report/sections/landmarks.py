@@ -19,11 +19,12 @@ from survnets.report.panels import draw_intervals, draw_zero_line, panels
 from survnets.report.sections.calibration import (
     SLOPE,
     calibration_cells,
+    calibration_panels,
     draw_ideal,
     draw_uncertainty,
 )
 from survnets.report.sections.opening import ENDS, mean_and_causes, score_text
-from survnets.report.tables import stacked
+from survnets.report.tables import axis_label, stacked
 from survnets.study.held_out import HeldOut
 from survnets.study.results import Comparison
 from survnets.study.subgroups import FEWEST_SHOWN
@@ -114,10 +115,9 @@ def _score_picture(subject: Subject, cause: Cause, rows: pd.DataFrame) -> Pictur
         if len(landmarks) <= _MOST_LABELLED:
             axes.set_xticks(landmarks, [f"{landmark:g}" for landmark in landmarks])
         better = "higher" if SCORES[metric].higher_is_better else "lower"
-        unit = "" if subject.study.unit is None else f" ({subject.study.unit})"
         axes.set(
             title=f"{SCORES[metric].label} ({better} is better)",
-            xlabel=f"Landmark{unit}",
+            xlabel=axis_label("Landmark", subject.study.unit),
             xlim=(landmarks[0] - gap / 2, landmarks[-1] + gap / 2),
         )
     caption = "Each score at each landmark, with its 95% interval."
@@ -138,7 +138,7 @@ def _later_visits(subject: Subject, parts: Parts) -> Blocks:
     count = subject.comparison.n_comparisons(copy)
     allowance = f" that allow for {count} models" if count > 1 else ""
     caption = (
-        f"{name} less {copy}, which is the same model without the later visits, with 95% "
+        f"{name} minus {copy}, which is the same model without the later visits, with 95% "
         f"intervals{allowance}. A star marks a clear difference."
     )
     table = table[table["metric"].isin(_METRICS)]
@@ -154,7 +154,7 @@ def _later_visits(subject: Subject, parts: Parts) -> Blocks:
             yield Table(cause.prefix + caption, pd.DataFrame(cells.values()), stressed=_OVERALL)
             yield _gain_picture(subject, cause, cause.rows(table), subject.colours[name])
         else:
-            short = f"{cause.prefix}{name} less {copy}"
+            short = f"{cause.prefix}{name} minus {copy}"
             yield Table(short, pd.DataFrame(cells.values()), is_folded=True, stressed=_OVERALL)
 
 
@@ -176,7 +176,7 @@ def _gain_picture(subject: Subject, cause: Cause, rows: pd.DataFrame, colour: st
 
 def _calibration(subject: Subject, parts: Parts) -> Blocks:
     time, summaries = calibration_time(subject.comparison), []
-    when = f"by {subject.moment(time)} from the landmark"
+    when = subject.deadline(time)
     yield Text("Calibration at each landmark", "heading")
     if time < subject.comparison.grid.horizon:
         yield Text("To have this at the window's end, name that among the times.", "note")
@@ -207,15 +207,14 @@ def _calibration_picture(
     name = subject.focus(cause)
     step = int(np.ceil(len(found) / _MOST_PANELS))
     landmarks, colour = list(found)[::step], subject.colours[name]
-    figure, all_axes = panels(len(landmarks), 2.0 if len(landmarks) > 2 else 2.8)
+    figure, all_axes = calibration_panels(len(landmarks))
     points = pd.concat(table for at in landmarks for table in (found[at].curve, found[at].bins))
     for axes, landmark in zip(all_axes, landmarks, strict=True):
         axes.plot("predicted", "observed", data=found[landmark].curve, color=colour, lw=2, zorder=3)
         draw_uncertainty(axes, found[landmark], colour, FEWEST_SHOWN)
         draw_ideal(axes, points)
         axes.set_title(f"Landmark {subject.time_text(landmark)}")
-    for axes in all_axes[::3]:
-        axes.set_ylabel("Observed")
+    all_axes[0].set_ylabel("Observed risk")
     caption = (
         f"Observed against predicted risk of {cause.event} {when}, for {name}; the dashed line is "
         "ideal. The band is the 95% interval, and any dot is a group of patients of like risk."

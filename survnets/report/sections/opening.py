@@ -11,7 +11,14 @@ from survnets.report.calibration_verdict import describe_calibration
 from survnets.report.page import Blocks, Cause, Data, Picture, Points, Subject, Table, Text
 from survnets.report.panels import draw_intervals, draw_zero_line, panels
 from survnets.report.scope import describe_baseline_rows, describe_censoring
-from survnets.report.tables import MARK, describe_grid, in_words, metric_label, with_interval
+from survnets.report.tables import (
+    MARK,
+    describe_grid,
+    describe_risk,
+    in_words,
+    metric_label,
+    with_interval,
+)
 from survnets.report.verdict import describe_evidence, describe_verdict
 from survnets.study.counting import count_events
 from survnets.study.plan import FEW_EVENTS
@@ -39,6 +46,7 @@ def blocks(subject: Subject) -> Blocks:
         for cause in subject.causes
     ]
     yield Points([*describe_evidence(comparison), *performance, *calibration, *_caveats(subject)])
+    yield Text(_meaning_of_risk(subject), "note")
 
     yield Data("scores", intervals := subject.intervals)
     seen = "was trained on" if comparison.study.is_apparent else "had not seen"
@@ -48,9 +56,10 @@ def blocks(subject: Subject) -> Blocks:
     if subject.is_stacked:
         scored += ", as means over the landmarks"
     caption = (
-        f"Scores {scored}, with 95% intervals. The integrated Brier "
-        "score (IBS) is the error of the predicted probabilities: lower is better. C is the chance "
-        "of ranking two patients rightly: 0.5 is a coin toss."
+        f"Scores {scored}, with 95% intervals. The integrated Brier score (IBS) is the error of "
+        f"the predicted probabilities up to {subject.moment(comparison.grid.horizon)}: lower is "
+        "better. C is the chance of ranking two patients rightly: 0.5 is a coin toss. Uno's C "
+        "corrects for censoring, and Antolini's lets the ranking change with time."
     )
     if (baseline := comparison.study.baseline) is not None and not comparison.study.gapped_baseline:
         caption += f" The baseline knows only {baseline.columns[0]}."
@@ -97,6 +106,18 @@ def mean_and_causes(subject: Subject) -> list[Cause]:
     if subject.comparison.causes and subject.intervals["cause"].isna().any():
         return [Cause(prefix="Mean over the causes. "), *subject.causes]
     return subject.causes
+
+
+def _meaning_of_risk(subject: Subject) -> str:
+    study, has_causes = subject.study, bool(subject.comparison.causes)
+    event = "one cause" if has_causes else subject.causes[0].event
+    text = f"A patient's risk by a time is their probability of having had {event} by then"
+    if has_causes:
+        text += ", before any other: its cumulative incidence"
+    if study.landmarks:
+        text += ", counted from the landmark"
+    column = describe_risk(study.scoring.grid, study.unit, has_causes)
+    return f"{text}. In a table of predictions, the column {column}"
 
 
 def _performance(subject: Subject, cause: Cause) -> str:
@@ -182,7 +203,7 @@ def _differences(subject: Subject, against: str, is_main: bool) -> Blocks:
     yield Data("differences" if is_main else "differences_from_baseline", table)
     allowance = f" that allow for {count} comparisons" if count > 1 else ""
     caption = (
-        f"Each model less {against}, on the same patients, with 95% intervals{allowance}. A star "
+        f"Each model minus {against}, on the same patients, with 95% intervals{allowance}. A star "
         "marks a clear difference. The verdict goes by IBS."
     )
     table = table[table["time"].isna()]
@@ -193,7 +214,7 @@ def _differences(subject: Subject, against: str, is_main: bool) -> Blocks:
             yield Table(cause.prefix + caption, cells)
             yield _forest(subject, cause.rows(table), against, cause)
         else:
-            yield Table(f"{cause.prefix}Each model less {against}", cells, is_folded=True)
+            yield Table(f"{cause.prefix}Each model minus {against}", cells, is_folded=True)
 
 
 def _forest(subject: Subject, rows: pd.DataFrame, against: str, cause: Cause) -> Picture:

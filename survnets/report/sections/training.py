@@ -11,10 +11,11 @@ from survnets.metrics import SCORES
 from survnets.report.page import Blocks, Data, Picture, Subject, Table, Text
 from survnets.report.panels import panels
 from survnets.report.style import GREY
-from survnets.report.wrapping import wrapped
+from survnets.report.wrapping import text_width, wrapped
 from survnets.study.units import ALL_ROWS
 
 _MOST_FOLDS_DRAWN, _MOST_LETTERS = 10, 15
+_PANEL_WIDTH = 1.7  # in inches, with three abreast
 
 
 def blocks(subject: Subject) -> Blocks:
@@ -61,7 +62,7 @@ def _search(subject: Subject, name: str, trials: pd.DataFrame, number: int) -> B
         figure, all_axes = panels(len(varied), 1.6)
         for axes, key in zip(all_axes, varied, strict=True):
             _draw_trials(axes, settings[key], trials, subject.colours[name])
-        all_axes[0].set_title(label)
+        all_axes[0].set_ylabel(label)
         caption = (
             f"The inner score of {name} against each searched setting: a dot for each trial in "
             "each fit, in colour if it was chosen."
@@ -88,13 +89,14 @@ def _learning_curves(subject: Subject, history: pd.DataFrame) -> Picture:
         for _, fold in list(epochs.groupby("fold", sort=False))[:_MOST_FOLDS_DRAWN]:
             axes.plot(fold["epoch"], fold["training_loss"], color=GREY, linewidth=0.6)
             axes.plot(fold["epoch"], fold["validation_loss"], color=subject.colours[name], lw=1.1)
-        axes.set(title=wrapped(name if pd.isna(member) else f"{name}: {member}"), xlabel="Epoch")
+        axes.set(title=name if pd.isna(member) else f"{name}: {member}", xlabel="Epoch")
         axes.locator_params("x", integer=True)
     all_axes[0].set_ylabel("Loss")
     caption = (
         "Learning curves, a pair for each fold: grey on the training batches, and in colour on "
         "rows held out within the training rows. Each network keeps its weights from the lowest "
-        "point of the coloured line."
+        "point of the coloured line. Compare the lines' shapes, not their levels: dropout and the "
+        "size of a batch can shift a loss."
     )
     return Picture("learning", figure, caption)
 
@@ -114,8 +116,10 @@ def _draw_trials(axes: Axes, values: pd.Series, trials: pd.DataFrame, colour: st
     else:
         levels = list(texts.unique())
         x = texts.map(levels.index)
-        axes.set_xticks(range(len(levels)), [wrapped(level, 1.0) for level in levels], fontsize=8)
+        is_crowded = len(levels) * max(text_width(level, 8) for level in levels) > _PANEL_WIDTH
+        labels = [wrapped(level, 1.5, 8) for level in levels]
+        axes.set_xticks(range(len(levels)), labels, rotation=90 if is_crowded else 0)
         axes.set_xlim(-0.5, len(levels) - 0.5)
     axes.scatter(x[~chosen], scores[~chosen], s=8, color=GREY, alpha=0.45, linewidths=0)
     axes.scatter(x[chosen], scores[chosen], s=18, color=colour)
-    axes.set_xlabel(wrapped(values.name))
+    axes.set_xlabel(str(values.name))

@@ -97,11 +97,12 @@ def _decision_curves(subject: Subject, cause: Cause, table: pd.DataFrame) -> Pic
         axes.axhline(0, **styles[_NO_ONE])
         top = max(1, 105 * curves["net_benefit"].max())
         axes.set(xlim=(0, curves["threshold"].max()), ylim=(-0.15 * top, top))
-        axes.set(title=f"By {subject.moment(time)}", xlabel="Threshold")
+        axes.set(title=f"By {subject.moment(time)}", xlabel="Risk threshold")
         in_percent(axes.xaxis)
     counted = "decisions" if subject.is_stacked else "patients"
     all_axes[0].set_ylabel(f"Net benefit per 100 {counted}")
-    return Picture(cause.file("decision_curves"), figure, f"Decision curves for {cause.event}.")
+    caption = f"Decision curves, for acting on the risk of {cause.event} by each time."
+    return Picture(cause.file("decision_curves"), figure, caption)
 
 
 def _count_text(count: int) -> str:
@@ -123,7 +124,7 @@ def _risk_groups(subject: Subject, cause: Cause, name: str, table: pd.DataFrame)
         colour = colours[group]
         axes.step(curve.index, middle, where="post", color=colour)
         axes.fill_between(curve.index, low, high, step="post", color=colour, alpha=0.14, lw=0)
-    subject.label_curves(axes)
+    subject.label_curves(axes, cause)
     ticks, since, among = _ticks(subject), table["since"].iloc[0], ""
     axes.set_xticks(ticks)
     axes.set_xlim(left=since)
@@ -138,7 +139,8 @@ def _risk_groups(subject: Subject, cause: Cause, name: str, table: pd.DataFrame)
     when_given = "" if subject.study.is_given else " while they were held out"
     caption = (
         f"What happened to the patients, grouped by the risk that {name} gave them{when_given}: "
-        f"{method} curves with 95% bands, as far as ten remain at risk."
+        f"{method} curves with 95% bands, as far as ten remain at risk. The groups go by the "
+        f"predicted risk of {cause.event}, averaged over the scored times."
     )
     yield cause.picture("risk_groups", figure, caption + among)
 
@@ -146,8 +148,11 @@ def _risk_groups(subject: Subject, cause: Cause, name: str, table: pd.DataFrame)
     for group, curve in groups.items():
         row = {"Risk group": group, subject.counted.capitalize(): f"{curve['rows'].iloc[0]:,}"}
         for time in subject.comparison.grid.quoted:
-            row[f"By {subject.time_text(time)}"] = with_interval(curve.loc[time, _ENDS], ".0%")
+            row[f"By {subject.moment(time)}"] = with_interval(curve.loc[time, _ENDS], ".0%")
         at_risk = " / ".join(map(_count_text, curve.loc[ticks, "at_risk"]))
         times = " / ".join([*map(time_text, ticks[:-1]), subject.time_text(ticks[-1])])
-        rows.append(row | {f"At risk at {times}": at_risk})
-    yield Table(f"The share of each group that had {cause.event}.{among}", pd.DataFrame(rows))
+        rows.append(row | {f"Still at risk\nat {times}": at_risk})
+    caption = f"The share of each group that had {cause.event}, with 95% intervals.{among}"
+    if table["incidence"][table["time"].isin(subject.comparison.grid.quoted)].isna().any():
+        caption += " It is n/a where too few were at risk."
+    yield Table(caption, pd.DataFrame(rows))
