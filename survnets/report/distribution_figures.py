@@ -46,11 +46,13 @@ def fits_figure(
 def functions_figure(fit: Fit, time_label: str, title: str = "") -> Figure:
     """Draw one fit's density, distribution function, survival and hazard."""
     figure, grid, curves = Figure((8, 5.6)), time_grid(fit.y), fit.curves()
-    bands = fit.bands(grid)
-    survival, limits = bands["survival"], bands[["lower", "upper"]].to_numpy().T
+    survival, limits, name = curves.survival(grid)[0], None, fit.distribution.name
+    if fit.distribution.is_differentiable:  # the delta method needs that
+        limits = fit.bands(grid)[["lower", "upper"]].to_numpy().T
+        name += f", with {100 * fit.confidence:g}% bands"
     functions = [
         ("Density", curves.density(grid)[0], None),
-        ("Distribution function", 1 - survival, 1 - limits),
+        ("Distribution function", 1 - survival, None if limits is None else 1 - limits),
         ("Survival probability", survival, limits),
         ("Hazard", curves.hazard(grid)[0], None),
     ]
@@ -59,7 +61,6 @@ def functions_figure(fit: Fit, time_label: str, title: str = "") -> Figure:
         if band is not None:
             axes.fill_between(grid, *band, color=COLOURS[0], alpha=0.15, linewidth=0)
         axes.set(xlabel=wrapped(time_label, 3.4), ylabel=label, xlim=(0, grid[-1]), ylim=(0, None))
-    name = f"{fit.distribution.name}, with {100 * fit.confidence:g}% bands"
     figure.suptitle(wrapped(f"{title}: {name}" if title else name, 7.5, 10))
     return figure
 

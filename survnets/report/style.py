@@ -62,6 +62,7 @@ STYLE: Any = {
     "savefig.dpi": 200,
     "svg.fonttype": "none",  # the browser then sets the text, in any script
     "svg.hashsalt": "survnets",
+    "text.hinting": "no_hinting",  # so that a label is as wide in a PNG as it was measured
     "text.parse_math": False,  # a user's label with $ signs is text
 }
 # The report's figures lay themselves out.

@@ -81,8 +81,8 @@ def test_a_phone_gets_its_own_figures_with_the_labels_as_text(result, tmp_path, 
         svg = ElementTree.fromstring(b64decode(re.search(f'{attribute}="[^,]+,([^"]+)', page)[1]))
         assert float(svg.get("width").removesuffix("pt")) == pytest.approx(72 * inches)
         assert LEVEL in unbroken("".join(svg.itertext()))
-    (scores, *_) = re.findall('<table class="cards">.*?</table>', page, re.DOTALL)
-    assert 'data-heading="O/E at 12"' in scores
+    cards = re.findall('<table class="cards">.*?</table>', page, re.DOTALL)
+    assert any('data-heading="O/E at 12"' in table for table in cards)
 
 
 def test_the_event_and_the_unit_are_named(result, no_figures, tmp_path):
