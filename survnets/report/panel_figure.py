@@ -90,8 +90,8 @@ class PanelFigure(Figure):
                 shown = rows if position % across == 0 else []
                 axes.set_yticks(range(len(shown)), shown)
 
-        ticks = 0.15 + max(map(_tick_height, self.axes))
-        below = ticks + 0.1 + max(text_height(axes.get_xlabel()) for axes in self.axes)
+        ticks = [0.15 + _tick_height(axes) for axes in self.axes]
+        below = max(ticks) + 0.1 + max(text_height(axes.get_xlabel()) for axes in self.axes)
         titles = [text_height(axes.get_title("left"), _TITLE_SIZE) for axes in self.axes]
         step, down = 0.15 + max(titles) + height + below, ceil(len(self.axes) / across)
         total = self._add_legend(width) + down * step
@@ -100,7 +100,7 @@ class PanelFigure(Figure):
             row, column = divmod(position, across)
             x, y = left + column * (panel_width + gap), (down - 1 - row) * step + below
             axes.set_position((x / width, y / total, panel_width / width, height / total))
-            axes.xaxis.set_label_coords(0.5, -ticks / height)
+            axes.xaxis.set_label_coords(0.5, -ticks[position] / height)
             axes.yaxis.set_label_coords(-0.5 / panel_width, 0.5)
 
     def _add_legend(self, width: float) -> float:

@@ -1,6 +1,6 @@
 import numpy as np
 
-from survnets.distributions import fit
+from survnets.distributions import rank
 from survnets.outcome import make_outcome
 from survnets.report.distribution_figures import functions_figure
 
@@ -8,6 +8,6 @@ from survnets.report.distribution_figures import functions_figure
 def test_a_family_without_derivatives_is_drawn_without_bands():
     time = np.abs(np.random.default_rng(0).normal(size=50))
     y = make_outcome(time, np.ones(50, bool))
-    figure = functions_figure(fit("half_normal", y), "Time")
+    figure = functions_figure(rank(y, ["half_normal"]).fits["half_normal"], "Time")
     assert figure.get_suptitle() == "half_normal"
     assert [(len(axes.lines), len(axes.collections)) for axes in figure.axes] == [(1, 0)] * 4
