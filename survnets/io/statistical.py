@@ -1,7 +1,9 @@
 """The data files of SAS, SPSS and Stata, with their value labels."""
 
 import io
+import re
 from collections.abc import Callable, Mapping
+from datetime import time
 from typing import Any
 
 import pandas as pd
@@ -19,6 +21,10 @@ READERS: dict[str, Callable[..., Any]] = {
     ".zsav": pyreadstat.read_sav,
 }
 _GAP_LABELS = NO_NUMBER - {"none"}  # which labels the 0 of a count
+# pyreadstat knows only the commonest formats of dates, and gives the others as counts from 1960.
+_DATE_FORMAT = re.compile(r"%-?t?d|MOYR|QYR|WKYR|MONYY|WORDDAT")
+_DATETIME_FORMAT = re.compile(r"%-?t[cC]")
+_SECONDS_A_DAY = 86_400
 
 
 def read_statistical(raw: bytes, suffix: str, encoding: str | None) -> pd.DataFrame:
@@ -29,23 +35,40 @@ def read_statistical(raw: bytes, suffix: str, encoding: str | None) -> pd.DataFr
         suffix: One of the keys of ``READERS``.
         encoding: A code page, in place of the one that the file declares.
     """
-    read = READERS[suffix]
+
+    def read(**options: Any) -> tuple[pd.DataFrame, Any]:
+        return READERS[suffix](io.BytesIO(raw), encoding=encoding, **options)
+
     try:
-        _, about = read(io.BytesIO(raw), encoding=encoding, metadataonly=True)
+        _, about = read(metadataonly=True)
         n_cells = (about.number_rows or 0) * about.number_columns
         limits.require_within(limits.CELLS, n_cells, "The table", "cells")
-        frame, about = read(io.BytesIO(raw), encoding=encoding)
+        formats = {str(name) for name in about.original_variable_types.values()}
+        frame, about = read(
+            extra_date_formats=list(filter(_DATE_FORMAT.match, formats)),
+            extra_datetime_formats=list(filter(_DATETIME_FORMAT.match, formats)),
+        )
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise SurvnetsError(
             f"The file is no readable {suffix} file ({error}). Save it again, or name its "
             "encoding, as in data.encoding=cp1252."
         ) from None
+    # pyreadstat gives a duration as a time of day, and so drops its whole days.
+    if clock_times := [name for name, column in frame.items() if _holds_times_of_day(column)]:
+        seconds, _ = read(usecols=clock_times, disable_datetime_conversion=True)
+        for name in seconds.columns[seconds.max() >= _SECONDS_A_DAY]:
+            frame[name] = pd.to_timedelta(seconds[name], unit="s")
     for name, storage in about.readstat_variable_types.items():
-        if storage == "float":  # Stata's default, which would turn 64.65 into 64.6500015
+        # Stata's default type, which would turn 64.65 into 64.6500015. It holds dates too.
+        if storage == "float" and frame[name].dtype.kind == "f":
             frame[name] = frame[name].astype("float32").astype(str).astype(float)
     for name, value_labels in about.variable_value_labels.items():
         frame[name] = _labelled(frame[name], value_labels)
     return frame
+
+
+def _holds_times_of_day(column: pd.Series) -> bool:
+    return column.dtype == object and any(isinstance(cell, time) for cell in column.dropna()[:1])
 
 
 def _labelled(column: pd.Series, value_labels: Mapping[Any, str]) -> pd.Series:

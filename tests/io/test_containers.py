@@ -127,3 +127,32 @@ def test_a_labelled_code_among_measurements_is_never_a_number(read, saved):
         read(saved(frame, "sav", **options), "a.sav")
     declared = saved(frame, "sav", missing_ranges={"age": [-8]}, **options)
     assert read(declared, "a.sav").X["age"].isna().tolist() == [False, True, False, False, False]
+
+
+@pytest.mark.parametrize("storage", ["float32", "float64"])
+@pytest.mark.parametrize("shown_as", [b"%td", b"%tdDD/NN/YY"])
+def test_statas_dates_in_any_type_and_format(read, storage, shown_as):
+    days_from_1960 = np.array([21925, 21945, 22015], storage)  # 21915 is 1 January 2020
+    frame = pd.DataFrame({"last": days_from_1960, "first": "2020-01-01", "event": [1, 0, 1]})
+    frame.to_stata(content := io.BytesIO(), write_index=False)
+    usual = b"%9.0g" if storage == "float32" else b"%10.0g"
+    dated = content.getvalue().replace(usual.ljust(12, b"\0"), shown_as.ljust(12, b"\0"), 1)
+
+    assert read(dated, "a.dta", start="first", end="last").y["time"].tolist() == [10, 30, 100]
+
+
+@pytest.mark.parametrize(
+    ("kind", "shown_as", "first", "step"),
+    [("sav", "MOYR8", 1.3e10, 3e6), ("xpt", "MONYY7.", 2e4, 40)],
+)
+def test_a_date_that_is_shown_as_a_month_is_no_feature(read, saved, kind, shown_as, first, step):
+    frame = TABLE.assign(seen=first + step * np.arange(5))
+    table = read(saved(frame, kind, variable_format={"seen": shown_as}), f"a.{kind}")
+    assert table.left_out["seen"] == "dates"
+
+
+def test_a_duration_of_spss_keeps_its_days(read, saved):
+    days = [4.5, 0.5, 21, 13, 8]
+    frame = TABLE.assign(time=86_400 * np.array(days))
+    table = read(saved(frame, "sav", variable_format={"time": "DTIME11"}), "a.sav")
+    assert table.y["time"].tolist() == days
