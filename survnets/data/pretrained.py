@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from survnets.outcome import Floats
 
 _BATCH_SIZE = 16
 _LONGEST_TEXT = 512  # tokens at a time; a longer text is the mean of its parts
+_CLASS_TOKENS = ("cls_token", "class_embedding")  # the names of its parameter
 
 
 def embedded(column: pd.Series, model_name: str) -> pd.DataFrame:
@@ -28,16 +29,24 @@ def embedded(column: pd.Series, model_name: str) -> pd.DataFrame:
         model_name: A model's name on the Hugging Face hub, or its folder.
     """
     form = form_of(column)
-    if form is not None and form.kind not in ("image", "text"):
-        raise SurvnetsError(f"data.embed takes images and texts, and '{column.name}' has neither.")
     if form is None:
         return pd.DataFrame(index=column.index)
+    if form.kind not in ("image", "text"):
+        raise SurvnetsError(f"data.embed takes images and texts, and '{column.name}' has neither.")
     folder = _cache_folder(model_name, form.kind)
     files = {cell: folder / f"{_content_hash(cell)}.npy" for cell in column.dropna().unique()}
     waiting = [cell for cell, file in files.items() if not file.exists()]
     for start in range(0, len(waiting), _BATCH_SIZE):
         cells = waiting[start : start + _BATCH_SIZE]
-        for cell, vector in zip(cells, _embedder(model_name, form.kind)(cells), strict=True):
+        embed = _embedder(model_name, form.kind, version=folder.name)
+        try:
+            embeddings = embed(cells)
+        except (ValueError, TypeError, AttributeError) as error:
+            raise SurvnetsError(
+                f"The pretrained model '{model_name}' cannot embed {form.kind}s ({error}). Choose "
+                "an encoder, such as a ViT or a ResNet for images and a BERT for texts."
+            ) from error
+        for cell, vector in zip(cells, embeddings, strict=True):
             with atomic_write(files[cell]) as draft:
                 np.save(draft, vector)
     vectors = {cell: np.load(file) for cell, file in files.items()}
@@ -84,40 +93,51 @@ def _loaded(loader: str, model_name: str, *arguments: Any, **options: Any) -> An
 
 
 @cache
-def _embedder(model_name: str, kind: str) -> Callable[[Sequence[Input]], Floats]:
+def _embedder(model_name: str, kind: str, version: str) -> Callable[[Sequence[Input]], Floats]:
+    """What embeds some cells. A new ``version`` of the model is loaded anew."""
     import torch
 
+    reader = "AutoImageProcessor" if kind == "image" else "AutoTokenizer"
+    prepare = _loaded(f"{reader}.from_pretrained", model_name, trust_remote_code=False)
+    model = _loaded(
+        "AutoModel.from_pretrained", model_name, use_safetensors=True, trust_remote_code=False
+    )
+    if hasattr(model.config, "mask_ratio"):  # an MAE hides patches at random, also outside training
+        model.config.mask_ratio = 0.0
+    # A model of both kinds, such as CLIP, has an encoder for each.
+    encoder = getattr(model, "vision_model" if kind == "image" else "text_model", model)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    encoder = encoder.float().eval().requires_grad_(False).to(device)
+    return partial(_embed_images if kind == "image" else _embed_texts, prepare, encoder, device)
+
+
+def _embed_images(processor: Any, encoder: Any, device: str, cells: Sequence[Input]) -> Floats:
+    """The class token, or else the mean over the places. A pooler may be untrained."""
     from survnets.io.media import image_shape, read_image
 
-    safely = {"trust_remote_code": False}
-    reader = "AutoImageProcessor" if kind == "image" else "AutoTokenizer"
-    prepare = _loaded(f"{reader}.from_pretrained", model_name, **safely)
-    model = _loaded("AutoModel.from_pretrained", model_name, use_safetensors=True, **safely)
-    model = model.float().eval().to("cuda" if torch.cuda.is_available() else "cpu")
+    paths = [Path(cell.source) for cell in cells]
+    images = [read_image(path, (3, *image_shape(path)[1:])) for path in paths]
+    pixels = [(255 * image).round().astype(np.uint8) for image in images]
+    batch = processor(pixels, input_data_format="channels_first", return_tensors="pt")
+    hidden = encoder(**batch.to(device)).last_hidden_state.cpu()
+    if hidden.ndim == 4:  # a convolutional network's (image, channel, height, width)
+        return hidden.mean((2, 3)).numpy()
+    has_class_token = any(name.endswith(_CLASS_TOKENS) for name, _ in encoder.named_parameters())
+    return (hidden[:, 0] if has_class_token else hidden.mean(1)).numpy()
 
-    @torch.no_grad()
-    def of_images(cells: Sequence[Input]) -> Floats:
-        paths = [Path(cell.source) for cell in cells]
-        images = [read_image(path, (3, *image_shape(path)[1:])) for path in paths]
-        pixels = [(255 * image).round().astype(np.uint8) for image in images]
-        batch = prepare(pixels, input_data_format="channels_first", return_tensors="pt")
-        hidden = model(**batch.to(model.device)).last_hidden_state
-        # A pooler may be untrained, so this takes a transformer's first token, or a map's mean.
-        return (hidden[:, 0] if hidden.ndim == 3 else hidden.mean((2, 3))).cpu().numpy()
 
-    @torch.no_grad()
-    def of_texts(cells: Sequence[Input]) -> Floats:
-        batch = prepare(
-            [cell.source for cell in cells],
-            padding=True,
-            truncation=True,
-            max_length=min(prepare.model_max_length, _LONGEST_TEXT),
-            return_overflowing_tokens=True,
-            return_tensors="pt",
-        ).to(model.device)
-        owners, mask = batch.pop("overflow_to_sample_mapping"), batch["attention_mask"][..., None]
-        sums, counts = (model(**batch).last_hidden_state * mask).sum(1), mask.sum(1)
-        parts = [owners == index for index in range(len(cells))]
-        return torch.stack([sums[part].sum(0) / counts[part].sum() for part in parts]).cpu().numpy()
-
-    return of_images if kind == "image" else of_texts
+def _embed_texts(tokenizer: Any, encoder: Any, device: str, cells: Sequence[Input]) -> Floats:
+    """The mean over each text's tokens. A long text passes the encoder in parts."""
+    batch = tokenizer(
+        [cell.source for cell in cells],
+        padding=True,
+        truncation=True,
+        max_length=min(tokenizer.model_max_length, _LONGEST_TEXT),
+        return_overflowing_tokens=True,
+        return_tensors="pt",
+    ).to(device)
+    text_of_part = batch.pop("overflow_to_sample_mapping")
+    mask = batch["attention_mask"][..., None]
+    sums, counts = (encoder(**batch).last_hidden_state * mask).sum(1), mask.sum(1)
+    texts = [text_of_part == index for index in range(len(cells))]
+    return np.stack([(sums[parts].sum(0) / counts[parts].sum()).cpu().numpy() for parts in texts])
