@@ -20,7 +20,7 @@ from survnets.nn.averaging import RunningAverage
 from survnets.nn.device import torch_threads
 from survnets.nn.examples import Batches, Examples, loader_of
 from survnets.nn.module import SurvivalModule
-from survnets.nn.quiet import quiet_lightning, trainer_defaults
+from survnets.nn.quiet import outside_any_cluster, quiet_lightning
 from survnets.nn.randomness import seed_generators
 from survnets.nn.ranks import on_ranks, rank_and_count
 from survnets.outcome import Bools
@@ -150,8 +150,7 @@ class Fit:
 
     def _trainer(self, keeper: EpochKeeper, empty_folder: str) -> pl.Trainer:
         given = dict(self.trainer)
-        callbacks = given.pop("callbacks", None) or []
-        callbacks = list(callbacks) if isinstance(callbacks, Sequence) else [callbacks]
+        callbacks = _listed(given.pop("callbacks", None))
         if self.averaged_epochs:
             callbacks.insert(0, RunningAverage(self.averaged_epochs))
         options = {
@@ -163,19 +162,25 @@ class Fit:
             "num_sanity_val_steps": 0,
             "limit_val_batches": None if self.held_out.any() else 0,
             "use_distributed_sampler": False,  # Batches shares the rows out, and repeats none
-            **trainer_defaults(empty_folder),
+            "plugins": outside_any_cluster(_listed(given.pop("plugins", None))),
             **given,
         }
-        if "default_root_dir" not in given and (
-            options["logger"] or options["enable_checkpointing"]
-        ):
-            del options["default_root_dir"]  # what the user asks to be written must stay
+        writes_files = options["logger"] or options["enable_checkpointing"]
+        if not writes_files:  # what the user asks to be written must stay
+            options.setdefault("default_root_dir", empty_folder)
         if rank_and_count()[1] > 1 and options.get("strategy", "auto") in _DDP_NAMES:
             options["strategy"] = "ddp_find_unused_parameters_true"  # as where an input is absent
         try:
             return pl.Trainer(callbacks=[keeper, *callbacks], **options)
         except (TypeError, ValueError, MisconfigurationException) as error:
             raise SurvnetsError(f"Lightning's Trainer refuses these settings: {error}") from None
+
+
+def _listed(argument: Any) -> list[Any]:
+    """An argument of the Trainer that may be None, one item or several."""
+    if argument is None:
+        return []
+    return list(argument) if isinstance(argument, Sequence) else [argument]
 
 
 def require_trainer_keys(keys: Iterable[str]) -> None:

@@ -1,12 +1,14 @@
 """Reading the batches of a user's own DataLoader."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
 from lightning_fabric.utilities.distributed import _DatasetSamplerWrapper
 from torch.utils.data import (
+    BatchSampler,
     DataLoader,
     DistributedSampler,
     IterableDataset,
@@ -46,16 +48,16 @@ def inputs_and_outcome(batch: Any, n_causes: int) -> tuple[Any, Outcome]:
     return batch[0], make_outcome(time, event)
 
 
-def as_batches(data: Any) -> Iterable[Any]:
-    """A loader as it is, and the inputs of some rows as a single batch."""
+def as_one_batch(data: Any) -> Mapping[str, Any] | None:
+    """The inputs of some rows as a batch, or None if ``data`` is a loader."""
     if isinstance(data, np.ndarray):
         data = torch.tensor(data)
     if isinstance(data, Mapping) and "inputs" in data:
-        return [data]
+        return data
     is_texts = isinstance(data, list) and all(isinstance(row, str) for row in data)
     if is_texts or isinstance(data, torch.Tensor | tuple | Mapping):
-        return [{"inputs": data}]
-    return data
+        return {"inputs": data}
+    return None
 
 
 def nth_loader(loaders: Any, index: int) -> Any:
@@ -70,11 +72,17 @@ def each_row_once(loader: Iterable[Any]) -> Iterable[Any]:
 
     A baseline hazard from a loader that oversamples events would overstate every risk.
     """
-    if not isinstance(loader, DataLoader) or loader.batch_size is None:
+    if not isinstance(loader, DataLoader) or isinstance(loader.dataset, IterableDataset):
         return loader
-    if isinstance(loader.dataset, IterableDataset):
+    if (batches := loader.batch_sampler) is None:  # the dataset's items are whole batches
         return loader
-    sampler, share = loader.sampler, slice(None)
+    sampler: Any
+    if type(batches) is BatchSampler:
+        sampler, batch_size = batches.sampler, batches.batch_size
+    else:
+        drawn = [[int(row) for row in batch] for batch in batches]
+        sampler, batch_size = chain.from_iterable(drawn), max(map(len, drawn))
+    share = slice(None)
     if isinstance(sampler, DistributedSampler):
         share = slice(sampler.rank, None, sampler.num_replicas)
         if isinstance(sampler.dataset, _DatasetSamplerWrapper):
@@ -88,7 +96,7 @@ def each_row_once(loader: Iterable[Any]) -> Iterable[Any]:
         rows = sorted(set(sampler))
     return DataLoader(
         loader.dataset,
-        loader.batch_size,
+        batch_size,
         sampler=rows[share],
         collate_fn=loader.collate_fn,
         num_workers=loader.num_workers,

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pytorch_lightning as pl
 import torch
+from lightning_fabric.utilities import move_data_to_device
 from lightning_utilities import apply_to_collection
 from torch import Tensor, nn
 from torch.optim import Optimizer
@@ -17,7 +18,7 @@ from survnets.errors import SurvnetsError, unknown
 from survnets.metrics import harrell_c
 from survnets.nn.heads.base import Head
 from survnets.nn.heads.cox import CoxHead
-from survnets.nn.loaders import as_batches, each_row_once, inputs_and_outcome, nth_loader
+from survnets.nn.loaders import as_one_batch, each_row_once, inputs_and_outcome, nth_loader
 from survnets.nn.micro_batches import arguments_of, in_micro_batches
 from survnets.nn.optimizers import Schedule, made_optimizer, schedule_options
 from survnets.nn.ranks import n_unrepeated, of_all_ranks
@@ -87,10 +88,8 @@ class SurvivalModule(pl.LightningModule):
         self.loss_settings = {**self.head.loss_settings, **(loss_settings or {})}
         self.make_optimizer = optimizer or partial(torch.optim.AdamW, lr=0.001)
         self.make_scheduler = lr_scheduler
-        self.backbone_learning_rate, self.micro_batch_size = (
-            backbone_learning_rate,
-            micro_batch_size,
-        )
+        self.backbone_learning_rate = backbone_learning_rate
+        self.micro_batch_size = micro_batch_size
         self.n_causes = len(self.head.curves(self.head.start()[:, None]).causes)
         self.fitted_head: Head | None = None
         self._training_losses: list[Tensor] = []
@@ -128,14 +127,14 @@ class SurvivalModule(pl.LightningModule):
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         """The loss of the batch of all ranks together."""
-        loss = self.loss(*of_all_ranks(*self._run(batch, batch_idx, self.trainer.train_dataloader)))
+        outputs, y = self._run(batch, batch_idx, self.trainer.train_dataloader)
+        loss = self.loss(*of_all_ranks(outputs, y))
         self._training_losses.append(loss.detach())
         # Once an epoch, since logging costs as much as a small network's step.
         if self.trainer.is_last_batch or batch_idx + 1 == self.trainer.num_training_batches:
             rate = self.trainer.optimizers[0].param_groups[0]["lr"]
-            self._log(
-                {"train_loss": torch.stack(self._training_losses).mean(), "learning_rate": rate}
-            )
+            mean_loss = torch.stack(self._training_losses).mean()
+            self._log({"train_loss": mean_loss, "learning_rate": rate})
         return loss
 
     def validation_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
@@ -160,8 +159,9 @@ class SurvivalModule(pl.LightningModule):
         """The optimiser, with a group for the backbone if that has a rate of its own."""
         groups: list[dict[str, Any]] = [{"params": _trainable(self)}]
         if self.backbone_learning_rate:
+            in_backbone = set(self.backbone.parameters())
             groups = [
-                {"params": _trainable(self.output_layer)},
+                {"params": [weights for weights in _trainable(self) if weights not in in_backbone]},
                 {"params": _trainable(self.backbone), "lr": self.backbone_learning_rate},
             ]
         optimizer = made_optimizer(self.make_optimizer, groups)
@@ -196,8 +196,9 @@ class SurvivalModule(pl.LightningModule):
     def predict_curves(self, data: Any) -> Curves:
         """The curves of the inputs of some rows, or of all batches of a DataLoader."""
         with self._predicting():
-            outputs = [self.predict_step(self._moved(batch)) for batch in as_batches(data)]
-        return self.curves(outputs)
+            if (batch := as_one_batch(data)) is not None:
+                return self.curves(self.predict_step(move_data_to_device(batch, self.device)))
+            return self.curves([self.predict_step(self._moved(batch)) for batch in data])
 
     def train(self, mode: bool = True) -> Self:
         """A frozen backbone stays in evaluation mode, so that its statistics stay too."""
@@ -256,7 +257,8 @@ class SurvivalModule(pl.LightningModule):
         self.log_dict(values, prog_bar=True, on_step=False, on_epoch=True, batch_size=1)
 
     def _moved(self, batch: Any) -> Any:
-        return self.transfer_batch_to_device(batch, self.device, 0)
+        """A loader's batch as a Trainer hands it to a step, through any DataModule's hooks too."""
+        return self._apply_batch_transfer_handler(self._on_before_batch_transfer(batch))
 
     @contextmanager
     def _predicting(self) -> Iterator[None]:

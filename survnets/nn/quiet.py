@@ -3,25 +3,27 @@
 import logging
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from lightning_fabric.plugins.environments import LightningEnvironment
+from lightning_fabric.plugins.environments import ClusterEnvironment, LightningEnvironment
 from lightning_fabric.utilities.warnings import PossibleUserWarning
 
 
-def trainer_defaults(empty_folder: str) -> dict[str, Any]:
-    """The arguments of a Trainer that takes nothing from a SLURM job around it.
-
-    It would take itself for one rank of many, and load any hpc_ckpt file in its folder.
-    """
-    return {"default_root_dir": empty_folder, "plugins": [LightningEnvironment()]}
+def outside_any_cluster(plugins: Sequence[Any] = ()) -> list[Any]:
+    """A Trainer's ``plugins``, with which it does not take itself for a rank of a SLURM job."""
+    if any(isinstance(plugin, ClusterEnvironment) for plugin in plugins):
+        return list(plugins)
+    return [*plugins, LightningEnvironment()]
 
 
 @contextmanager
 def quiet_lightning() -> Iterator[str]:
-    """Silence Lightning's banners and hints within the block, and give it an empty folder."""
+    """Silence Lightning's banners and hints within the block, and give it an empty folder.
+
+    That is for ``default_root_dir``, from which Lightning would load any hpc_ckpt file.
+    """
     loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
     levels = [logger.level for logger in loggers]
     for logger in loggers:

@@ -6,13 +6,20 @@ from functools import partial
 
 import numpy as np
 import pytest
+import pytorch_lightning as pl
 import torch
 from lightning_fabric.utilities.distributed import DistributedSamplerWrapper
 from sksurv.linear_model.coxph import BreslowEstimator
 from sksurv.metrics import concordance_index_censored
 from torch import nn
 from torch.optim.lr_scheduler import OneCycleLR
-from torch.utils.data import DataLoader, Subset, SubsetRandomSampler, WeightedRandomSampler
+from torch.utils.data import (
+    BatchSampler,
+    DataLoader,
+    Subset,
+    SubsetRandomSampler,
+    WeightedRandomSampler,
+)
 
 from survnets import SurvnetsError
 from survnets.nn import DeepHitHead, HazardHead, ParametricHead, SurvivalModule
@@ -28,22 +35,57 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 TIMES = np.quantile(Y["time"], [0.2, 0.6])
 
 
+def breslow_survival(outputs, n_rows):
+    risk, y = outputs.detach().numpy()[:, 0].astype(float), Y[:n_rows]
+    peer = BreslowEstimator().fit(risk[:n_rows], y["event"], y["time"])
+    return [curve(TIMES) for curve in peer.get_survival_function(risk)]
+
+
 @pytest.mark.parametrize(
     ("options", "n_rows"),
     [
         ({"shuffle": True, "drop_last": True}, 41),
         ({"sampler": WeightedRandomSampler(1 + 9.0 * EVENT, 41)}, 41),
         ({"sampler": SubsetRandomSampler(range(30)), "drop_last": True}, 30),
+        ({"batch_sampler": BatchSampler(WeightedRandomSampler(1 + 9.0 * EVENT, 41), 16, True)}, 41),
+        ({"batch_sampler": [[*range(start, start + 10), 0, 1, 2] for start in (0, 10, 20)]}, 30),
     ],
 )
 def test_the_baseline_counts_each_training_row_once(options, n_rows):
     network = module(optimizer=None)
-    trainer().fit(network, DataLoader(ROWS, 16, **options))
+    batch_size = 1 if "batch_sampler" in options else 16
+    trainer().fit(network, DataLoader(ROWS, batch_size, **options))
 
-    risk, y = network(X).detach().numpy()[:, 0].astype(float), Y[:n_rows]
-    peer = BreslowEstimator().fit(risk[:n_rows], y["event"], y["time"])
-    expected = [curve(TIMES) for curve in peer.get_survival_function(risk)]
+    expected = breslow_survival(network(X), n_rows)
     np.testing.assert_allclose(network.predict_curves(X).survival(TIMES), expected, atol=1e-5)
+
+
+def test_the_baseline_and_predictions_pass_a_datamodules_batch_hooks():
+    class Rescaled(pl.LightningDataModule):
+        def train_dataloader(self):
+            return DataLoader(ROWS, 16)
+
+        def on_before_batch_transfer(self, batch, dataloader_idx):
+            return [batch[0] + 1, *batch[1:]]
+
+        def on_after_batch_transfer(self, batch, dataloader_idx):
+            return [batch[0] * 3, *batch[1:]]
+
+    network = module(optimizer=None)
+    trainer().fit(network, Rescaled())
+
+    expected = breslow_survival(network((X + 1) * 3), len(X))
+    for data in (DataLoader(ROWS, 16), (X + 1) * 3):
+        np.testing.assert_allclose(
+            network.predict_curves(data).survival(TIMES), expected, atol=1e-5
+        )
+
+
+def test_a_subclass_keeps_its_own_weights_in_the_optimiser():
+    network = module(backbone_learning_rate=0.001)
+    network.temperature = nn.Parameter(torch.ones(1))
+    groups = network.configure_optimizers().param_groups
+    assert {weights for group in groups for weights in group["params"]} == {*network.parameters()}
 
 
 def test_a_users_sampler_repeats_no_row_once_lightning_shares_it_out():

@@ -10,7 +10,7 @@ import pytorch_lightning as pl
 
 from survnets.nn.device import keep_freed_memory
 from survnets.nn.heads.base import Head
-from survnets.nn.quiet import quiet_lightning, trainer_defaults
+from survnets.nn.quiet import outside_any_cluster, quiet_lightning
 from survnets.nn.stack import pruning
 from survnets.nn.stack.batches import Batches
 from survnets.nn.stack.capacity import settings_per_stack
@@ -104,6 +104,7 @@ def _fit(stack: Stack, max_epochs: int) -> None:
             devices=1,
             max_epochs=max_epochs - stack.epoch,
             barebones=True,
-            **trainer_defaults(empty_folder),
+            default_root_dir=empty_folder,
+            plugins=outside_any_cluster(),
         )
         trainer.fit(stack, train_dataloaders=[0])
