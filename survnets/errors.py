@@ -19,6 +19,7 @@ class SurvnetsWarning(UserWarning):
 
 
 def warn(message: str) -> None:
+    """Issue a ``SurvnetsWarning``."""
     warnings.warn(message, SurvnetsWarning, stacklevel=3)
 
 

@@ -46,6 +46,11 @@ def make_outcome(
         upper: The event lies in (time, upper], or at ``time`` if the two are equal. For a censored
             row it is stored as infinity.
         cause: Which of the competing events it was, from 1; 0 for a censored row.
+
+    Example:
+        >>> y = make_outcome(time=[5, 8, 12], event=[1, 0, 1])
+        >>> y["time"][y["event"]]
+        array([ 5., 12.])
     """
     given = {"event": event, "time": time, "entry": entry, "upper": upper, "cause": cause}
     index = require_same_index(**given)
@@ -103,6 +108,7 @@ def require_fields(y: Outcome, user: str, supports: Collection[str]) -> None:
 
 
 def has(y: Outcome, field: str) -> bool:
+    """Whether ``y`` has one of the ``OPTIONAL_FIELDS``."""
     return field in (y.dtype.names or ())
 
 
@@ -177,6 +183,7 @@ class RiskSets:
 
     @classmethod
     def of(cls, y: Outcome) -> "RiskSets":
+        """The risk sets at the event times of ``y``, of any cause."""
         times = np.unique(y["time"][y["event"]])
         stop = np.searchsorted(times, y["time"], side="right")
         start = np.searchsorted(times, y["entry"], side="right") if has(y, "entry") else 0 * stop

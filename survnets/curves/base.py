@@ -18,11 +18,21 @@ _ROUNDING, _TINY = 1e-12, 1e-300
 
 
 class Curves(ABC):
-    """Right-continuous survival curves, in the unit of the training times.
+    """Predicted survival curves, one for each row, evaluated on demand.
 
-    A form defines ``knots``, ``survival_at``, ``take`` and its length; the rest follows. With
-    competing risks, survival is freedom from all causes, and a form adds ``causes`` and
-    ``incidence_at``.
+    They are right-continuous, in the unit of the training times. With competing risks, survival is
+    freedom from all causes. Index them as an array, to get the curves of some rows.
+
+    A subclass defines ``knots``, ``survival_at``, ``take`` and ``__len__``; the rest follows. For
+    competing risks it adds ``causes`` and ``incidence_at``.
+
+    Example:
+        >>> curves = Curves.from_survival([[0.9, 0.6], [0.8, 0.2]], times=[12, 24])
+        >>> curves.survival([6, 18])
+        array([[1. , 0.9],
+               [1. , 0.8]])
+        >>> curves[1].given(12).survival(24)
+        array([[0.25]])
     """
 
     @staticmethod
@@ -116,7 +126,11 @@ class Curves(ABC):
         return _CauseCurves(self, self.causes.index(cause))
 
     def given(self, survived: ArrayLike) -> "Curves":
-        """The curves given no event by the time ``survived``: one for all, or one for each row."""
+        """The curves given no event by some time. Their times still count from 0.
+
+        Args:
+            survived: That time: one for all rows, or one for each.
+        """
         since = checked_times(survived)
         if len(since) not in (1, len(self)):
             raise SurvnetsError(f"Give one time, or one for each of the {len(self)} rows.")
@@ -175,11 +189,13 @@ def numbered_causes(count: int) -> Sequence[Cause]:
 
 
 def require_share(share: float) -> None:
+    """Refuse a quantile's share unless it lies between 0 and 1."""
     if not 0 < share < 1:
         raise SurvnetsError(f"A quantile needs a share between 0 and 1, not {share}.")
 
 
 def checked_times(times: ArrayLike) -> Floats:
+    """One time or several as a flat array. Negative times and durations are refused."""
     refuse_durations("times", times)
     values = np.array(times, dtype=float, ndmin=1)  # a copy: torch takes no view of y
     if values.ndim != 1 or not (values >= 0).all():
@@ -189,7 +205,13 @@ def checked_times(times: ArrayLike) -> Floats:
 
 @dataclass(frozen=True)
 class TabulatedCurves(Curves):
-    """``incidences`` (rows, causes, cuts) at ``cuts`` from 0, joined by lines or held as steps."""
+    """Curves that are read from a table. They stay level after its last time.
+
+    Attributes:
+        cuts: The times, rising from 0.
+        incidences: The probability of each cause's event by then, as (rows, causes, cuts).
+        interpolate: Whether straight lines join the values, in place of steps.
+    """
 
     cuts: Floats
     incidences: Floats
@@ -257,6 +279,10 @@ class DerivedCurves(Curves):
     def is_step(self) -> bool:
         return self.curves.is_step
 
+    @property
+    def causes(self) -> Sequence[Cause]:
+        return self.curves.causes
+
     def take(self, rows: Ints) -> Self:
         return replace(self, curves=self.curves.take(rows))
 
@@ -288,6 +314,10 @@ class _CauseCurves(DerivedCurves):
 
     position: int
 
+    @property
+    def causes(self) -> Sequence[Cause]:
+        return (None,)
+
     def survival_at(self, times: Floats) -> Floats:
         return np.clip(1 - self.curves.incidence_at(times)[:, self.position], 0, 1)
 
@@ -301,10 +331,6 @@ class _ConditionalCurves(DerivedCurves):
     @cached_property
     def knots(self) -> Floats:
         return np.union1d(self.curves.knots, self.since)
-
-    @property
-    def causes(self) -> Sequence[Cause]:
-        return self.curves.causes
 
     @cached_property
     def _reached(self) -> Floats:

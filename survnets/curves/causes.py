@@ -16,7 +16,12 @@ _HIGHEST_HAZARD = 700.0
 
 
 def competing(members: Sequence[Curves]) -> Curves:
-    """From each cause's ``exp(-cumulative hazard)``. A single cause competes with nothing."""
+    """Join the curves of cause-specific hazards into curves of competing risks.
+
+    Args:
+        members: For each cause in order, curves of ``exp(-cumulative hazard)``. A single cause
+            competes with nothing, and is returned as it is.
+    """
     return members[0] if len(members) == 1 else CompetingCurves(members)
 
 
@@ -47,37 +52,43 @@ class CompetingCurves(CombinedCurves):
         for start in range(0, len(self), _ROWS_AT_A_TIME):
             rows = slice(start, start + _ROWS_AT_A_TIME)
             at = times if len(times) == 1 else times[rows]
-            incidence[rows] = self[rows].divided(at, from_end)
+            incidence[rows] = _incidences(self[rows], at, from_end)
         return incidence
-
-    def divided(self, times: Floats, from_end: bool) -> Floats:
-        """The incidences of all rows at once, as they stand or less their last values."""
-        picks = np.linspace(0, len(self.knots) - 1, _MOST_CELLS).round().astype(int)
-        ends = self.knots[np.unique(picks)]
-        cumulative = np.stack([member.cumulative_hazard(ends) for member in self.members], axis=1)
-        cumulative = np.minimum(cumulative, _HIGHEST_HAZARD)
-        hazard = np.diff(cumulative, prepend=0)
-        share = hazard / np.maximum(hazard.sum(axis=1, keepdims=True), 1e-300)
-        survival = np.exp(-cumulative.sum(axis=1, keepdims=True))
-        if from_end:
-            falls = np.append(np.diff(survival) * share[..., 1:], 0 * share[..., :1], axis=2)
-            at_end = np.cumsum(falls[..., ::-1], axis=2)[..., ::-1]
-        else:
-            at_end = np.cumsum(-np.diff(survival, prepend=1) * share, axis=2)
-
-        cell = np.minimum(np.searchsorted(ends, times), len(ends) - 1)[:, None, :]
-        at_end, share, survival = (
-            np.take_along_axis(values, cell, axis=2) for values in (at_end, share, survival)
-        )
-        return at_end - (self.survival_at(times)[:, None] - survival) * share
 
     def take(self, rows: Ints) -> Self:
         return type(self)([member.take(rows) for member in self.members])
 
 
+def _incidences(curves: CompetingCurves, times: Floats, from_end: bool) -> Floats:
+    """The incidences of all rows at once, as they stand or less their last values."""
+    picks = np.linspace(0, len(curves.knots) - 1, _MOST_CELLS).round().astype(int)
+    ends = curves.knots[np.unique(picks)]
+    cumulative = np.stack([member.cumulative_hazard(ends) for member in curves.members], axis=1)
+    cumulative = np.minimum(cumulative, _HIGHEST_HAZARD)
+    hazard = np.diff(cumulative, prepend=0)
+    share = hazard / np.maximum(hazard.sum(axis=1, keepdims=True), 1e-300)
+    survival = np.exp(-cumulative.sum(axis=1, keepdims=True))
+    if from_end:
+        falls = np.append(np.diff(survival) * share[..., 1:], 0 * share[..., :1], axis=2)
+        at_end = np.cumsum(falls[..., ::-1], axis=2)[..., ::-1]
+    else:
+        at_end = np.cumsum(-np.diff(survival, prepend=1) * share, axis=2)
+
+    cell = np.minimum(np.searchsorted(ends, times), len(ends) - 1)[:, None, :]
+    at_end, share, survival = (
+        np.take_along_axis(values, cell, axis=2) for values in (at_end, share, survival)
+    )
+    return at_end - (curves.survival_at(times)[:, None] - survival) * share
+
+
 @dataclass(frozen=True)
 class SingleCauseCurves(DerivedCurves):
-    """One of several causes. ``curves`` are one minus its incidence; survival is not known."""
+    """The incidence of one of several causes, as Fine and Gray's model gives. Survival is unknown.
+
+    Attributes:
+        curves: One minus that incidence.
+        cause: The cause's number, from 1.
+    """
 
     cause: int
 

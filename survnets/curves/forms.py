@@ -22,14 +22,29 @@ from survnets.outcome import Cause, Floats, Ints, Outcome, aalen_johansen, produ
 def step_values(
     knots: Floats, values: Floats, times: Floats, initial: float, *, just_before: bool = False
 ) -> Floats:
-    """A right-continuous step function at ``times``, or its left limits there."""
+    """Read a right-continuous step function.
+
+    Args:
+        knots: The rising times at which it steps.
+        values: Its value from each knot on.
+        times: Where to read it, in any shape. The result has that shape.
+        initial: Its value before the first knot.
+        just_before: Whether to give the left limits.
+    """
     side: Any = "left" if just_before else "right"
     return np.concatenate([[initial], values])[np.searchsorted(knots, times, side=side)]
 
 
 @dataclass(frozen=True)
 class StepCurves(Curves):
-    """One step curve, shared by ``n_rows`` rows. ``incidences`` (causes, times) divide its fall."""
+    """One step curve that all rows share, such as Kaplan-Meier's.
+
+    Attributes:
+        times: The rising times at which it steps.
+        values: The survival from each on.
+        n_rows: The number of rows.
+        incidences: With competing risks, each cause's incidence, as (causes, times).
+    """
 
     times: Floats
     values: Floats
@@ -70,7 +85,13 @@ class StepCurves(Curves):
 
 @dataclass(frozen=True)
 class ProportionalCurves(Curves):
-    """A step baseline, as the logarithm of its cumulative hazard, and each row's log risk."""
+    """Proportional hazards: survival is ``exp(-exp(log_baseline + log_risk))``.
+
+    Attributes:
+        times: The rising times at which the baseline steps.
+        log_baseline: The logarithm of the baseline's cumulative hazard from each on.
+        log_risk: One for each row.
+    """
 
     times: Floats
     log_baseline: Floats
@@ -101,7 +122,10 @@ class ProportionalCurves(Curves):
 
 
 class OddsCurves(ProportionalCurves):
-    """The baseline and the risk are those of the odds of an event, in place of its hazard."""
+    """Proportional odds: survival is ``1 / (1 + exp(log_baseline + log_risk))``.
+
+    The attributes are those of ``ProportionalCurves``, for the odds of an event by each time.
+    """
 
     def _cumulative_hazard(self, times: Floats) -> Floats:
         return np.log1p(super()._cumulative_hazard(times))
@@ -109,7 +133,12 @@ class OddsCurves(ProportionalCurves):
 
 @dataclass(frozen=True)
 class HazardCurves(Curves):
-    """``cumulative`` hazards (rows, cuts) at ``cuts`` from 0, joined by lines."""
+    """Curves whose hazard is constant between some times, and 0 after the last.
+
+    Attributes:
+        cuts: The times, rising from 0.
+        cumulative: The cumulative hazard at them, as (rows, cuts).
+    """
 
     cuts: Floats
     cumulative: Floats
@@ -130,7 +159,13 @@ class HazardCurves(Curves):
 
 @dataclass(frozen=True)
 class CountedCurves(DerivedCurves):
-    """Steps at ``times``: from each on, the value that ``curves`` have at its ``counts``."""
+    """Steps that follow other curves on a clock that counts events, as ``CoarseHead`` gives.
+
+    Attributes:
+        curves: The curves on that clock.
+        times: The rising times of the steps.
+        counts: What the clock reads from each on.
+    """
 
     times: Floats
     counts: Floats
@@ -139,10 +174,6 @@ class CountedCurves(DerivedCurves):
     @property
     def knots(self) -> Floats:
         return self.times
-
-    @property
-    def causes(self) -> Sequence[Cause]:
-        return self.curves.causes
 
     def survival_at(self, times: Floats) -> Floats:
         return self.curves.survival_at(self._counted(times))
@@ -161,7 +192,9 @@ class CountedCurves(DerivedCurves):
 class AveragedCurves(CombinedCurves):
     """The weighted mean of several sets of curves for the same rows.
 
-    ``weights`` is (members,), or (members, rows) to weigh each row apart, as out-of-fold curves do.
+    Attributes:
+        members: The sets of curves, which must have the same causes.
+        weights: (members,), or (members, rows) to weigh each row apart. They need not sum to 1.
     """
 
     weights: Floats

@@ -1,13 +1,13 @@
 """Curves of which each is the mean of several rows of other curves."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from survnets.curves.base import DerivedCurves
-from survnets.outcome import Cause, Floats, Ints
+from survnets.outcome import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -16,10 +16,6 @@ class PooledCurves(DerivedCurves):
 
     counts: Ints
     weights: Floats
-
-    @property
-    def causes(self) -> Sequence[Cause]:
-        return self.curves.causes
 
     def survival_at(self, times: Floats) -> Floats:
         return np.minimum(self._pooled(self.curves.survival_at, times), 1)

@@ -1,7 +1,6 @@
 """Cells that are not what they seem: a code for a gap among numbers, or a label with a slip."""
 
 import re
-import shlex
 from collections.abc import Sequence
 
 import numpy as np
@@ -75,7 +74,7 @@ def gap_code_error(column: pd.Series, *codes: float, remedy: str | None = None) 
     """The refusal of some ``codes`` among a column's numbers."""
     name = f'"{column.name}"' if re.search(r"[][{},:#]", str(column.name)) else column.name
     listed = ",".join(f"{code:.10g}" for code in codes)
-    key = shlex.quote(f"data.missing={{{name}:[{listed}]}}")
+    key = override("missing", f"{{{name}:[{listed}]}}")
     remedy = remedy or (
         f"If it stands for a gap, add {key}, in one mapping with any other column's codes (with X "
         "in Python, make it NaN)."
@@ -90,7 +89,8 @@ def gap_code_error(column: pd.Series, *codes: float, remedy: str | None = None) 
 def refuse_stray_marks(column: pd.Series) -> None:
     """Refuse a rare label that is a commoner one with a mark, as ``female.`` is."""
     text = labels(column).set_axis(column.index)
-    counts, commonest = text.value_counts(), dict[str, str]()
+    counts = text.value_counts()
+    commonest: dict[str, str] = {}
     for label, count in counts.items():
         bare = canonical(label.strip(_STRAY_MARKS))
         usual = commonest.setdefault(bare, label)

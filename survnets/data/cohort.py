@@ -58,7 +58,17 @@ class Cohort:
         supports: Collection[str] = (),
         causes: Sequence[str] = (),
     ) -> Self:
-        """Check a whole table for ``user``, which ``supports`` some optional fields of ``y``."""
+        """Check a whole table, and settle the facts about it.
+
+        Args:
+            X: The raw features, as a frame or an array (rows, features).
+            y: The outcome.
+            groups: Each row's patient, where one has several rows.
+            validation: Marks the rows on which to stop and search, in place of inner folds.
+            user: What a refusal calls the model or function that the cohort is for.
+            supports: The optional fields of ``y`` that it takes: ``entry``, ``upper``, ``cause``.
+            causes: The names of the competing causes; by default their numbers.
+        """
         require_same_index(X=X, y=y, groups=groups, validation=validation)
         X, y = as_features(X), as_outcome(y, user, supports)
         for name, part in (("X", X), ("groups", groups), ("validation", validation)):
@@ -92,6 +102,7 @@ class Cohort:
 
     @cached_property
     def schema(self) -> Schema:
+        """What the columns hold, against which later rows are checked."""
         return Schema.of(self.X)
 
     @cached_property
@@ -130,6 +141,7 @@ class Cohort:
         return {}
 
     def cause_name(self, cause: int | None) -> str | None:
+        """The name of a cause, which counts from 1; None for no cause."""
         return None if cause is None else self.causes[cause - 1]
 
     def take(self, rows: Ints | Bools, validation: Bools | None = None) -> Self:
@@ -157,5 +169,6 @@ def _hashed_columns(X: pd.DataFrame) -> Iterator[np.ndarray]:
 
 
 def require_events(y: Outcome) -> None:
+    """Refuse an outcome in which every row is censored."""
     if not y["event"].any():
         raise SurvnetsError("No row has an event, so nothing can be learnt. Check the coding.")

@@ -28,6 +28,9 @@ class Encoder(Settings, saved_as="encoder"):
             that is nearest in the other features, and also serves numbers of up to five values.
         group_by: A column whose groups each have a median, mean or mode of their own.
         flag_gaps: Whether a column with 20 or more gaps also gets a 0/1 feature for them.
+
+    Example:
+        >>> CoxPH(encoder=Encoder(numbers="mean", group_by="sex"))
     """
 
     numbers: Literal["median", "mean"] = "median"
@@ -113,6 +116,7 @@ class Encoding(Record, saved_as="encoding"):
 
     @property
     def feature_names(self) -> list[str]:
+        """The name of each column of ``transform``, as in ``age`` or ``stage=III``."""
         return self.design.spelt(equals="=")
 
     def transform(self, X: Any) -> Floats:

@@ -1,6 +1,5 @@
 """Which rows had the event, from a column in any coding. Every value must be declared."""
 
-import shlex
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
@@ -81,9 +80,9 @@ def read_causes(
 
 def require_held(column: str, values: Sequence[str], in_file: Sequence[str], key: str) -> None:
     """Refuse an event value that no row of the file has, since it is likely to be mistyped."""
-    for value in other_labels(values, in_file):
+    if absent := other_labels(values, in_file):
         problem = (
-            f"Column '{column}' never holds the event value '{value}'. "
+            f"Column '{column}' never holds the event value '{absent[0]}'. "
             f"Choose data.{key} from: {listing(in_file)}."
         )
         if key == "causes":
@@ -125,7 +124,7 @@ def _leaving_out(text: pd.Series, label: str = "missing") -> str:
             f"All other rows have '{known[0]}', so these seem to be the rest of the cohort, and "
             "every one is needed."
         )
-    key = shlex.quote(f"data.where={text.name} != {label}")
+    key = override("where", f"{text.name} != {label}")
     return f"Rows of which no outcome is known can be left out, with {key}."
 
 
@@ -136,9 +135,7 @@ def _require_declared(
     if both := [label for label in censored or () if not other_labels([label], events)]:
         raise SurvnetsError(f"'{both[0]}' is in data.censored and in data.{key}. Take one out.")
     rest = other_labels(distinct_labels(text), [*events, *(censored or ())])
-    if censored is None and len(set(map(code, rest))) < 2:
-        return
-    if not rest:
+    if not rest or (censored is None and len(set(map(code, rest))) == 1):
         return
 
     def described(label: str) -> str:

@@ -39,8 +39,9 @@ def check_other_columns(
 
 def check_cohort(cohort: Cohort, keep: Collection[str], has_groups: bool) -> None:
     """Refuse what ``Source`` refuses in a table, and warn of identifiers among the features."""
-    for name in set(keep) - set(cohort.X.columns):
-        raise unknown("column", name, cohort.X.columns)
+    for name in keep:
+        if name not in cohort.X:
+            raise unknown("column", name, cohort.X.columns)
     if cohort.landmarks is not None:  # only Source makes these, and it has checked the visits
         return
     X, y = cohort.X.drop(columns=list(keep)), cohort.y

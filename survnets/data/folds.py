@@ -49,12 +49,16 @@ class KFold(Scheme):
     Args:
         folds: The number of folds.
         repeats: How often the rows are divided anew.
+
+    Example:
+        >>> compare({"cox": CoxPH()}, X, y, cv=KFold(folds=5, repeats=3))
     """
 
     folds: Annotated[int, Field(ge=2)] = 5
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
 
     def split(self, cohort: Cohort, seed: int) -> list[Split]:
+        """One split for each fold of each repeat."""
         self.check()
         _require_few_splits(self.folds * self.repeats)
         n_events = len(np.unique(cohort.groups[cohort.y["event"]]))
@@ -83,6 +87,7 @@ class Holdout(Scheme):
     test: Annotated[float, Field(gt=0, le=0.5)] = 0.15
 
     def split(self, cohort: Cohort, seed: int) -> list[Split]:
+        """A list of the one split, which is named ``test``."""
         self.check()
         rng = np.random.default_rng(seed)
         order = _stratified_order(cohort, rng)

@@ -1,7 +1,6 @@
 """Follow-up times, from a column of times or from two columns of dates."""
 
 import re
-import shlex
 from typing import Literal
 
 import numpy as np
@@ -60,7 +59,7 @@ def remedy_for_gaps(cells: pd.DataFrame, name: str, is_gap: Bools, has_event: pd
     """
     known = has_event[has_event.index.isin(cells.index[is_gap])]
     if len(known) < _FEWEST_TO_TELL or 1 - _NEARLY_ALL < known.mean() < _NEARLY_ALL:
-        key = shlex.quote(f"data.where={name} != missing")
+        key = override("where", f"{name} != missing")
         return f"Fill it in. Rows of which no outcome is known can be left out, with {key}."
     are_events = known.mean() > 0.5
     kind = "have the event" if are_events else "are censored"
@@ -70,7 +69,8 @@ def remedy_for_gaps(cells: pd.DataFrame, name: str, is_gap: Bools, has_event: pd
     # The other time is mostly empty where this one is filled in, or else is named as a time.
     is_complement = numeric[~is_gap].isna().mean() >= 0.9
     is_named = [bool(_FOLLOW_UP.search(" ".join(words(other)))) for other in numeric]
-    for other in numeric.columns[is_filled & (is_complement | np.array(is_named, bool))]:
+    if len(candidates := numeric.columns[is_filled & (is_complement | np.array(is_named, bool))]):
+        other = candidates[0]
         both = [other, name] if are_events else [name, other]
         return (
             f"{remedy} Their time may be in '{other}'. Name both columns, that of the rows with "

@@ -10,12 +10,12 @@ import pandas as pd
 from survnets.data.derived import source_column
 from survnets.data.events import code, other_labels
 from survnets.data.landmarks import Landmarks
-from survnets.data.schema import Extent, Schema
+from survnets.data.schema import Extent, Schema, keep_key
 from survnets.data.source import Source
 from survnets.data.table import Table
 from survnets.data.variable import DROPPED
 from survnets.data.visits import Visits
-from survnets.errors import SurvnetsError, listing, override
+from survnets.errors import SurvnetsError, listing
 from survnets.io.cells import units_of
 from survnets.io.columns import labels
 from survnets.io.spelling import canonical, matches
@@ -66,6 +66,7 @@ class TrainingTable:
 
     @classmethod
     def of(cls, source: Source, table: Table) -> Self:
+        """Take note of the ``table`` that ``source`` gave for training."""
         settings = {key: getattr(source, key) for key in _INHERITED}
         settings["causes"] = source.cause_values or None
         if table.landmarks is not None:
@@ -84,7 +85,13 @@ class TrainingTable:
         extents = {name: Extent(**ends) for name, ends in stored["schema"]["extents"].items()}
         schema = Schema(**stored["schema"] | {"extents": extents})
         landmarks = stored["landmarks"] and Landmarks(**stored["landmarks"])
-        return cls(stored["settings"], schema, stored["event_labels"], stored["units"], landmarks)
+        return cls(
+            settings=stored["settings"],
+            schema=schema,
+            event_labels=stored["event_labels"],
+            units=stored["units"],
+            landmarks=landmarks,
+        )
 
     @property
     def causes(self) -> list[str]:
@@ -141,9 +148,11 @@ class TrainingTable:
     ) -> tuple[Source, Table]:
         """As ``read_features``, for a table whose outcome must mean what it did in training."""
         self._require_same_time_unit(given)
-        no_dates = {"start": None, "end": None} if self.landmarks is None else {"end": None}
-        no_dates = no_dates if "time" in given else {}
-        settings = self.settings | no_dates | {"censored": None}
+        settings = self.settings | {"censored": None}
+        if "time" in given:  # in place of the run's dates, though visits may still count from one
+            settings["end"] = None
+            if self.landmarks is None:
+                settings["start"] = None
         if not given.keys() & {"event_value", "causes"}:
             settings["censored"] = self._censoring_labels()
         settings |= dict(given)
@@ -213,11 +222,10 @@ class TrainingTable:
         features = list(dict.fromkeys(origins.values()))
         columns = {"features": features, "categorical": list(self.schema.levels)}
         source = Source.build({**columns, **settings})
-        own_codes = source.missing if "missing" in given else {}
-        if isinstance(own_codes, Mapping) and isinstance(
-            codes := self.settings["missing"], Mapping
-        ):
-            source.missing = {**codes, **own_codes}
+        given_codes = source.missing if "missing" in given else {}
+        run_codes = self.settings["missing"]
+        if isinstance(given_codes, Mapping) and isinstance(run_codes, Mapping):
+            source.missing = {**run_codes, **given_codes}
         names = list(names)
         units = self._units_due(source, names, has_outcome)
         cells = source.read_file(names, measured=units)
@@ -228,8 +236,8 @@ class TrainingTable:
                 source.id = source.per_patient = source.visit = None
             if "visit" not in given and source.visit not in cells:
                 source.visit = None
-        if isinstance(own_codes, Mapping) and isinstance(codes := source.missing, Mapping):
-            source.missing = {name: codes[name] for name in codes if name in (*cells, *own_codes)}
+        if isinstance(given_codes, Mapping) and isinstance(codes := source.missing, Mapping):
+            source.missing = {name: codes[name] for name in codes if name in (*cells, *given_codes)}
         source.inputs = {
             name: kind for name, kind in (source.inputs or {}).items() if name in cells
         }
@@ -252,9 +260,8 @@ class TrainingTable:
     def _completed(self, X: pd.DataFrame, source: Source, dropped: Iterable[str]) -> pd.DataFrame:
         """The models need all their features: dropped ones, and those of an input that all lack."""
         embedded = [name for name in self.schema.columns if name != self._origin_of(name)]
-        lacking = [
-            n for n in embedded if n not in X and self._origin_of(n) in (source.inputs or ())
-        ]
+        inputs = source.inputs or ()
+        lacking = [name for name in embedded if name not in X and self._origin_of(name) in inputs]
         added = {name: pd.Series(np.nan, X.index) for name in lacking}
         added |= {name: pd.Series(None, X.index, DROPPED) for name in dropped}
         return pd.concat([X, pd.DataFrame(added, X.index)], axis=1) if added else X
@@ -303,6 +310,5 @@ def _require_same_units(cells: pd.DataFrame, due: Mapping[str, str], keep: Itera
         if unit != due.get(name, unit) and name not in kept:
             raise SurvnetsError(
                 f"Column '{name}' is in '{unit}', and in training it was in '{due[name]}'. Convert "
-                f"it or, if both mean the same unit, add {override('keep', [*kept, name])} (in "
-                f"Python, keep={[*kept, name]})."
+                f"it or, if both mean the same unit, add {keep_key(*kept, name)}."
             )

@@ -41,20 +41,7 @@ Labels = Label | Annotated[Sequence[Label], Field(min_length=1)]
 
 
 class OutcomeColumns(Settings):
-    """The keys of ``Source`` that say where the outcome is, and how it is coded.
-
-    Args:
-        time: The column of times; or two, for the rows with the event and for the others.
-        event: The column that says whether the event happened.
-        event_value: The value that marks the event, or several; by default 1, true or yes.
-        causes: The event values that compete, or for each cause's name its values.
-        censored: The values that mean censoring. They are needed where there is more than one.
-        start, end: Two columns of dates in place of ``time``.
-        unit: The unit of the times. Dates and durations are counted in it, or else in days.
-        date_order: The order of day and month, where the dates leave doubt.
-        entry: The column of entry times.
-        upper: The column of an interval's upper bound.
-    """
+    """The keys of ``Source`` that say where the outcome is, and how it is coded."""
 
     time: str | Annotated[Sequence[str], Field(min_length=2, max_length=2)] = "time"
     event: str = "event"
@@ -75,6 +62,7 @@ class OutcomeColumns(Settings):
 
     @property
     def event_values(self) -> Sequence[str] | None:
+        """``event_value`` as a list."""
         return as_list(self.event_value)
 
     @property
@@ -85,7 +73,8 @@ class OutcomeColumns(Settings):
     @property
     def time_unit(self) -> Unit | None:
         """The unit of the times, if it is known."""
-        return self.unit or (None if self.start is self.end is None else "days")
+        has_dates = self.start is not None or self.end is not None
+        return self.unit or ("days" if has_dates else None)
 
     @property
     def cause_values(self) -> dict[str, Sequence[str]]:

@@ -1,7 +1,6 @@
 """Other columns that show the outcome to be read wrongly."""
 
 import re
-import shlex
 
 import numpy as np
 import pandas as pd
@@ -42,7 +41,7 @@ def refuse_pooled_endpoints(cells: pd.DataFrame, event: Bools) -> None:
             raise SurvnetsError(
                 f"Column '{name}' says that the rows are of several endpoints ({listing(found)}), "
                 "which would be pooled. Choose one, as in "
-                f"{shlex.quote(f'data.where={name} == {found[0]}')}. If they are no endpoints, add "
+                f"{override('where', f'{name} == {found[0]}')}. If they are no endpoints, add "
                 f"{override('keep', [name])}."
             )
 

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from survnets.data import identifiers, patients
 from survnets.data.follow_up import in_unit, unit_length
+from survnets.data.identifiers import patient_numbers
 from survnets.data.intervals import continuing_rows
 from survnets.data.outcome_columns import OutcomeColumns
+from survnets.data.patients import patients_by_stem
+from survnets.data.per_patient import PerPatient, last_rows, one_row_each, refuse_unordered_visits
 from survnets.data.visits import Visits
 from survnets.errors import SurvnetsError, override, refuse_rows, unknown
 from survnets.io.columns import labels, numbers
@@ -24,20 +26,10 @@ LandmarkTimes = NonNegativeFloat | Annotated[Sequence[NonNegativeFloat], Field(m
 
 
 class PatientColumns(OutcomeColumns):
-    """The keys of ``Source`` for patients who have several rows.
-
-    Args:
-        id: The column that names the patient.
-        per_patient: Makes one row of a patient's rows: the ``first``, or their ``mean``.
-        visit: The column of each row's time or date. Without ``per_patient``, a row is a visit.
-        landmark: Keep those who are at risk at this time, and count from there. With visits there
-            may be several; by default about five round ones.
-        window: With visits, how far beyond a landmark to predict; by default a round time.
-        sequence: With visits, whether neural models read the visits themselves too.
-    """
+    """The keys of ``Source`` for patients who have several rows."""
 
     id: str | None = None
-    per_patient: patients.PerPatient | None = None
+    per_patient: PerPatient | None = None
     visit: str | None = None
     landmark: LandmarkTimes | None = None
     window: PositiveFloat | None = None
@@ -76,7 +68,7 @@ class PatientColumns(OutcomeColumns):
         if self.id not in cells or self.entry is None or self.upper is not None:
             return False
         y = self.on_first_clock().read_outcome(cells)
-        return bool(continuing_rows(y, identifiers.patient_numbers(cells[self.id])).any())
+        return bool(continuing_rows(y, patient_numbers(cells[self.id])).any())
 
     def on_first_clock(self) -> Self:
         """These keys without a landmark, so that times are read as the table has them."""
@@ -96,7 +88,7 @@ class PatientColumns(OutcomeColumns):
         names = [
             name for _, name in self._outcome_columns() if name in cells and name != self.visit
         ]
-        by_patient = cells[names].groupby(identifiers.patient_numbers(cells[self.id]))
+        by_patient = cells[names].groupby(patient_numbers(cells[self.id]))
         is_single = by_patient.transform("nunique") == 1
         filled = cells.copy()
         filled[names] = cells[names].mask(is_single, by_patient.transform("first"))
@@ -113,9 +105,7 @@ class PatientColumns(OutcomeColumns):
             return cells
         ordered = cells.loc[self._clock(cells, self.visit).sort_values(kind="stable").index]
         known = cells.copy()
-        known[with_gaps] = (
-            ordered[with_gaps].groupby(identifiers.patient_numbers(ordered[self.id])).ffill()
-        )
+        known[with_gaps] = ordered[with_gaps].groupby(patient_numbers(ordered[self.id])).ffill()
         return known
 
     def has_one_row_a_visit(self, cells: pd.DataFrame) -> bool:
@@ -184,9 +174,7 @@ class PatientColumns(OutcomeColumns):
         if not self.names_visits or self.start not in (None, self.visit):
             return column_of(cells, self.start)
         dates = read_dates(column_of(cells, self.visit), self.date_order)
-        return dates.groupby(identifiers.patient_numbers(column_of(cells, self.id))).transform(
-            "min"
-        )
+        return dates.groupby(patient_numbers(column_of(cells, self.id))).transform("min")
 
     def _dates(self, cells: pd.DataFrame) -> dict[str, pd.Series]:
         dates = super()._dates(cells)
@@ -197,7 +185,7 @@ class PatientColumns(OutcomeColumns):
     def _one_row_each(
         self,
         cells: pd.DataFrame,
-        how: patients.PerPatient,
+        how: PerPatient,
         codes: Sequence[str],
         unused: Sequence[str],
     ) -> pd.DataFrame:
@@ -211,12 +199,12 @@ class PatientColumns(OutcomeColumns):
             refuse_rows(times.isna(), f"The time in column '{clock}' is missing", "Fill it in.")
             cells = cells.loc[times.sort_values(kind="stable").index]
         ids, outcome = cells[self.id], [name for _, name in self._outcome_columns()]
-        groups = identifiers.patient_numbers(ids)
+        groups = patient_numbers(ids)
         if self.event in cells or self.upper is not None:  # new patients have no outcome
             y = self.on_first_clock().read_outcome(cells)
-            by_stem = patients.patients_by_stem(ids, y)
+            by_stem = patients_by_stem(ids, y)
             groups = groups if by_stem is None else by_stem
-            last = patients.last_rows(ids, y, groups, how)
+            last = last_rows(ids, y, groups, how)
             ends = [name for name in outcome if name in cells and name != self.entry]
             cells = cells.assign(**{name: cells[name].array[last] for name in ends})
             if clock is None and how == "first":
@@ -224,9 +212,9 @@ class PatientColumns(OutcomeColumns):
                 order = y["time"].argsort(kind="stable")
                 cells, groups = cells.iloc[order], groups[order]
                 features = cells.drop(columns=[*outcome, *unused], errors="ignore")
-                patients.refuse_unordered_visits(features, groups, self.date_order)
+                refuse_unordered_visits(features, groups, self.date_order)
         fixed = [*outcome, *codes, self.id]
-        return patients.one_row_each(cells, groups, how, fixed).sort_index()
+        return one_row_each(cells, groups, how, fixed).sort_index()
 
 
 def column_of(cells: pd.DataFrame, name: str | None) -> pd.Series:

@@ -1,23 +1,17 @@
-"""Rows that are one patient: finding them, and making one row of them."""
+"""Finding rows that are one patient, who would otherwise count several times."""
 
-import re
-import shlex
 from collections.abc import Collection, Iterator, Mapping
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from survnets.data import identifiers
 from survnets.data.identifiers import patient_numbers
-from survnets.data.intervals import continuing_rows, rows_lead_to_the_event
+from survnets.data.intervals import rows_lead_to_the_event
 from survnets.errors import SurvnetsError, listing, override, row_name
 from survnets.io.columns import FEW_LEVELS, labels
-from survnets.io.dates import DateOrder, holds_dates, read_dates
-from survnets.io.spelling import words
+from survnets.io.dates import holds_dates
 from survnets.outcome import Ints, Outcome
-
-PerPatient = Literal["first", "mean"]
 
 _NEARLY_ALL = 0.9
 # How unlikely shared outcomes must be by chance: among the rows of an identifier, and among those
@@ -26,7 +20,6 @@ _CHANCE_FOR_ID, _CHANCE_FOR_ANY = 0.01, 1e-5
 _FEWEST_FOR_ANY = 30
 _TOKEN = r"\d+|[^\W\d_]+"
 _MOST_PARTS = 12
-_VISIT_COLUMN = re.compile(r".*(visit|timepoint).*|day|date|week|month|cycle")
 _ONE_ROW_EACH = (
     "Each would count several times. Keep one row of each with data.per_patient=first; or, if the "
     "rows are visits, name the column of their times as data.visit; or choose the rows with "
@@ -45,8 +38,9 @@ def share_an_outcome(patients: Ints, y: Outcome, chance: float = _CHANCE_FOR_ID)
     n_rows, n_events = np.bincount(patients), np.bincount(patients, y["event"])
     any_row = np.zeros(len(n_rows), int)
     any_row[patients] = np.arange(len(patients))
-    own = y[any_row[patients]]
-    n_unlike = np.bincount(patients, (y["time"] != own["time"]) | (y["event"] != own["event"]))
+    of_patient = y[any_row[patients]]
+    is_unlike = (y["time"] != of_patient["time"]) | (y["event"] != of_patient["event"])
+    n_unlike = np.bincount(patients, is_unlike)
     is_alike, has_event = n_unlike[n_rows > 1] == 0, n_events[n_rows > 1] > 0
     deciding = is_alike[has_event] if has_event.any() else is_alike
     if not len(deciding) or deciding.mean() < _NEARLY_ALL:
@@ -78,40 +72,22 @@ def patients_by_stem(ids: pd.Series, y: Outcome) -> Ints | None:
 
 def refuse_counting_twice(ids: pd.Series, y: Outcome) -> None:
     """Refuse rows of one identifier, or of one stem, that repeat one outcome."""
-    patients = patients_by_stem(ids, y)
-    kind = "patient" if patients is None else "stem"
-    patients = patient_numbers(ids) if patients is None else patients
-    if kind == "stem" or share_an_outcome(patients, y):
+    by_stem = patients_by_stem(ids, y)
+    patients = patient_numbers(ids) if by_stem is None else by_stem
+    if by_stem is not None or share_an_outcome(patients, y):
+        kind = "patient" if by_stem is None else "stem"
         raise SurvnetsError(
-            f"Rows of one {kind} in '{ids.name}' share their outcome: {_example(ids, patients)}. "
-            f"{_ONE_ROW_EACH}"
+            f"Rows of one {kind} in '{ids.name}' share their outcome: "
+            f"{example_of_repeat(ids, patients)}. {_ONE_ROW_EACH}"
         )
     if rows_lead_to_the_event(y, patients):
         raise SurvnetsError(
             f"Rows of one patient in '{ids.name}' look like visits, since only the last has the "
-            f"event: {_example(ids, patients)}. The others would count as patients who were "
-            "censored. Name the column of the visits' times as data.visit, or the start of each "
-            "row's interval as data.entry. Or add data.per_patient=first, for the first row's "
-            "features with the last row's outcome."
+            f"event: {example_of_repeat(ids, patients)}. The others would count as patients who "
+            "were censored. Name the column of the visits' times as data.visit, or the start of "
+            "each row's interval as data.entry. Or add data.per_patient=first, for the first "
+            "row's features with the last row's outcome."
         )
-
-
-def refuse_unordered_visits(cells: pd.DataFrame, patients: Ints, order: DateOrder | None) -> None:
-    """Refuse to take the first row in the file, where a column shows an earlier visit."""
-    for name, column in cells.items():
-        if not _VISIT_COLUMN.fullmatch("".join(words(name))):
-            continue
-        if holds_dates(column):
-            column = read_dates(column, order)
-        if column.dtype.kind not in "iufmM":
-            continue
-        visits = column.groupby(patients)
-        if (visits.first() > visits.min()).any():
-            raise SurvnetsError(
-                f"By column '{name}', a patient's first row is not always the earliest, and a "
-                "later one would bring in what was not yet known. Add "
-                f"{override('visit', name)}. If it does not order the rows, put it in data.drop."
-            )
 
 
 def refuse_unnamed_patients(
@@ -134,8 +110,9 @@ def refuse_unnamed_patients(
             )
         may_drop = name in suspects and not identifiers.names_patients(name)
         keys = "data.drop or data.keep" if may_drop and "seems" not in evidence else "data.keep"
+        example = example_of_repeat(cells[name], patients)
         raise SurvnetsError(
-            f"Column '{name}' {evidence}: {_example(cells[name], patients)}. {remedy} If the "
+            f"Column '{name}' {evidence}: {example}. {remedy} If the "
             f"column names no patient, put it in {keys}. With X and y in Python, take it out of X "
             f"and pass it as groups, or pass keep={[*keep, name]}."
         )
@@ -149,48 +126,6 @@ def refuse_patients_in_index(index: pd.Index, y: Outcome) -> None:
             "several times. Keep one row of each, as in rows = ~X.index.duplicated(). If the index "
             "names no patients, reset it."
         )
-
-
-def one_row_each(
-    cells: pd.DataFrame, patients: Ints, how: PerPatient, fixed: Collection[str]
-) -> pd.DataFrame:
-    """Each patient's first row, or that with the mean of every number but the ``fixed`` ones."""
-    is_first = ~pd.Series(patients).duplicated().to_numpy()
-    merged = cells[is_first].copy()
-    if how == "mean":
-        measured = [name for name in cells.select_dtypes("number") if name not in fixed]
-        means = cells[measured].groupby(patients).transform("mean")[is_first]
-        merged = pd.concat([merged.drop(columns=measured), means], axis=1)[cells.columns]
-    return merged
-
-
-def last_rows(ids: pd.Series, y: Outcome, patients: Ints, how: PerPatient) -> Ints:
-    """For each row, the position of the row that has its patient's outcome.
-
-    That is the last of start-stop rows, or of visits that lead to the event. Any other rows of a
-    patient must agree.
-    """
-    rows = pd.DataFrame({"patient": patients, "time": y["time"], "event": y["event"]})
-    if continuing_rows(y, patients).any() or rows_lead_to_the_event(y, patients):
-        if how == "mean":
-            raise SurvnetsError(
-                "These are start-stop rows or visits, whose mean would bring in what was known "
-                "only later. Use data.per_patient=first."
-            )
-        # Follow-up ends at the first event, which for most is the last interval's.
-        rows["order"] = np.where(y["event"], 1 / (1 + y["time"]), -1 / (1 + y["time"]))
-        return rows.groupby("patient")["order"].transform("idxmax").to_numpy()
-    n_outcomes = (
-        pd.DataFrame(y).assign(patient=patients).drop_duplicates()["patient"].value_counts()
-    )
-    if len(torn := n_outcomes.index[n_outcomes > 1]):
-        key = shlex.quote("data.where=COLUMN == VALUE")
-        raise SurvnetsError(
-            "data.per_patient needs one outcome for each patient, and these rows differ: "
-            f"{_example(ids, np.where(patients == torn[0], 0, -1))}. Choose an endpoint with "
-            f"{key}. Rows with outcomes of their own, such as eyes, need data.id alone."
-        )
-    return np.arange(len(y))
 
 
 def _repeated_patients(
@@ -266,7 +201,8 @@ def _counts_sorted_rows(stems: pd.Series, y: Outcome) -> bool:
     return bool((times.diff() == 0).mean() > 0.5)
 
 
-def _example(ids: pd.Series, patients: Ints) -> str:
+def example_of_repeat(ids: pd.Series, patients: Ints) -> str:
+    """The first patient with several rows, as in ``'P7' is in row 3, 9``."""
     numbers = pd.Series(patients)
     again = numbers[numbers.duplicated() & (numbers >= 0)].iloc[0]
     same = ids[patients == again]

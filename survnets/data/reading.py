@@ -16,9 +16,18 @@ Origin: TypeAlias = str | Path | pd.DataFrame
 def read_table(path: Origin, **options: Any) -> tuple[pd.DataFrame, Outcome]:
     """Read the features ``X`` and the outcome ``y`` of a table, as every command does.
 
+    A warning names any rows and columns that are left out. Where patients have several rows, use
+    ``Source(...).read()``, which gives their groups too.
+
     Args:
-        path: A file, or a DataFrame.
+        path: A file, or a pandas, polars or Arrow frame.
         **options: The keys of ``Source``, such as ``time``, ``event`` and ``drop``.
+
+    Returns:
+        A DataFrame of the raw features, and the outcome as ``make_outcome`` makes it.
+
+    Example:
+        >>> X, y = read_table("cohort.xlsx", time="os_months", event="status", event_value="dead")
     """
     table = Source.build(origin_key(path) | options).read()
     if table.unasked:
@@ -35,7 +44,18 @@ def read_table(path: Origin, **options: Any) -> tuple[pd.DataFrame, Outcome]:
 
 
 def read_features(path: Origin, **options: Any) -> pd.DataFrame:
-    """Read a table that needs no outcome, as ``read_table`` does, for a model to choose from."""
+    """Read a table that needs no outcome, such as one of new patients.
+
+    Args:
+        path: A file, or a pandas, polars or Arrow frame.
+        **options: The keys of ``Source`` that say how the file is saved, and which rows to read.
+
+    Returns:
+        All its columns, from which a fitted model takes those that it needs.
+
+    Example:
+        >>> model.predict_curves(read_features("new.csv")).survival([12, 24])
+    """
     return Source.build(origin_key(path) | options | {"landmark": None}).read_cells()
 
 
@@ -45,6 +65,11 @@ def origin_key(origin: Origin) -> dict[str, Any]:
 
 
 def load_example(name: str = "gbsg2") -> tuple[pd.DataFrame, Outcome]:
-    """The features and the outcome of an example data set, such as ``veteran``."""
+    """The features ``X`` and the outcome ``y`` of an example data set.
+
+    Args:
+        name: ``gbsg2``, ``veteran``, ``whas500``, ``flchain`` or ``simulated``; or with the pycox
+            extra ``pycox_metabric``, ``pycox_support`` or ``pycox_gbsg``.
+    """
     table = Source(example=name).read()
     return table.X, table.y

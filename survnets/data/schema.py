@@ -131,8 +131,8 @@ class Schema(Record, saved_as="schema"):
                 raise SurvnetsError(
                     f"Column '{name}' has {named_cells(X[name][is_new])}, and in training it held "
                     f"only {listing(levels)}. Recode it if it is one of those. If it is new, as "
-                    f"another hospital is, add {override('keep', [*kept, name])} (in Python, "
-                    f"keep={[*kept, name]}): such rows then get the average over the levels."
+                    f"another hospital is, add {keep_key(*kept, name)}: such rows then get the "
+                    "average over the levels."
                 )
 
     def doubts(self, X: pd.DataFrame) -> Iterator[str]:
@@ -165,7 +165,13 @@ class Schema(Record, saved_as="schema"):
 
     def _ends(self, names: list[str]) -> tuple[Floats, Floats]:
         extents = [self.extents[name] for name in names]
-        return np.array([at.low for at in extents]), np.array([at.high for at in extents])
+        lows = np.array([extent.low for extent in extents])
+        return lows, np.array([extent.high for extent in extents])
+
+
+def keep_key(*names: str) -> str:
+    """How to keep these columns of a later table, on the command line and in Python."""
+    return f"{override('keep', names)} (in Python, keep={list(names)})"
 
 
 def suggests_other_unit(value: float, in_training: float) -> bool:
@@ -191,8 +197,7 @@ def _require_same_coding(column: pd.Series, levels: list[str]) -> None:
         raise SurvnetsError(
             f"Column '{column.name}' holds {listing(found)}, and in training it held "
             f"{listing(levels)}. Recode it. If these are new levels, as other hospitals are, add "
-            f"{override('keep', [column.name])} (in Python, keep={[column.name]}): such rows then "
-            "get the average over the levels."
+            f"{keep_key(column.name)}: such rows then get the average over the levels."
         )
 
 
@@ -204,6 +209,5 @@ def _require_same_unit(column: pd.Series, extent: Extent) -> None:
         raise SurvnetsError(
             f"In training, column '{column.name}' ran from {extent.low:g} to {extent.high:g}, but "
             f"here it has {named_cells(column[is_far])}. Convert it to the same unit or, if the "
-            f"values are right, add {override('keep', [column.name])} "
-            f"(in Python, keep={[column.name]})."
+            f"values are right, add {keep_key(column.name)}."
         )

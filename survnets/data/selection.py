@@ -62,7 +62,9 @@ def chosen_columns(names: Sequence[str], X: pd.DataFrame) -> list[str]:
     found = spelling.matches(names, X.columns)
     chosen = {LANDMARK, *found.values()}
     for name in set(names) - set(found):
-        fitting = [c for c in X.columns if fnmatchcase(c, name) or source_column(c) == name]
+        fitting = [
+            column for column in X if fnmatchcase(column, name) or source_column(column) == name
+        ]
         if not fitting:
             raise unknown("feature for columns called", name, X.columns)
         chosen.update(fitting)

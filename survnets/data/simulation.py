@@ -30,6 +30,7 @@ class WeibullCurves(Curves):
         return np.exp(-np.exp(self.log_risk[:, None]) * baseline)
 
     def sample(self, rng: np.random.Generator) -> Floats:
+        """Draw an event time for each row."""
         hazard = rng.standard_exponential(len(self)) / np.exp(self.log_risk)
         return _TIME_SCALE * hazard ** (1 / self.shape)
 
@@ -76,6 +77,9 @@ def simulate(
         late_entry: The share of rows that enrol at a uniform time up to 30. Those that have ended
             by then are never seen.
         random_state: The seed.
+
+    Returns:
+        The features ``X``, the outcome ``y`` and the true ``curves``, as attributes.
     """
     are_shares = 0 <= censoring < 1 and 0 <= late_entry <= 1
     if min(n_rows, n_causes) < 1 or n_features < 5 or not are_shares:

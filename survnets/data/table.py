@@ -19,10 +19,17 @@ ROWS_LEFT_OUT = "rows left out"  # in the attrs of the cells, which any part of 
 
 @dataclass(frozen=True)
 class Table:
-    """A source as read. ``left_out`` gives the reason for each column that is no feature.
+    """A table as ``Source.read`` gives it.
 
-    The index of ``X`` and ``cells`` counts the file's rows from 0. A table of visits has
-    ``landmarks``, and a row for each patient at risk at each, indexed by the latest visit's row.
+    Attributes:
+        X: The raw features. Its index counts the file's rows from 0.
+        y: The outcome.
+        ids: Each row's identifier, if the source names one.
+        left_out: The reason for each column that is no feature.
+        cells: All columns of these rows, under the index of ``X``.
+        causes: The names of any competing causes, in order.
+        landmarks: For a table of visits, how they became a row for each patient at risk at each
+            landmark. Such a row has the index of the latest visit.
     """
 
     X: pd.DataFrame

@@ -62,6 +62,9 @@ def simulate_visits(
         noise: The SD of a measurement. That of the marker between patients starts at 1.
         n_causes: The number of competing causes, among which events are shared by lot.
         random_state: The seed.
+
+    Returns:
+        The ``table``, and the truth as ``survival(patients, landmark, times)``.
     """
     if min(n_patients, n_visits, n_causes) < 1:
         raise SurvnetsError("simulate_visits needs n_patients, n_visits and n_causes of 1 or more.")

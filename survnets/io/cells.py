@@ -95,8 +95,8 @@ def as_features(X: Any, labelled: Collection[str] = ()) -> pd.DataFrame:
         if name in labelled or not may_be_numbers:
             continue
         grid = frame_grid(column.reset_index(drop=True).to_frame())
-        cells = _with_numbers(grid, MISSING, None, Reading())[0][name]
-        if not is_categorical(numeric := typed(pd.Series(cells, name=name))):
+        columns, _ = _with_numbers(grid, MISSING, None, Reading())
+        if not is_categorical(numeric := typed(pd.Series(columns[name], name=name))):
             read[name] = numeric.to_numpy()
     return X.assign(**read) if read else X
 
@@ -114,9 +114,9 @@ def _cleaned(grid: pd.DataFrame, separator: str | None, reading: Reading) -> pd.
     gaps = MISSING if reading.missing is None else [gap.lower() for gap in reading.missing]
     columns, units = _with_numbers(_named(grid, reading.wanted), gaps, separator, reading)
     for name, column in columns.items():
-        keep_case = name == reading.identifier
         if name in reading.verbatim:
             continue
+        keep_case = name == reading.identifier
         if isinstance(column.dtype, pd.CategoricalDtype):
             columns[name] = tidy_categories(column, gaps, keep_case=keep_case)
         elif column.dtype == TEXT:
@@ -192,7 +192,8 @@ def _with_numbers(
     for name, shown in undecided.items():
         mark = notation.only(shown) or reading.decimal or notation.only(shown_in_file)
         if mark is None:
-            mark = _usual_mark(columns[name], None if shown_in_file else separator or "", reading)
+            has_both_marks = bool(shown_in_file)
+            mark = _usual_mark(columns[name], separator, has_both_marks, reading)
         if mark == "." and name in if_point:
             columns[name] = if_point[name]
         else:
@@ -201,13 +202,19 @@ def _with_numbers(
     return columns, units
 
 
-def _usual_mark(text: pd.Series, separator: str | None, reading: Reading) -> Mark:
-    """Where no cell shows the mark. Semicolons suggest a decimal comma, and commas rule it out."""
-    if separator == ",":
-        return "."
+def _usual_mark(
+    text: pd.Series, separator: str | None, has_both_marks: bool, reading: Reading
+) -> Mark:
+    """Where no cell shows the mark. Semicolons suggest a decimal comma, and commas rule it out.
+
+    In a file that ``has_both_marks`` in other columns, the separator says nothing.
+    """
+    mark: Mark = "."
     unclear = notation.unclear_cells(text)
-    mark: Mark = "," if separator == ";" else "."
-    if separator is not None:
+    if not has_both_marks:
+        if separator == ",":
+            return "."
+        mark = "," if separator == ";" else "."
         unclear = unclear[~unclear.str.contains(mark, regex=False)]
     is_used = text.name in reading.wanted or not reading.only_wanted
     if len(unclear) and is_used and text.name not in reading.unused:

@@ -144,7 +144,8 @@ def _parse_regular(body: str, separator: str, width: int) -> pd.DataFrame | None
 
 def _parse_ragged(body: str, layout: _Layout) -> pd.DataFrame:
     """Fill short rows with empty cells, and refuse long ones."""
-    width, rows = len(layout.header.names), list[list[str]]()
+    width = len(layout.header.names)
+    rows: list[list[str]] = []
     lines = io.StringIO(body + "\n\n")
     reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
     with suppress(csv.Error):  # an open quote in a long file makes an overlong field

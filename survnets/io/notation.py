@@ -14,13 +14,14 @@ Mark = Literal[".", ","]
 
 TEXT = pd.StringDtype("pyarrow")
 
-_POINT_FORM = (
-    r"[+-]?(?:(?:[1-9]\d{0,2}(?:[,]\d{2,3})*[,]\d{3}|\d+)(?:[.]\d*)?|[.]\d+)(?:[eE][+-]?\d+)?"
-)
-_FORMS: dict[Mark, str] = {
-    ".": _POINT_FORM,
-    ",": re.sub(r"\[[.,]\]", lambda mark: "[,]" if mark[0] == "[.]" else "[.]", _POINT_FORM),
-}
+
+def _form(decimal: str, thousands: str) -> str:
+    """The pattern of a number. Groups may have two digits, as India writes 12,34,567."""
+    whole = rf"[1-9]\d{{0,2}}(?:[{thousands}]\d{{2,3}})*[{thousands}]\d{{3}}|\d+"
+    return rf"[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+
+
+_FORMS: dict[Mark, str] = {".": _form(".", ","), ",": _form(",", ".")}
 _SPACED = "[+-]?[1-9]\\d{0,2}(?:[ '\N{RIGHT SINGLE QUOTATION MARK}]\\d{3})+(?:[.,]\\d+)?"
 _EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _CODE = r"^(?:0\d|\d{16})"  # digits that a float would lose

@@ -24,10 +24,16 @@ _CURVE_COLUMNS = ["predicted", "observed", "lower", "upper"]
 
 @dataclass(frozen=True)
 class Calibration:
-    """``ratio`` is observed over expected, and ``ici`` the curve's mean gap from the ideal.
+    """How predicted and observed events agree. What too few events cannot tell is NaN, or empty.
 
-    ``chance_ici`` is the ICI that noise alone would give. ``curve`` and ``bins`` have the columns
-    ``predicted, observed, lower, upper``. What too few events cannot tell is NaN, or empty.
+    Attributes:
+        observed, expected: The share of the rows with the event by the time, and as predicted.
+        ratio: Observed over expected; ideally 1.
+        slope: Of the observed on the predicted log odds; below 1 if predictions are too extreme.
+        ici: The integrated calibration index, which is the curve's mean gap from the ideal.
+        chance_ici: The ICI that noise alone would give.
+        curve: The smooth curve, with the columns ``predicted, observed, lower, upper``.
+        bins: The same for up to ten groups of about equally many ``rows``.
     """
 
     observed: float
@@ -40,6 +46,7 @@ class Calibration:
     bins: pd.DataFrame
 
     def summary(self) -> pd.DataFrame:
+        """The figures and their limits as one row."""
         row = {"observed": self.observed, "expected": self.expected}
         for name, interval in (("ratio", self.ratio), ("slope", self.slope)):
             row |= dict(zip([name, f"{name}_lower", f"{name}_upper"], interval, strict=True))
@@ -75,12 +82,12 @@ def calibration(
     y, risk, happened = at_horizon(y, prediction, time, cause, "calibration")
     censoring = weights_with_influences(y, censoring_from)
     rows = _Rows(censoring, time, happened, Patients(len(y), groups, inflation))
-    is_in = censoring.is_scored(time)
-    observed, moved = censoring.mean(1.0 * happened, time)
-    expected, ratio = float(risk[is_in].mean()) if is_in.any() else np.nan, Interval()
+    is_scored = censoring.is_scored(time)
+    observed, influence = censoring.mean(1.0 * happened, time)
+    expected, ratio = float(risk[is_scored].mean()) if is_scored.any() else np.nan, Interval()
     if observed > 0 and expected > 0:
-        moved = moved / observed - is_in * (risk / expected - 1) / is_in.sum()
-        logarithm = Interval.around(np.log(observed / expected), rows.patients.margin(moved))
+        influence = influence / observed - is_scored * (risk / expected - 1) / is_scored.sum()
+        logarithm = Interval.around(np.log(observed / expected), rows.patients.margin(influence))
         ratio = Interval(*np.exp(logarithm).tolist())
 
     odds = _log_odds(risk)
@@ -89,28 +96,36 @@ def calibration(
     line = rows.fit(odds, (), np.zeros(2)) if n_rarer >= _FEWEST_FOR_A_LINE else None
     if line is None:
         empty = pd.DataFrame(columns=_CURVE_COLUMNS, dtype=float)
-        return Calibration(observed, expected, ratio, Interval(), np.nan, np.nan, empty, empty)
-    knots = np.percentile(odds[is_in], [10, 50, 90])
+        return Calibration(
+            observed=observed,
+            expected=expected,
+            ratio=ratio,
+            slope=Interval(),
+            ici=np.nan,
+            chance_ici=np.nan,
+            curve=empty,
+            bins=empty,
+        )
+    knots = np.percentile(odds[is_scored], [10, 50, 90])
     can_bend = n_rarer >= _FEWEST_FOR_A_SPLINE and np.diff(knots).min() > 1e-6
     spline = rows.fit(odds, knots, np.append(line.coefficients, 0)) if can_bend else None
     smooth = spline or line
     t = critical_value(rows.patients.count)
-    fitted, errors = smooth.at(odds[is_in])
-    low, high = np.percentile(risk[is_in], [2.5, 97.5]).tolist()
+    fitted, errors = smooth.at(odds[is_scored])
+    low, high = np.percentile(risk[is_scored], [2.5, 97.5]).tolist()
     shown = np.linspace(low, high, 40)
     middle, error = smooth.at(_log_odds(shown))
     curve = (shown, *expit([middle, middle - t * error, middle + t * error]))
+    mean_error = np.mean(errors * expit(fitted) * expit(-fitted))  # as a probability
     return Calibration(
-        observed,
-        expected,
-        ratio,
+        observed=observed,
+        expected=expected,
+        ratio=ratio,
         slope=Interval.around(line.coefficients[1], t * np.sqrt(line.covariance[1, 1])),
-        ici=float(np.abs(expit(fitted) - risk[is_in]).mean()),
-        chance_ici=float(
-            np.mean(errors * expit(fitted) * expit(-fitted)) * np.sqrt(2 / np.pi / inflation)
-        ),
+        ici=float(np.abs(expit(fitted) - risk[is_scored]).mean()),
+        chance_ici=float(mean_error * np.sqrt(2 / np.pi / inflation)),
         curve=pd.DataFrame(dict(zip(_CURVE_COLUMNS, curve, strict=True))),
-        bins=rows.bins(risk, is_in, int(np.clip(n_rarer // _EVENTS_IN_A_BIN, 1, 10))),
+        bins=rows.bins(risk, is_scored, int(np.clip(n_rarer // _EVENTS_IN_A_BIN, 1, 10))),
     )
 
 
@@ -180,12 +195,12 @@ class _Rows:
         influences = np.array([self.censoring.influence(term, self.time) for term in direct])
         return _Regression(knots, coefficients, self.patients.covariance(influences))
 
-    def bins(self, risk: Floats, is_in: Bools, n_bins: int) -> pd.DataFrame:
+    def bins(self, risk: Floats, is_scored: Bools, n_bins: int) -> pd.DataFrame:
         """Equally many rows in each, as far as ties allow."""
-        edges = np.quantile(risk[is_in], np.arange(1, n_bins) / n_bins)
-        bins, table = np.where(is_in, np.searchsorted(edges, risk), -1), []
-        for among in bins == np.unique(bins[is_in])[:, None]:
-            observed, moved = self.censoring.mean(1.0 * self.happened, self.time, among)
-            interval = Interval.of_share(observed, self.patients.margin(moved))
+        edges = np.quantile(risk[is_scored], np.arange(1, n_bins) / n_bins)
+        bins, table = np.where(is_scored, np.searchsorted(edges, risk), -1), []
+        for among in bins == np.unique(bins[is_scored])[:, None]:
+            observed, influence = self.censoring.mean(1.0 * self.happened, self.time, among)
+            interval = Interval.of_share(observed, self.patients.margin(influence))
             table.append((among.sum(), risk[among].mean(), *interval))
         return pd.DataFrame(table, columns=["rows", *_CURVE_COLUMNS])

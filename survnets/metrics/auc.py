@@ -23,7 +23,7 @@ def time_dependent_auc(
 ) -> Floats:
     """At each time, the chance that a row with the event by then outranks one without it.
 
-    Rows weigh as in ``Censoring.weights``, and ties score one half. NaN where a side is empty.
+    Rows weigh as in ``brier_score``, and ties score one half. It is NaN where a side is empty.
 
     Args:
         y: The outcomes, with any delayed entry and competing causes.
@@ -33,6 +33,9 @@ def time_dependent_auc(
         censoring_from: The outcomes on which censoring is estimated, by default ``y``; or a
             ``CensoringModel`` of these rows.
         cause: The cause to score, where several compete.
+
+    Returns:
+        The AUC at each of the times.
     """
     require_same_index(y=y, prediction=prediction)
     times = np.atleast_1d(np.asarray(times, dtype=float))

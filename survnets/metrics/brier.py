@@ -22,7 +22,8 @@ def brier_score(
 ) -> Floats:
     """At each time, the mean squared error of the probability of the event. Lower is better.
 
-    Rows weigh as in ``Censoring.weights``.
+    With G the chance of being still uncensored, an event by time t weighs 1 / G(its time-), a row
+    that is followed beyond t weighs 1 / G(t), and one that is censored by then 0.
 
     Args:
         y: The outcomes, with any delayed entry and competing causes.
@@ -31,6 +32,11 @@ def brier_score(
         censoring_from: The outcomes on which censoring is estimated, by default ``y``; or a
             ``CensoringModel`` of these rows.
         cause: The cause to score, where several compete.
+
+    Example:
+        >>> y = make_outcome(time=[2, 5], event=[1, 1])
+        >>> brier_score(y, Curves.from_survival([[0.2], [0.6]], times=[3]), times=[3])
+        array([0.1])
     """
     y = scored_outcome(y, curves, "brier_score")
     times = np.atleast_1d(np.asarray(times, dtype=float))

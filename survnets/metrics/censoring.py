@@ -65,6 +65,7 @@ def _require_curves(curves: object) -> None:
 
 
 def checked_risk(risk: ArrayLike) -> Floats:
+    """A risk score as one float for each row."""
     if isinstance(risk, Curves):
         raise SurvnetsError("This metric takes a risk score, such as curves.risk(times).")
     values = np.asarray(risk, dtype=float)
@@ -111,6 +112,7 @@ class Censoring(Weights):
         self.event_weights = np.where(y["event"], inverse, 0)
 
     def at(self, times: Floats, just_before: bool = False) -> Floats:
+        """G at the times, or its left limits there."""
         return step_values(self.times, self.uncensored, times, 1, just_before=just_before)
 
     def weights(self, time: float) -> Floats:

@@ -22,10 +22,17 @@ from survnets.outcome import Bools, Floats, Ints, Outcome, has
 def harrell_c(y: Outcome, risk: ArrayLike, *, cause: int | None = None) -> float:
     """The share of comparable pairs in which the event's row has the higher risk.
 
+    A pair is comparable if one row has the event while the other is followed. Tied risks score one
+    half. Without a comparable pair it is NaN.
+
     Args:
         y: The outcomes, with any delayed entry and competing causes.
         risk: A score for each row. Higher is worse.
         cause: The cause to score, where several compete.
+
+    Example:
+        >>> harrell_c(make_outcome(time=[2, 5, 7], event=[1, 1, 0]), risk=[0.9, 0.1, 0.5])
+        0.6666666666666666
     """
     require_same_index(y=y, risk=risk)
     risk = checked_risk(risk)
@@ -182,6 +189,7 @@ class TimedRows(NamedTuple):
         return self.between(int(np.searchsorted(self.keys, key, side="right")))
 
     def between(self, start: int, stop: int | None = None) -> Self:
+        """Those at the positions from ``start`` to before ``stop``."""
         return type(self)(self.rows[start:stop], self.keys[start:stop], self.weights[start:stop])
 
 

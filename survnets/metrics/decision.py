@@ -31,6 +31,9 @@ def net_benefit(
         thresholds: Probabilities, from 0 to below 1.
         cause: The cause to score, where several compete.
         censoring_from: A model of these rows' censoring; by default one Kaplan-Meier curve.
+
+    Returns:
+        The net benefit at each threshold, in true positives for each patient.
     """
     thresholds = np.atleast_1d(np.asarray(thresholds, dtype=float))
     if not ((thresholds >= 0) & (thresholds < 1)).all():

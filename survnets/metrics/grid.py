@@ -15,7 +15,12 @@ _MOST_QUOTED = 50  # each has its intervals, and its panels in the report
 
 @dataclass(frozen=True)
 class TimeGrid:
-    """Equally spaced times from ``start`` to ``horizon``, and a few at which scores are quoted."""
+    """The times at which curves are scored. Make one with ``TimeGrid.of(y)``.
+
+    Attributes:
+        start, horizon: The first and the last of the ``times``.
+        quoted: A few times at which AUC and Brier scores are given.
+    """
 
     start: float
     horizon: float
@@ -23,6 +28,7 @@ class TimeGrid:
 
     @property
     def times(self) -> Floats:
+        """100 equally spaced times, over which the IBS and a curve's risk are averaged."""
         return np.linspace(self.start, self.horizon, _N_TIMES)
 
     @classmethod
@@ -32,7 +38,7 @@ class TimeGrid:
         """From the 5th to the 90th percentile of the times, but within every test set's follow-up.
 
         Someone in each test set is followed beyond the horizon, so no censoring weight is infinite,
-        and the start is after the ``opening_of`` each.
+        and under delayed entry the start is late enough for some row of each set to be known.
 
         Args:
             y: All outcomes.

@@ -25,8 +25,8 @@ class Score:
     """
 
     label: str
-    higher_is_better: bool
     of_cause: Callable[..., float]
+    higher_is_better: bool = True
     is_weighted: bool = False
 
     def compute(self, y: Outcome, curves: Curves, times: Floats) -> float:
@@ -59,20 +59,21 @@ def _uno(
 
 
 SCORES = {
-    "harrell_c": Score("Harrell's C", True, _harrell),
-    "uno_c": Score("Uno's C", True, _uno, is_weighted=True),
-    "antolini_c": Score("Antolini's C", True, antolini_c),
-    "ibs": Score("IBS", False, integrated_brier_score, is_weighted=True),
+    "harrell_c": Score("Harrell's C", _harrell),
+    "uno_c": Score("Uno's C", _uno, is_weighted=True),
+    "antolini_c": Score("Antolini's C", antolini_c),
+    "ibs": Score("IBS", integrated_brier_score, higher_is_better=False, is_weighted=True),
 }
 
 
 def score_table(
     y: Outcome, curves: Curves, grid: TimeGrid, censoring_from: CensoringModel | None = None
 ) -> pd.DataFrame:
-    """Columns ``metric, cause, time, value``: all scores; AUC and Brier at the quoted times.
+    """All scores that a run reports, with the columns ``metric, cause, time, value``.
 
-    Curves of several causes also get each score's mean over them, with ``cause`` empty. It
-    is NaN if any cause's is, since a mean of other causes in each fold would mislead.
+    Only AUC and Brier have a time. Curves of several causes also get each other score's mean over
+    them, with ``cause`` empty. It is NaN if any cause's is, since a mean of other causes in each
+    fold would mislead.
 
     Args:
         y: The outcomes.

@@ -24,6 +24,7 @@ class Interval(NamedTuple):
 
     @classmethod
     def around(cls, value: float, margin: float) -> Self:
+        """The interval that reaches ``margin`` to either side."""
         return cls(float(value), float(value - margin), float(value + margin))
 
     @classmethod
@@ -35,6 +36,7 @@ class Interval(NamedTuple):
         return cls(float(value), *ends.tolist())
 
     def excludes(self, value: float) -> bool:
+        """Whether ``value`` lies outside the limits; False if those are not known."""
         return self.lower > value or self.upper < value
 
 
@@ -58,10 +60,12 @@ class Patients:
         return np.array([np.bincount(self.codes, influence) for influence in influences])
 
     def covariance(self, influences: Floats) -> Floats:
+        """That of some estimates, from their influences (estimates, rows)."""
         sums = self.sums(influences)
         return self.factor * sums @ sums.T
 
     def error(self, influence: Floats) -> float:
+        """The standard error of one estimate, from each row's influence on it."""
         return float(np.sqrt(self.covariance(influence[None])[0, 0]))
 
     def margin(self, influence: Floats) -> float:

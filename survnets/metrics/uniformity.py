@@ -18,7 +18,12 @@ _N_BINS = 10
 
 @dataclass(frozen=True)
 class DCalibration:
-    """The ``shares`` of the rows in each tenth of survival, from the lowest, and Pearson's test."""
+    """The result of ``d_calibration``.
+
+    Attributes:
+        shares: Of the rows in each tenth of survival, from the lowest; ideally 0.1 each.
+        statistic, p_value: Pearson's test of that. A small p-value speaks against the curves.
+    """
 
     shares: Floats
     statistic: float
@@ -42,6 +47,7 @@ class DCalibration:
         return cls(shares, float(statistic), float(chdtrc(_N_BINS - 1, statistic)))
 
     def summary(self) -> pd.DataFrame:
+        """The test and the shares as one row."""
         shares = {f"tenth_{number}": share for number, share in enumerate(self.shares, start=1)}
         return pd.DataFrame([{"statistic": self.statistic, "p_value": self.p_value} | shares])
 

@@ -48,6 +48,7 @@ def keep_freed_memory() -> None:
 
 @contextmanager
 def torch_threads(n_threads: int) -> Iterator[None]:
+    """Give torch so many threads within the block."""
     before = torch.get_num_threads()
     torch.set_num_threads(n_threads)
     try:

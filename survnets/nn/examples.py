@@ -104,9 +104,7 @@ class Examples(Dataset[tuple[Rows, Outcome | None]]):
             item = cell.read() if cell.kind == "text" else torch.from_numpy(cell.read())
             if self.is_cached:
                 _cache[cell] = item
-        if augment is None:
-            return item
-        return _augmented(item, augment)
+        return item if augment is None else _augmented(item, augment)
 
 
 class Batches(Sampler[tuple[Ints, int | None]]):

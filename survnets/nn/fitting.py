@@ -1,9 +1,8 @@
-"""Training one ``SurvivalModule`` for a model: stopping, checkpoints, and the Trainer."""
+"""Training one ``SurvivalModule`` for a model, with a Trainer that is made of its settings."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from inspect import signature
-from math import inf, isfinite, isnan, nan
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +11,19 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.callbacks import Checkpoint, ProgressBar
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
-from torch import Tensor
 
 from survnets.errors import SurvnetsError, unknown
 from survnets.nn.architecture import Weights, weights_of
 from survnets.nn.averaging import RunningAverage
 from survnets.nn.device import torch_threads
+from survnets.nn.epochs import EpochKeeper
 from survnets.nn.examples import Batches, Examples, loader_of
 from survnets.nn.module import SurvivalModule
 from survnets.nn.quiet import outside_any_cluster, quiet_lightning
-from survnets.nn.randomness import seed_generators
 from survnets.nn.ranks import on_ranks, rank_and_count
 from survnets.outcome import Bools
 from survnets.settings import TRAINER_SETTINGS
-from survnets.workspace import tell_of_epoch
 
-_LOGGED = ("train_loss", "val_loss", "val_c", "learning_rate")
 _DDP_NAMES = ("auto", "ddp", "ddp_spawn", "ddp_fork", "ddp_notebook")
 
 
@@ -39,63 +35,6 @@ class Trained:
     losses: list[tuple[float, float]]
     best_epoch: int
     has_diverged: bool
-
-
-@dataclass(eq=False)
-class EpochKeeper(pl.Callback):
-    """Keeps the best weights, stops when they no longer improve, and saves after each epoch.
-
-    Attributes:
-        seed: Each epoch's random numbers follow from it, so a resumed fit ends as an unbroken one.
-        patience: The epochs to wait for a lower held-out loss.
-        checkpoint: The file to save to, beside which each epoch is told of; or None.
-    """
-
-    seed: int
-    patience: int
-    checkpoint: Path | None
-    losses: list[tuple[float, float]] = field(default_factory=list)
-    best_epoch: int = 0
-    best_loss: float = inf
-    best_state: dict[str, Tensor] = field(default_factory=dict)
-    has_diverged: bool = False
-
-    @property
-    def is_done(self) -> bool:
-        return self.has_diverged or len(self.losses) - 1 - self.best_epoch >= self.patience
-
-    def state_dict(self) -> dict[str, Any]:
-        kept = ("losses", "best_epoch", "best_loss", "best_state", "has_diverged")
-        return {name: getattr(self, name) for name in kept}
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        vars(self).update(state_dict)
-
-    def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        trainer.should_stop |= self.is_done
-
-    def on_train_epoch_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        seeds = np.random.SeedSequence([self.seed, trainer.current_epoch, trainer.global_rank])
-        seed = int(seeds.generate_state(1)[0])
-        seed_generators(seed)
-        torch.cuda.manual_seed_all(seed)
-
-    def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        logged = {name: float(trainer.callback_metrics.get(name, nan)) for name in _LOGGED}
-        held_out, epoch = logged["val_loss"], len(self.losses)
-        self.losses.append((logged["train_loss"], held_out))
-        found = [trainer.callback_metrics.get(name, 0) for name in ("train_loss", "val_loss")]
-        self.has_diverged = not isfinite(float(sum(found)))
-        if isnan(held_out) or held_out < self.best_loss:
-            self.best_epoch, self.best_loss = epoch, inf if isnan(held_out) else held_out
-            state = pl_module.state_dict().items()
-            self.best_state = {name: values.detach().to("cpu", copy=True) for name, values in state}
-        trainer.should_stop |= self.is_done
-        if self.checkpoint is not None:
-            trainer.save_checkpoint(self.checkpoint, weights_only=False)
-            if trainer.is_global_zero:
-                about = {"network": self.checkpoint.stem, "epoch": epoch + 1}
-                tell_of_epoch(self.checkpoint.parent, about | logged)
 
 
 @dataclass(frozen=True)

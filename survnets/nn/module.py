@@ -117,7 +117,9 @@ class SurvivalModule(pl.LightningModule):
         """The head's mean loss of ``outputs`` (rows, d_out), in at least single precision."""
         outputs = outputs.to(torch.promote_types(outputs.dtype, torch.float32))
         targets = [_like(target, outputs)[None] for target in self.head.targets(y)]
-        settings = {name: outputs.new_full((1, 1, 1), v) for name, v in self.loss_settings.items()}
+        settings = {
+            name: outputs.new_full((1, 1, 1), value) for name, value in self.loss_settings.items()
+        }
         with torch.autocast(outputs.device.type, enabled=False):
             return self.head.loss(outputs.T[None, None], targets, settings)[0, 0]
 
@@ -194,7 +196,12 @@ class SurvivalModule(pl.LightningModule):
         return (self.fitted_head or self.head).curves(_as_columns(outputs))
 
     def predict_curves(self, data: Any) -> Curves:
-        """The curves of the inputs of some rows, or of all batches of a DataLoader."""
+        """The curves of some rows, without a Trainer.
+
+        Args:
+            data: The backbone's inputs, as a tensor, a tuple or dict of them, or a list of texts;
+                or a DataLoader, whose batches pass Lightning's batch hooks as in training.
+        """
         with self._predicting():
             if (batch := as_one_batch(data)) is not None:
                 return self.curves(self.predict_step(move_data_to_device(batch, self.device)))

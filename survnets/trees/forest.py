@@ -124,13 +124,24 @@ class Forest(Record, saved_as="trees"):
         )
         left += np.repeat(roots, sizes)
         first_step = np.append(0, np.cumsum(n_steps))
-        return cls(times, roots, feature, threshold, left, first_step, step_time, step_drop)
+        return cls(
+            times=times,
+            roots=roots,
+            feature=feature,
+            threshold=threshold,
+            left=left,
+            first_step=first_step,
+            step_time=step_time,
+            step_drop=step_drop,
+        )
 
     @cached_property
     def total_drop(self) -> Floats:
+        """Each step's fall in survival, from all causes together."""
         return self.step_drop.sum(axis=1)
 
     def curves(self, x: Floats, n_threads: int = 1) -> "ForestCurves":
+        """The curves of the rows of ``x``, which is (rows, features)."""
         if self.feature.max() >= x.shape[1]:
             raise ValueError("the forest was grown on more features than it is given")
         nodes = (self.roots, self.feature, self.threshold, self.left)

@@ -30,6 +30,10 @@ class Split:
     among: tuple[int, ...] = ()
     others: tuple[int, ...] = ()
 
+    def is_met(self, values: Floats) -> Bools:
+        """Which of the feature's values go to the first child."""
+        return (values < self.below) | np.isin(values, self.among)
+
 
 @dataclass(frozen=True)
 class Node:
@@ -46,7 +50,7 @@ class Node:
         """Each child's rows. A missing value or an unseen level follows the larger child."""
         assert self.split is not None
         values = x[:, self.split.feature]
-        first = (values < self.split.below) | np.isin(values, self.split.among)
+        first = self.split.is_met(values)
         second = (values >= self.split.below) | np.isin(values, self.split.others)
         return (~second, second) if self.children[0].n >= self.children[1].n else (first, ~first)
 
@@ -59,6 +63,7 @@ class Node:
             yield from child.route(x, rows[side])
 
     def walk(self) -> Iterator["Node"]:
+        """This node and all below it, parents first."""
         yield self
         for child in self.children:
             yield from child.walk()
@@ -78,6 +83,7 @@ class Grower:
     min_leaf: int
 
     def grow(self, rows: Ints) -> Node:
+        """The root of an unpruned tree of these rows."""
         n_events = self.y["event"][rows].sum()
         root_rate = n_events / self.expected[rows].sum() if n_events else 1.0
         return self._node(rows[np.argsort(self.y["time"][rows], kind="stable")], 0, root_rate)
@@ -90,8 +96,7 @@ class Grower:
         can_split = depth < self.max_depth and len(rows) >= self.min_split and event.any()
         if not can_split or (split := self._best_split(rows)) is None:
             return leaf
-        values = self.x[rows, split.feature]
-        first = (values < split.below) | np.isin(values, split.among)
+        first = split.is_met(self.x[rows, split.feature])
         children = tuple(self._node(rows[side], depth + 1, root_rate) for side in (first, ~first))
         return replace(leaf, split=split, children=children)
 

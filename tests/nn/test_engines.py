@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from pytorch_lightning.plugins import TorchCheckpointIO
 
 from survnets import make_outcome, simulate
 from survnets.models import MTLR, DeepHit, DeepSurv, HazardNet, LogisticHazard, ParametricNet
@@ -70,3 +71,11 @@ def test_a_stacks_members_are_modules_that_predict_the_same():
 def test_a_setting_that_the_stack_cannot_honour_selects_the_other_engine(settings, engine):
     model = DeepSurv(**settings).fit(ONE.X, ONE.y)
     assert (type(model.ensemble_), len(model.modules_), len(model.losses_)) == (engine, 5, 1)
+
+
+def test_plugins_of_ones_own_do_not_make_a_fit_a_rank_of_a_slurm_job(monkeypatch):
+    for name, value in {"NTASKS": "4", "NTASKS_PER_NODE": "4", "JOB_NAME": "job"}.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    data = simulate(80)
+    model = DeepSurv(max_epochs=2, trainer={"plugins": [TorchCheckpointIO()]})
+    assert len(model.fit(data.X, data.y).losses_) == 2

@@ -30,16 +30,18 @@ class ConvNet(nn.Module):
 
     def __init__(self, shape: Sequence[int], width: int = 32) -> None:
         super().__init__()
-        self.shape, (n_channels, *sides) = tuple(shape), shape
+        self.shape = tuple(shape)
+        n_channels, *sides = shape
         if len(sides) not in _CONVOLUTIONS:
             raise SurvnetsError(
                 f"No built-in backbone takes the shape {self.shape}. Give your own."
             )
         self.standardise = Standardise(n_channels, dim=1)
-        kernel, layers = _KERNELS[len(sides)], list[nn.Module]()
+        convolution, kernel = _CONVOLUTIONS[len(sides)], _KERNELS[len(sides)]
+        layers: list[nn.Module] = []
         while not layers or prod(sides) > _MOST_PLACES:
             n_out = _CHANNELS[min(len(layers) // 2, len(_CHANNELS) - 1)]
-            layer = _CONVOLUTIONS[len(sides)](n_channels, n_out, kernel, 2, kernel // 2)
+            layer = convolution(n_channels, n_out, kernel, stride=2, padding=kernel // 2)
             layers += [layer, nn.ReLU()]
             n_channels, sides = n_out, [ceil(side / 2) for side in sides]
         self.convolutions = nn.Sequential(*layers, _POOLINGS[len(sides)](2, ceil_mode=True))
@@ -53,6 +55,7 @@ class ConvNet(nn.Module):
         self.standardise.learn([self._channels_first(row[None]) for row in rows])
 
     def forward(self, rows: Tensor) -> Tensor:
+        """From ``rows`` (rows, channels, ...) to (rows, width)."""
         maps = self.convolutions(self.standardise(self._channels_first(rows))).flatten(2)
         return self.read_out(torch.cat([maps.flatten(1), maps.mean(2), maps.amax(2)], dim=1))
 

@@ -1,3 +1,5 @@
+"""What every head can do."""
+
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, replace

@@ -55,6 +55,7 @@ class BinnedHead(Head):
 
     @property
     def n_causes(self) -> int:
+        """The number of causes that have outputs."""
         return len(self.start_mass)
 
     def targets(self, y: Outcome) -> Sequence[np.ndarray]:

@@ -55,10 +55,16 @@ class ParametricHead(Head, saved_as="parametric_head"):
 
     @property
     def farthest(self) -> list[float]:
+        """How far each parameter may move from the ``centre``, on its link's scale."""
         return [
             _FARTHEST.get(parameter.role, _FARTHEST_OTHER)
             for parameter in self.distribution.parameters
         ]
+
+    def centre_and_bounds(self, like: Tensor) -> tuple[Tensor, Tensor]:
+        """``centre`` and ``farthest`` as (parameter, 1), of the type and device of ``like``."""
+        centre, farthest = self.constants(like, "centre", "farthest")
+        return centre[:, None], farthest[:, None]
 
     def start(self) -> Floats:
         return np.zeros(len(self.centre))
@@ -83,7 +89,5 @@ class ParametricHead(Head, saved_as="parametric_head"):
 
     def _theta(self, output: Tensor) -> Theta:
         """The parameters, from outputs of the shape (..., d_out, row)."""
-        centre, farthest = (
-            values[:, None] for values in self.constants(output, "centre", "farthest")
-        )
+        centre, farthest = self.centre_and_bounds(output)
         return (centre + farthest * (output / farthest).tanh()).unbind(-2)

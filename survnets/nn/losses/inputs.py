@@ -36,6 +36,7 @@ def in_float64(name: str, output: Tensor) -> Tensor:
 
 
 def wrong_shape(name: str, values: Tensor | np.ndarray, wanted: str, remedy: str) -> SurvnetsError:
+    """The error for an argument that does not have the ``wanted`` shape."""
     return SurvnetsError(
         f"{name} has the shape {tuple(values.shape)}, but needs {wanted}. {remedy}"
     )
@@ -50,6 +51,7 @@ def one_per_row(name: str, scores: Tensor) -> Tensor:
 
 
 def checked_column(name: str, values: Column, n_rows: int) -> np.ndarray:
+    """An argument with one value for each row, as an array on the CPU."""
     column = as_array(values)
     if column.shape != (n_rows,):
         remedy = "Pass one value for each row of the predictions, and squeeze any other axis."

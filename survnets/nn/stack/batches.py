@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ class Batches:
         self.targets = [self._on_device(target) for target in targets]
         self.training_rows = [np.flatnonzero(~member.held_out) for member in members]
         n_rows = min(map(len, self.training_rows))
-        self.n_steps = -(-n_rows // batch_size)
+        self.n_steps = ceil(n_rows / batch_size)
         self.noise_shape = (n_units, n_rows // self.n_steps)
         # Drawing random numbers would dominate a step, so a step takes a window of this pool.
         n_draws = _N_NOISE_OFFSETS + n_units * self.batch_size

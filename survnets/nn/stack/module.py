@@ -128,6 +128,7 @@ class Stack(pl.LightningModule):
         self.narrow([at for at, progress in enumerate(self.running) if not progress.is_pruned])
 
     def narrow(self, kept: list[int]) -> None:
+        """Go on with only the running settings at these positions."""
         index = torch.tensor(kept, dtype=torch.long, device=self.batches.device)
         self.running = [self.running[position] for position in kept]
         self.weights, self.moments = nn.Parameter(self.weights.detach()[index]), self.moments[index]

@@ -1,7 +1,7 @@
 """A stack's passes through its network: by autograd on any device, and by hand on the CPU."""
 
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -71,9 +71,8 @@ class CompiledPasses(Passes):
         self.layers: list[_Layer] = []
         part = unit = 0
         for d_from, width in pairwise([network.d_in, *network.d_hidden]):
-            matrix, by_matrix = (
-                own[part].unflatten(1, (width, d_from)) for own in (parts, by_parts)
-            )
+            matrix = parts[part].unflatten(1, (width, d_from))
+            by_matrix = by_parts[part].unflatten(1, (width, d_from))
             self.layers.append(_Layer(matrix, by_matrix, ends[part], slice(unit, unit + width)))
             part, unit = part + (4 if network.batch_norm else 2), unit + width
         self.matrix = parts[part].unflatten(1, (network.d_out, -1))
@@ -89,8 +88,8 @@ class CompiledPasses(Passes):
         hidden = x = self._for_each_network(x)
         for layer in self.layers:
             hidden = torch.bmm(layer.matrix, hidden)
-            own = (self.vectors, layer.bias_at, self.is_relu)
-            kernels.evaluate(hidden.numpy(), *own, self.running, layer.units.start)
+            activation = (self.vectors, layer.bias_at, self.is_relu)
+            kernels.evaluate(hidden.numpy(), *activation, self.running, layer.units.start)
         return self._output(hidden, x)
 
     def forward(self, x: Tensor, noise: Tensor) -> Tensor:
@@ -98,14 +97,14 @@ class CompiledPasses(Passes):
         self.traces: list[_Trace] = []
         for layer in self.layers:
             products = torch.bmm(layer.matrix, hidden).numpy()
-            own_noise = noise.numpy()[layer.units]
-            own = (self.vectors, layer.bias_at, self.is_relu, own_noise, self.rate_by_network)
+            layer_noise = noise.numpy()[layer.units]
+            arguments = self._layer_arguments(layer, layer_noise)
             if self.network.batch_norm:
                 first = layer.units.start
-                values, statistics = kernels.normalise(products, *own, self.running, first)
+                values, statistics = kernels.normalise(products, *arguments, self.running, first)
             else:
-                values, statistics = kernels.activate(products, *own), None
-            self.traces.append(_Trace(hidden, products, own_noise, statistics))
+                values, statistics = kernels.activate(products, *arguments), None
+            self.traces.append(_Trace(hidden, products, layer_noise, statistics))
             hidden = torch.from_numpy(values)
         self.hidden = hidden
         return self._output(hidden, self.x)
@@ -133,10 +132,14 @@ class CompiledPasses(Passes):
         if trace.statistics is None:
             kernels.activate_backward(upstream, trace.saved, self.by_vectors, layer.bias_at)
         else:
-            own = (self.vectors, layer.bias_at, self.is_relu, trace.noise, self.rate_by_network)
+            arguments = self._layer_arguments(layer, trace.noise)
             kernels.normalise_backward(
-                upstream, trace.saved, *own, trace.statistics, self.by_vectors
+                upstream, trace.saved, *arguments, trace.statistics, self.by_vectors
             )
+
+    def _layer_arguments(self, layer: _Layer, noise: Singles) -> tuple[Any, ...]:
+        """What the kernels of a training step take after the products."""
+        return self.vectors, layer.bias_at, self.is_relu, noise, self.rate_by_network
 
     def _for_each_network(self, x: Tensor) -> Tensor:
         """(network, d_in, row), in the same order in memory for a stack of any size."""

@@ -51,8 +51,8 @@ class Training:
 
     def _trained(self) -> Iterator[tuple[Mapping[str, float], Progress]]:
         keep_freed_memory()
-        n_heats = 1 if self.judge is None else ceil(len(self.settings) / pruning.MOST_JUDGED)
-        for settings in _parts(self.settings, n_heats):
+        n_groups = 1 if self.judge is None else ceil(len(self.settings) / pruning.MOST_JUDGED)
+        for settings in _parts(self.settings, n_groups):
             stacks: Iterable[Stack] = self._stacks(settings)
             if self.judge is not None:
                 stacks = list(stacks)
@@ -79,7 +79,11 @@ class Training:
         for epoch in pruning.EPOCHS:
             if epoch * self.batches.n_steps < pruning.FEWEST_STEPS:
                 continue
-            left = [at for at, p in enumerate(progress) if not (p.is_pruned or p.has_diverged)]
+            left = [
+                index
+                for index, of_setting in enumerate(progress)
+                if not (of_setting.is_pruned or of_setting.has_diverged)
+            ]
             if epoch >= self.max_epochs or len(left) < 2:
                 return
             for stack in stacks:

@@ -26,9 +26,7 @@ class GammaObjective(Objective):
         kinds, time = prepared
         is_event, log_time = kinds == Kind.EXACT, as_times(time).log_()
         moved = output.double()
-        centre, farthest = (
-            values[:, None] for values in self.head.constants(moved, "centre", "farthest")
-        )
+        centre, farthest = self.head.centre_and_bounds(moved)
         bounded = (moved / farthest).tanh_()
         log_scale, log_shape = torch.addcmul(centre, farthest, bounded).unbind(-2)
 

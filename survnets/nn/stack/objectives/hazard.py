@@ -92,9 +92,6 @@ class HazardObjective(Objective):
             shares = in_bin / total
             of_own_cause = chance * shares.gather(-3, rows.cause_index.expand_as(chance))
         expected = hazard.mul_(rows.exposure)
-        by_row = expected.sum((-3, -2), keepdim=True).addcmul_(
-            of_own_cause.log(), rows.minus_weight
-        )
-        return _Forward(
-            by_row.sum((-3, -2, -1)), log_hazard, expected, shares, log_survival, chance
-        )
+        by_row = expected.sum((-3, -2), keepdim=True)
+        loss = by_row.addcmul_(of_own_cause.log(), rows.minus_weight).sum((-3, -2, -1))
+        return _Forward(loss, log_hazard, expected, shares, log_survival, chance)
