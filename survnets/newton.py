@@ -147,7 +147,8 @@ def maximise(
         step[:, free], is_concave = objective.step(
             coef[:, free], gradient[:, free], information[:, free][:, :, free], reach[fits]
         )
-        gain, length = (step * gradient).sum(1), np.abs(step).max(1, initial=0)
+        gain = (step * gradient).sum(1)
+        length = np.abs(step).max(1, initial=0)
         found.converged[fits] = is_concave & (gain < max(_NOISE, tolerance))
         is_done = (gain < tolerance + 1e-14 * np.abs(value)) & (is_concave | (gain < TOLERANCE))
         if is_done.any():

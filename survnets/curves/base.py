@@ -157,7 +157,8 @@ class Curves(ABC):
         def reached(times: Floats) -> np.ndarray:
             return self.survival_at_own(times) <= 1 - share + _ROUNDING
 
-        low, high = np.zeros(len(self), int), np.full(len(self), len(knots) - 1)
+        low = np.zeros(len(self), int)
+        high = np.full(len(self), len(knots) - 1)
         while (low < high).any():
             middle = (low + high) // 2
             is_reached = reached(knots[middle])

@@ -49,7 +49,8 @@ class Encoder(Settings, saved_as="encoder"):
         values = Design(variables, []).read(X)
         if self.flag_gaps and (flagged := _columns_to_flag(np.isnan(values))):
             flags = [Variable(name, IS_MISSING) for name in X.columns[flagged]]
-            variables, values = variables + flags, np.hstack([values, Design(flags, []).read(X)])
+            variables = variables + flags
+            values = np.hstack([values, Design(flags, []).read(X)])
         varies = np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf)
         design = Design.of_variables([variables[index] for index in np.flatnonzero(varies)])
         values = values if varies.all() else np.asfortranarray(values[:, varies])
@@ -188,7 +189,8 @@ class Encoding(Record, saved_as="encoding"):
             if not gaps[:, index].any():
                 continue
             donors = self.donors[~np.isnan(self.donors[:, index])]
-            takers, givers = filled[gaps[:, index]], np.where(np.isnan(donors), self.fill, donors)
+            takers = filled[gaps[:, index]]
+            givers = np.where(np.isnan(donors), self.fill, donors)
             # With the column itself at its usual value on both sides, only the others count.
             takers[:, index] = givers[:, index] = self.fill[index]
             nearest = pairwise_distances_argmin(*map(self._standardised, (takers, givers)))
@@ -209,7 +211,8 @@ def _moments(design: Design, values: Floats) -> tuple[Floats, Floats, Floats]:
     """The ``centre``, ``scale`` and ``means`` of an encoding. Gaps do not count."""
     average, spread = np.zeros((2, values.shape[1]))
     for columns, seen in filled_cells(values):
-        average[columns], spread[columns] = seen.mean(axis=1), seen.std(axis=1)
+        average[columns] = seen.mean(axis=1)
+        spread[columns] = seen.std(axis=1)
     positions, levels = design.first_factors
     is_flag = np.array([design.variables[at].function == IS_MISSING for at in positions], bool)
     is_number = (levels == NUMBER) & ~is_flag

@@ -64,10 +64,12 @@ def is_patient_identifier(column: pd.Series) -> bool:
 def kind_of_identifier(column: pd.Series) -> str | None:
     """One of the ``NAMING`` reasons, or None for a column that names nothing."""
     name, distinct = str(column.name), column.unique()
-    distinct, is_numeric = distinct[pd.notna(distinct)], column.dtype.kind in "iuf"
+    distinct = distinct[pd.notna(distinct)]
+    is_numeric = column.dtype.kind in "iuf"
     if column.dtype.kind in "bmM" or (is_numeric and not is_whole(distinct)):
         return None
-    n_rows, n_distinct = np.count_nonzero(pd.notna(column.values)), len(distinct)
+    n_rows = np.count_nonzero(pd.notna(column.values))
+    n_distinct = len(distinct)
     name_words = words(name)
     is_varied = n_distinct > FEW_LEVELS or n_distinct == n_rows
     if names_patients(name) and (is_varied or n_distinct > 2):

@@ -35,7 +35,8 @@ def rows_lead_to_the_event(y: Outcome, patients: Ints, fewest: int = 10) -> bool
     if has(y, "entry"):
         return False
     patients, y = patients[patients >= 0], y[patients >= 0]
-    is_repeated, n_events = np.bincount(patients) > 1, np.bincount(patients, y["event"])
+    is_repeated = np.bincount(patients) > 1
+    n_events = np.bincount(patients, y["event"])
     last = np.full(len(n_events), -np.inf)
     np.maximum.at(last, patients, y["time"])
     has_one_event = is_repeated & (n_events == 1)
@@ -48,7 +49,8 @@ def joined_patients(y: Outcome) -> Ints:
 
     Where several rows end at an interval's start, it continues the row above it if it can.
     """
-    patients, is_continuing = np.arange(len(y)), continuing_rows(y, None)
+    patients = np.arange(len(y))
+    is_continuing = continuing_rows(y, None)
     if not is_continuing.any():
         return patients
     earlier = np.full(len(y), -1)
@@ -168,7 +170,8 @@ def _chance_of_joins(starts: Floats, y: Outcome) -> float:
 
 def _balance(starts: Floats, censored: Floats) -> bool:
     """Whether about as many rows begin at each scheduled visit as end there, and never more."""
-    (visits, n_starts), ends = np.unique(starts, return_counts=True), np.sort(censored)
+    (visits, n_starts) = np.unique(starts, return_counts=True)
+    ends = np.sort(censored)
     n_ends = ends.searchsorted(visits, "right") - ends.searchsorted(visits, "left")
     is_balanced = (n_starts <= n_ends).all() and n_starts.sum() >= _MOST * n_ends.sum()
     return bool(len(n_starts) > 1 and is_balanced)

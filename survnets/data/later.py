@@ -194,7 +194,8 @@ class TrainingTable:
         return source, recorded.stacked(replace(self.landmarks, times=times))
 
     def _require_same_time_unit(self, given: Mapping[str, Any]) -> None:
-        unit, due = given.get("unit"), Source.build(self.settings).time_unit
+        unit = given.get("unit")
+        due = Source.build(self.settings).time_unit
         has_dates = given.get("start") is not None or given.get("end") is not None
         if has_dates and unit is None and due is None:
             raise SurvnetsError(

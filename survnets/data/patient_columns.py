@@ -139,7 +139,8 @@ class PatientColumns(OutcomeColumns):
                 f"known. Name its column as data.start; {override('start', str(name))} counts from "
                 "each patient's first visit. Give data.unit too, unless the times are in days."
             )
-        dates, first = read_dates(column, self.date_order), self._start_dates(cells)
+        dates = read_dates(column, self.date_order)
+        first = self._start_dates(cells)
         refuse_rows(first.isna(), f"The date in column '{first.name}' is missing")
         if any((days == days.dt.normalize()).all() for days in self._dates(cells).values()):
             dates, first = dates.dt.normalize(), first.dt.normalize()  # some have no times of day
@@ -198,7 +199,8 @@ class PatientColumns(OutcomeColumns):
             times = self._clock(cells, clock)
             refuse_rows(times.isna(), f"The time in column '{clock}' is missing", "Fill it in.")
             cells = cells.loc[times.sort_values(kind="stable").index]
-        ids, outcome = cells[self.id], [name for _, name in self._outcome_columns()]
+        ids = cells[self.id]
+        outcome = [name for _, name in self._outcome_columns()]
         groups = patient_numbers(ids)
         if self.event in cells or self.upper is not None:  # new patients have no outcome
             y = self.on_first_clock().read_outcome(cells)

@@ -32,8 +32,10 @@ class BaseFit:
     @classmethod
     def of(cls, base: Floats, y: Outcome, groups: Ints) -> Self:
         """Fit standardised columns to an outcome that has one kind of event."""
-        sets, design = RiskSets.of(y), np.column_stack([np.ones(len(y)), base])
-        coef, penalty = np.zeros(design.shape[1]), _RIDGE * np.eye(design.shape[1])
+        sets = RiskSets.of(y)
+        design = np.column_stack([np.ones(len(y)), base])
+        coef = np.zeros(design.shape[1])
+        penalty = _RIDGE * np.eye(design.shape[1])
         for _ in range(_MOST_STEPS):
             risk = np.exp(design @ coef)
             expected = risk * sets.accumulate(sets.events() / sets.at_risk(risk))

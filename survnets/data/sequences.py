@@ -67,7 +67,8 @@ def histories(
     A step holds the visit's time, and for each column of ``levels`` its latest known value and
     whether it was measured at that visit. A category has a 0 or 1 for each level.
     """
-    filled, parts = visits.carried_forward(X[list(levels)]), [visits.times]
+    filled = visits.carried_forward(X[list(levels)])
+    parts = [visits.times]
     for name, known in levels.items():
         if known is None:
             parts.append(numbers(filled[name]))
@@ -75,6 +76,7 @@ def histories(
             codes = Variable(name, levels=known).read(filled, allow_new_levels=True)
             parts += [np.where(codes >= 0, codes == code, np.nan) for code in range(len(known))]
         parts.append(X[name].notna().to_numpy())
-    steps, firsts = np.column_stack(parts), visits.firsts[visits.patients[latest]]
+    steps = np.column_stack(parts)
+    firsts = visits.firsts[visits.patients[latest]]
     rows = zip(firsts, latest, landmarks.tolist(), strict=True)
     return [History.of(steps[first : last + 1], landmark) for first, last, landmark in rows]

@@ -34,7 +34,8 @@ class Copies:
                 continue
             choices, shares = np.array([*levels, None], object), np.array(schema.shares[name])
             if is_dropped(X[name]):
-                is_unseen, shares = np.ones(len(X), bool), np.append(shares, 1 - shares.sum())
+                is_unseen = np.ones(len(X), bool)
+                shares = np.append(shares, 1 - shares.sum())
             else:
                 is_unseen = Variable(name, levels=levels).read(X, allow_new_levels=True) == UNSEEN
                 warn_of_new_labels(X[name][is_unseen])

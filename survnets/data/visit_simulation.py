@@ -68,7 +68,8 @@ def simulate_visits(
     """
     if min(n_patients, n_visits, n_causes) < 1:
         raise SurvnetsError("simulate_visits needs n_patients, n_visits and n_causes of 1 or more.")
-    rng, shape = np.random.default_rng(random_state), (n_patients, n_visits)
+    rng = np.random.default_rng(random_state)
+    shape = (n_patients, n_visits)
     age, level, slope, weight = rng.standard_normal((4, n_patients))
     treated = rng.random(n_patients) < 0.5
     months = (np.arange(n_visits) + rng.uniform(-0.3, 0.3, shape)) * _FOLLOW_UP / n_visits

@@ -92,7 +92,8 @@ def holds_serial_dates(column: pd.Series) -> bool:
     """Tell whether many whole numbers all lie among a spreadsheet's days of recent decades."""
     if column.dtype.kind not in "iuf":
         return False
-    values, (earliest, latest) = column.to_numpy(float), _RECENT_SERIALS
+    values = column.to_numpy(float)
+    (earliest, latest) = _RECENT_SERIALS
     if (values < earliest).any() or (values > latest).any():
         return False
     values = values[~np.isnan(values)]

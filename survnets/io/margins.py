@@ -41,7 +41,9 @@ def refuse_totals(cells: pd.DataFrame) -> None:
     values = numeric.to_numpy(float, na_value=np.nan)
     summands = np.where(np.isfinite(values), values, 0)
     for row in range(max(len(cells) - _LAST_ROWS, 2), len(cells)):
-        above, candidate, is_filled = summands[:row], values[row], np.isfinite(values[row])
+        above = summands[:row]
+        candidate = values[row]
+        is_filled = np.isfinite(values[row])
         titles = [
             name
             for name, cell in text.iloc[row].items()

@@ -84,7 +84,8 @@ def calibration(
     rows = _Rows(censoring, time, happened, Patients(len(y), groups, inflation))
     is_scored = censoring.is_scored(time)
     observed, influence = censoring.mean(1.0 * happened, time)
-    expected, ratio = float(risk[is_scored].mean()) if is_scored.any() else np.nan, Interval()
+    expected = float(risk[is_scored].mean()) if is_scored.any() else np.nan
+    ratio = Interval()
     if observed > 0 and expected > 0:
         influence = influence / observed - is_scored * (risk / expected - 1) / is_scored.sum()
         logarithm = Interval.around(np.log(observed / expected), rows.patients.margin(influence))
@@ -181,7 +182,8 @@ class _Rows:
 
     def fit(self, odds: Floats, knots: Any, start: Floats) -> _Regression | None:
         """None where the predictions are all alike, or separate the events from the rest."""
-        x, weights = _spline_terms(odds, knots), self.censoring.weights(self.time)
+        x = _spline_terms(odds, knots)
+        weights = self.censoring.weights(self.time)
         logistic = _Logistic(x, self.happened, weights)
         found = maximise(logistic, start[None], tolerance=1e-12, max_steps=25)
         coefficients = found.coef[0]
@@ -198,7 +200,8 @@ class _Rows:
     def bins(self, risk: Floats, is_scored: Bools, n_bins: int) -> pd.DataFrame:
         """Equally many rows in each, as far as ties allow."""
         edges = np.quantile(risk[is_scored], np.arange(1, n_bins) / n_bins)
-        bins, table = np.where(is_scored, np.searchsorted(edges, risk), -1), []
+        bins = np.where(is_scored, np.searchsorted(edges, risk), -1)
+        table = []
         for among in bins == np.unique(bins[is_scored])[:, None]:
             observed, influence = self.censoring.mean(1.0 * self.happened, self.time, among)
             interval = Interval.of_share(observed, self.patients.margin(influence))

@@ -105,7 +105,9 @@ class Censoring(Weights):
     def __init__(self, y: Outcome, source: Outcome | None = None) -> None:
         source = y if source is None else as_outcome(source, "The censoring model", SCORED_FIELDS)
         self.times, self.uncensored = censoring_product_limit(source)
-        self.time, self.entry, self.is_delayed = y["time"].copy(), entries(y), has(y, "entry")
+        self.time = y["time"].copy()
+        self.entry = entries(y)
+        self.is_delayed = has(y, "entry")
         self.at_entry = self.at(self.entry) if self.is_delayed else np.ones(len(y))
         with np.errstate(divide="ignore", invalid="ignore"):
             inverse = self.at_entry / self.at(self.time, just_before=True)

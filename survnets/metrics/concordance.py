@@ -159,7 +159,8 @@ class TimedRows(NamedTuple):
         is_early = y["time"] <= np.minimum(reach, horizon)
         cases, gone = (np.flatnonzero(side & is_early) for side in (is_case, y["event"] & ~is_case))
         time, sides = y["time"][cases], []
-        until, is_after = np.minimum(y["time"], reach), ~y["event"] | (reach < y["time"])
+        until = np.minimum(y["time"], reach)
+        is_after = ~y["event"] | (reach < y["time"])
         for kind in np.unique(model.kinds):
             rows = np.flatnonzero(model.kinds == kind)
             rivals = cls.spans(rows, y[rows], until[rows], is_after[rows], censoring.at_entry[rows])

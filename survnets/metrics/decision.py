@@ -39,7 +39,8 @@ def net_benefit(
     if not ((thresholds >= 0) & (thresholds < 1)).all():
         raise SurvnetsError("Thresholds are probabilities: give values from 0 to below 1.")
     y, risk, happened = at_horizon(y, prediction, time, cause, "net_benefit")
-    order, weights = np.argsort(-risk), censoring_weights(y, censoring_from).weights(time) / len(y)
+    order = np.argsort(-risk)
+    weights = censoring_weights(y, censoring_from).weights(time) / len(y)
     n_positive = np.searchsorted(-risk[order], -thresholds, side="right")
     true, false = (
         np.append(0, np.cumsum((weights * side)[order]))[n_positive]

@@ -31,11 +31,15 @@ def score_influences(
         censoring_from: A model of these rows' censoring; by default one Kaplan-Meier curve.
     """
     y = scored_outcome(y, curves, "score_influences")
-    censoring, is_case = weights_with_influences(y, censoring_from), cases_of(y, cause)
+    censoring = weights_with_influences(y, censoring_from)
+    is_case = cases_of(y, cause)
     ranked = curves_of(curves, cause)
-    event_time, times = np.where(is_case, y["time"], np.inf), grid.times
+    event_time = np.where(is_case, y["time"], np.inf)
+    times = grid.times
     cases, rivals = TimedRows.unweighted(y, is_case)
-    risk, timed_pairs, start = np.zeros(len(y)), np.zeros((2, len(y))), 0
+    risk = np.zeros(len(y))
+    timed_pairs = np.zeros((2, len(y)))
+    start = 0
     stops = np.searchsorted(y["time"][cases.rows], times, side="right")
     for stop, survival in zip(stops, ranked.survival_columns(times), strict=True):
         timed_pairs += _pairs_of_rows(cases.between(start, stop), rivals, -survival)
@@ -46,7 +50,8 @@ def score_influences(
 
     uno_sides = TimedRows.weighted(y, is_case, grid.horizon, censoring)
     uno_pairs = [_pairs_of_rows(*sides, risk) for sides in uno_sides]
-    given_entry, shares = forecast(y, curves, cause), np.ones(len(times)) / (len(times) - 1)
+    given_entry = forecast(y, curves, cause)
+    shares = np.ones(len(times)) / (len(times) - 1)
     shares[[0, -1]] /= 2
     steps = zip(shares, times, given_entry.survival_columns(times), strict=True)
     influences: dict[tuple[str, float | None], Floats] = {
@@ -94,7 +99,8 @@ def _pairs_of_rows(cases: TimedRows, rivals: TimedRows, risk: Floats) -> Floats:
     """The concordant and the total weight of the pairs that each row is in, as (2, rows)."""
     pairs = np.zeros((2, len(risk)))
     if len(cases.rows) and len(rivals.rows):
-        rivals, levels = rivals.after(cases.keys[0]), np.unique(risk[cases.rows])
+        rivals = rivals.after(cases.keys[0])
+        levels = np.unique(risk[cases.rows])
         ranks = ranks_among(levels, risk)
         # The cases see the same pairs backward in time, and with the ranks turned over.
         for early, late, rank in (

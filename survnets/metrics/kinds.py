@@ -67,7 +67,9 @@ class KindWeights(Weights):
                 f"The model of censoring has {len(model.kinds)} rows, but y has {len(y)}. "
                 "Take the same rows of both, as in censoring[rows]."
             )
-        self.model, self.time, self.event = model, y["time"].copy(), y["event"].copy()
+        self.model = model
+        self.time = y["time"].copy()
+        self.event = y["event"].copy()
         self.entry = entries(y)
         self.at_entry, before_exit, self.reach = np.empty((3, len(y)))
         for kind, (times, uncensored) in enumerate(model.curves):

@@ -35,7 +35,8 @@ class DCalibration:
 
         Where a patient's rows resemble each other, the statistic is divided by the design effect.
         """
-        edges, width = np.linspace(0, 1, _N_BINS + 1)[1:-1, None], high - low
+        edges = np.linspace(0, 1, _N_BINS + 1)[1:-1, None]
+        width = high - low
         below = np.where(width > 0, (edges - low) / np.maximum(width, 1e-300), edges > low)
         parts = np.diff(np.clip(below, 0, 1), axis=0, prepend=0, append=1)
         shares = parts.mean(axis=1)

@@ -64,7 +64,8 @@ class EpochKeeper(pl.Callback):
         losses = [trainer.callback_metrics.get(name, 0) for name in ("train_loss", "val_loss")]
         self.has_diverged = not isfinite(float(sum(losses)))
         if isnan(held_out) or held_out < self.best_loss:
-            self.best_epoch, self.best_loss = epoch, inf if isnan(held_out) else held_out
+            self.best_epoch = epoch
+            self.best_loss = inf if isnan(held_out) else held_out
             state = pl_module.state_dict().items()
             self.best_state = {name: values.detach().to("cpu", copy=True) for name, values in state}
         trainer.should_stop |= self.is_done

@@ -81,7 +81,8 @@ def each_row_once(loader: Iterable[Any]) -> Iterable[Any]:
         sampler, batch_size = batches.sampler, batches.batch_size
     else:
         drawn = [[int(row) for row in batch] for batch in batches]
-        sampler, batch_size = chain.from_iterable(drawn), max(map(len, drawn))
+        sampler = chain.from_iterable(drawn)
+        batch_size = max(map(len, drawn))
     share = slice(None)
     if isinstance(sampler, DistributedSampler):
         share = slice(sampler.rank, None, sampler.num_replicas)

@@ -153,7 +153,8 @@ class IntegratedBrierScore(_RowMetric):
         **options: Any,
     ) -> None:
         super().__init__(cause, **options)
-        self.times, self.censoring_from = as_array(times).astype(float), censoring_from
+        self.times = as_array(times).astype(float)
+        self.censoring_from = censoring_from
         is_list = self.times.ndim == 1 and len(self.times) > 1 and np.isfinite(self.times).all()
         if not is_list or self.times[0] < 0 or (np.diff(self.times) <= 0).any():
             raise SurvnetsError(

@@ -61,7 +61,8 @@ def on_ranks(work: Callable[[], Result], n_ranks: int, backend: str) -> Result:
     every network interface. These processes meet in a file, and talk over the loopback.
     """
     with tempfile.TemporaryDirectory() as folder:
-        meeting_place, pool = Path(folder, "store").as_uri(), ProcessPoolExecutor(n_ranks)
+        meeting_place = Path(folder, "store").as_uri()
+        pool = ProcessPoolExecutor(n_ranks)
         try:
             ranks = [
                 pool.submit(_as_rank, work, rank, n_ranks, backend, meeting_place)

@@ -43,7 +43,8 @@ class Sampler:
         return found
 
     def _draw(self, tree: int) -> tuple[Floats, int]:
-        rng, n_groups = np.random.default_rng([self.seed, tree]), self.groups.max() + 1
+        rng = np.random.default_rng([self.seed, tree])
+        n_groups = self.groups.max() + 1
         drawn = rng.choice(n_groups, ceil(self.share * n_groups), self.replace, shuffle=False)
         counts = np.bincount(drawn, minlength=n_groups)
         return counts[self.groups].astype(float), int(rng.integers(2**32))
@@ -67,7 +68,8 @@ class Forest(Record, saved_as="trees"):
 
     def __post_init__(self) -> None:
         # The kernels do not check bounds, and these arrays may come from a file.
-        n_nodes, inner = len(self.feature), np.flatnonzero(self.feature != LEAF)
+        n_nodes = len(self.feature)
+        inner = np.flatnonzero(self.feature != LEAF)
         is_sound = (
             len(self.threshold) == len(self.left) == len(self.first_step) - 1 == n_nodes
             and ((self.roots >= 0) & (self.roots < n_nodes) & (self.feature.min() >= LEAF)).all()

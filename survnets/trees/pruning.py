@@ -55,7 +55,8 @@ def held_out_deviances(grower: Grower, penalties: Floats, folds: Ints) -> Floats
     ``penalties`` are those of a path, and each tree is tried in the middle of its range.
     """
     middles = np.append(np.inf, np.sqrt(penalties[1:] * penalties[:-1]))
-    event, errors = grower.y["event"], np.zeros((len(penalties), len(folds)))
+    event = grower.y["event"]
+    errors = np.zeros((len(penalties), len(folds)))
     for fold in np.unique(folds):
         train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         tree = grower.grow(train)

@@ -114,7 +114,8 @@ class Grower:
                 gain, highest = search(scores[codes])
                 if gain > best + _NO_GAIN:
                     among, others = levels[scores <= highest], levels[scores > highest]
-                    best, split = gain, Split(feature, among=tuple(among), others=tuple(others))
+                    best = gain
+                    split = Split(feature, among=tuple(among), others=tuple(others))
         return split
 
     def _level_scores(self, codes: Ints, rows: Ints) -> Iterator[Floats]:
@@ -131,7 +132,8 @@ class Grower:
         event, expected = self.y["event"][rows], self.expected[rows]
         if self.criterion == "deviance":
             return lambda values: best_deviance_cut(values, event, expected, self.min_leaf)
-        positions, work = np.arange(len(rows), dtype=np.uint32), make_workspace(len(rows))
+        positions = np.arange(len(rows), dtype=np.uint32)
+        work = make_workspace(len(rows))
         ranks = np.unique(self.y["time"][rows], return_inverse=True)[1]
         n_times = describe_node(positions, ranks, event, np.ones(len(rows)), work)
 

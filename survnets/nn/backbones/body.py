@@ -48,7 +48,8 @@ class Body(nn.Module):
     ) -> None:
         super().__init__()
         # No ModuleDict, which refuses names such as "scan.t1".
-        self.names, self.branches = list(branches), nn.ModuleList(branches.values())
+        self.names = list(branches)
+        self.branches = nn.ModuleList(branches.values())
         self.table, self.layers, self.linear_skip = table, layers, linear_skip
         self.register_buffer("like", torch.zeros(1), persistent=False)  # its device and type
 

@@ -32,6 +32,7 @@ def causes_within(cuts: Floats, y: Outcome) -> Ints:
 
 def binned_targets(cuts: Floats, y: Outcome) -> tuple[Ints, Ints, Floats]:
     """The fields of ``Binned``."""
-    position, cause = position_in_bins(cuts, y["time"]), causes_within(cuts, y)
+    position = position_in_bins(cuts, y["time"])
+    cause = causes_within(cuts, y)
     n_survived = np.where(cause > 0, np.maximum(np.ceil(position) - 1, 0), np.floor(position))
     return n_survived.astype(int), cause, position - n_survived

@@ -96,7 +96,8 @@ def checked_bins(
     logits: Tensor, time: Column, event: Column, cuts: Column, entry: Column | None = None
 ) -> tuple[Tensor, Outcome, Floats]:
     """The logits as (cause, bin, row) in float64, the outcome, and the cuts."""
-    logits, edges = in_float64("logits", logits), as_array(cuts).astype(float)
+    logits = in_float64("logits", logits)
+    edges = as_array(cuts).astype(float)
     is_list = edges.ndim == 1 and len(edges) > 1 and np.isfinite(edges).all()
     if not is_list or edges[0] != 0 or (np.diff(edges) <= 0).any():
         raise SurvnetsError(

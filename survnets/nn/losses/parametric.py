@@ -52,7 +52,8 @@ def parametric_loss(
         Klein and Moeschberger (2003), Survival analysis: techniques for censored and truncated
         data, section 3.5.
     """
-    distribution, parameters = trainable(family), in_float64("parameters", parameters)
+    distribution = trainable(family)
+    parameters = in_float64("parameters", parameters)
     names = [parameter.name for parameter in distribution.parameters]
     if parameters.shape[1:] != (len(names),):
         remedy = f"Give the network an output for each of {listing(names, 30)}."
@@ -87,7 +88,8 @@ def censored_targets(y: Outcome) -> tuple[np.ndarray, ...]:
     if is_right_censored(y):
         return kinds_of(y), y["time"]
     upper = np.where(y["event"], upper_bounds(y), y["time"])
-    time, is_late = np.where(y["time"] > 0, y["time"], upper), entries(y) > 0
+    time = np.where(y["time"] > 0, y["time"], upper)
+    is_late = entries(y) > 0
     return kinds_of(y), time, upper, np.where(is_late, entries(y), time), is_late
 
 

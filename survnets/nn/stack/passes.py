@@ -79,7 +79,8 @@ class CompiledPasses(Passes):
         self.by_matrix = by_parts[part]
         self.bias, self.by_bias = parts[part + 1], by_parts[part + 1]
         if network.linear_skip:
-            self.skip, self.by_skip = parts[-1].unflatten(1, (network.d_out, -1)), by_parts[-1]
+            self.skip = parts[-1].unflatten(1, (network.d_out, -1))
+            self.by_skip = by_parts[-1]
 
     def set_dropout(self, rates: Tensor) -> None:
         self.rate_by_network = rates.flatten().repeat_interleave(self.stack[1]).numpy()

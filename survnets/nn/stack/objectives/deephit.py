@@ -77,7 +77,8 @@ class DeepHitObjective(Objective):
     ) -> tuple[Tensor, Tensor]:
         rows = _Rows(*prepared)
         loss, mass, likelihood, rivals, terms = self._forward(output, rows)
-        own_cell, too_large = rows.own_cell.expand_as(terms), excess(loss)
+        own_cell = rows.own_cell.expand_as(terms)
+        too_large = excess(loss)
 
         # An event pulls its own incidence up, and pushes its rivals' down by as much in all.
         pulls = torch.mul(terms, self.ranking_slope / too_large, out=torch.empty_like(likelihood))
