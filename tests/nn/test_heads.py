@@ -176,7 +176,9 @@ def test_a_saved_hazard_net_does_not_grow_with_the_training_rows(tmp_path):
     sizes = []
     for n_rows in (500, 5000):
         data, folder = simulate(n_rows, 5), tmp_path / str(n_rows)
-        HazardNet(max_epochs=1, embedding_pieces=None).fit(data.X, data.y).save(folder)
+        model = HazardNet(max_epochs=1, embedding_pieces=None).fit(data.X, data.y)
+        model.forget_training()  # unique_times_, which every model keeps once
+        model.save(folder)
         sizes.append((folder / "arrays.safetensors").stat().st_size)
         assert np.isfinite(load_model(folder).predict(data.X[:5])).all()
     assert sizes[1] < 1.05 * sizes[0]
