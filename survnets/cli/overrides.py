@@ -164,11 +164,11 @@ class Translator:
         if re.fullmatch(_INTERPOLATION, value):  # which may stand for a value of any kind
             return _quoted(value)
         kinds = set(_kinds(self.settings, key.split(".")))
-        if key.startswith("model.") and key.endswith(".columns"):
+        if key.startswith("what_if.") or (key.startswith("model.") and key.endswith(".columns")):
             kinds = {list[str]}
         # Where one label and a list of them both serve, a comma outside brackets is the label's.
         is_one_label = str in kinds and value == _unbracketed(value) and dict not in kinds
-        if dict in kinds and list[str] in kinds and value.startswith("{"):
+        if value.startswith("{") and (key == "what_if" or {dict, list[str]} <= kinds):
             return _quoted(value)  # Hydra takes no accent in a dict's key, so the class reads it
         if list[str] in kinds and not is_one_label:
             lists = re.split(r"(?<=\]),(?=\[)", value) if self.is_sweep else [value]

@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from survnets.cli import terminal
 from survnets.cli.job import Job
 from survnets.cli.printer import Printer
 from survnets.errors import counted
 from survnets.runs.run import Run
 from survnets.runs.settings import PredictSettings
+from survnets.study.scenarios import RESULTS
 
 SETTINGS = PredictSettings
 
@@ -25,5 +28,13 @@ def run(job: Job) -> None:
     else:
         shown["median"] = shown["median"].map("{:.5g}".format).replace("nan", "not reached")
     terminal.table(shown)
+    if keys["what_if"]:
+        _show_scenarios(Path(keys["output"], "what_if.csv"))
     rows = counted(predictions["row"].nunique(), "row")
     terminal.say(f"Predictions for {rows}: {Path(keys['output'], 'predictions.csv')}")
+
+
+def _show_scenarios(path: Path) -> None:
+    """Identifiers and labels stay the text that they are."""
+    table = pd.read_csv(path, nrows=_ROWS_SHOWN, dtype=str, keep_default_na=False)
+    terminal.table(table.astype(dict.fromkeys(["time", *RESULTS], float)))

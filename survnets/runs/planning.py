@@ -14,6 +14,7 @@ from survnets.data.table import Table
 from survnets.errors import listing
 from survnets.io.writing import write_csv
 from survnets.report.tables import describe_audit
+from survnets.runs.background import write_background
 from survnets.runs.facts import (
     chosen_round_times,
     describe_validation,
@@ -138,6 +139,7 @@ class RunPlan:
         run.write_row_hashes(
             Fingerprints.of(Parts.of(self.table.at_outset, run.table.schema)).as_array()
         )
+        write_background(self.table, folder)
         run.write()
         return run
 

@@ -11,7 +11,12 @@ from survnets.data.source import Source
 from survnets.runs.evaluation import evaluate_run
 from survnets.runs.folder import RunFolder
 from survnets.runs.listener import Listener
-from survnets.runs.prediction import predict_at_each_visit, predict_with_run
+from survnets.runs.prediction import (
+    explain_with_run,
+    predict_at_each_visit,
+    predict_with_run,
+    what_if_with_run,
+)
 from survnets.runs.settings import EvaluateSettings, PredictSettings
 from survnets.study.results import Comparison
 
@@ -37,6 +42,9 @@ class Run(RunFolder):
         times: Sequence[float] | None = None,
         *,
         model: str | Sequence[str] | None = None,
+        explain: bool = False,
+        what_if: Mapping[str, Any] | None = None,
+        tracking: bool | Mapping[str, Any] = False,
         output: str | Path | None = None,
         listener: Listener | None = None,
         **keys: Any,
@@ -47,15 +55,68 @@ class Run(RunFolder):
             data: A file or a DataFrame, which needs no outcome; or a ``Source`` or its keys.
             times: Where survival is given; by default as in the run.
             model: One saved model's name, or several; by default that of the run's verdict.
+            explain, what_if: Also write to ``output`` the tables that the methods of these names
+                return, each with a figure.
+            tracking: Only False, since predictions are never sent to MLflow.
             output: A new folder to write ``predictions.csv`` to; by default nothing is written.
             listener: What hears how the times are counted.
             **keys: Keys of ``Source`` that differ from the run's, such as ``keep`` and ``drop``.
                 After training on visits, ``landmark`` takes the place of each latest visit.
         """
         settings = PredictSettings.build(
-            {"data": _keys_of(data) | keys, "models": model, "times": times, "output": output}
+            {
+                "data": _keys_of(data) | keys,
+                "models": model,
+                "times": times,
+                "explain": explain,
+                "what_if": what_if,
+                "tracking": tracking,
+                "output": output,
+            }
         )
         return predict_with_run(self, settings, listener or Listener())
+
+    def explain(
+        self,
+        data: LaterTable,
+        times: Sequence[float] | None = None,
+        *,
+        model: str | None = None,
+        **keys: Any,
+    ) -> pd.DataFrame:
+        """Divide each patient's risk among their columns: the table of ``contributions.csv``.
+
+        The arguments are those of ``predict``, and ``survnets.study.explain`` describes the table.
+        The background is the run's summary of its training patients.
+
+        Example:
+            >>> run.explain("new.csv", times=[24])
+        """
+        settings = {"data": _keys_of(data) | keys, "models": model, "times": times}
+        return explain_with_run(self, PredictSettings.build(settings))
+
+    def what_if(
+        self,
+        data: LaterTable,
+        values: Mapping[str, Any],
+        times: Sequence[float] | None = None,
+        *,
+        model: str | None = None,
+        **keys: Any,
+    ) -> pd.DataFrame:
+        """Predict as if some columns had other values: the table of ``what_if.csv``.
+
+        ``survnets.study.what_if`` describes ``values`` and the table, and ``predict`` the other
+        arguments. A difference is causal only if the column was randomised.
+
+        Raises:
+            SurvnetsError: For a value that training patients like one of these never had.
+
+        Example:
+            >>> run.what_if("new.csv", {"arm": ["A", "B"]}, times=[24])
+        """
+        settings = {"data": _keys_of(data) | keys, "models": model, "times": times}
+        return what_if_with_run(self, PredictSettings.build(settings | {"what_if": values}))
 
     def predict_by_visit(
         self,

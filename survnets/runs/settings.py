@@ -1,11 +1,13 @@
 """The keys of ``train``, ``evaluate`` and ``predict``, on the command line and in Python."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import field
 from numbers import Integral
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt
+import yaml
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from survnets.config import as_config, flatten, shipped_section
 from survnets.data.encoding import Encoder
@@ -111,8 +113,8 @@ class TrainSettings(Settings):
         return config
 
 
-class PredictSettings(Settings):
-    """The keys of ``Run.predict``. ``data`` holds just those keys of ``Source`` that were given."""
+class LaterSettings(Settings):
+    """The keys for a later table. ``data`` holds just those keys of ``Source`` that were given."""
 
     run: PathName | None = None
     data: Annotated[dict[str, Any], Source] = field(default_factory=dict)
@@ -122,7 +124,33 @@ class PredictSettings(Settings):
     imports: Names = ()
 
 
-class EvaluateSettings(PredictSettings):
+def _by_column(values: Any) -> Any:
+    """Hydra nests a name with dots, and leaves as text a dict whose keys it cannot read."""
+    if isinstance(values, str):
+        try:
+            values = yaml.load(re.sub(r":(?=\[)", ": ", values), yaml.BaseLoader)
+        except yaml.YAMLError:
+            raise ValueError("it should be of the form {column: [A, B]}") from None
+    return flatten(values) if isinstance(values, dict) else values
+
+
+class PredictSettings(LaterSettings):
+    """The keys of ``Run.predict``."""
+
+    explain: bool = False
+    what_if: Annotated[dict[str, Any], BeforeValidator(_by_column)] | None = None
+    tracking: Tracking = field(default_factory=lambda: Tracking(enabled=False))
+
+    def check(self) -> Self:
+        if super().check().tracking.enabled:
+            raise SurvnetsError(
+                "predict sends nothing to MLflow, since all that it makes is of single patients. "
+                "Leave tracking out."
+            )
+        return self
+
+
+class EvaluateSettings(LaterSettings):
     """The keys of ``Run.evaluate``. ``baseline`` and ``by`` are True for those of the run."""
 
     predictions: PathName | None = None

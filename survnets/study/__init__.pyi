@@ -1,5 +1,6 @@
 from .censoring import model_censoring as model_censoring
 from .comparison import compare as compare
+from .contributions import explain as explain
 from .description import balance as balance
 from .description import characteristics as characteristics
 from .description import follow_up_quartiles as follow_up_quartiles
@@ -17,4 +18,5 @@ from .importance import permutation_importance as permutation_importance
 from .intervals import refit_inflation as refit_inflation
 from .leakage import audit as audit
 from .results import Comparison as Comparison
+from .scenarios import what_if as what_if
 from .subgroups import subgroups_of as subgroups_of

@@ -12,12 +12,12 @@ from survnets.outcome import Floats, Ints
 
 FEWEST_SHOWN = 10
 OTHER, MISSING = "(other)", "(missing)"
-_MOST_CODES, _MOST_SUBGROUPS = 6, 8
+MOST_CODES, _MOST_SUBGROUPS = 6, 8
 
 
 def has_levels(column: pd.Series) -> bool:
     """Text, or so few numbers that they are grades or codes."""
-    return is_categorical(column) or column.nunique() <= _MOST_CODES
+    return is_categorical(column) or column.nunique() <= MOST_CODES
 
 
 def common_levels(column: pd.Series, most: int = _MOST_SUBGROUPS) -> dict[str, int]:
@@ -34,8 +34,13 @@ def rounded_quantiles(column: pd.Series, shares: Any) -> Floats:
     values = values[~np.isnan(values)]
     if len(values) < FEWEST_SHOWN:
         return np.full(len(shares), np.nan)
+    return rounded_like(np.atleast_1d(np.quantile(values, shares)), values)
+
+
+def rounded_like(figures: Any, values: Floats) -> Floats:
+    """Round to a hundredth of the spread of some ``values``, or finer."""
     spread = np.ptp(np.quantile(values, [0.25, 0.75])) or values.std() or 1
-    return np.round(np.atleast_1d(np.quantile(values, shares)), 2 - int(np.floor(np.log10(spread))))
+    return np.round(figures, 2 - int(np.floor(np.log10(spread))))
 
 
 def subgroups_of(column: pd.Series, most: int = _MOST_SUBGROUPS) -> pd.Categorical:
