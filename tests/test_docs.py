@@ -120,7 +120,7 @@ def run(command, *arguments, with_report):
             arguments += ("model=km", "hydra.launcher.n_jobs=1")
     if command in ("train", "evaluate") and not with_report:
         arguments += ("report=false",)
-    main([command, *arguments, *["tracking=none"] * (command != "predict")])
+    main([command, *arguments, "tracking=none"])
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from survnets.data.inputs import Input
 from survnets.io.columns import label_of
 from survnets.report.panels import in_percent
 from survnets.report.style import COLOURS, GREY
-from survnets.report.tables import moment
+from survnets.report.tables import moment, time_text
 from survnets.study.contributions import AVERAGE, OTHERS
 from survnets.study.scenarios import ANY_CAUSE, CAVEAT, Scenarios
 
@@ -47,12 +47,14 @@ def contributions_figure(
         key: _steps(part.set_index("feature")["contribution"], X.iloc[key[0] - 1])
         for key, part in panels
     }
-    n_lines = max(len(step) + "".join(step.index).count("\n") for step in steps.values())
-    figure, all_axes = _grid(len(steps), n_causes, height=1.2 + 0.25 * n_lines)
+    n_lines = max(_n_lines(label) for step in steps.values() for label in step.index)
+    height = 0.9 + (0.11 + 0.14 * n_lines) * (1 + max(map(len, steps.values())))
+    figure, all_axes = _grid(len(steps), n_causes, height)
+    span = f"within {time_text(time, unit)}" if LANDMARK in X else f"by {moment(time, unit)}"
     for axes, ((row, *cause), step) in zip(all_axes, steps.items(), strict=True):
         _draw_steps(axes, step)
         axes.set_title(_title(titles[row - 1], *cause))
-        axes.set_xlabel(f"Risk by {moment(time, unit)}")
+        axes.set_xlabel(f"Risk {span}")
     figure.supxlabel("Steps are in percentage points. They explain the model, not the disease.")
     return figure
 
@@ -71,8 +73,9 @@ def what_if_figure(
     rows = range(min(len(titles), max(MOST_PANELS // len(causes), 1)))
     end = table["time"].max()
     times, at_end = np.linspace(0, end, 400), table[table["time"] == end]
-    height = 2.9 + 0.2 * len(scenarios.curves)
-    figure, all_axes = _grid(len(rows) * len(causes), len(causes), height)
+    names = {row: [_scenario(cells.iloc[row]) for cells in scenarios.cells] for row in rows}
+    n_lines = max(sum(_n_lines(name) + 1 for name in names[row]) for row in rows)
+    figure, all_axes = _grid(len(rows) * len(causes), len(causes), 3 + 0.17 * n_lines)
     below_axis = ScaledTranslation(0, -0.4, figure.dpi_scale_trans)
     panels = [(row, name) for row in rows for name in causes]
     for axes, (row, name) in zip(all_axes, panels, strict=True):
@@ -80,10 +83,9 @@ def what_if_figure(
         results = results if name is None else results[results["cause"] == name]
         for index, (_, result) in enumerate(results.iterrows()):
             risk = 1 - scenarios.curves[index][row].of_cause(causes[name]).survival(times)[0]
-            cells = scenarios.cells[index].iloc[row]
-            label = ", ".join(_with_value(column, cell) for column, cell in cells.items())
+            label = f"{names[row][index]}\n{_describe_result(result, index == 0, unit)}"
             line = _LINES[index // len(COLOURS) % len(_LINES)]
-            axes.plot(times, risk, line, label=_key(label, result, index == 0, unit))
+            axes.plot(times, risk, line, label=label)
         axes.set(title=_title(titles[row], name), xlim=(0, end or None), ylim=(0, None))
         axes.set(xlabel="Time" + (f" ({unit})" if unit else ""), ylabel="Risk")
         in_percent(axes.yaxis)
@@ -154,12 +156,20 @@ def _draw_steps(axes: Axes, steps: pd.Series) -> None:
     in_percent(axes.xaxis)
 
 
-def _key(scenario: str, result: pd.Series, is_first: bool, unit: str | None) -> str:
+def _n_lines(text: str) -> int:
+    return text.count("\n") + 1
+
+
+def _scenario(cells: pd.Series) -> str:
+    return fill(", ".join(_with_value(column, cell) for column, cell in cells.items()), 52)
+
+
+def _describe_result(result: pd.Series, is_first: bool, unit: str | None) -> str:
     risk, mean = f"{result['risk']:.1%}", f"{result['rmst']:.4g}" + (f" {unit}" if unit else "")
     if not is_first:
         risk += f" ({_signed(100 * result['risk_difference'], '.1f')})"
         mean += f" ({_signed(result['rmst_difference'], '.3g')})"
-    return fill(f"{scenario}: risk {risk}, restricted mean {mean}", 70)
+    return f"risk {risk}, restricted mean {mean}"
 
 
 def _signed(number: float, form: str) -> str:

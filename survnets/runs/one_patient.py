@@ -20,7 +20,7 @@ from survnets.runs.folder import RunFolder
 from survnets.runs.listener import Listener
 from survnets.runs.new_patients import NewPatients
 from survnets.study.background import Background
-from survnets.study.contributions import Anchor, background_size, contributions, used_columns
+from survnets.study.contributions import Anchor, background_size, contributions
 from survnets.study.question import Question, answered_times
 from survnets.study.scenarios import Scenarios
 
@@ -55,7 +55,7 @@ def explanation(run: RunFolder, models: Mapping[str, Model], patients: NewPatien
         background = Background.of_schema(run.table.schema)
     else:
         background = saved.features
-        used = used_columns(question) if question.model.takes_inputs else []
+        used = question.columns if question.model.takes_inputs else []
         files = [name for name in saved.inputs if name in used]
         if files and saved.observed is not None:
             anchor = Anchor(files, saved.observed)

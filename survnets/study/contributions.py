@@ -12,10 +12,8 @@ from numpy.typing import ArrayLike
 from survnets.curves import Curves
 from survnets.data.derived import source_column
 from survnets.data.inputs import input_forms
-from survnets.data.variable import is_dropped
-from survnets.errors import SurvnetsError, SurvnetsWarning, listing
+from survnets.errors import SurvnetsError, SurvnetsWarning
 from survnets.io.blocks import number_block
-from survnets.io.columns import respelt
 from survnets.models.base import Model
 from survnets.outcome import Bools, Floats, Ints
 from survnets.study.question import Question
@@ -67,29 +65,18 @@ def explain(
         >>> explain(CoxPH().fit(X, y), X[:1], [24], background=X)
     """
     question = Question.of(model, X, times, entry, keep)
-    rows = respelt(model.table_of(background), model.feature_names_in_)
+    rows = question.checked_background(background, question.columns, keep)
     size = background_size(question) if n_background is None else n_background
-    if min(len(rows), size) < 1:
-        raise SurvnetsError("The background needs at least one row.")
-    rows = model.checked_table(rows, keep)
+    if size < 1:
+        raise SurvnetsError(f"n_background must be 1 or more, not {size}.")
     rows = rows.sample(size, random_state=random_state) if len(rows) > size else rows
     return contributions(question, rows, random_state=random_state)
 
 
 def background_size(question: Question) -> int:
     """Fewer rows where each prediction reads a file."""
-    reads_files = input_forms(question.X[used_columns(question)])
+    reads_files = input_forms(question.X[question.columns])
     return _N_BACKGROUND_WITH_FILES if reads_files else _N_BACKGROUND
-
-
-def used_columns(question: Question) -> list[str]:
-    """The patients' columns that the model reads. One that they have dropped says nothing."""
-    model, X = question.model, question.X
-    if not model.uses_features:
-        return []
-    dropped = {name for name in X.select_dtypes("category") if is_dropped(X[name])}
-    used = model.usable_columns(X[[name for name in model.feature_names_in_ if name in X]])
-    return [name for name in used if name not in dropped]
 
 
 @dataclass(frozen=True)
@@ -111,12 +98,10 @@ def contributions(
     random_state: int = 0,
 ) -> pd.DataFrame:
     """The table of ``explain``, against all rows of a checked ``background``."""
-    curves, columns = question.curves(question.X), used_columns(question)
-    if absent := [name for name in columns if name not in background]:
-        raise SurvnetsError(f"The background lacks the columns {listing(absent)}. Add them.")
+    curves = question.curves(question.X)
     risks = curves.incidence(question.times).swapaxes(1, 2).reshape(len(curves), -1)
     causes = [question.cause_name(cause) for cause in curves.causes]
-    mixer, tables = _Mixer(question, background, columns), []
+    mixer, tables = _Mixer(question, background), []
     for row, risk in enumerate(risks):
         # What there is to say of these patients' cells was said when their own curves were made.
         with warnings.catch_warnings(action="ignore", category=SurvnetsWarning):
@@ -135,7 +120,8 @@ def contributions(
 class _Mixer:
     """Predicts for rows that have some features of a patient, and the rest of a background row."""
 
-    def __init__(self, question: Question, background: pd.DataFrame, columns: list[str]) -> None:
+    def __init__(self, question: Question, background: pd.DataFrame) -> None:
+        columns = question.columns
         self.question, self.n_background = question, len(background)
         origins = pd.Index([source_column(name) for name in columns], dtype=object)
         self.owners, features = pd.factorize(origins)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from survnets.curves import Curves
 from survnets.curves.base import checked_times
+from survnets.data.variable import is_dropped
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.io.columns import respelt
 from survnets.models.base import Model
@@ -48,10 +50,32 @@ class Question:
         since = None if since is None else since * np.ones(len(X))
         return cls(model, X, answered_times(model, times), since)
 
+    @cached_property
+    def columns(self) -> list[str]:
+        """The patients' columns that the model reads. One that they have dropped says nothing."""
+        model, X = self.model, self.X
+        if not model.uses_features:
+            return []
+        dropped = {name for name in X.select_dtypes("category") if is_dropped(X[name])}
+        used = model.usable_columns(X[[name for name in model.feature_names_in_ if name in X]])
+        return [name for name in used if name not in dropped]
+
     def curves(self, X: pd.DataFrame) -> Curves:
         """Those of the patients, or of a changed copy of them."""
         curves = self.model.unchecked_curves(X)
         return curves if self.since is None else curves.given(self.since)
+
+    def checked_background(
+        self, rows: Any, columns: list[str], keep: Collection[str]
+    ) -> pd.DataFrame:
+        """The features of a user's table of other patients, which must have these ``columns``."""
+        features = self.model.feature_names_in_
+        rows = respelt(self.model.checked_table(rows, keep), features)
+        if absent := [name for name in columns if name not in rows]:
+            raise SurvnetsError(f"The background lacks the columns {listing(absent)}. Add them.")
+        if not len(rows):
+            raise SurvnetsError("The background has no rows. Give the training rows.")
+        return rows[[name for name in features if name in rows]]
 
     def cause_name(self, cause: Cause) -> Any:
         return self.causes[cause - 1] if self.causes and cause is not None else cause

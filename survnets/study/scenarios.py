@@ -16,11 +16,10 @@ from survnets.data.derived import LANDMARK, source_column
 from survnets.data.inputs import form_of
 from survnets.errors import SurvnetsError, listing, row_name, unknown, warn
 from survnets.io import limits
-from survnets.io.columns import label_of, respelt
+from survnets.io.columns import label_of
 from survnets.io.spelling import matches
 from survnets.models.base import Model
 from survnets.outcome import Cause
-from survnets.study.contributions import used_columns
 from survnets.study.question import Question
 from survnets.study.subgroups import FEWEST_SHOWN
 from survnets.study.support import MOST_COLUMNS, Support
@@ -69,10 +68,7 @@ def what_if(
     """
     question = Question.of(model, X, times, entry, keep)
     columns = list(_by_column(question, values))
-    rows = respelt(model.checked_table(background, keep), model.feature_names_in_)
-    if absent := [name for name in columns if name not in rows]:
-        raise SurvnetsError(f"The background lacks the columns {listing(absent)}. Add them.")
-    rows = rows[[name for name in model.feature_names_in_ if name in rows]]
+    rows = question.checked_background(background, columns, keep)
     return Scenarios.of(question, values, Support.of(rows, columns)).summary()
 
 
@@ -141,7 +137,7 @@ def _by_column(question: Question, values: Mapping[str, Any]) -> dict[str, list[
         )
     if not isinstance(values, Mapping) or not values:
         raise SurvnetsError("Name a column and its values, as in {'arm': ['A', 'B']}.")
-    spelt, used, found = matches(map(str, values), features), used_columns(question), {}
+    spelt, found = matches(map(str, values), features), {}
     for key, asked in values.items():
         name = spelt.get(str(key), str(key))
         is_embedded = name not in features and name in map(source_column, features)
@@ -152,7 +148,7 @@ def _by_column(question: Question, values: Mapping[str, Any]) -> dict[str, list[
             )
         if name not in features:
             raise unknown("feature", name, features)
-        if name not in used:
+        if name not in question.columns:
             raise SurvnetsError(
                 f"This prediction does not use '{name}', so nothing would change. Choose a model "
                 "that does, and do not drop the column."

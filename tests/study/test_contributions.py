@@ -111,6 +111,23 @@ def test_a_wide_table_names_a_patients_rare_mutation():
     assert found.sum() == pytest.approx(model.predict_curves(X[:1]).incidence(0.3).item())
 
 
+def test_an_embedding_counts_as_one_column():
+    data = simulate(200, 5)
+    X = data.X.set_axis(["age", *(f"scan[{index}]" for index in range(4))], axis=1)
+    model, background = CoxPH().fit(X, data.y), X[:20]
+
+    found = explain(model, X[:1], 20, background=background)
+
+    def risk(rows):
+        return model.predict_curves(rows).incidence(20).mean()
+
+    scan = X.iloc[0].drop("age").to_dict()
+    first = risk(background.assign(**scan)) - risk(background)
+    second = risk(X[:1]) - risk(background.assign(age=X["age"][0]))
+    assert list(found["feature"]) == ["(average)", "age", "scan"]
+    assert found["contribution"].iloc[2] == pytest.approx((first + second) / 2)
+
+
 def test_only_the_columns_that_a_model_uses_contribute():
     X, y = mixed_table()
     for model, used in ((CoxPH(columns=["x0", "site"]), ["x0", "site"]), (KaplanMeier(), [])):
