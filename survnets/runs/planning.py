@@ -139,8 +139,8 @@ class RunPlan:
         run.write_row_hashes(
             Fingerprints.of(Parts.of(self.table.at_outset, run.table.schema)).as_array()
         )
-        write_background(self.table, folder)
         run.write()
+        write_background(self.table, folder)
         return run
 
 
