@@ -19,6 +19,7 @@ _ROWS_SHOWN = 10
 
 def run(job: Job) -> None:
     keys = dict(job.config)
+    keys["tracking"] = keys["tracking"] or False  # a config of the user's may not name it
     trained = Run.open(keys.pop("run"), imports=keys.pop("imports"))
     predictions = trained.predict(model=keys.pop("models"), listener=Printer(), **keys)
     shown = predictions.head(_ROWS_SHOWN).drop(columns="beyond_follow_up")

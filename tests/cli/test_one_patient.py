@@ -63,6 +63,12 @@ def test_the_command_writes_what_python_returns(survnets, run):
     pd.testing.assert_frame_equal(pd.read_csv("out/what_if.csv"), found)
 
 
+def test_a_config_of_ones_own_needs_none_of_these_keys(survnets, run):
+    Path("mine.yaml").write_text("times: [10]")
+    predict(survnets, run, "--config-path=.", "--config-name=mine")
+    assert [path.name for path in Path("out").glob("*.csv")] == ["predictions.csv"]
+
+
 def test_any_column_can_be_named_in_a_dict(survnets, run):
     predict(survnets, run, "what_if={Größe (mm):[25,35]}", "times=[10]")
     assert list(pd.read_csv("out/what_if.csv")["Größe (mm)"]) == [25, 35, 25, 35]
