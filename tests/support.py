@@ -60,3 +60,9 @@ def rewrite_saved_model(folder, change):
     arrays = (folder / "arrays.safetensors").read_bytes()
     saved["sha256"] = saving._checksum(saved["model"], arrays)
     (folder / "model.json").write_text(json.dumps(saved))
+
+
+def formula_reference():
+    """R's values for splines and intervals, and the table ``gbsg2`` that most are of."""
+    values = json.loads((FIXTURES / "reference" / "cox_formula.json").read_text())
+    return values, pd.read_csv(FIXTURES / "data" / "gbsg2.csv")

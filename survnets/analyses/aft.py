@@ -127,6 +127,7 @@ def _p_values(fits: Mapping[str, Fit]) -> pd.DataFrame:
 def _location_slopes(result: Fit) -> pd.DataFrame:
     owners = pd.Index(result.predictors.owners)
     is_location = owners.isin(result.distribution.positions("location"))
-    slopes = result.summary()[is_location & owners.duplicated()].drop(columns=["lower", "upper"])
+    is_shown = is_location & owners.duplicated() & ~result.predictors.is_spline
+    slopes = result.summary()[is_shown].drop(columns=["lower", "upper"])
     names = {"ratio": "time_ratio", "ratio_lower": "lower", "ratio_upper": "upper"}
     return slopes.rename(columns=names)

@@ -10,6 +10,8 @@ from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample, formula_strata
 from survnets.errors import SurvnetsError
 from survnets.report.cox_figures import forest_figure, residual_figure
+from survnets.report.spline_figures import spline_figure
+from survnets.report.survival_figures import p_text
 from survnets.settings import Names
 from survnets.stats.cox_regression import CoxRegression, cox
 from survnets.stats.partial_likelihood import Ties
@@ -75,8 +77,13 @@ class CoxAnalysis(GroupAnalysis, WeightedAnalysis):
         if len(set(fit.design.terms)) < len(fit.design.names):
             tables["term_tests"] = fit.term_tests().reset_index()
         captions, title = fit.design.captions, sample.heading
-        ratios = fit.summary().rename(index=captions)
-        figures = {"hazard_ratios": forest_figure(ratios, fit.ratio_name, self.confidence, title)}
+        figures = {}
+        if not fit.design.is_spline.all():
+            ratios = _forest_rows(fit)
+            figures["hazard_ratios"] = forest_figure(ratios, fit.ratio_name, self.confidence, title)
+        if fit.design.is_spline.any():
+            tables["knots"], tables["splines"] = _knots(fit), fit.spline_ratios(X)
+            figures["splines"] = spline_figure(tables["splines"], self.confidence, title)
         if fit.estimated.any():
             test = fit.proportional_hazards(self.time_scale)
             tables["proportional_hazards"] = test.summary().reset_index()
@@ -85,10 +92,11 @@ class CoxAnalysis(GroupAnalysis, WeightedAnalysis):
                 test, captions, sample.time_label, self.confidence, title
             )
         if self.aft_families:
-            tables["p_values"] = self._p_values(fit, X[fit.used])
-        return Findings(tables, figures, self._conventions(fit, sample), scores)
+            tables["p_values"] = self._p_values(fit, X, sample)
+        notes = self._conventions(fit, sample)
+        return Findings(tables, figures, notes, scores, unprinted=("splines",))
 
-    def _p_values(self, cox_fit: CoxRegression, X: pd.DataFrame) -> pd.DataFrame:
+    def _p_values(self, cox_fit: CoxRegression, X: pd.DataFrame, sample: Sample) -> pd.DataFrame:
         """Wald tests of the same terms on the same rows, in Cox's model and in each family."""
         from survnets.distributions.fitting import fit  # torch loads only here
 
@@ -98,9 +106,9 @@ class CoxAnalysis(GroupAnalysis, WeightedAnalysis):
                 "compare with Cox's. Leave them out, or drop strata() and set robust=false."
             )
         table = cox_fit.summary()[["p_value"]].rename(columns={"p_value": "cox"})
-        weights = None if self.weights is None else cox_fit.weights
+        weights = sample.weights(self.weights)
         for family in self.aft_families:
-            aft = fit(family, cox_fit.y, X, formula=self.formula, weights=weights, robust=False)
+            aft = fit(family, sample.y, X, formula=self.formula, weights=weights, robust=False)
             (location,) = aft.distribution.positions("location")
             is_location = np.equal(aft.predictors.owners, location)
             table[family] = aft.summary()["p_value"].to_numpy()[is_location][1:]
@@ -122,3 +130,22 @@ class CoxAnalysis(GroupAnalysis, WeightedAnalysis):
             )
             notes.append(f"Standard errors and Wald tests are robust{over}. {rest}")
         return notes
+
+
+def _forest_rows(fit: CoxRegression) -> pd.DataFrame:
+    """The summary under its captions, in which a spline is one row with its joint test."""
+    rows, p_values = fit.summary(), fit.term_tests()["p_value"].dropna()
+    terms, is_spline = pd.Index(fit.design.terms), fit.design.is_spline
+    rows.index = np.where(is_spline, terms, list(fit.design.captions.values()))
+    for term in terms[is_spline].intersection(p_values.index):
+        rows.loc[term, "note"] = f"a curve, {p_text(p_values[term])}"
+    return rows[~(is_spline & terms.duplicated())]
+
+
+def _knots(fit: CoxRegression) -> pd.DataFrame:
+    rows = [
+        {"term": variable.label, "knots": " ".join(f"{knot:.8g}" for knot in variable.knots)}
+        for variable in fit.design.variables
+        if variable.knots
+    ]
+    return pd.DataFrame(rows)

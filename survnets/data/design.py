@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.data.formula import parse_formula
+from survnets.data.splines import FEWEST_KNOTS, default_knots, nonlinear_term
 from survnets.data.variable import CATEGORIES, FUNCTIONS, IS_MISSING, Variable
 from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.io.blocks import categorical_columns, number_block
@@ -17,7 +18,8 @@ from survnets.io.columns import as_table, distinct_labels, is_categorical, requi
 from survnets.outcome import Bools, Floats, Ints
 from survnets.records import Record
 
-Factor = tuple[int, int]  # a variable's position, and that of one of its levels or else NUMBER
+# A variable's position, and then one of its levels, a spline's nonlinear term from 1, or NUMBER.
+Factor = tuple[int, int]
 NUMBER = -1
 
 _MOST_LEVELS = 20
@@ -26,33 +28,45 @@ _MOST_LEVELS = 20
 class Design(Record, saved_as="design"):
     """The columns of a design matrix, without an intercept.
 
-    Each of ``parts`` is one column: the product of some factors, each a number or a 0/1 for one
-    level of a category. A category's first level is its baseline: see ``distinct_labels``.
+    Each of ``parts`` is one column: the product of some factors, each a number, a term of its
+    spline, or a 0/1 for one level of a category. A category's first level is its baseline: see
+    ``distinct_labels``.
     """
 
     variables: list[Variable]
     parts: list[list[Factor]]
 
     @classmethod
-    def learn(cls, formula: str | None, X: pd.DataFrame, *, strata: bool = False) -> Self:
+    def learn(
+        cls,
+        formula: str | None,
+        X: pd.DataFrame,
+        *,
+        strata: bool = False,
+        used: Bools | None = None,
+    ) -> Self:
         """The design of a formula, named and coded as in R, with the levels of the complete rows.
+
+        As in R, a spline's knots come from all rows that have its column.
 
         Args:
             formula: The predictors, as in ``age * sex + log(bilirubin)``. None means all columns.
             X: The table.
             strata: Whether to admit ``strata(column)``, which gives no column of its own.
+            used: The rows that will be fitted, if those are fewer than the complete ones.
         """
         X = as_table(X)
         variables, terms = parse_formula(formula, list(X.columns))
         design = cls(variables, [])
         if design.strata_columns and not strata:
             raise SurvnetsError("Only a Cox model takes strata(). Use the column itself.")
-        rows = X[design.complete_rows(X)]
+        rows = X[design.complete_rows(X) if used is None else used]
         if len(X) and not len(rows):
             gaps = X[design.columns].isna().sum().sort_values(ascending=False)
             counts = listing(f"{name} lacks {count}" for name, count in gaps[gaps > 0].items())
             raise SurvnetsError(f"No row is complete ({counts}). Leave out the emptiest columns.")
         variables = [_with_levels(variable, rows[variable.column]) for variable in variables]
+        variables = [_with_knots(variable, X) for variable in variables]
         return cls(variables, _coded_as_in_r(terms, variables))
 
     @classmethod
@@ -94,7 +108,7 @@ class Design(Record, saved_as="design"):
 
     @property
     def names(self) -> list[str]:
-        """Each column's name as in R, such as ``age:sexmale``."""
+        """Each column's name as in R, such as ``age:sexmale``, or ``age'`` in a spline."""
         return self.spelt(equals="")
 
     @property
@@ -108,6 +122,8 @@ class Design(Record, saved_as="design"):
 
         def name(position: int, level: int) -> str:
             variable = self.variables[position]
+            if variable.knots:
+                return variable.inner_label + ("" if level == NUMBER else "'" * level)
             return variable.label + (equals + variable.levels[level] if variable.levels else "")
 
         return [times.join(name(*factor) for factor in part) for part in self.parts]
@@ -121,6 +137,20 @@ class Design(Record, saved_as="design"):
     def is_baseline(self) -> Bools:
         """For each column, whether it is the main effect of a category's baseline."""
         return np.array([len(part) == 1 and part[0][1] == 0 for part in self.parts], bool)
+
+    @property
+    def is_spline(self) -> Bools:
+        """For each column, whether it is part of a spline, and so means nothing by itself."""
+        return np.array([any(self.variables[at].knots for at, _ in p) for p in self.parts], bool)
+
+    @property
+    def is_nonlinear(self) -> Bools:
+        """For each column, whether it is what a spline adds to a straight line."""
+
+        def is_curved(position: int, level: int) -> bool:
+            return self.variables[position].knots is not None and level != NUMBER
+
+        return np.array([any(is_curved(*factor) for factor in part) for part in self.parts], bool)
 
     def complete_rows(self, X: pd.DataFrame) -> Bools:
         """For each row, whether it has a value in every column that the design uses."""
@@ -144,7 +174,11 @@ class Design(Record, saved_as="design"):
 
         def factor(position: int, level: int) -> Floats:
             value = values[:, position]
-            return value if level == NUMBER else np.where(np.isnan(value), np.nan, value == level)
+            if level == NUMBER:
+                return value
+            if knots := self.variables[position].knots:
+                return nonlinear_term(value, knots, level)
+            return np.where(np.isnan(value), np.nan, value == level)
 
         positions, levels = self.first_factors
         matrix = values.T[positions].astype(float, copy=False).T
@@ -193,7 +227,7 @@ def complete_cases(designs: Iterable[Design], X: pd.DataFrame, unit: str = "rows
 
 def _with_levels(variable: Variable, column: pd.Series) -> Variable:
     is_text = is_categorical(column)
-    if variable.function in FUNCTIONS and is_text:
+    if (variable.function in FUNCTIONS or variable.n_knots) and is_text:
         raise SurvnetsError(
             f"{variable.label} needs numbers, but '{variable.column}' holds text. "
             "Use the column as it is."
@@ -213,8 +247,27 @@ def _with_levels(variable: Variable, column: pd.Series) -> Variable:
     return replace(variable, levels=levels)
 
 
+def _with_knots(variable: Variable, X: pd.DataFrame) -> Variable:
+    if not variable.n_knots or variable.knots:
+        return variable
+    values = variable.read(X)
+    knots = default_knots(values[~np.isnan(values)], variable.n_knots)
+    if len(knots) < FEWEST_KNOTS:
+        raise SurvnetsError(
+            f"'{variable.column}' has too few different values for {variable.label}. Use the "
+            f"column as it is, or as C({variable.column}), or give the knots, as in "
+            f"rcs({variable.inner_label}, c(1, 2, 4))."
+        )
+    if len(knots) != variable.n_knots:
+        warn(f"{variable.label} has {len(knots)} knots, since so many of its values are tied.")
+    return replace(variable, knots=knots)
+
+
 def _coded_as_in_r(terms: list[list[int]], variables: list[Variable]) -> list[list[Factor]]:
     """A category loses its baseline if an earlier term holds the rest of its term."""
+    # A spline holds the straight line, as in rcs(age, 4) + age:sex.
+    lines = {variable.label: position for position, variable in enumerate(variables)}
+    held = [{*term, *(lines.get(variables[at].inner_label, at) for at in term)} for term in terms]
     parts = []
     for index, term in enumerate(terms):
         if all(variables[position].function == "strata" for position in term):
@@ -222,8 +275,10 @@ def _coded_as_in_r(terms: list[list[int]], variables: list[Variable]) -> list[li
         choices = []
         for position in term:
             rest, levels = set(term) - {position}, variables[position].levels
-            has_margin = not rest or any(rest <= set(earlier) for earlier in terms[:index])
-            if levels is None:
+            has_margin = not rest or any(rest <= earlier for earlier in held[:index])
+            if knots := variables[position].knots:
+                choices.append([(position, at) for at in (NUMBER, *range(1, len(knots) - 1))])
+            elif levels is None:
                 choices.append([(position, NUMBER)])
             else:
                 # A lone level keeps its column, so that the fit names it as redundant.

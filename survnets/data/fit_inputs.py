@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survnets.data.design import Design
-from survnets.data.formula import parse_formula
+from survnets.data.formula import mentioned_columns
 from survnets.errors import SurvnetsError, warn
 from survnets.io.cells import as_features
 from survnets.io.columns import as_table, distinct_labels, numbers
@@ -15,13 +15,9 @@ from survnets.outcome import Floats, refuse_durations
 
 
 def formula_columns(X: Any, formulas: Iterable[str | None]) -> pd.DataFrame:
-    """The columns that the formulas use, with numbers stored as text read as a file's are."""
+    """The columns that the formulas name, with numbers stored as text read as a file's are."""
     X = as_table(X)
-    used = {
-        variable.column
-        for formula in formulas
-        for variable in parse_formula(formula, list(X.columns))[0]
-    }
+    used = {name for formula in formulas for name in mentioned_columns(formula, list(X.columns))}
     return as_features(X[[name for name in X if name in used]])
 
 

@@ -45,7 +45,8 @@ DROPPED = pd.CategoricalDtype(["(dropped)"])
 class Variable(Record, saved_as="variable"):
     """``function(column operator operand)``, where only the column is required.
 
-    A category has ``levels``, of which the first is the baseline.
+    A category has ``levels``, of which the first is the baseline. A restricted cubic spline of the
+    number has ``knots``: as the formula gives them, or else ``n_knots`` that a design learns.
     """
 
     column: str
@@ -53,10 +54,17 @@ class Variable(Record, saved_as="variable"):
     operator: str = ""
     operand: float = 0.0
     levels: list[str] | None = None
+    n_knots: int = 0
+    knots: list[float] | None = None
 
     @property
     def label(self) -> str:
-        """The variable as a formula writes it, such as ``log(age+1)``."""
+        """The variable as a formula writes it, such as ``log(age+1)`` or ``rcs(age, 4)``."""
+        return f"rcs({self.inner_label}, {self.n_knots})" if self.n_knots else self.inner_label
+
+    @property
+    def inner_label(self) -> str:
+        """The label without any spline around it."""
         inner = self.column + (f"{self.operator}{self.operand:.12g}" if self.operator else "")
         return f"{self.function}({inner})" if self.function else inner
 

@@ -86,13 +86,13 @@ def fit(
         )
     on_all_rows = [Design.learn(text, table) for text in dict.fromkeys(formulas)]
     is_used = complete_cases(on_all_rows, table) & (counts > 0)
-    table, counts, y = table[is_used], counts[is_used], y[is_used]
+    counts, y = counts[is_used], y[is_used]
     if not y["event"].any():
         raise SurvnetsError("No row has an event, so no distribution can be fitted.")
     y, n_zero_times = without_zeros(y)
 
-    designs = [Design.learn(text, table) for text in formulas]
-    bases = [Basis.of(design.matrix(table)) for design in designs]
+    designs = [Design.learn(text, table, used=is_used) for text in formulas]
+    bases = [Basis.of(design.matrix(table[is_used])) for design in designs]
     likelihood = _likelihood(distribution, Observations.of([y], counts), bases, alpha)
     found = search(likelihood, np.random.default_rng(random_state), n_starts)
     best = found.best

@@ -96,6 +96,11 @@ class LinearPredictors(Record, saved_as="linear_predictors"):
         return [at for at, design in enumerate(self.designs) for _ in ["", *design.names]]
 
     @property
+    def is_spline(self) -> Bools:
+        """For each coefficient, whether it is part of a spline."""
+        return np.concatenate([np.append(False, design.is_spline) for design in self.designs])
+
+    @property
     def names(self) -> list[str]:
         """``scale`` for an intercept, ``age`` for a slope of the location, else ``shape(age)``."""
         parameters, names = self.distribution.parameters, []

@@ -12,7 +12,8 @@ from torch import Tensor
 from torch.autograd.functional import jacobian
 
 from survnets.alignment import require_same_index
-from survnets.distributions.base import LOG, LOGIT, Distribution, log_survival_from
+from survnets.distributions.bands import survival_band
+from survnets.distributions.base import LOG, LOGIT, Distribution
 from survnets.distributions.cure import CuredFraction
 from survnets.distributions.curves import ParametricCurves
 from survnets.distributions.em import log_joint
@@ -88,7 +89,7 @@ class Fit:
         """``params`` with Wald intervals, taken on the link's scale, and tests of the slopes.
 
         ``ratio`` is a time ratio for the location, an odds ratio for a cured fraction or a weight,
-        and otherwise the factor on the parameter.
+        and otherwise the factor on the parameter. The parts of a spline have none.
         """
         coef, se, z = self.coef.to_numpy(), self.se.to_numpy(), normal_quantile(self.confidence)
         owners, parameters = np.array(self.predictors.owners), self.distribution.parameters
@@ -101,6 +102,7 @@ class Fit:
         with np.errstate(over="ignore"):
             ratios = np.exp(numbers[:, [0, 2, 3]])
         ratios[~(is_slope & np.array(has_ratio)[owners] & np.isfinite(se))] = np.nan
+        ratios[self.predictors.is_spline] = np.nan
         is_void = np.isnan(numbers[~is_slope])
         numbers[~is_slope] = np.where(is_void, np.nan, self._natural(~is_slope))
 
@@ -119,22 +121,14 @@ class Fit:
         """Survival for each row and time, with limits by the delta method on ``log(-log S)``."""
         refuse_durations("times", times)
         grid, curves = np.array(times, float, ndmin=1), self.curves(X)
-        theta = torch.tensor(curves.theta)[..., None].repeat(1, 1, len(grid)).requires_grad_()
-        log_survival = log_survival_from(0.0, self.distribution, torch.tensor(grid), theta.unbind())
-        slopes = torch.autograd.grad(log_survival.sum(), theta)[0].numpy()
-        parts = zip(slopes, self.predictors.matrices(X), strict=True)
-        gradient = np.concatenate([slope[..., None] * x[:, None] for slope, x in parts], axis=2)
-        se = np.sqrt((gradient @ self.covariance * gradient).sum(2).clip(0)).ravel()
-        hazard = -log_survival.detach().numpy().ravel()
-        z = normal_quantile(self.confidence)
-        spread = np.exp((z * se / np.where(hazard > 0, hazard, 1)).clip(max=200))
+        lower, upper = survival_band(self.predictors, self.covariance, X, grid, self.confidence)
         return pd.DataFrame(
             {
                 "row": np.repeat(np.arange(len(curves)), len(grid)),
                 "time": np.tile(grid, len(curves)),
-                "survival": np.exp(-hazard),
-                "lower": np.exp(-hazard * spread),
-                "upper": np.exp(-hazard / spread),
+                "survival": np.exp(curves.log_survival(grid)).ravel(),
+                "lower": lower.ravel(),
+                "upper": upper.ravel(),
             }
         )
 

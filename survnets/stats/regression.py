@@ -9,6 +9,7 @@ import pandas as pd
 
 from survnets.data.cohort import Cohort
 from survnets.data.design import Design, complete_cases
+from survnets.data.fit_inputs import design_columns
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.outcome import Bools, Floats, Ints, Outcome
 from survnets.stats.cox_residuals import Stratum
@@ -26,6 +27,9 @@ from survnets.stats.partial_likelihood import (
     Ties,
     fit_cox,
 )
+from survnets.stats.spline_contrasts import spline_contrasts
+
+_NOTES = ["redundant", "no finite estimate", "part of a spline"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,18 +138,47 @@ class Regression:
         coef = np.where(self.estimated, self.fit.coef, np.nan)
         se = np.sqrt(np.where(self.estimated, self.covariance.diagonal(), np.nan))
         note = np.select(
-            [self.fit.redundant, self.fit.unbounded], ["redundant", "no finite estimate"], ""
+            [self.fit.redundant, self.fit.unbounded, self.design.is_spline], _NOTES, ""
         )
         ratios = ratio_columns(self.ratio_name, coef, se, self.confidence)
+        for name in (self.ratio_name, "lower", "upper"):
+            ratios[name][self.design.is_spline] = np.nan
         table = {"coef": self.coef.to_numpy(), "se": se, **ratios, "note": note}
         return pd.DataFrame(table, pd.Index(self.design.names, name="term"))
 
     def term_tests(self) -> pd.DataFrame:
-        """A Wald test for each term, which takes all levels of a category together."""
+        """A Wald test for each term, which takes all levels of a category together.
+
+        A spline is tested as a whole, and then, as ``nonlinear``, against a straight line.
+        """
         kept = np.flatnonzero(~self.fit.redundant)
         terms = positions(np.array(self.design.terms)[kept])
-        rows = [self._wald(kept[columns]).row() for columns in terms.values()]
-        return pd.DataFrame(rows, pd.Index(terms, name="term"))
+        is_nonlinear, tests = self.design.is_nonlinear[kept], {}
+        for term, columns in terms.items():
+            tests[term] = self._wald(kept[columns]).row()
+            if len(curved := columns[is_nonlinear[columns]]):
+                tests[f"{term}, nonlinear"] = self._wald(kept[curved]).row()
+        return pd.DataFrame(tests.values(), pd.Index(tests, name="term"))
+
+    def spline_ratios(self, X: Any) -> pd.DataFrame:
+        """Each spline's ratio against its column's median, from the 2.5th to the 97.5th percentile.
+
+        One that interacts with a category has a curve for each level, which ``at`` names. Other
+        numbers are held at their medians, and other categories at their baselines.
+
+        Args:
+            X: The rows whose percentiles and medians are taken, such as those that were fitted.
+        """
+        X, tables = design_columns(X, [self.design]), []
+        for curve, contrast in spline_contrasts(self.design, X[self.design.complete_rows(X)]):
+            log_ratio = contrast @ self.fit.coef
+            log_ratio[contrast[:, self.fit.unbounded].any(axis=1)] = np.nan
+            se = np.sqrt((contrast @ self.covariance * contrast).sum(axis=1).clip(1e-300))
+            ratios = ratio_columns(self.ratio_name, log_ratio, se, self.confidence)
+            tables.append(curve.assign(**ratios).drop(columns="p_value"))
+        if not tables:
+            raise SurvnetsError("The formula has no spline. Write one as in rcs(age, 4).")
+        return pd.concat(tables, ignore_index=True)
 
     def _wald(self, columns: Ints) -> ChiSquare:
         if self.fit.unbounded[columns].any():
