@@ -142,6 +142,12 @@ class Encoding(Record, saved_as="encoding"):
                 columns[variable.label] = column
         return pd.DataFrame(columns, index=range(len(X)))
 
+    def for_formula(self, X: Any, flags: bool = False) -> pd.DataFrame:
+        """As ``filled``, with ones for the columns that do not vary, which a formula may name."""
+        filled = self.filled(X, flags)
+        idle = [name for name in (*self.constant, *self.design.columns) if name not in filled]
+        return pd.concat([filled, pd.DataFrame(1.0, filled.index, idle)], axis=1)
+
     def _values(self, X: Any) -> tuple[Floats, Bools]:
         """Each variable's values without gaps, and where those are a new label's or dropped."""
         X = as_table(X)

@@ -20,7 +20,7 @@ class FineGray(CoxPH, saved_as="fine_gray"):
 
     Args:
         cause: Its number, from 1, in the order of ``data.causes``.
-        alpha, encoder: As for ``CoxPH``.
+        formula, alpha, encoder: As for ``CoxPH``.
         ties: Always Breslow's rule.
     """
 
@@ -34,6 +34,6 @@ class FineGray(CoxPH, saved_as="fine_gray"):
         require_events(y, self.cause)
         return [(y, partial(SubdistributionLikelihood, cause=self.cause))]
 
-    def _risk_curves(self, log_risks: Floats) -> Curves:
-        curves = super()._risk_curves(log_risks)
+    def _risk_curves(self, log_risks: Floats, stratum: int = 0) -> Curves:
+        curves = super()._risk_curves(log_risks, stratum)
         return curves if self.n_causes_ == 1 else SingleCauseCurves(curves, self.cause)

@@ -10,14 +10,17 @@ from survnets.curves import Curves
 from survnets.data.bulk import is_wide
 from survnets.data.cohort import Cohort
 from survnets.data.encoding import Encoder
+from survnets.data.terms import read_by_formulas
+from survnets.distributions.bands import survival_band
 from survnets.distributions.base import Distribution
 from survnets.distributions.fitting import OUTCOME_FIELDS, fit
 from survnets.distributions.observations import first_event
+from survnets.distributions.results import REDUNDANT, Fit
 from survnets.distributions.wrappers import named
 from survnets.errors import SurvnetsError
-from survnets.models.base import EncodedModel
+from survnets.models.intervals import PENALISED, IntervalModel, common_obstacle
 from survnets.models.space import RIDGE_SPACE
-from survnets.outcome import Outcome
+from survnets.outcome import Floats, Outcome
 from survnets.settings import Seed
 
 FamilySetting = str | InstanceOf[Distribution]
@@ -28,7 +31,7 @@ def predicting(family: str | Distribution, y: Outcome, positive_threshold: bool)
     return named(family).for_prediction(first_event(y) if positive_threshold else 0.0)
 
 
-class Parametric(EncodedModel, saved_as="parametric"):
+class Parametric(IntervalModel, saved_as="parametric"):
     """A distribution with linear predictors: an AFT model, or a mixture or cure model of them.
 
     Args:
@@ -65,6 +68,13 @@ class Parametric(EncodedModel, saved_as="parametric"):
         named(super().check().family)
         return self
 
+    def _used_part(self, cohort: Cohort) -> Cohort:
+        used = super()._used_part(cohort)
+        if self.formula is None:
+            return used
+        formulas = [self.formula, *(self.covariates or {}).values()]
+        return read_by_formulas(used, formulas, (self.encoder or Encoder()).group_by)
+
     def _fit(self, cohort: Cohort) -> None:
         self.encoding_ = (self.encoder or Encoder()).learn(cohort.X)
         if self.alpha == 0 and self.formula is None:
@@ -79,6 +89,17 @@ class Parametric(EncodedModel, saved_as="parametric"):
             random_state=self.random_state,
         )
         self.predictors_, self.loglik_ = result.predictors, result.loglik
+        self.why_no_intervals_ = self._obstacle(result) or common_obstacle(cohort, len(result.coef))
+        if self.why_no_intervals_ is None:
+            self.covariance_ = result.covariance
+
+    def _obstacle(self, result: Fit) -> str | None:
+        """What about the fit rules out intervals, if anything does."""
+        if self.alpha > 0:
+            return PENALISED
+        if not result.converged or set(result.flaws) - {"", REDUNDANT}:
+            return "the data do not determine all of its parameters"
+        return None
 
     def _require_enough_events(self, cohort: Cohort) -> None:
         n_columns, n_events = len(self.encoding_.design.columns), cohort.y["event"].sum()
@@ -91,10 +112,15 @@ class Parametric(EncodedModel, saved_as="parametric"):
 
     def _filled(self, X: pd.DataFrame) -> pd.DataFrame:
         """The table without gaps or new levels, in the columns and units that a formula names."""
-        # A formula may name a column that is constant in one fold.
-        idle = self.encoding_.constant if self.formula or self.covariates else []
-        filled = self.encoding_.filled(X, flags=self.formula is None)
-        return filled.assign(**dict.fromkeys(idle, 1.0))
+        if self.formula or self.covariates:
+            return self.encoding_.for_formula(X, flags=self.formula is None)
+        return self.encoding_.filled(X, flags=True)
 
     def _curves(self, X: pd.DataFrame) -> Curves:
         return self.predictors_.curves(self._filled(X))
+
+    def _survival_interval(
+        self, X: pd.DataFrame, times: Floats, since: Floats, level: float
+    ) -> tuple[Floats, Floats]:
+        filled = self._filled(X)
+        return survival_band(self.predictors_, self.covariance_, filled, times, level, since)

@@ -54,14 +54,22 @@ class Stratum:
         centres = (self.means.T * (self.terms.term_weight * factor)) @ self.means
         return (self.x.T * expected) @ self.x - centres
 
+    def running_sums(self) -> tuple[Floats, Floats, Floats]:
+        """Sums up to each event time, after a row of zeros, at a log risk of ``shift``.
+
+        They are the cumulative hazard, its variance if the coefficients were known, and the risk
+        sets' mean features, each weighted by its step of the hazard.
+        """
+        steps = np.column_stack([np.ones(len(self.hazard)), 1 / self.denominators, self.means])
+        running = np.cumsum(np.insert(self._by_time(self.hazard[:, None] * steps), 0, 0, 0), 0)
+        return running[:, 0], running[:, 1], running[:, 2:]
+
     def cumulative_hazard(
         self, x: Floats, times: Floats, covariance: Floats
     ) -> tuple[Floats, Floats]:
         """The cumulative hazard of new rows ``x``, and its variance, each as (rows, times)."""
-        steps = np.column_stack([np.ones(len(self.hazard)), 1 / self.denominators, self.means])
-        running = np.cumsum(np.insert(self._by_time(self.hazard[:, None] * steps), 0, 0, 0), 0)
-        sums = running[np.searchsorted(self.terms.sets.times, times, side="right")]
-        baseline, baseline_variance, centres = sums[:, 0], sums[:, 1], sums[:, 2:]
+        passed = np.searchsorted(self.terms.sets.times, times, side="right")
+        baseline, baseline_variance, centres = (sums[passed] for sums in self.running_sums())
         gradient = x[:, None, :] * baseline[:, None] - centres
         variance = baseline_variance + ((gradient @ covariance) * gradient).sum(axis=2)
         risk = np.exp(x @ self.coef - self.shift)[:, None]

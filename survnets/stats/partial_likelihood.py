@@ -178,16 +178,22 @@ def fit_cox(
 
 
 def fit_ridge(
-    x: Floats, y: Outcome, ties: Ties, alpha: float, likelihood: Likelihood = PartialLikelihood
+    x: Floats,
+    y: Outcome,
+    ties: Ties,
+    alpha: float,
+    likelihood: Likelihood = PartialLikelihood,
+    strata: Ints | None = None,
 ) -> Floats:
     """The penalised coefficients alone, even of more columns than rows."""
     if x.shape[1] <= len(x):
-        return fit_cox(x, y, ties=ties, ridge=alpha, likelihood=likelihood).coef
+        return fit_cox(x, y, ties=ties, ridge=alpha, strata=strata, likelihood=likelihood).coef
     # The solution lies in the span of the rows, which is then the smaller space.
     variances, vectors = np.linalg.eigh(x @ x.T)
     is_real = variances > 1e-11 * variances.max()
     lengths, vectors = np.sqrt(variances[is_real]), vectors[:, is_real]
-    return (vectors @ (fit_ridge(vectors * lengths, y, ties, alpha, likelihood) / lengths)) @ x
+    coef = fit_ridge(vectors * lengths, y, ties, alpha, likelihood, strata)
+    return (vectors @ (coef / lengths)) @ x
 
 
 @dataclass

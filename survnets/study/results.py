@@ -313,9 +313,12 @@ class Comparison:
     def cox_assumption(self) -> CoxAssumption | None:
         """The test of proportional hazards on all rows; None if the columns are too many for it."""
         cohort = self.study.cohort
-        if self.cox is not None:
-            cohort = replace(cohort, X=cohort.X[self.study.columns_of(self.cox)])
-        return check_cox_assumption(cohort.screened)
+        if self.cox is None:
+            return check_cox_assumption(cohort.screened)
+        cohort = replace(cohort, X=cohort.X[self.study.columns_of(self.cox)])
+        settings = self.study.models[self.cox].get_params()
+        formula = settings.get("formula") or settings.get("model__formula")  # within a search
+        return check_cox_assumption(cohort if formula else cohort.screened, formula)
 
     def is_constant(self, name: str) -> bool:
         """Whether a model predicts the same for everyone in any fold, as Kaplan-Meier does."""
