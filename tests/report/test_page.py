@@ -39,7 +39,7 @@ def written(tmp_path_factory):
 def test_the_page_has_every_section_and_its_files(written):
     result, path = written
     page = path.read_text()
-    assert len(re.findall("<section id=", page)) == 9
+    assert len(re.findall("<section id=", page)) == 10
     assert describe_verdict(result) in page
     names = {"differences", "scores", "over_time", "calibration", "decision_curves", "risk_groups"}
     names |= {"importance", "partial_dependence", "curves", "search_1"}

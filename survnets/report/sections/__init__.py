@@ -7,6 +7,7 @@ from survnets.report.sections import (
     calibration,
     cohort,
     curves,
+    equation,
     importance,
     landmarks,
     methods,
@@ -25,6 +26,7 @@ SECTIONS = (
     ("usefulness", "Net benefit and risk groups", usefulness.blocks),
     ("importance", "Importance of the features", importance.blocks),
     ("curves", "Predicted curves and subgroups", curves.blocks),
+    ("equation", "The Cox equation", equation.blocks),
     ("training", "Training and tuning", training.blocks),
     ("methods", "Methods", methods.blocks),
 )
