@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: run test lint gpu-check benchmark-tools
+.PHONY: run test lint gpu-check benchmark-tools benchmark-check
 
 run: .venv/installed
 	$(BIN)/survnets train
@@ -19,6 +19,16 @@ gpu-check: .venv/installed
 	$(BIN)/python -m benchmarks.gpu
 
 benchmark-tools: .venv/installed-benchmark
+
+# Every benchmark that is a command, at a tiny size, two at a time.
+BENCHMARKS = $(basename $(notdir $(shell grep -l '^if __name__' benchmarks/*.py)))
+
+benchmark-check: .venv/installed-benchmark
+	$(MAKE) --jobs=2 --keep-going $(BENCHMARKS:%=tiny-%)
+
+tiny-gpu: ARGUMENTS = --device cpu
+tiny-%:
+	BENCHMARK_TINY=1 OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.$* $(ARGUMENTS) >/dev/null
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,44 +1,50 @@
-"""Each model at its defaults beside its namesake in pycox or scikit-survival, on fixed folds."""
+"""Single models at their defaults: each beside its namesake, and the parametric ones."""
 
-import argparse
-import warnings
+from collections import defaultdict
+from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
-from benchmarks import protocol
-from benchmarks.common import print_table
-from survnets import SurvnetsWarning
-from survnets.models import CoxPH, DeepHit, DeepSurv, RandomSurvivalForest
+from benchmarks.common import Row, run_parts, sized
+from benchmarks.data_sets import DEEPSURV_SETS, EIGHT_SETS, available
+from benchmarks.peers import peer_scores
+from benchmarks.protocol import DataSet, c_and_ibs, cross_validate, method_of
+from survnets.models.base import shipped_model
 
-MODELS = {"cox": CoxPH, "rsf": RandomSurvivalForest, "deepsurv": DeepSurv, "deephit": DeepHit}
+NAMESAKES = ("cox", "rsf", "deepsurv", "deephit")
+PARAMETRIC = (
+    *("cox", "parametric", "parametric_net", "weibull_mixture_net", "gamma_gamma_net"),
+    *("loglogistic_gamma_net", "lognormal3_net", "cure_net"),
+)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
-    parser.add_argument("--seeds", type=int, default=1)
-    options = parser.parse_args()
-    if not protocol.has_data():
-        return
-    warnings.simplefilter("ignore", SurvnetsWarning)
-    peers, table = protocol.peer_scores()[["c_mean", "ibs_mean"]], {}
-    for name in options.models:
-        cls = MODELS[name]
-        is_seeded = "random_state" in cls.defaults()
-        models = [cls(random_state=seed) for seed in range(options.seeds)] if is_seeded else [cls()]
-        rows = {}
-        for data_set in protocol.DATA_SETS:
-            data = protocol.load(data_set)
-            ours = np.mean([protocol.cross_validate(model, data) for model in models], axis=(0, 1))
-            rows[data_set] = [*ours, *peers.loc[data_set, name]]
-        rows["mean"] = np.mean(list(rows.values()), axis=0)
-        table[name] = {key: "{:.4f} / {:.4f}".format(*row[:2]) for key, row in rows.items()}
-        table[f"peer {name}"] = {
-            key: "{:.4f} / {:.4f}".format(*row[2:]) for key, row in rows.items()
-        }
-    print_table(pd.DataFrame(table).rename_axis("C / IBS").reset_index())
+def our_scores(model_name: str, data: DataSet) -> pd.DataFrame:
+    model = shipped_model(model_name).with_shared(sized({}, tiny={"max_epochs": 2}))
+    return cross_validate(method_of(model), data)
+
+
+def namesakes() -> Iterator[Row]:
+    """Each model beside that of scikit-survival or pycox, on the eight sets."""
+    of_all_sets = defaultdict(list)
+    for set_name, data in available(EIGHT_SETS):
+        scores = {}
+        for name in NAMESAKES:
+            scores[name] = our_scores(name, data)
+            scores[f"peer {name}"] = peer_scores(name, data)
+        for name, by_fold in scores.items():
+            of_all_sets[name].append(by_fold)
+        yield {"C / IBS": set_name} | {name: c_and_ibs(scores[name]) for name in scores}
+    means = {name: c_and_ibs(pd.concat(by_set)) for name, by_set in of_all_sets.items()}
+    yield {"C / IBS": "mean"} | means
+
+
+def parametric() -> Iterator[Row]:
+    """The parametric models beside Cox, on the three sets of the DeepSurv paper."""
+    if sets := dict(available(sized(DEEPSURV_SETS, tiny=DEEPSURV_SETS[:1]))):
+        for model_name in PARAMETRIC:
+            scores = {name: c_and_ibs(our_scores(model_name, data)) for name, data in sets.items()}
+            yield {"C / IBS": model_name} | scores
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, namesakes, parametric)

@@ -3,34 +3,26 @@
 All are scored by hazardous's integrated Brier score, on the same folds, as the mean over causes.
 """
 
-import warnings
-from time import process_time
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 import torch
 from hazardous import SurvivalBoost
 from hazardous.metrics import integrated_brier_score_incidence
-from scipy.special import stdtrit
 from sklearn.base import clone
-from threadpoolctl import threadpool_limits
 from torchtuples.practical import MLPVanilla
 
-from benchmarks import protocol
-from benchmarks.common import print_table
-from survnets import models, read_table
+from benchmarks.common import Row, run_parts, sized
+from benchmarks.data_sets import COMPETING_SETS, with_causes
+from benchmarks.peers import CACHE, MAX_EPOCHS, library_versions
+from benchmarks.protocol import DataSet, change_with_interval
+from survnets import models
 from survnets.curves import Curves, TabulatedCurves
-from survnets.data import Cohort, KFold
+from survnets.data import Cohort
 from survnets.data.examples import import_pycox
-from survnets.data.folds import Split
 from survnets.models.adapter import Adapter
 from survnets.outcome import Floats, Outcome
-
-N_SEEDS = 3
-DATA_SETS = {
-    "mgus2": {"features": ["age", "sex", "hemoglobin", "creatinine", "m_spike"]},
-    "pbc": {"drop": ["fold"]},
-}
 
 
 class CauseSpecificNet(torch.nn.Module):
@@ -45,7 +37,7 @@ class CauseSpecificNet(torch.nn.Module):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         shared = self.shared(x)
-        return torch.stack([own(shared) for own in self.causes], dim=1)
+        return torch.stack([network(shared) for network in self.causes], dim=1)
 
 
 class PeerDeepHit(models.PycoxDeepHit):
@@ -73,7 +65,9 @@ class PeerBoost(Adapter):
     outcome_fields = ("cause",)
 
     def _fit(self, cohort: Cohort) -> None:
-        self.peer_ = SurvivalBoost(show_progressbar=False, random_state=self.random_state)
+        self.peer_ = SurvivalBoost(
+            n_iter=sized(100, tiny=2), show_progressbar=False, random_state=self.random_state
+        )
         self.peer_.fit(self._learn_encoding(cohort), as_frame(cohort.y))
 
     def _curves(self, X: pd.DataFrame) -> Curves:
@@ -82,12 +76,14 @@ class PeerBoost(Adapter):
         return TabulatedCurves(times, incidences[:, 1:])
 
 
-MODELS = {
+OURS = {
     "blend": models.Blend(),
     "cause-specific Cox": models.CoxPH(),
-    "pycox DeepHit": PeerDeepHit(accelerator="cpu"),
-    "SurvivalBoost": PeerBoost(),
     "Aalen-Johansen": models.KaplanMeier(),
+}
+PEERS = {
+    "pycox DeepHit": PeerDeepHit(accelerator="cpu", max_epochs=MAX_EPOCHS),
+    "SurvivalBoost": PeerBoost(),
 }
 
 
@@ -95,61 +91,44 @@ def as_frame(y: Outcome) -> pd.DataFrame:
     return pd.DataFrame({"event": y["cause"], "duration": y["time"]})
 
 
-def ibs_by_cause(model: models.Model, cohort: Cohort, split: Split, times: Floats) -> list[float]:
-    train, test = cohort.take(split.train), cohort.take(split.test)
-    incidence = clone(model).fit(train.X, train.y).predict_curves(test.X).incidence(times)
-    y = as_frame(test.y)
-    return [
-        integrated_brier_score_incidence(y, y, own, times, event_of_interest=cause)
-        for cause, own in enumerate(incidence.swapaxes(0, 1), start=1)
-    ]
-
-
-def paired_interval(differences: Floats, test_share: float) -> tuple[float, float]:
-    """The 95% interval of a mean difference over folds that each test that share of the rows.
-
-    The folds share training rows, for which Nadeau and Bengio's factor widens it.
-    """
-    n_folds = len(differences)
-    if n_folds < 2:
-        return -np.inf, np.inf
-    error = differences.std(ddof=1) * np.sqrt(1 / n_folds + test_share / (1 - test_share))
-    margin = stdtrit(n_folds - 1, 0.975) * error
-    return float(differences.mean() - margin), float(differences.mean() + margin)
-
-
-def with_interval(differences: Floats, form: str) -> str:
-    low, high = paired_interval(differences, test_share=1 / len(differences))
-    return f"{differences.mean():{form}} ({low:{form}} to {high:{form}})"
-
-
-def compare_on(name: str) -> list[dict[str, str]]:
-    path = protocol.SHARED / "data" / f"{name}.csv"
-    X, y = read_table(path, event="status", causes=[1, 2], **DATA_SETS[name])
-    cohort = Cohort.of(X, y, supports=["cause"])
-    splits, times = KFold().split(cohort, seed=0), protocol.DataSet(X, y, np.empty(0)).grid
-    rows, by_fold = [], {}
-    for label, model in MODELS.items():
-        seeds = range(N_SEEDS if "random_state" in model.defaults() else 1)
-        copies, start = [model.with_shared({"random_state": s}) for s in seeds], process_time()
-        scores = np.mean([[ibs_by_cause(m, cohort, s, times) for s in splits] for m in copies], 0)
-        own = by_fold[label] = scores.mean(axis=1)
-        gain = with_interval((by_fold["blend"] - own) / own.mean(), "+.1%")
-        rows.append(
-            {"data": name, "model": label, "IBS": f"{own.mean():.4f}"}
-            | {"by cause": " / ".join(f"{value:.4f}" for value in scores.mean(axis=0))}
-            | {"blend against it": gain * (label != "blend")}
-            | {"CPU s": f"{(process_time() - start) / len(seeds):.0f}"}
+def ibs_by_cause(model: models.Model, data: DataSet) -> Floats:
+    """Cross-validate a model, and give its IBS as (fold, cause)."""
+    scores = []
+    for test in data.test_rows():
+        curves = clone(model).fit(data.X[~test], data.y[~test]).predict_curves(data.X[test])
+        y, incidences = as_frame(data.y[test]), curves.incidence(data.grid).swapaxes(0, 1)
+        scores.append(
+            [
+                integrated_brier_score_incidence(y, y, incidence, data.grid, cause)
+                for cause, incidence in enumerate(incidences, start=1)
+            ]
         )
-    return rows
+    return np.array(scores)
 
 
-def main() -> None:
-    warnings.simplefilter("ignore", UserWarning)
-    if protocol.has_data():
-        with threadpool_limits(1):
-            print_table(pd.DataFrame([row for name in DATA_SETS for row in compare_on(name)]))
+@CACHE.cache
+def peer_ibs_by_cause(name: str, data: DataSet, versions: list[str]) -> Floats:
+    """The versions are there to be part of the cache's key."""
+    return ibs_by_cause(PEERS[name], data)
+
+
+def competing_risks() -> Iterator[Row]:
+    for set_name in sized(COMPETING_SETS, tiny=["pbc"]):
+        data = with_causes(set_name)
+        scores = {name: ibs_by_cause(model, data) for name, model in OURS.items()}
+        scores |= {name: peer_ibs_by_cause(name, data, library_versions()) for name in PEERS}
+        for name in sorted(scores, key=lambda name: scores[name].mean()):
+            row = {
+                "data": set_name,
+                "model": name,
+                "IBS": f"{scores[name].mean():.4f}",
+                "by cause": " / ".join(f"{ibs:.4f}" for ibs in scores[name].mean(axis=0)),
+            }
+            if name != "blend":
+                by_fold = scores["blend"].mean(axis=1), scores[name].mean(axis=1)
+                row["blend against it"] = change_with_interval(*by_fold)
+            yield row
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, competing_risks)

@@ -9,11 +9,12 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from benchmarks.common import sized
 from survnets import SurvnetsError
 from survnets.data import Source
 from survnets.study.leakage import audit
 
-N_TABLES, N_MUTATION_TABLES, N_MUTATIONS = 200, 20, 20_000
+N_TABLES, N_MUTATION_TABLES, N_MUTATIONS = sized((200, 20, 20_000), tiny=(3, 1, 200))
 
 
 def outcome(rng: np.random.Generator, log_risk: np.ndarray) -> dict[str, np.ndarray]:

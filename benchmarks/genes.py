@@ -3,6 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from survnets import make_outcome
+from survnets.outcome import Outcome
+
+CLINICAL = ["age", "stage", "sex", "marker"]
 _BLOCK = 50  # genes that share a factor
 
 
@@ -35,3 +39,9 @@ def gene_table(
         "marker": marker,
     }
     return pd.DataFrame(clinical).join(pd.DataFrame(genes.astype(float)).add_prefix("gene"))
+
+
+def features_and_outcome(table: pd.DataFrame) -> tuple[pd.DataFrame, Outcome]:
+    """Split a table whose outcome is in the columns ``time`` and ``event``."""
+    y = make_outcome(table["time"].to_numpy(), table["event"].to_numpy())
+    return table.drop(columns=["time", "event"]), y

@@ -9,13 +9,14 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from benchmarks.common import print_table, timed
+from benchmarks.common import print_table, sized, timed
 from benchmarks.steps import watched_steps
 from survnets import load_model, simulate
 from survnets.data import Cohort
@@ -68,7 +69,7 @@ def steps_can_be_captured(make_head: Callable[..., Head], device: str) -> Findin
 
 
 def trains_as_the_cpu_does(make_model: Callable[..., Any], device: str) -> Finding:
-    on_cpu, on_device = (_fitted(make_model, own) for own in ("cpu", device))
+    on_cpu, on_device = (_fitted(make_model, place) for place in ("cpu", device))
     gap = np.abs(_survival(on_cpu) - _survival(on_device)).max()
     return f"survival differs by {gap:.1e}", bool(gap < LARGEST_SURVIVAL_GAP)
 
@@ -80,7 +81,7 @@ def leaves_the_device_behind(make_model: Callable[..., Any], device: str) -> Fin
     with tempfile.TemporaryDirectory() as folder:
         model.save(Path(folder, "model"))
         copies = [copy.deepcopy(model), pickle.loads(pickled), load_model(Path(folder, "model"))]
-    gap = max(np.abs(_survival(own) - _survival(model)).max() for own in copies)
+    gap = max(np.abs(_survival(twin) - _survival(model)).max() for twin in copies)
     if b"torch.storage" in pickled:
         return "the pickle holds a tensor", False
     return f"survival differs by {gap:.1e}", bool(gap == 0)
@@ -106,17 +107,19 @@ def normalises_a_large_stack(device: str) -> Finding:
 
 
 def times_a_sweep(make_model: Callable[..., Any], device: str) -> Finding:
-    data = simulate(2000, 30)
+    data = simulate(sized(2000, tiny=100), 30)
     cohort = Cohort.of(data.X, data.y)
 
     def sweep() -> None:
-        model = make_model(accelerator=_accelerator(device), max_epochs=10, patience=10)
+        model = make_model(
+            accelerator=_accelerator(device), max_epochs=sized(10, tiny=1), patience=10
+        )
         rates = np.geomspace(0.001, 0.01, 12).tolist()
         siblings = Siblings([model.with_settings({"learning_rate": rate}) for rate in rates])
         for each in siblings.models:
             each.fit_held_out(cohort, siblings)
 
-    return f"{timed(sweep).seconds:.2f} s", None
+    return f"{timed(sweep, clock=perf_counter).seconds:.2f} s", None
 
 
 def checks(with_timings: bool = True) -> Iterator[tuple[str, Check]]:

@@ -10,8 +10,8 @@ from time import perf_counter, process_time
 import numpy as np
 import torch
 
-from benchmarks import protocol
-from benchmarks.common import Timed, ratio_row, timed
+from benchmarks.common import Row, Timed, ratio_row, sized, timed
+from benchmarks.data_sets import available
 from benchmarks.rivals import (
     ALPHA,
     HIDDEN,
@@ -35,7 +35,7 @@ from survnets.outcome import Floats
 
 Side = Callable[[Work, list[Setting]], list[Floats]]
 
-N_EPOCHS = 40
+N_EPOCHS = sized(40, tiny=1)
 SETTINGS = [
     {"learning_rate": rate, "dropout": dropout, "weight_decay": decay}
     for rate, dropout, decay in product([0.001, 0.003, 0.01], [0.1, 0.2, 0.3, 0.4], [0.0, 0.1])
@@ -52,8 +52,8 @@ def ours(work: Work, settings: list[Setting]) -> list[Floats]:
     deephit = partial(DeepHit, alpha=ALPHA, sigma=SIGMA, n_bins=N_BINS, spacing="equal")
     model = (DeepSurv if work.model == "DeepSurv" else deephit)(**options)
     siblings = Siblings([model.with_settings(setting) for setting in settings])
-    curves = (each.fit_held_out(work.cohort, siblings) for each in siblings.models)
-    return [own.survival(work.times) for own in curves]
+    held_out = (each.fit_held_out(work.cohort, siblings) for each in siblings.models)
+    return [curves.survival(work.times) for curves in held_out]
 
 
 def products_of_an_epoch(work: Work, n_settings: int) -> Callable[[], None]:
@@ -82,9 +82,7 @@ def products_of_an_epoch(work: Work, n_settings: int) -> Callable[[], None]:
     return multiply
 
 
-def sweep(
-    title: str, work: Work, settings: list[Setting], share: list[Setting]
-) -> Iterator[dict[str, str]]:
+def sweep(title: str, work: Work, settings: list[Setting], share: list[Setting]) -> Iterator[Row]:
     """The sides take turns, so that a machine whose pace drifts slows all alike.
 
     Seconds are for all the ``settings``, and C is the mean over the ``share``.
@@ -95,10 +93,10 @@ def sweep(
     seconds: dict[str, list[float]] = defaultdict(list)
     concordances: dict[str, list[float]] = defaultdict(list)
 
-    def run(name: str, side: Side, own: list[Setting]) -> None:
-        done = timed(partial(side, work, own), clock=clock)
-        seconds[name].append(done.seconds * len(settings) / len(own))
-        for setting, survival in zip(own, done.result, strict=True):
+    def run(name: str, side: Side, trained: list[Setting]) -> None:
+        done = timed(partial(side, work, trained), clock=clock)
+        seconds[name].append(done.seconds * len(settings) / len(trained))
+        for setting, survival in zip(trained, done.result, strict=True):
             if setting in share:
                 concordances[name].append(harrell_c(y, -survival.mean(axis=1)))
 
@@ -123,12 +121,12 @@ def sweep(
         yield ratio_row(f"{work.model}, {title}", name, in_all("survnets"), in_all(name))
 
 
-def sweeps(on: str = "cpu", n_epochs: int = N_EPOCHS) -> Iterator[dict[str, str]]:
+def sweeps(device: str = "cpu") -> Iterator[Row]:
     """In CPU seconds, and on a GPU in those of the clock."""
     small = simulate(338, 30)
     cases = [("24 settings x 5 folds, 338 x 30", Cohort.of(small.X, small.y), 64, SETTINGS, SHARE)]
-    if protocol.has_data():
-        data, one = protocol.load("metabric"), SETTINGS[10:11]
+    for _, data in available(["metabric"]):
+        one = SETTINGS[10:11]
         alone = Cohort.of(data.X, data.y, validation=data.folds == 0)
         cases += [
             ("24 settings x 5 folds, metabric", Cohort.of(data.X, data.y), 256, SETTINGS, SHARE),
@@ -136,12 +134,12 @@ def sweeps(on: str = "cpu", n_epochs: int = N_EPOCHS) -> Iterator[dict[str, str]
         ]
     for title, cohort, batch, settings, share in cases:
         for model in ("DeepSurv", "DeepHit"):
-            yield from sweep(title, Work(model, cohort, batch, n_epochs, on), settings, share)
+            yield from sweep(title, Work(model, cohort, batch, N_EPOCHS, device), settings, share)
 
 
-def ranking() -> Iterator[dict[str, str]]:
+def ranking() -> Iterator[Row]:
     """Forward and backward. pycox's pair matrix, which it builds for every batch, is timed too."""
-    n_rows, n_bins, sigma, rng = 8192, 60, 0.3, np.random.default_rng(0)
+    n_rows, n_bins, sigma, rng = sized(8192, tiny=256), 60, 0.3, np.random.default_rng(0)
     bins, event = rng.integers(n_bins, size=n_rows), rng.integers(2, size=n_rows)
     logits = torch.tensor(
         rng.normal(size=(n_bins, n_rows)), dtype=torch.float32, requires_grad=True
@@ -160,5 +158,5 @@ def ranking() -> Iterator[dict[str, str]]:
         (loss := pycox.loss.rank_loss_deephit_single(*arguments)).backward()
         return f"loss {loss.item():.5f}"
 
-    sides = (timed(loss, 3, process_time) for loss in (our_loss, their_loss))
-    yield ratio_row("DeepHit's ranking loss, batch 8,192", "pycox", *sides)
+    sides = (timed(loss, 3) for loss in (our_loss, their_loss))
+    yield ratio_row(f"DeepHit's ranking loss, batch {n_rows:,}", "pycox", *sides)

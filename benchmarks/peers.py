@@ -1,19 +1,33 @@
-"""The five peer models of the stored scores, run again so that their time can be taken."""
+"""The seven peers of the accuracy benchmarks, whose scores are kept on disk."""
 
-from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import xgboost
+from joblib import Memory
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 
+from benchmarks.common import sized
+from benchmarks.protocol import N_FOLDS, DataSet, Method, cross_validate, method_of
+from benchmarks.tuned_peers import boosted_trees, elastic_net
 from survnets.data import Cohort
 from survnets.data.examples import import_pycox
 from survnets.models.adapter import ProportionalAdapter
-from survnets.models.base import Model
 from survnets.models.pycox_adapters import PycoxDeepHit, PycoxDeepSurv
 from survnets.models.sksurv_adapters import SksurvForest
 from survnets.outcome import Floats, make_outcome
 
-BIG_FOLD, N_TIMES = 1000, 200
+UNTUNED = ("cox", "rsf", "deepsurv", "deephit", "logistic hazard")
+TUNED = ("elastic net", "XGBoost")
+
+BIG_FOLD, N_TIMES = sized(1000, tiny=200), 200
+MAX_EPOCHS = sized(300, tiny=2)
+
+# A tiny run must run the peers, or it would not check them.
+CACHE = Memory(sized(Path(__file__).parents[1] / ".benchmark_cache", tiny=None), verbose=0)
+_LIBRARIES = ("hazardous", "pycox", "scikit-learn", "scikit-survival", "survnets", "torch")
 
 
 class PeerCox(ProportionalAdapter):
@@ -44,12 +58,36 @@ class PeerLogisticHazard(PycoxDeepHit):
         self._train(peer, bins.out_features, x, target, cohort, duration_index=bins.cuts)
 
 
-def peer_models(n_training_rows: float) -> Mapping[str, Model]:
-    options = {"batch_size": 256 if n_training_rows > BIG_FOLD else 64, "accelerator": "cpu"}
+def peer_scores(name: str, data: DataSet) -> pd.DataFrame:
+    """Cross-validate a peer, unless it has been run on the same data at the same versions."""
+    return _peer_scores(name, data, library_versions())
+
+
+def library_versions() -> list[str]:
+    """List the versions on which the peers' scores depend."""
+    return [xgboost.__version__, *map(version, _LIBRARIES)]
+
+
+@CACHE.cache
+def _peer_scores(name: str, data: DataSet, versions: list[str]) -> pd.DataFrame:
+    n_training_rows = len(data.y) * (1 - 1 / N_FOLDS)
+    return cross_validate(_methods(n_training_rows)[name], data)
+
+
+def _methods(n_training_rows: float) -> dict[str, Method]:
+    training = {
+        "batch_size": 256 if n_training_rows > BIG_FOLD else 64,
+        "max_epochs": MAX_EPOCHS,
+        "accelerator": "cpu",
+    }
     return {
-        "cox": PeerCox(),
-        "rsf": PeerForest(),
-        "deepsurv": PycoxDeepSurv(**options),
-        "deephit": PycoxDeepHit(**options),
-        "loghaz": PeerLogisticHazard(hidden_layer_sizes=[32] * 3, learning_rate=0.003, **options),
+        "cox": method_of(PeerCox()),
+        "rsf": method_of(PeerForest(n_estimators=sized(200, tiny=5))),
+        "deepsurv": method_of(PycoxDeepSurv(**training)),
+        "deephit": method_of(PycoxDeepHit(**training)),
+        "logistic hazard": method_of(
+            PeerLogisticHazard(hidden_layer_sizes=[32] * 3, learning_rate=0.003, **training)
+        ),
+        "elastic net": elastic_net,
+        "XGBoost": boosted_trees,
     }

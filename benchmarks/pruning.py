@@ -1,61 +1,54 @@
-"""What pruning costs a grid search in accuracy, and what it saves in time.
+"""What pruning costs a grid search in accuracy, and what it saves in time."""
 
-python -m benchmarks.pruning [--most-rows 1100] [--folds 2]
-"""
-
-import argparse
-import warnings
-from time import process_time
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
-import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from benchmarks import protocol
-from benchmarks.common import print_table
-from benchmarks.tuned import SURVSET, tuning_set
+from benchmarks.common import Row, Timed, run_parts, sized, timed
+from benchmarks.data_sets import SURVSET_SETS, available
+from benchmarks.protocol import DataSet, method_of, score
 from survnets.data.bulk import is_wide
 from survnets.models import DeepHit, DeepSurv, Search
 
-
-def ibs_and_seconds(search: Search, data: protocol.DataSet, fold: int) -> tuple[float, float]:
-    test, start = data.folds == fold, process_time()
-    curves = search.fit(data.X[~test], data.y[~test]).unchecked_curves(data.X[test])
-    seconds = process_time() - start
-    return protocol.score(data.y[test], data.grid, curves.survival(data.grid))[1], seconds
+MOST_ROWS, N_SCORED_FOLDS = 1100, sized(2, tiny=1)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--most-rows", type=int, default=1100, help="of the SurvSet sets to take")
-    parser.add_argument("--folds", type=int, default=2, help="how many of the five to score")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    sets = [tuning_set(name) for name in SURVSET.split()]
-    sets = [data for data in sets if len(data.y) <= options.most_rows]
-    sets = [data for data in sets if not is_wide(data.X, data.y)]
-    rows = []
-    with threadpool_limits(1):
-        for model in (DeepSurv, DeepHit):
-            model(max_epochs=1).fit(sets[0].X, sets[0].y)  # imports and compilation
-            found = {}
-            for prune in (True, False):
-                search = Search(model(), strategy="grid", prune=prune)
-                folds = range(options.folds)
-                by_fold = [[ibs_and_seconds(search, data, fold) for fold in folds] for data in sets]
-                found[prune] = np.mean(by_fold, axis=1)
-            changes = found[True][:, 0] / found[False][:, 0] - 1
-            error = changes.std(ddof=1) / np.sqrt(len(sets))
-            rows.append(
-                {
-                    "grid": model.__name__,
-                    "sets": len(sets),
-                    "IBS, pruned against whole": f"{changes.mean():+.2%} ± {error:.2%}",
-                    "times as fast": f"{found[False][:, 1].sum() / found[True][:, 1].sum():.1f}",
-                }
-            )
-    print_table(pd.DataFrame(rows))
+def timed_ibs(search: Search, data: DataSet) -> Timed:
+    """Give the mean IBS and the mean CPU seconds over the folds."""
+    seconds, ibs = [], []
+    for fold in range(N_SCORED_FOLDS):
+        test = data.folds == fold
+        fit = timed(
+            partial(method_of(search), data.X[~test], data.y[~test], data.X[test], data.grid)
+        )
+        seconds.append(fit.seconds)
+        ibs.append(score(data.y[test], data.grid, fit.result)[1])
+    return Timed(np.mean(seconds), np.mean(ibs))
+
+
+def pruning() -> Iterator[Row]:
+    """Each shipped grid, pruned and whole, on the small and narrow SurvSet sets."""
+    sets = [
+        data
+        for _, data in available(sized(SURVSET_SETS, tiny=("Melanoma", "stagec")))
+        if len(data.y) <= MOST_ROWS and not is_wide(data.X, data.y)
+    ]
+    for kind in (DeepSurv, DeepHit):
+        kind(max_epochs=1).fit(sets[0].X, sets[0].y)  # imports and compilation
+        model = kind(**sized({}, tiny={"max_epochs": 2}))
+        pruned = [timed_ibs(Search(model, strategy="grid", prune=True), data) for data in sets]
+        whole = [timed_ibs(Search(model, strategy="grid", prune=False), data) for data in sets]
+        changes = np.divide([run.result for run in pruned], [run.result for run in whole]) - 1
+        error = changes.std(ddof=1) / np.sqrt(len(sets))
+        speedup = sum(run.seconds for run in whole) / sum(run.seconds for run in pruned)
+        yield {
+            "grid": kind.__name__,
+            "sets": len(sets),
+            "IBS, pruned against whole": f"{changes.mean():+.2%} ± {error:.2%}",
+            "times as fast": f"{speedup:.1f}",
+        }
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, pruning)

@@ -4,12 +4,10 @@ import argparse
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir, redirect_stdout
 from dataclasses import dataclass, replace
 from io import StringIO
 from itertools import combinations
-from multiprocessing import get_context
 from tempfile import TemporaryDirectory
 from time import process_time
 from typing import Any
@@ -18,7 +16,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import print_table
+from benchmarks.common import in_new_process, print_table, sized
 from survnets import compare, metrics, simulate, study
 from survnets.curves import Curves
 from survnets.data import Holdout, KFold
@@ -31,6 +29,7 @@ from survnets.study.scoring import Scoring
 
 COMPETING = {"n_causes": 2, "late_entry": 0.5}
 N_NOISE = 6
+N_POOL = sized(60_000, tiny=2000)
 
 
 class OnSomeColumns:
@@ -52,8 +51,8 @@ def equal_models(n_models: int, kind: type[Model] = CoxOn, **settings: Any) -> d
     """Each has the true features and noise columns of its own, so they differ by chance alone."""
     noise = 5 + np.arange(n_models * N_NOISE).reshape(n_models, -1)
     return {
-        f"model {number}": kind(columns=[f"x{i}" for i in (*range(5), *own)], **settings)
-        for number, own in enumerate(noise)
+        f"model {number}": kind(columns=[f"x{i}" for i in (*range(5), *columns)], **settings)
+        for number, columns in enumerate(noise)
     }
 
 
@@ -67,7 +66,7 @@ def covered(table: pd.DataFrame, truth: np.ndarray) -> pd.Series:
 
 
 def external_coverage(
-    n_samples: int, n_rows: int, copies: int = 1, n_pool: int = 60_000, **options: Any
+    n_samples: int, n_rows: int, copies: int = 1, n_pool: int = N_POOL, **options: Any
 ) -> pd.Series:
     """Of two fitted models' scores in a population, and of their differences."""
     pool, rng = simulate(n_pool, 11, **options), np.random.default_rng(0)
@@ -120,10 +119,12 @@ class CrossValidated:
         self, result: study.Comparison, curves: Curves, pool: Simulation
     ) -> dict[str, float]:
         cause, found = curves.causes[0], {}
-        own = result.intervals().query("model == 'model 0'" + " and cause == '1'" * bool(cause))
+        intervals = result.intervals().query(
+            "model == 'model 0'" + " and cause == '1'" * bool(cause)
+        )
         for name in ("harrell_c", "ibs"):
             truth = metrics.SCORES[name].of_cause(pool.y, curves, result.grid.times, cause=cause)
-            found[f"{name} covered"] = covered(own, truth)[name]
+            found[f"{name} covered"] = covered(intervals, truth)[name]
         pairs = [
             replace(result, results=[unit for unit in result.results if unit.name in pair])
             .differences(pair[0])
@@ -169,7 +170,9 @@ def calibration_findings(n_samples: int, n_rows: int = 500) -> pd.DataFrame:
     """The share of samples in which each check finds fault, at time 20."""
     found = []
     for seed in range(n_samples):
-        plain, late = (simulate(n_rows, 5, random_state=seed, **own) for own in ({}, COMPETING))
+        plain, late = (
+            simulate(n_rows, 5, random_state=seed, **design) for design in ({}, COMPETING)
+        )
         cases = {
             "true": (plain.y, plain.curves, None),
             "true, with causes and entry": (late.y, late.curves, 1),
@@ -177,16 +180,16 @@ def calibration_findings(n_samples: int, n_rows: int = 500) -> pd.DataFrame:
             "log hazard x 1.6": (plain.y, Distorted(plain.curves, power=1.6), None),
         }
         for name, (y, curves, cause) in cases.items():
-            own = metrics.calibration(y, curves, 20, cause=cause)
+            checked = metrics.calibration(y, curves, 20, cause=cause)
             found.append(
                 {
                     "curves": name,
-                    "mean slope": own.slope.value,
-                    "mean O/E": own.ratio.value,
-                    "mean ICI": own.ici,
-                    "ICI by chance": own.chance_ici,
-                    "slope is off": own.slope.excludes(1),
-                    "O/E is off": own.ratio.excludes(1),
+                    "mean slope": checked.slope.value,
+                    "mean O/E": checked.ratio.value,
+                    "mean ICI": checked.ici,
+                    "ICI by chance": checked.chance_ici,
+                    "slope is off": checked.slope.excludes(1),
+                    "O/E is off": checked.ratio.excludes(1),
                     "D-calibration fails": metrics.d_calibration(y, curves).p_value < 0.05,
                 }
             )
@@ -200,10 +203,10 @@ def importance_findings(n_samples: int, n_features: int, n_rows: int = 600) -> p
     for seed in range(n_samples):
         data = simulate(n_rows, n_features, random_state=seed)
         result = compare(models, data.X, data.y, explain=True, refit=False, random_state=seed)
-        for name, own in study.mean_importance(result).groupby("model"):
-            own = own.set_index("column").reindex(data.X.columns, fill_value=0)
-            noise = own.iloc[5:]
-            above = own["importance"][:4] > noise["importance"].max()
+        for name, table in study.mean_importance(result).groupby("model"):
+            table = table.set_index("column").reindex(data.X.columns, fill_value=0)
+            noise = table.iloc[5:]
+            above = table["importance"][:4] > noise["importance"].max()
             found.append(
                 {"model": f"{name}, {n_features} columns"}
                 | above.add_suffix(" above all noise").to_dict()
@@ -236,14 +239,14 @@ def timed_default_run(folder: str) -> dict[str, float]:
     for name in ("announce", "add_report"):
         clock(completion, name, "report, at the end")
     with chdir(folder), redirect_stdout(StringIO()):
-        main.main(["train", "n_jobs=1", "output=run"])
+        main.main(["train", "n_jobs=1", "output=run", *sized([], tiny=["model=cox", "cv=2"])])
     return {"the rest": process_time() - sum(seconds.values()), **seconds}
 
 
 def report_cost() -> pd.DataFrame:
     """In a new process, so that the imports count."""
-    with TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        seconds = pd.Series(pool.submit(timed_default_run, folder).result(), name="CPU, s")
+    with TemporaryDirectory() as folder:
+        seconds = pd.Series(in_new_process(timed_default_run, folder), name="CPU, s")
     seconds["share added"] = seconds.sum() / seconds["the rest"] - 1
     return seconds.rename_axis("default run").to_frame()
 
@@ -268,21 +271,25 @@ def cross_validation_table(n: int) -> pd.DataFrame:
         "3 unequal centres": CrossValidated(cv=(0.5, 0.3, 0.2)),
         "holdout, 600 rows": CrossValidated(n_rows=600, cv=Holdout()),
     }
-    return pd.DataFrame({name: own.shares(n) for name, own in cases.items()}).T.rename_axis("train")
+    return pd.DataFrame({name: case.shares(n) for name, case in cases.items()}).T.rename_axis(
+        "train"
+    )
 
 
 PARTS = {
     "evaluate": coverage_table,
     "train": cross_validation_table,
     "calibration": lambda n: calibration_findings(2 * n),
-    "importance": lambda n: pd.concat([importance_findings(n // 10, own) for own in (20, 200)]),
+    "importance": lambda n: pd.concat(
+        [importance_findings(max(n // 10, 1), width) for width in sized((20, 200), tiny=(8,))]
+    ),
     "cost": lambda _: report_cost(),
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--samples", type=int, default=200)
+    parser.add_argument("--samples", type=int, default=sized(200, tiny=1))
     arguments = parser.parse_args()
     with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
         for part in arguments.parts:

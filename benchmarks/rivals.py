@@ -92,7 +92,7 @@ def pycox_loop(work: Work, settings: list[Setting]) -> list[Floats]:
         if work.model == "DeepSurv":
             model.compute_baseline_hazards()
         curves = model.predict_surv_df(validation[0])
-        return np.array([np.interp(work.times, curves.index, own) for own in curves.to_numpy().T])
+        return np.array([np.interp(work.times, curves.index, row) for row in curves.to_numpy().T])
 
     return _held_out_survival(work, settings, fit)
 
@@ -114,7 +114,10 @@ def bare_loop(work: Work, settings: list[Setting]) -> list[Floats]:
             with torch.no_grad():
                 loss = rows.loss(net.eval()(rows.x[validation]), validation).item()
             if loss < lowest:
-                lowest, best = loss, {name: own.clone() for name, own in net.state_dict().items()}
+                lowest, best = (
+                    loss,
+                    {name: values.clone() for name, values in net.state_dict().items()},
+                )
         net.load_state_dict(best)
         return rows.survival(net(rows.x).detach(), held_out)
 
@@ -130,8 +133,8 @@ def vmap_ensemble(work: Work, settings: list[Setting]) -> list[Floats]:
     state, net = weights | buffers, nets[0]
     optimizer = _EnsembleAdamW(weights, [setting for setting, _ in members])
 
-    def member_loss(own: Tensors, batch: Tensor) -> Tensor:
-        return rows.loss(functional_call(net, own, rows.x[batch]), batch)
+    def member_loss(member: Tensors, batch: Tensor) -> Tensor:
+        return rows.loss(functional_call(net, member, rows.x[batch]), batch)
 
     losses = vmap(member_loss, randomness="different")
     # vmap needs batches of one size, so a fold with a row more than the others leaves it out.
@@ -142,7 +145,7 @@ def vmap_ensemble(work: Work, settings: list[Setting]) -> list[Floats]:
     best = {name: values.detach().clone() for name, values in state.items()}
     for _ in range(work.n_epochs):
         net.train()
-        for batches in zip(*(rows.batches(own, n_training) for own in training), strict=True):
+        for batches in zip(*(rows.batches(fold, n_training) for fold in training), strict=True):
             optimizer.step(losses(state, torch.stack(batches).repeat(len(settings), 1)).sum())
         with torch.no_grad():
             net.eval()
@@ -150,7 +153,7 @@ def vmap_ensemble(work: Work, settings: list[Setting]) -> list[Floats]:
             is_better, lowest = loss < lowest, torch.minimum(loss, lowest)
             for name, values in state.items():
                 best[name][is_better] = values[is_better]
-    outputs = iter(vmap(lambda own: functional_call(net, own, rows.x))(best))
+    outputs = iter(vmap(lambda member: functional_call(net, member, rows.x))(best))
     return _held_out_survival(work, settings, lambda _, fold: rows.survival(next(outputs), fold))
 
 
@@ -179,14 +182,19 @@ class _Rows:
             at_risk = (log_risk - log_risk.max().detach()).exp().cumsum(0)
             terms = at_risk.log() + log_risk.max().detach() - log_risk
             return (terms * event).sum() / event.sum().clamp(min=1)
-        mass, own_bin = _mass(output), time[:, None]
+        mass, observed_bin = _mass(output), time[:, None]
         incidence = mass.cumsum(1)
-        own_mass, own_incidence = mass.gather(1, own_bin)[:, 0], incidence.gather(1, own_bin)[:, 0]
-        likelihood = torch.where(event > 0, own_mass, 1 - own_incidence).clamp(min=1e-7)
+        observed_mass, observed_incidence = (
+            mass.gather(1, observed_bin)[:, 0],
+            incidence.gather(1, observed_bin)[:, 0],
+        )
+        likelihood = torch.where(event > 0, observed_mass, 1 - observed_incidence).clamp(min=1e-7)
         # The ranking term is summed by bin, as in survnets, which spares a matrix of all pairs.
         outlives = torch.arange(N_BINS, device=time.device) < (time + 1 - event)[:, None]
         rivals = ((incidence / SIGMA).exp() * outlives).sum(0)
-        ranking = ((-own_incidence / SIGMA).exp() * rivals[time] * event).sum() / len(rows) ** 2
+        ranking = ((-observed_incidence / SIGMA).exp() * rivals[time] * event).sum() / len(
+            rows
+        ) ** 2
         return (1 - ALPHA) * ranking - ALPHA * likelihood.log().mean()
 
     def survival(self, output: Tensor, held_out: Bools) -> Floats:
@@ -221,7 +229,9 @@ class _EnsembleAdamW:
 
     def __init__(self, weights: Tensors, settings: list[Setting]) -> None:
         self.weights, self.n_steps = list(weights.values()), 0
-        self.moments = [(torch.zeros_like(own), torch.zeros_like(own)) for own in self.weights]
+        self.moments = [
+            (torch.zeros_like(weight), torch.zeros_like(weight)) for weight in self.weights
+        ]
         self.rate, decay = (
             self.weights[0].new_tensor([setting[name] for setting in settings])
             for name in ("learning_rate", "weight_decay")

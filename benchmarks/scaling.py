@@ -1,21 +1,15 @@
-"""Time and peak memory as the rows grow, each measured in a process of its own."""
+"""CPU time and peak memory as the rows grow, each measured in a process of its own."""
 
-import multiprocessing
-import re
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+import argparse
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import pandas as pd
-from threadpoolctl import threadpool_limits
-
-from benchmarks.common import timed
+from benchmarks.common import TINY, Row, in_new_process, peak_gigabytes, print_parts, sized, timed
 from survnets import metrics, models, simulate
 from survnets.data.simulation import Simulation
 
-SIZES = (10_000, 100_000, 1_000_000)
+SIZES = sized((10_000, 100_000), tiny=(300, 600))
 N_FEATURES = 30
 
 
@@ -35,33 +29,36 @@ WORK: dict[str, Callable[[Simulation], None]] = {
     "forest, 100 trees": partial(fit_and_predict, "RandomSurvivalForest", n_estimators=100),
     "DeepSurv, 5 epochs": partial(fit_and_predict, "DeepSurv", max_epochs=5, accelerator="cpu"),
     "DeepHit, 5 epochs": partial(fit_and_predict, "DeepHit", max_epochs=5, accelerator="cpu"),
-    **{own.label: partial(score, name) for name, own in metrics.SCORES.items()},
+    **{metric.label: partial(score, name) for name, metric in metrics.SCORES.items()},
     "AUC at 100 times": partial(score, "auc"),
 }
 
 
 def measure(work: str, n_rows: int) -> tuple[float, float]:
-    """Seconds, and the process's peak resident gigabytes (on Linux), with its data and imports."""
+    """Give the CPU seconds, and the process's peak gigabytes with its data and imports."""
     WORK[work](simulate(300, N_FEATURES))  # imports and compilation
     data = simulate(n_rows, N_FEATURES)
-    with threadpool_limits(1):
-        seconds = timed(partial(WORK[work], data), 1 if n_rows == SIZES[-1] else 2).seconds
-    # getrusage would carry over the peak of the parent process.
-    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    return seconds, int(peak) * 1024 / 1e9
+    return timed(partial(WORK[work], data)).seconds, peak_gigabytes()
 
 
-def scaling() -> pd.DataFrame:
-    rows, context = [], multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        for work in WORK:
-            row, previous = {"work": work}, None
-            for n_rows in SIZES[: 2 if work.startswith("forest") else None]:
-                seconds, gigabytes = pool.submit(measure, work, n_rows).result()
-                growth = f" ({seconds / previous:.1f}x)" if previous else ""
-                row[f"{n_rows:,} rows"], previous = (
-                    f"{seconds:.3g} s{growth}, {gigabytes:.2f} GB",
-                    seconds,
-                )
-            rows.append(row)
-    return pd.DataFrame(rows).fillna("")
+def scaling(sizes: Sequence[int]) -> Iterator[Row]:
+    # So many new processes would be nearly all the time of a tiny run.
+    measure_apart = measure if TINY else partial(in_new_process, measure)
+    for work in WORK:
+        row, previous = {"work": work}, None
+        for n_rows in sizes:
+            seconds, gigabytes = measure_apart(work, n_rows)
+            growth = f" ({seconds / previous:.1f}x)" if previous else ""
+            row[f"{n_rows:,} rows"] = f"{seconds:.3g} s{growth}, {gigabytes:.2f} GB"
+            previous = seconds
+        yield row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", nargs="+", type=int, default=SIZES, help="the tables' sizes")
+    print_parts([partial(scaling, parser.parse_args().rows)])
+
+
+if __name__ == "__main__":
+    main()

@@ -4,7 +4,7 @@ import contextlib
 import io
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -12,12 +12,13 @@ from time import perf_counter, process_time
 from typing import Any
 from unittest.mock import patch
 
-import pandas as pd
-
+from benchmarks.common import Row, run_parts, sized
 from survnets.cli.main import main
 from survnets.tracking import tracker
 from survnets.tracking.store import open_experiment, tracking_uri
 from survnets.tracking.study_log import StudyLog
+
+_MODELS = sized(["model=[cox,rsf,deepsurv,deephit]"], tiny=["model=cox", "cv=2", "data=veteran"])
 
 # All that a run does for MLflow once the store is open, the preparing of values included.
 _LOGGING = (
@@ -48,23 +49,23 @@ class _Spent:
         return counted
 
 
-def logging_share() -> pd.DataFrame:
+def logging_share() -> Iterator[Row]:
     """Each sweep runs in one process, on a new store. MLflow is imported once, for both."""
     importing = _Spent()
     importing.counting(import_module)("mlflow.store.tracking.sqlalchemy_store")
-    rows = [_sweep(search) for search in ("grid", "optuna")]
-    return pd.DataFrame(rows).assign(**{"import, CPU": f"{importing.cpu:.1f} s"})
+    for search in ("grid", "optuna"):
+        yield _sweep(search) | {"import, CPU": f"{importing.cpu:.1f} s"}
 
 
-def _sweep(search: str) -> dict[str, Any]:
-    arguments = ["train", "model=[cox,rsf,deepsurv,deephit]", f"search={search}", "n_jobs=1"]
+def _sweep(search: str) -> Row:
+    arguments = ["train", *_MODELS, f"search={search}", "n_jobs=1"]
     opening, logging, total = _Spent(), _Spent(), _Spent()
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         stack.enter_context(contextlib.chdir(folder))
         stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
-        own_store = f"sqlite:///{Path(folder, 'mlflow.db').as_posix()}"
-        stack.enter_context(patch.dict(os.environ, MLFLOW_TRACKING_URI=own_store))
+        store = f"sqlite:///{Path(folder, 'mlflow.db').as_posix()}"
+        stack.enter_context(patch.dict(os.environ, MLFLOW_TRACKING_URI=store))
         for owner, name in _LOGGING:
             stack.enter_context(patch.object(owner, name, logging.counting(getattr(owner, name))))
         experiment_name = tracker.Tracking().experiment
@@ -79,3 +80,7 @@ def _sweep(search: str) -> dict[str, Any]:
         "logging, clock": f"{logging.clock:.2f} s ({logging.clock / total.clock:.1%})",
         "a new store, CPU": f"{opening.cpu:.1f} s",
     }
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, logging_share)

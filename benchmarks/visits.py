@@ -1,24 +1,17 @@
-"""Dynamic prediction from visits: on pbcseq, against known truths, and at scale.
+"""Dynamic prediction from visits: on pbcseq, against known truths, and at scale."""
 
-python -m benchmarks.visits [--only pbcseq simulations scaling]
-"""
-
-import argparse
-import multiprocessing
-import resource
 import tempfile
 import warnings
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
+from collections.abc import Iterator
 from time import process_time
 
 import numpy as np
 import pandas as pd
 from sksurv.linear_model import CoxPHSurvivalAnalysis
-from threadpoolctl import threadpool_limits
 
-from benchmarks.common import print_table
-from benchmarks.protocol import score
+from benchmarks.common import Row, in_new_process, peak_gigabytes, run_parts, sized
+from benchmarks.data_sets import pbcseq_visits
+from benchmarks.protocol import N_FOLDS, score
 from survnets import make_outcome, train
 from survnets.data import Source, simulate_visits
 from survnets.data.derived import LANDMARK, summary_in
@@ -28,7 +21,6 @@ from survnets.data.visit_simulation import VisitSimulation
 from survnets.models import Blend, DeepHit
 from survnets.outcome import Floats
 
-PBCSEQ = Path(__file__).parents[1] / "tests" / "fixtures" / "data" / "pbcseq.csv"
 SIMULATED = {"id": "patient", "visit": "month", "landmark": [12, 24, 36, 48, 60], "window": 24}
 BY_SLOPE = {"level_effect": 0, "slope_effect": 1}
 DESIGNS = {
@@ -37,7 +29,8 @@ DESIGNS = {
     "slope; every 8 months, noisy": BY_SLOPE,
     "later visits are noise": {"level_effect": 0, "slope_effect": 0, "first_effect": 0.8},
 }
-N_TRAINED, N_TESTED = 2000, 5000
+N_TRAINED, N_TESTED, N_AT_SCALE = sized((2000, 5000, 10_000), tiny=(100, 500, 100))
+QUICKLY = sized({}, tiny={"max_epochs": 2, "n_estimators": 5})
 
 
 def latest_values(X: pd.DataFrame) -> pd.DataFrame:
@@ -57,20 +50,20 @@ def landmark_cox(trained: Table, tested: pd.DataFrame, landmark: float, grid: Fl
     return np.insert(survival, 0, 1, axis=1)[:, steps]
 
 
-def pbcseq() -> list[dict[str, str]]:
-    """Means over the file's folds and five landmarks, by scikit-survival's metrics."""
-    visits, grid = pd.read_csv(PBCSEQ), np.linspace(109.5, 1095, 30)
+def pbcseq() -> list[Row]:
+    """Means over five folds of patients and five landmarks, by scikit-survival's metrics."""
+    visits, grid = pbcseq_visits(), np.linspace(109.5, 1095, 30)
     keys = {"id": "id", "visit": "visit", "event": "status", "event_value": 2, "censored": [0, 1]}
     keys |= {"landmark": [365, 730, 1095, 1460, 1825], "window": 1095, "drop": ["fold"]}
     table = Source.build({"frame": visits, "sequence": True, **keys}).read()
     plain, scores = table.X.drop(columns="visit_history"), []
     fits = {
-        "blend": (Blend(), plain),
-        "blend, latest values alone": (Blend(), latest_values(plain)),
-        "blend, first visit alone": (Blend(), first_visit_features(plain)),
-        "deephit, reading the sequence": (DeepHit(), table.X),
+        "blend": (Blend().with_shared(QUICKLY), plain),
+        "blend, latest values alone": (Blend().with_shared(QUICKLY), latest_values(plain)),
+        "blend, first visit alone": (Blend().with_shared(QUICKLY), first_visit_features(plain)),
+        "deephit, reading the sequence": (DeepHit().with_shared(QUICKLY), table.X),
     }
-    for fold in range(5):
+    for fold in range(sized(N_FOLDS, tiny=1)):
         is_test = (table.cells["fold"] == fold).to_numpy()
         trained = Table(plain[~is_test], table.y[~is_test], None, {}, table.cells[~is_test])
         for model, X in fits.values():
@@ -102,14 +95,14 @@ def simulated_table(design: str, n_patients: int, seed: int) -> tuple[VisitSimul
     return simulation, Source.build({"frame": frame, **SIMULATED}).read()
 
 
-def simulation_row(design: str) -> dict[str, str]:
+def simulation_row(design: str) -> Row:
     """The truth knows each patient's slope, which no visits can show exactly."""
     _, trained = simulated_table(design, N_TRAINED, seed=1)
     simulation, tested = simulated_table(design, N_TESTED, seed=2)
     views = {"default": pd.DataFrame, "latest": latest_values, "first visit": first_visit_features}
     grid, scores, ratios = np.linspace(2.4, 24, 30), [], []
     models = {
-        name: Blend().fit(view(trained.X), trained.y, trained.groups)
+        name: Blend().with_shared(QUICKLY).fit(view(trained.X), trained.y, trained.groups)
         for name, view in views.items()
     }
     for landmark in SIMULATED["landmark"]:
@@ -131,43 +124,32 @@ def simulation_row(design: str) -> dict[str, str]:
     }
 
 
-def simulations() -> list[dict[str, str]]:
-    return [simulation_row(design) for design in DESIGNS]
+def simulations() -> list[Row]:
+    return [simulation_row(design) for design in sized(DESIGNS, tiny=list(DESIGNS)[-1:])]
 
 
-def one_run(n_visits: int) -> dict[str, str]:
+def one_run(n_visits: int) -> Row:
     """The default models, in a process of its own, whose peak memory is this work's."""
     warnings.simplefilter("ignore")
-    frame = simulate_visits(10_000, n_visits).table
+    frame = simulate_visits(N_AT_SCALE, n_visits).table
     source, start = Source.build({"frame": frame, **SIMULATED}), process_time()
     source.read()
     read = process_time()
     with tempfile.TemporaryDirectory() as folder:
-        models = ["km", "cox", "rsf", "deepsurv", "deephit", "blend"]
+        models = sized(["km", "cox", "rsf", "deepsurv", "deephit", "blend"], tiny=["km", "cox"])
         train(models, source, cv=2, output=f"{folder}/run", tracking=False, n_jobs=1)
     return {
-        "visits of 10,000 patients": f"{len(frame):,}",
+        f"visits of {N_AT_SCALE:,} patients": f"{len(frame):,}",
         "reading, CPU s": f"{read - start:.1f}",
         "whole run, CPU s": f"{process_time() - read:.0f}",
-        "peak memory, GB": f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f}",
+        "peak memory, GB": f"{peak_gigabytes():.1f}",
     }
 
 
-def scaling() -> list[dict[str, str]]:
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
-        return list(pool.map(one_run, [7, 28]))
-
-
-def main() -> None:
-    parts = {part.__name__: part for part in (pbcseq, simulations, scaling)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
-    warnings.simplefilter("ignore")
-    with threadpool_limits(1):
-        for name in parser.parse_args().only:
-            print_table(pd.DataFrame(parts[name]()))
+def scaling() -> Iterator[Row]:
+    for n_visits in sized((7, 28), tiny=(7,)):
+        yield in_new_process(one_run, n_visits)
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, pbcseq, simulations, scaling)
