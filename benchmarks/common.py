@@ -76,7 +76,8 @@ def timed(
     """Time the quickest of some repeats, so that the first pays for any import or compilation."""
     runs = []
     for _ in range(repeats):
-        gc.collect()
+        if not TINY:  # where it would take longer than the work
+            gc.collect()
         start = clock()
         result = work()
         runs.append(Timed(clock() - start, result))

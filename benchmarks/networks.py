@@ -41,7 +41,7 @@ SETTINGS = [
     for rate, dropout, decay in product([0.001, 0.003, 0.01], [0.1, 0.2, 0.3, 0.4], [0.0, 0.1])
 ]
 # A loop costs the same for every setting, so it trains only these, one in each turn.
-SHARE = [SETTINGS[0], SETTINGS[11], SETTINGS[20]]
+SHARE = sized([SETTINGS[0], SETTINGS[11], SETTINGS[20]], tiny=SETTINGS[:2])
 
 
 def ours(work: Work, settings: list[Setting]) -> list[Floats]:
@@ -123,13 +123,14 @@ def sweep(title: str, work: Work, settings: list[Setting], share: list[Setting])
 
 def sweeps(device: str = "cpu") -> Iterator[Row]:
     """In CPU seconds, and on a GPU in those of the clock."""
-    small = simulate(338, 30)
-    cases = [("24 settings x 5 folds, 338 x 30", Cohort.of(small.X, small.y), 64, SETTINGS, SHARE)]
+    small, settings = simulate(338, 30), sized(SETTINGS, tiny=SHARE)
+    sweep_of = f"{len(settings)} settings x 5 folds"
+    cases = [(f"{sweep_of}, 338 x 30", Cohort.of(small.X, small.y), 64, settings, SHARE)]
     for _, data in available(["metabric"]):
         one = SETTINGS[10:11]
         alone = Cohort.of(data.X, data.y, validation=data.folds == 0)
         cases += [
-            ("24 settings x 5 folds, metabric", Cohort.of(data.X, data.y), 256, SETTINGS, SHARE),
+            (f"{sweep_of}, metabric", Cohort.of(data.X, data.y), 256, settings, SHARE),
             ("one network, metabric", alone, 256, one, one * len(SHARE)),
         ]
     for title, cohort, batch, settings, share in cases:

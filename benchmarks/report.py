@@ -66,7 +66,7 @@ def covered(table: pd.DataFrame, truth: np.ndarray) -> pd.Series:
 
 
 def external_coverage(
-    n_samples: int, n_rows: int, copies: int = 1, n_pool: int = N_POOL, **options: Any
+    n_samples: int, n_rows: int, n_pool: int = N_POOL, **options: Any
 ) -> pd.Series:
     """Of two fitted models' scores in a population, and of their differences."""
     pool, rng = simulate(n_pool, 11, **options), np.random.default_rng(0)
@@ -79,9 +79,8 @@ def external_coverage(
         for name, model in models.items()
     }
     for _ in range(n_samples):
-        patients = np.repeat(np.arange(n_rows), copies)
-        sample = take(pool, rng.integers(len(pool.y), size=n_rows)[patients])
-        result = study.evaluate(models, sample.X, sample.y, patients, grid=grid)
+        sample = take(pool, rng.integers(len(pool.y), size=n_rows))
+        result = study.evaluate(models, sample.X, sample.y, grid=grid)
         if result.grid == grid:
             scores = covered(result.intervals().query("model == 'all'"), truth["all"])
             gaps = covered(result.differences("some"), truth["all"] - truth["some"])
@@ -239,7 +238,7 @@ def timed_default_run(folder: str) -> dict[str, float]:
     for name in ("announce", "add_report"):
         clock(completion, name, "report, at the end")
     with chdir(folder), redirect_stdout(StringIO()):
-        main.main(["train", "n_jobs=1", "output=run", *sized([], tiny=["model=cox", "cv=2"])])
+        main.main(["train", "n_jobs=1", "output=run", *sized([], tiny=["model=cox", "cv.folds=2"])])
     return {"the rest": process_time() - sum(seconds.values()), **seconds}
 
 
@@ -255,7 +254,6 @@ def coverage_table(n: int) -> pd.DataFrame:
     cases = {
         "300 rows": external_coverage(2 * n, 300),
         "100 rows": external_coverage(2 * n, 100),
-        "150 patients, 3 rows each": external_coverage(2 * n, 150, copies=3),
         "400 rows, 2 causes, late entry": external_coverage(2 * n, 400, **COMPETING),
     }
     return pd.DataFrame(cases).T.rename_axis("evaluate")

@@ -18,7 +18,9 @@ from survnets.tracking import tracker
 from survnets.tracking.store import open_experiment, tracking_uri
 from survnets.tracking.study_log import StudyLog
 
-_MODELS = sized(["model=[cox,rsf,deepsurv,deephit]"], tiny=["model=cox", "cv=2", "data=veteran"])
+_MODELS = sized(
+    ["model=[cox,rsf,deepsurv,deephit]"], tiny=["model=cox", "cv.folds=2", "data=veteran"]
+)
 
 # All that a run does for MLflow once the store is open, the preparing of values included.
 _LOGGING = (

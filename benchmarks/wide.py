@@ -71,7 +71,12 @@ def simulation(n_genes: int, n_effects: int) -> Row:
 
 def command() -> Iterator[Row]:
     """The whole default command in one process, with its report and its tracking."""
-    arguments = ["train", "data.path=genes.csv", "n_jobs=1", *sized([], tiny=["model=cox", "cv=2"])]
+    arguments = [
+        "train",
+        "data.path=genes.csv",
+        "n_jobs=1",
+        *sized([], tiny=["model=coxnet", "cv.folds=2"]),
+    ]
     with tempfile.TemporaryDirectory() as folder:
         table = gene_table(N_ROWS, N_GENES[-1], 6, CORRELATION, seed=0)
         table.round(3).to_csv(f"{folder}/genes.csv", index=False)
