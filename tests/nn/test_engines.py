@@ -1,8 +1,11 @@
 """The stack and the LightningModule are two ways to train one network."""
 
+from signal import SIGUSR1, getsignal
+
 import numpy as np
 import pytest
 import torch
+from pytorch_lightning.callbacks import LambdaCallback
 from pytorch_lightning.plugins import TorchCheckpointIO
 
 from survnets import make_outcome, simulate
@@ -73,9 +76,11 @@ def test_a_setting_that_the_stack_cannot_honour_selects_the_other_engine(setting
     assert (type(model.ensemble_), len(model.modules_), len(model.losses_)) == (engine, 5, 1)
 
 
-def test_plugins_of_ones_own_do_not_make_a_fit_a_rank_of_a_slurm_job(monkeypatch):
-    for name, value in {"NTASKS": "4", "NTASKS_PER_NODE": "4", "JOB_NAME": "job"}.items():
-        monkeypatch.setenv(f"SLURM_{name}", value)
-    data = simulate(80)
-    model = DeepSurv(max_epochs=2, trainer={"plugins": [TorchCheckpointIO()]})
-    assert len(model.fit(data.X, data.y).losses_) == 2
+def test_with_plugins_of_ones_own_lightning_still_leaves_a_slurm_job_alone(monkeypatch):
+    monkeypatch.setenv("SLURM_NTASKS", "1")
+    monkeypatch.setenv("SLURM_JOB_NAME", "job")
+    before, during = getsignal(SIGUSR1), []  # by which Lightning requeues a job
+    watch = LambdaCallback(on_train_start=lambda *_: during.append(getsignal(SIGUSR1)))
+    data, trainer = simulate(80), {"plugins": [TorchCheckpointIO()], "callbacks": [watch]}
+    DeepSurv(max_epochs=1, trainer=trainer).fit(data.X, data.y)
+    assert set(during) == {before}
