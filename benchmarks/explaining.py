@@ -3,21 +3,21 @@
 python -m benchmarks.explaining
 """
 
-from time import process_time
-
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import print_table, timed
-from benchmarks.genes import gene_table
-from survnets import make_outcome, simulate
+from benchmarks.common import print_table, sized, timed
+from benchmarks.genes import features_and_outcome, gene_table
+from survnets import simulate
 from survnets.models import Blend, Model
 from survnets.outcome import Floats, Outcome
 from survnets.study import explain
 from survnets.study.background import Background
 from survnets.study.support import Support
 
-N_PATIENTS, N_REFERENCE_SEEDS, N_TRIALS, TIME = 5, 20, 500, 24
+N_PATIENTS, N_REFERENCE_SEEDS, N_TRIALS = sized((5, 20, 500), tiny=(1, 2, 2))
+NARROW, WIDE = sized(((1000, 30), (400, 5000)), tiny=((100, 6), (100, 200)))
+TIME = 24
 
 
 def contributions(model: Model, X: pd.DataFrame, background: pd.DataFrame, seed: int = 0) -> Floats:
@@ -31,9 +31,9 @@ def contributions(model: Model, X: pd.DataFrame, background: pd.DataFrame, seed:
 def measure(X: pd.DataFrame, y: Outcome, with_errors: bool) -> dict[str, str]:
     """Errors are given as mean and largest. The mean over many seeds tends to the exact values."""
     model, patients = Blend().fit(X, y), X[:N_PATIENTS]
-    summaries = timed(lambda: (Background.of(X), Support.of(X)), 2, process_time)
+    summaries = timed(lambda: (Background.of(X), Support.of(X)), 2)
     made_up = summaries.result[0].patients(100)
-    found = timed(lambda: contributions(model, patients, made_up), 2, process_time)
+    found = timed(lambda: contributions(model, patients, made_up), 2)
     row = {
         "table": f"{len(X):,} x {X.shape[1]:,}",
         "background, CPU s": f"{summaries.seconds:.2f}",
@@ -71,9 +71,11 @@ def refusals(n_rows: int) -> dict[str, str]:
 
 
 def main() -> None:
-    narrow, genes = simulate(1000, 30), gene_table(400, 5000, 6, 0.3, seed=0)
-    y = make_outcome(genes.pop("time"), genes.pop("event"))
-    rows = [measure(narrow.X, narrow.y, with_errors=True), measure(genes, y, with_errors=False)]
+    narrow, genes = simulate(*NARROW), gene_table(*WIDE, 6, 0.3, seed=0)
+    rows = [
+        measure(narrow.X, narrow.y, with_errors=True),
+        measure(*features_and_outcome(genes), with_errors=False),
+    ]
     print_table(pd.DataFrame(rows).fillna(""))
     print_table(pd.DataFrame(map(refusals, (50, 100, 1000))))
 
