@@ -17,6 +17,7 @@ times: null # where survival, AUC, Brier and calibration are given; by default t
 baseline: null # the column of an existing score, to compare the models with
 by: null # the column of the report's subgroups
 report: true # false leaves out report.html, and the time that it takes
+stability: 0 # refits of the recommended model on bootstrap samples; 100 gives each risk a range
 seed: 0
 n_jobs: null # worker processes; by default one for each core, up to 8, and one for each GPU
 scheduler: null # the address of a Dask scheduler, to work there instead

@@ -10,6 +10,7 @@ from typing import Any
 from rich.text import Text
 
 from survnets.cli import terminal
+from survnets.study.stability import BOOTSTRAP
 from survnets.study.units import ALL_ROWS, Unit, UnitResult
 
 
@@ -42,6 +43,8 @@ def print_epoch(unit: Unit, latest: Mapping[str, Any]) -> None:
 
 
 def _fold_name(fold: str) -> str:
+    if fold.startswith(BOOTSTRAP):
+        return fold
     return "all rows" if fold == ALL_ROWS else f"fold {fold}"
 
 

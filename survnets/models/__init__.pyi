@@ -16,6 +16,7 @@ from .parametric import Parametric as Parametric
 from .parametric_net import ParametricNet as ParametricNet
 from .pycox_adapters import PycoxDeepHit as PycoxDeepHit
 from .pycox_adapters import PycoxDeepSurv as PycoxDeepSurv
+from .recalibrated import Recalibrated as Recalibrated
 from .search import Search as Search
 from .sksurv_adapters import SksurvBoosting as SksurvBoosting
 from .sksurv_adapters import SksurvCoxnet as SksurvCoxnet

@@ -14,10 +14,12 @@ from survnets.runs.epochs import following_epochs
 from survnets.runs.facts import prediction_fact
 from survnets.runs.listener import Listener
 from survnets.runs.planning import RunPlan
+from survnets.runs.refits import add_refits
 from survnets.runs.results import add_report, announce, write_results
 from survnets.runs.resuming import resume_hint
 from survnets.runs.run import Run
 from survnets.study.results import Comparison
+from survnets.study.stability import Stability
 from survnets.study.units import Unit, UnitResult
 from survnets.study.workers import running
 from survnets.tracking.study_log import StudyLog
@@ -55,6 +57,8 @@ def complete(plan: RunPlan, run: Run, listener: Listener) -> Run:
             finally:
                 comparison = Comparison.of(study, done)
                 run = _record(plan, run, comparison, done, is_whole=len(done) == len(units))
+            if settings.stability and run.is_finished:
+                run, comparison = _with_stability(plan, run, comparison, listener)
             report_error = _present(plan, run, comparison, listener)
             run = replace(run, owes_report=report_error is not None)
             run.write()
@@ -81,9 +85,23 @@ def _record(
         failed=list(comparison.failures),
         devices=_devices(done),
         is_finished=is_whole and not comparison.failures,
+        owes_refits=plan.settings.stability > 0,
     )
     run.write()
     return run
+
+
+def _with_stability(
+    plan: RunPlan, run: Run, comparison: Comparison, listener: Listener
+) -> tuple[Run, Comparison]:
+    """Refit the model that ``predict`` uses, and measure how far its risks move."""
+    name, study = run.model_names()[0], plan.study
+    run = replace(run, refits={name: add_refits(plan, run, name, listener)}, owes_refits=False)
+    model = comparison.models.get(name) or run.loader(run.model_path(name))
+    stability = Stability.of(
+        name, model, run.load_refits(name), study.cohort, study.scoring.main_time
+    )
+    return run, replace(comparison, stability=stability)
 
 
 def _devices(results: Sequence[UnitResult]) -> dict[str, dict[str, str]]:

@@ -1,12 +1,16 @@
 """Scoring a run's saved models on another table."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+
+import pandas as pd
 
 from survnets.config import as_config
 from survnets.data.source import Source
 from survnets.data.table import Table
-from survnets.errors import SurvnetsError, counted, noting, warn
+from survnets.errors import SurvnetsError, counted, literal, noting, warn
+from survnets.models.base import Model
 from survnets.models.saving import load_model
 from survnets.outcome import events_of
 from survnets.report.tables import describe_design
@@ -16,6 +20,11 @@ from survnets.runs.listener import Listener
 from survnets.runs.named_columns import inherited_column, named_column
 from survnets.runs.output import claimed, unused_folder, write_config
 from survnets.runs.overlap import Overlap, find_overlap
+from survnets.runs.recalibration import (
+    cross_validate_update,
+    model_to_recalibrate,
+    write_recalibrated_run,
+)
 from survnets.runs.results import add_report, announce, write_results
 from survnets.runs.settings import EvaluateSettings
 from survnets.study.external import evaluate
@@ -29,8 +38,11 @@ def evaluate_run(
     run: RunFolder, settings: EvaluateSettings, listener: Listener, command: str
 ) -> Comparison:
     """Score the models, write the results and the report, and track them."""
-    folder, models = unused_folder(settings.output), run.load_models(settings.models)
-    chosen = min(models, key=run.ranking.index)
+    folder = unused_folder(settings.output)
+    if settings.recalibrate:
+        models = model_to_recalibrate(run, settings)
+    else:
+        models = run.load_models(settings.models)
     given = {"baseline": settings.baseline, "by": settings.by}
     names = {key: getattr(run, key) if name is True else name for key, name in given.items()}
     source, table = run.table.read_with_outcome(settings.data, filter(None, names.values()))
@@ -40,8 +52,6 @@ def evaluate_run(
         (inherited_column if given[key] is True else named_column)(source, table, key, name)
         for key, name in names.items()
     )
-    if baseline is not None and baseline.name == run.baseline and run.model_path(BASELINE).exists():
-        models[BASELINE] = load_model(run.model_path(BASELINE))
     facts = table_facts(source, table) | {"Trained in": run.folder.name}
     listener.facts(facts)
     listener.say("\nScoring ...")
@@ -49,26 +59,20 @@ def evaluate_run(
     doubts = list(_doubts(run, table, overlap))
     try:
         with noting(doubts):
-            comparison = evaluate(
-                models,
-                table.X,
-                table.y,
-                table.groups,
-                chosen=chosen,
-                grid=run.grid,
-                times=settings.times,
-                keep=table.X.columns,  # the features were checked as they were read
-                causes=run.table.causes,
-                baseline=baseline,
-                by=by,
-                explain=settings.report,
-                is_apparent=overlap.is_inseparable,
-            ).in_unit(source.time_unit)
+            if settings.recalibrate:
+                _require_new_patients(overlap)
+                comparison = cross_validate_update(
+                    run, models, table, settings, listener, baseline=baseline, by=by
+                )
+            else:
+                comparison = _scored(
+                    run, models, table, settings, overlap, baseline=baseline, by=by
+                )
     finally:  # they may be why the rows cannot be scored
         for doubt in doubts:
             warn(doubt)
     return publish_evaluation(
-        comparison,
+        comparison.in_unit(source.time_unit),
         settings,
         folder=folder,
         source=source,
@@ -76,7 +80,46 @@ def evaluate_run(
         facts=facts | {"Warning": " ".join(doubts)},
         listener=listener,
         command=command,
+        recalibrated=run if settings.recalibrate else None,
     )
+
+
+def _scored(
+    run: RunFolder,
+    models: dict[str, Model],
+    table: Table,
+    settings: EvaluateSettings,
+    overlap: Overlap,
+    *,
+    baseline: pd.Series | None,
+    by: pd.Series | None,
+) -> Comparison:
+    chosen = min(models, key=run.ranking.index)
+    if baseline is not None and baseline.name == run.baseline and run.model_path(BASELINE).exists():
+        models = models | {BASELINE: load_model(run.model_path(BASELINE))}
+    return evaluate(
+        models,
+        table.X,
+        table.y,
+        table.groups,
+        chosen=chosen,
+        grid=run.grid,
+        times=settings.times,
+        keep=table.X.columns,  # the features were checked as they were read
+        causes=run.table.causes,
+        baseline=baseline,
+        by=by,
+        explain=settings.report,
+        is_apparent=overlap.is_inseparable,
+    )
+
+
+def _require_new_patients(overlap: Overlap) -> None:
+    if overlap.is_inseparable:
+        raise SurvnetsError(
+            "These are patients that the model was trained on, and an update on them would only "
+            "fit them more closely. Give a table of other patients."
+        )
 
 
 def publish_evaluation(
@@ -89,8 +132,12 @@ def publish_evaluation(
     facts: Mapping[str, str],
     listener: Listener,
     command: str,
+    recalibrated: RunFolder | None = None,
 ) -> Comparison:
-    """Write the results and the report to a new folder, and track them."""
+    """Write the results and the report to a new folder, and track them.
+
+    If the comparison has an update of the model of the run ``recalibrated``, the folder is a run.
+    """
     study = comparison.study
     config = as_config(settings) | {"data": as_config(source), "output": str(folder)}
     baseline = None if study.baseline is None else study.baseline.columns[0]
@@ -99,6 +146,8 @@ def publish_evaluation(
     with claimed(folder):
         write_config(config, folder)
         write_results(comparison, folder, table)
+        if recalibrated is not None:
+            write_recalibrated_run(recalibrated, comparison, source, table, folder)
         announce(comparison, folder, listener)
         if settings.report:
             report_error = add_report(
@@ -120,6 +169,9 @@ def publish_evaluation(
         StudyLog(tracker, study).finish(comparison, folder)
         if tracker.client:
             listener.say("MLflow   survnets ui")
+    if recalibrated is not None:
+        key = shlex.quote(literal(f"run={folder}"))
+        listener.say(f"Predict  survnets predict {key} data.path=FILE  (uses {study.chosen})")
     if errors:
         raise SurvnetsError("\n".join(errors))
     return comparison

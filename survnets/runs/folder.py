@@ -3,7 +3,7 @@
 import json
 import secrets
 import shlex
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,8 @@ from survnets.runs.output import CONFIG_FILE, results_in
 from survnets.study.plan import BASELINE
 
 LEAKAGE_FILE = "leakage.csv"
-_RECORD, _ROW_HASHES, _MODELS = "run.json", "row_hashes.npy", "models"
+_RECORD, _ROW_HASHES = "run.json", "row_hashes.npy"
+_MODELS, _REFITS = "models", "stability"
 
 
 def has_run(folder: Path) -> bool:
@@ -59,6 +60,8 @@ class RunFolder:
         devices: Where each model trained, by fold: ``cpu``, or a card as in ``cuda:1 (NAME)``.
         is_finished: Whether every fit succeeded, and the results are written.
         owes_report: Whether the report is asked for, and not yet written in full.
+        refits: For a model with bootstrap refits, their numbers.
+        owes_refits: Whether those are asked for, and not yet all made.
         id: What tells its MLflow runs from those of other folders.
         loader: What gives the model that is saved in a folder.
     """
@@ -78,6 +81,8 @@ class RunFolder:
     devices: dict[str, dict[str, str]] = field(default_factory=dict)
     is_finished: bool = False
     owes_report: bool = False
+    refits: dict[str, list[int]] = field(default_factory=dict)
+    owes_refits: bool = False
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     loader: Callable[[Path], Model] = load_model
 
@@ -118,7 +123,7 @@ class RunFolder:
     @property
     def has_work_left(self) -> bool:
         """Whether some fit or the report is still to be made."""
-        return not self.is_finished or self.owes_report
+        return not self.is_finished or self.owes_refits or self.owes_report
 
     @property
     def began_from_a_frame(self) -> bool:
@@ -155,6 +160,14 @@ class RunFolder:
         """Where a model is saved. A baseline lies apart from those that ``predict`` uses."""
         is_baseline = self.baseline is not None and name == BASELINE
         return self.folder / BASELINE if is_baseline else self.folder / _MODELS / name
+
+    def refit_path(self, name: str, number: int) -> Path:
+        """Where a model's fit on one bootstrap sample is saved."""
+        return self.folder / _REFITS / name / str(number)
+
+    def load_refits(self, name: str) -> Iterator[Model]:
+        """A model's bootstrap refits, if it has any; one at a time, since they may be large."""
+        return (self.loader(self.refit_path(name, number)) for number in self.refits.get(name, ()))
 
     def model_names(self) -> list[str]:
         """The saved models that finished every fold, best first."""

@@ -53,6 +53,8 @@ def train(
         seed, encoder, trainer: The seed of the folds, and settings for every model that has left
             them at its default. ``trainer`` also takes the arguments of Lightning's Trainer.
         imports: Modules of yours that a resumed run's ``config.yaml`` may name.
+        stability: The number of refits of the recommended model on bootstrap samples. With them,
+            the report shows how far risks move, and ``predict`` gives that range.
         report: False leaves the report out.
         tracking: False turns MLflow off; ``{"experiment": NAME}`` names the experiment.
         n_jobs, scheduler: The worker processes, by default one for each core; or a Dask address.

@@ -19,4 +19,5 @@ from .intervals import refit_inflation as refit_inflation
 from .leakage import audit as audit
 from .results import Comparison as Comparison
 from .scenarios import what_if as what_if
+from .stability import bootstrap_refits as bootstrap_refits
 from .subgroups import subgroups_of as subgroups_of

@@ -50,6 +50,7 @@ class Study:
         unit: That of the times, such as ``months``, if it is known.
         first_visit_of: With stacked landmarks, the model of which ``first_visit`` is a copy that
             sees no later visit.
+        recalibrated_from: The saved model of which the ``chosen`` one is an update.
     """
 
     models: Mapping[str, Model]
@@ -64,6 +65,7 @@ class Study:
     is_given: bool = False
     unit: str | None = None
     first_visit_of: str | None = None
+    recalibrated_from: str | None = None
 
     @classmethod
     def plan(

@@ -19,6 +19,7 @@ from survnets.study.intervals import MeanScores
 from survnets.study.marks import faults_of
 from survnets.study.plan import Study, weights_of
 from survnets.study.scoring import metric_keys
+from survnets.study.stability import Stability
 from survnets.study.units import ALL_ROWS, UnitResult
 
 METRIC_COLUMNS = ["model", "fold", "metric", "cause", "time", "value"]
@@ -33,10 +34,12 @@ class Comparison:
     Attributes:
         results: The units of work, in the order of the models and then of the folds.
         study: The models, rows, folds and times.
+        stability: How far one model's risks move between bootstrap refits, if there are any.
     """
 
     results: Sequence[UnitResult]
     study: Study
+    stability: Stability | None = None
 
     @classmethod
     def of(cls, study: Study, results: Iterable[UnitResult]) -> Self:

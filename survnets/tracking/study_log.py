@@ -38,6 +38,7 @@ _REPORT_TABLES = (
     "calibration",
     "calibration_curves",
     "d_calibration",
+    "stability",
     "net_benefit",
     "risk_groups",
     "importance",

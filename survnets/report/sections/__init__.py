@@ -13,6 +13,7 @@ from survnets.report.sections import (
     methods,
     opening,
     scores,
+    stability,
     training,
     usefulness,
 )
@@ -23,6 +24,7 @@ SECTIONS = (
     ("landmarks", "Performance at each landmark", landmarks.blocks),
     ("scores", "Discrimination and error", scores.blocks),
     ("calibration", "Calibration", calibration.blocks),
+    ("stability", "Stability of individual risks", stability.blocks),
     ("usefulness", "Net benefit and risk groups", usefulness.blocks),
     ("importance", "Importance of the features", importance.blocks),
     ("curves", "Predicted curves and subgroups", curves.blocks),

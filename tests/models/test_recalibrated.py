@@ -1,0 +1,92 @@
+"""Updating a fitted model's baseline and slope on other patients."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sksurv.linear_model import CoxPHSurvivalAnalysis
+
+from survnets import SurvnetsError, load_model, make_outcome, simulate
+from survnets.data.simulation import WeibullCurves
+from survnets.models import CoxPH, FineGray, KaplanMeier, Recalibrated
+
+
+def hospital(n_rows, seed, slope=1.0, shift=0.0, shape=1.3, whole_tens=False):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.standard_normal((n_rows, 2)), columns=["a", "b"])
+    truth = WeibullCurves(
+        shift + slope * (X["a"] - 0.5 * X["b"]).to_numpy(), np.full(n_rows, shape)
+    )
+    time, leaves = truth.sample(rng), rng.uniform(10, 80, n_rows)
+    if whole_tens:
+        time, leaves = 10 * np.ceil(time / 10), 10 * np.ceil(leaves / 10)
+    return X, make_outcome(np.minimum(time, leaves), time <= leaves), truth
+
+
+@pytest.fixture(scope="module")
+def cox():
+    return CoxPH().fit(*hospital(3000, seed=0)[:2])
+
+
+def test_the_slope_is_that_of_a_cox_model_on_the_linear_predictor(cox):
+    X, y, _ = hospital(2000, seed=1, slope=0.6, shift=0.7)
+    peer = CoxPHSurvivalAnalysis().fit(cox.predict(X)[:, None], y)
+    assert Recalibrated(cox).fit(X, y).slopes_ == pytest.approx(peer.coef_, abs=0.01)
+
+
+@pytest.mark.parametrize("changes", [{"shift": 0.7}, {"slope": 0.5}, {"shape": 0.9}])
+@pytest.mark.parametrize("whole_tens", [False, True])
+def test_the_updated_curves_are_near_the_truth(changes, whole_tens):
+    saved = CoxPH().fit(*hospital(3000, seed=0, whole_tens=whole_tens)[:2])
+    X, y, truth = hospital(4000, seed=2, whole_tens=whole_tens, **changes)
+    updated = Recalibrated(saved).fit(X, y)
+
+    def error(model):
+        return np.abs(model.predict_curves(X).survival([10, 40]) - truth.survival([10, 40])).mean()
+
+    assert error(updated) < 0.02 < error(saved) / 2
+
+
+def test_competing_causes_and_late_entry_are_updated():
+    first = simulate(3000, nonlinear=False, proportional=True, n_causes=2)
+    saved = CoxPH().fit(first.X, first.y)
+    here = simulate(
+        6000, nonlinear=False, proportional=True, n_causes=2, late_entry=0.5, random_state=1
+    )
+    twice_as_fast = here.y.copy()
+    twice_as_fast["time"] /= 2
+    twice_as_fast["entry"] /= 2
+
+    updated = Recalibrated(saved).fit(here.X, twice_as_fast)
+
+    truth = here.curves.incidence([10, 30])
+    assert np.abs(updated.predict_curves(here.X).incidence([5, 15]) - truth).mean() < 0.02
+    assert np.abs(saved.predict_curves(here.X).incidence([5, 15]) - truth).mean() > 0.06
+
+
+def test_the_fitted_model_is_left_alone_and_saved_within(cox, tmp_path):
+    X, y, _ = hospital(500, seed=3, shift=1)
+    before = cox.predict_curves(X).survival([20])
+    updated = Recalibrated(cox).fit(X, y)
+    updated.save(tmp_path / "m")
+
+    np.testing.assert_array_equal(cox.predict_curves(X).survival([20]), before)
+    np.testing.assert_array_equal(load_model(tmp_path / "m").predict(X), updated.predict(X))
+
+
+def test_a_model_without_features_gets_only_a_baseline():
+    saved = KaplanMeier().fit(*hospital(500, seed=0)[:2])
+    X, y, truth = hospital(3000, seed=4, shift=1)
+    updated = Recalibrated(saved).fit(X, y)
+    assert updated.slopes_ == [1]
+    survival = updated.predict_curves(X).survival([20]).mean()
+    assert survival == pytest.approx(truth.survival([20]).mean(), abs=0.03)
+
+
+def test_too_few_events_and_a_model_of_one_cause_are_refused(cox):
+    with pytest.raises(SurvnetsError, match="needs 10 events"):
+        Recalibrated(cox).fit(*hospital(9, seed=5)[:2])
+    data = simulate(300, n_causes=2)
+    with pytest.raises(SurvnetsError, match="one among several causes"):
+        Recalibrated(FineGray(cause=1).fit(data.X, data.y)).fit(data.X, data.y)
+    with pytest.raises(SurvnetsError, match="Call fit"):
+        Recalibrated(CoxPH()).fit(data.X, data.y)
