@@ -1,6 +1,8 @@
-"""Every page's commands and code run, in order, on small tables and with brief training."""
+"""Every page's examples run, in order, on small tables, and give what the page says."""
 
+import ast
 import re
+import runpy
 import shlex
 import sys
 from functools import cache
@@ -22,7 +24,7 @@ from tests.networks import pretrained_folder, write_patients
 from tests.support import FIXTURES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(sh|python|text)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 BRIEF = {
     NeuralModel: {"max_epochs": 2, "inner_folds": 2},
     RandomSurvivalForest: {"n_estimators": 8},
@@ -97,7 +99,7 @@ def brief(monkeypatch):
         monkeypatch.setattr(cls, "check", check)
     monkeypatch.setitem(distributions.rank.__kwdefaults__, "n_bootstrap", 0)
     grid = proposals.grid
-    monkeypatch.setattr(proposals, "grid", lambda *space: (own[:2] for own in grid(*space)))
+    monkeypatch.setattr(proposals, "grid", lambda *space: (part[:2] for part in grid(*space)))
     blank, save = Figure((0.1, 0.1)), Figure.savefig
     monkeypatch.setattr(Figure, "savefig", lambda _, *path, **how: save(blank, *path, **how))
 
@@ -111,22 +113,100 @@ def commands(block):
 
 
 def run(command, *arguments, with_report):
+    """Run a command as briefly as it can be, and check each folder that it writes."""
     if command == "analyze" and arguments[0].startswith("experiment="):
         arguments += ("--cfg", "job")  # they need their studies' data, and have tests of their own
     elif command == "train":
-        folds = [] if any(own.startswith("cv") for own in arguments) else ["cv.folds=2"]
+        folds = [] if any(key.startswith("cv") for key in arguments) else ["cv.folds=2"]
         arguments += ("n_jobs=1", *folds)
         if "hydra/launcher=joblib" in arguments:  # its processes would train in full
             arguments += ("model=km", "hydra.launcher.n_jobs=1")
+        arguments = [re.sub(r"^stability=\d+", "stability=3", key) for key in arguments]
     if command in ("train", "evaluate") and not with_report:
-        arguments += ("report=false",)
-    main([command, *arguments, "tracking=none"])
+        arguments = [*arguments, "report=false"]
+    if command != "export":
+        arguments = [*arguments, "tracking=none"]
+
+    main_file, check = WRITTEN[command]
+    before = set(Path().rglob(main_file))
+    main([command, *arguments])
+    written = set(Path().rglob(main_file)) - before
+    assert written or any(key in ("--cfg", "--info", "--help") for key in arguments)
+    for path in written:
+        check(path, dict(key.split("=", 1) for key in arguments if "=" in key))
+
+
+def check_scores(path, keys):
+    summary = pd.read_csv(path, index_col="model")
+    assert summary.filter(regex="^ibs(_cause_.*)?(?<!_sd)$").max(axis=1).between(0, 0.5).all()
+    assert set(pd.read_csv(path.with_name("predictions.csv"))["model"]) == set(summary.index)
+    if keys.get("model", "").startswith("[") and "," in keys["model"]:
+        names = [name.partition(":")[0] for name in keys["model"].strip("[]").split(",")]
+        assert set(names) <= set(summary.index)
+    assert path.with_name("report.html").exists() == (keys.get("report") != "false")
+    if "output" in keys and "$" not in keys["output"]:
+        assert path.is_relative_to(keys["output"])
+
+
+def check_predictions(path, keys):
+    predictions = pd.read_csv(path)
+    for time in ast.literal_eval(keys.get("times", "[]")):
+        assert f"survival_{time}" in predictions
+    survival = predictions.filter(like="survival_").to_numpy()
+    assert ((survival[:, 0] >= 0) & (survival[:, 0] <= 1)).all()
+    assert not (np.diff(survival) > 0).any()
+    assert path.with_name("contributions.csv").exists() == ("explain" in keys)
+    assert path.with_name("what_if.csv").exists() == any("what_if" in key for key in keys)
+
+
+def check_analysis(path, keys):
+    tables = [pd.read_csv(table) for table in path.parent.rglob("*.csv")]
+    assert any(len(table) for table in tables)
+
+
+def check_export(path, keys):
+    assert "python_function" in path.read_text()
+
+
+WRITTEN = {
+    "train": ("summary.csv", check_scores),
+    "evaluate": ("summary.csv", check_scores),
+    "predict": ("predictions.csv", check_predictions),
+    "analyze": ("config.yaml", check_analysis),
+    "export": ("MLmodel", check_export),
+}
+
+
+def run_python(block, page, names):
+    """Run a block as a notebook would, and check each value that it would show."""
+    for statement in ast.parse(block).body:
+        if isinstance(statement, ast.Expr):
+            value = eval(compile(ast.Expression(statement.value), page.name, "eval"), names)
+            for part in value if isinstance(value, tuple) else [value]:
+                assert has_content(part), ast.unparse(statement)
+        else:
+            exec(compile(ast.Module([statement], []), page.name, "exec"), names)
+
+
+def has_content(value):
+    """Whether a number, an array or a table holds something, and not only gaps."""
+    if isinstance(value, pd.DataFrame | pd.Series | np.ndarray | float):
+        return bool(np.any(pd.notna(np.asarray(value))))
+    return True
+
+
+def require_printed(shown, printed):
+    """Each line of the page's sample begins as some printed line does. Its figures may differ."""
+    openings = {tuple(line.split()[:1]) for line in printed.splitlines()}
+    for line in shown.splitlines():
+        if line[:1].isalpha() or (line.startswith(" ") and line[1:2].isalpha()):
+            assert tuple(line.split()[:1]) in openings, line
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem
 )
-def test_the_examples_run(page, brief):
+def test_the_examples_run(page, brief, capsys):
     text, names = page.read_text(), {}
     for name, table in tables().items():
         if name in text:
@@ -138,7 +218,9 @@ def test_the_examples_run(page, brief):
         pretrained_folder(embedding[1])
     for language, block in BLOCK.findall(text):
         if language == "python":
-            exec(compile(block, page.name, "exec"), names)
+            run_python(block, page, names)
+        elif language == "text":
+            require_printed(block, capsys.readouterr().out)
         else:
             for arguments in commands(block):
                 run(*arguments, with_report=page.stem == "report")
@@ -168,6 +250,12 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in titles
-            ]
+            anchors = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+            assert anchor in anchors
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    maker = runpy.run_path(ROOT / "docs" / "make_reference.py")
+    for names in maker["public_names"]().values():
+        assert [name for name, item in names.items() if not maker["docstring"](item)] == []
+    assert maker["PAGE"].read_text(encoding="utf-8") == maker["reference"](), "Run make docs."

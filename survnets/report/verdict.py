@@ -5,6 +5,7 @@ import pandas as pd
 from survnets.errors import listing
 from survnets.models.cox import CoxPH
 from survnets.models.kaplan_meier import KaplanMeier
+from survnets.models.recalibrated import Recalibrated
 from survnets.report.added_value import describe_added_value, describe_later_visits
 from survnets.report.tables import in_words, p_text
 from survnets.study.counting import count
@@ -32,6 +33,8 @@ def describe_verdict(comparison: Comparison) -> str:
     """
     if comparison.study.is_given:
         return _of_given_predictions(comparison)
+    if comparison.study.recalibrated_from is not None:
+        return _of_recalibration(comparison)
     sentences = [
         _choice(comparison),
         *describe_later_visits(comparison),
@@ -58,6 +61,24 @@ def _of_given_predictions(comparison: Comparison) -> str:
         standings.setdefault(_standing(gap, ""), []).append(name)
     sentences += [f"{standing}{listing(names)}." for standing, names in standings.items()]
     return " ".join([*sentences, _ORIGIN_UNKNOWN])
+
+
+def _of_recalibration(comparison: Comparison) -> str:
+    updated, saved = str(comparison.study.chosen), comparison.study.recalibrated_from
+    standing = _standing(comparison.ibs_difference(updated, saved), f"{saved} as it was saved")
+    sentences = [
+        f"{updated} is {saved} with its baseline and slope updated on these patients, and is "
+        f"scored by cross-validation. {standing}."
+    ]
+    if fault := comparison.marks.get(updated):
+        sentences.append(f"Even so it {fault}, and should not be used here.")
+    if isinstance(model := comparison.models.get(updated), Recalibrated):
+        causes = [f" for cause {name}" for name in comparison.causes] or [""]
+        slopes = (f"{slope:.2f}{cause}" for slope, cause in zip(model.slopes_, causes, strict=True))
+        sentences.append(
+            f"The slope is {listing(slopes)}; below 1, the saved model's risks were too extreme."
+        )
+    return " ".join(sentences)
 
 
 def _choice(comparison: Comparison) -> str:
@@ -116,6 +137,7 @@ def describe_evidence(comparison: Comparison) -> list[str]:
         "Cox": comparison.cox,
         _existing_score(comparison): comparison.study.baseline_name,
         "Kaplan-Meier": _kaplan_meier_of(comparison),
+        "the model as it was saved": comparison.study.recalibrated_from,
     }
     for rival, name in rivals.items():
         if (gap := comparison.ibs_difference(best, name)) is not None:

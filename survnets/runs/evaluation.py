@@ -142,6 +142,7 @@ def publish_evaluation(
     config = as_config(settings) | {"data": as_config(source), "output": str(folder)}
     baseline = None if study.baseline is None else study.baseline.columns[0]
     config |= {"baseline": baseline, "by": study.by}
+    design = describe_design(study).capitalize() if recalibrated is None else "Recalibration"
     errors = list(comparison.failures.values())
     with claimed(folder):
         write_config(config, folder)
@@ -153,7 +154,7 @@ def publish_evaluation(
             report_error = add_report(
                 comparison,
                 folder,
-                title=f"{describe_design(study).capitalize()} on {source.name}",
+                title=f"{design} on {source.name}",
                 source=source,
                 facts=facts,
                 command=command,

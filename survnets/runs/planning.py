@@ -11,7 +11,7 @@ import pandas as pd
 from survnets.data.later import TrainingTable
 from survnets.data.source import Source
 from survnets.data.table import Table
-from survnets.errors import listing
+from survnets.errors import SurvnetsError, listing
 from survnets.io.writing import write_csv
 from survnets.report.tables import describe_audit
 from survnets.runs.background import write_background
@@ -32,6 +32,7 @@ from survnets.runs.workload import workload_facts
 from survnets.study.leakage import Audit, audit
 from survnets.study.plan import Study
 from survnets.study.software import versions
+from survnets.study.stability import require_enough_refits
 from survnets.study.workers import require_hardware
 
 
@@ -83,6 +84,8 @@ class RunPlan:
             unit=source.time_unit,
         )
         require_hardware(study.models.values(), settings.scheduler)
+        if settings.stability:
+            _require_refits(study, settings.stability)
         method = {
             "Leakage": describe_audit(leakage),
             "Models": listing(study.models, 40),
@@ -153,6 +156,15 @@ def _from_anywhere(source: Source) -> Source:
         if Path(model).is_dir():
             keys["embed"] = {**keys["embed"], name: Path(model).absolute()}
     return Source.build(keys)
+
+
+def _require_refits(study: Study, n_refits: int) -> None:
+    require_enough_refits(n_refits)
+    if not set(_saved_names(study)) - {study.baseline_name}:
+        raise SurvnetsError(
+            "stability refits a saved model, and another library's model is not saved. Add one "
+            "of survnets' own, such as cox, or leave stability out."
+        )
 
 
 def _saved_names(study: Study) -> list[str]:

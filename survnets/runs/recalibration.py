@@ -15,6 +15,7 @@ from survnets.errors import SurvnetsError
 from survnets.metrics import TimeGrid
 from survnets.models.base import Model
 from survnets.models.recalibrated import Frozen, Recalibrated
+from survnets.runs.background import write_background
 from survnets.runs.fingerprints import Fingerprints, Parts
 from survnets.runs.folder import RunFolder
 from survnets.runs.listener import Listener
@@ -93,6 +94,7 @@ def write_recalibrated_run(
     # The model has now seen the patients of both tables, and evaluate must know them all.
     new_rows = Fingerprints.of(Parts.of(table.at_outset, schema))
     local.write_row_hashes(np.hstack([Fingerprints.of_run(run).as_array(), new_rows.as_array()]))
+    write_background(table, folder)
     local.write()
     return local
 

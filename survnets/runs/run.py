@@ -9,6 +9,7 @@ import pandas as pd
 from survnets.data.reading import Origin, origin_key
 from survnets.data.source import Source
 from survnets.runs.evaluation import evaluate_run
+from survnets.runs.export import export
 from survnets.runs.folder import RunFolder
 from survnets.runs.listener import Listener
 from survnets.runs.prediction import (
@@ -177,6 +178,10 @@ class Run(RunFolder):
             }
         )
         return evaluate_run(self, settings, listener or Listener(), command)
+
+    def export(self, output: str | Path | None = None, *, model: str | None = None) -> Path:
+        """Write one of the models for MLflow to serve, as ``survnets.export`` does."""
+        return export(self, output, model=model)
 
 
 def _keys_of(data: LaterTable) -> dict[str, Any]:

@@ -49,6 +49,11 @@ def refit_units(name: str, model: Model, n_refits: int) -> list[Refit]:
     return [Refit(name, model, split=None, number=number) for number in range(1, n_refits + 1)]
 
 
+def require_enough_refits(n_refits: int) -> None:
+    if n_refits < 2:
+        raise SurvnetsError(f"A range needs at least 2 refits, not {n_refits}. Ask for 100.")
+
+
 def require_most_refits(errors: Sequence[str], n_refits: int) -> None:
     """A sample may lack a rare cause. A few such fits are left out; many would bias the range."""
     if len(errors) > n_refits / 10:
@@ -117,8 +122,7 @@ def bootstrap_refits(
     Example:
         >>> lower, upper = bootstrap_refits(Blend(), X, y).risk_range(X_new, times=[24])
     """
-    if n_refits < 2:
-        raise SurvnetsError(f"A range needs at least 2 refits, not {n_refits}. Ask for 100.")
+    require_enough_refits(n_refits)
     cohort = Cohort.of(X, y, groups, user="bootstrap_refits", supports=SCORED_FIELDS)
     check_cohort(cohort, keep, has_groups=groups is not None)
     scoring = Scoring(TimeGrid.of(cohort.y), n_tested=0, seed=random_state)
