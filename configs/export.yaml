@@ -6,4 +6,3 @@ defaults:
 run: null # the folder that train wrote
 models: null # model=NAME; by default the run's recommended one
 output: null # by default a new folder under outputs/
-allow_forest: false # a forest's leaves give away the features of patients with an event

@@ -17,7 +17,6 @@ def run(job: Job) -> None:
         Run.open(settings.run),
         settings.output,
         model=settings.models,
-        allow_forest=settings.allow_forest,
         listener=Printer(),
     )
     command = shlex.join(["mlflow", "models", "serve", "-m", str(folder), "--env-manager", "local"])

@@ -115,7 +115,6 @@ COMMANDS = {
         Keys:
           run                  the folder that train wrote
           model                one model; by default the one that predict uses
-          allow_forest         true exports a forest too, which gives away its patients' features
           output               the folder to write
         """,
     "analyze": """\

@@ -5,6 +5,8 @@ import shutil
 import warnings
 from collections.abc import Sequence
 from dataclasses import field, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -17,7 +19,13 @@ from survnets.data.schema import Schema
 from survnets.errors import SurvnetsError, SurvnetsWarning, warn
 from survnets.io.writing import atomic_write
 from survnets.models.base import Model
-from survnets.runs.exportable import refuse_inputs, refuse_own_code, refuse_patients, within
+from survnets.runs.exportable import (
+    refuse_inputs,
+    refuse_own_code,
+    refuse_patients,
+    warn_of_forest,
+    within,
+)
 from survnets.runs.folder import RunFolder
 from survnets.runs.listener import Listener
 from survnets.runs.output import claimed, unused_folder
@@ -38,7 +46,6 @@ class ExportSettings(Settings):
     run: PathName | None = None
     models: str | None = None
     output: PathName | None = None
-    allow_forest: bool = False
     tracking: Tracking = field(default_factory=lambda: Tracking(enabled=False))
 
     def check(self) -> Self:
@@ -54,34 +61,29 @@ def export(
     output: str | Path | None = None,
     *,
     model: str | None = None,
-    allow_forest: bool = False,
     listener: Listener | None = None,
 ) -> Path:
     """Do what ``survnets export`` does: write an MLflow model, and return its folder.
 
-    The folder holds survnets' source and the training table's event times. A model from which rows
-    or identifiers can be read is refused, and so is one that needs files or code of your own.
+    The folder holds survnets' source and the training table's event times. A model that holds rows
+    or identifiers is refused, and so is one that needs files or code of your own. Patients' features
+    can be worked out from a forest, so guard an export with one as you do the table.
 
     Args:
         run: A ``Run``, or its folder.
         output: A new folder; by default one under ``outputs/``.
         model: The name of a saved model; by default the one that ``predict`` uses.
-        allow_forest: Whether the model may hold a random forest. Its leaves give away the features
-            of patients with an event, so guard such an export as you do the table.
         listener: What hears which model was written.
 
     Example:
         >>> export("first", "served", model="cox")
         >>> mlflow.pyfunc.load_model("served").predict(new_patients, params={"times": [12, 24]})
     """
-    settings = ExportSettings.build(
-        {"models": model, "output": output, "allow_forest": allow_forest}
-    )
+    settings = ExportSettings.build({"models": model, "output": output})
     run = run if isinstance(run, RunFolder) else RunFolder.open(run)
     folder = unused_folder(settings.output)
-    name, fitted = _exportable_model(run, settings)
     with TemporaryDirectory() as scratch:
-        reduced = _write_for_prediction(run, name, fitted, Path(scratch, "run"))
+        reduced = _write_for_prediction(run, settings, Path(scratch, "run"))
         draft = Path(scratch, "model")
         save_pyfunc(draft, reduced.folder, _LOADER_MODULE, _signature(reduced))
         with claimed(folder):
@@ -89,28 +91,16 @@ def export(
             for path in sorted(draft.iterdir(), key=lambda path: path.name == DESCRIPTION_FILE):
                 with atomic_write(folder / path.name) as target:
                     shutil.move(path, target)
-    (listener or Listener()).say(f"Exported {name} to {folder}")
+    (listener or Listener()).say(f"Exported {reduced.ranking[0]} to {folder}")
     return folder
 
 
-def _exportable_model(run: RunFolder, settings: ExportSettings) -> tuple[str, Model]:
-    def load(path: Path) -> Model:
-        refuse_own_code(path)
-        return run.loader(path)
-
+def _write_for_prediction(run: RunFolder, settings: ExportSettings, folder: Path) -> RunFolder:
+    """A run of the one model, with only what ``predict`` reads: no command, setting or hash."""
+    run = replace(run, loader=partial(_load_plain, run))
     default = run.model_names()[:1] if run.is_finished else None
     names = default if settings.models is None else [settings.models]
-    [(name, model)] = replace(run, loader=load).load_models(names).items()
-    refuse_inputs(name, model, run.table)
-    n_rows = run.row_hashes().shape[-1]
-    refuse_patients(name, model, run.table.schema, n_rows, settings.allow_forest)
-    if name in run.marks:
-        warn(f"On held-out rows, {name} {run.marks[name]}. Do not rely on it.")
-    return name, model
-
-
-def _write_for_prediction(run: RunFolder, name: str, model: Model, folder: Path) -> RunFolder:
-    """A run of the one model, with only what ``predict`` reads: no command, setting or hash."""
+    [(name, model)] = run.load_models(names).items()
     reduced = RunFolder(
         folder=folder,
         table=_without_inputs(replace(run.table, event_labels=[])),
@@ -119,15 +109,29 @@ def _write_for_prediction(run: RunFolder, name: str, model: Model, folder: Path)
         versions=run.versions,
         ranking=[name],
         marks={name: run.marks[name]} if name in run.marks else {},
+        refits={name: run.refits[name]} if name in run.refits else {},
         is_finished=True,
         id="",
     )
-    for part in list(within(model)):
-        if isinstance(part, Model):
-            part.forget_training()
-    model.save(reduced.model_path(name))
+    paths = [reduced.refit_path(name, number) for number in run.refits.get(name, ())]
+    refits, n_rows = zip(paths, run.load_refits(name), strict=True), run.row_hashes().shape[-1]
+    for path, fit in chain([(reduced.model_path(name), model)], refits):
+        refuse_inputs(name, fit, run.table)
+        refuse_patients(name, fit, run.table.schema, n_rows)
+        for part in list(within(fit)):
+            if isinstance(part, Model):
+                part.forget_training()
+        fit.save(path)
+    warn_of_forest(name, model)
+    if name in run.marks:
+        warn(f"On held-out rows, {name} {run.marks[name]}. Do not rely on it.")
     reduced.write()
     return reduced
+
+
+def _load_plain(run: RunFolder, path: Path) -> Model:
+    refuse_own_code(path)
+    return run.loader(path)
 
 
 def _without_inputs(table: TrainingTable) -> TrainingTable:

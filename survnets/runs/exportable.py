@@ -9,7 +9,7 @@ from survnets.data.encoding import Encoding
 from survnets.data.inputs import InputForm
 from survnets.data.later import TrainingTable
 from survnets.data.schema import Schema
-from survnets.errors import SurvnetsError, listing
+from survnets.errors import SurvnetsError, listing, warn
 from survnets.models.base import Model
 from survnets.models.saving import read_saved
 from survnets.records import Record
@@ -62,9 +62,7 @@ def refuse_inputs(name: str, model: Model, table: TrainingTable) -> None:
         )
 
 
-def refuse_patients(
-    name: str, model: Model, schema: Schema, n_rows: int, allow_forest: bool
-) -> None:
+def refuse_patients(name: str, model: Model, schema: Schema, n_rows: int) -> None:
     """Refuse a model from which rows or identifiers of its ``n_rows`` of training can be read."""
     for column, shares in schema.shares.items():
         if sum(share for share in shares if _is_few(share, n_rows)) > 0.5:
@@ -75,12 +73,16 @@ def refuse_patients(
     for part in within(model):
         if isinstance(part, Encoding):
             _refuse_rows_in(part, name, schema, n_rows)
-    if not allow_forest and any(isinstance(part, Forest) for part in within(model)):
-        raise SurvnetsError(
+
+
+def warn_of_forest(name: str, model: Model) -> None:
+    """A forest stores no row, but its leaves fence in the patients whose events they record."""
+    if any(isinstance(part, Forest) for part in within(model)):
+        warn(
             f"{name} holds a random forest, from whose leaves the features of the patients with "
-            "an event can be worked out. To share a model, choose another with model=NAME, or "
-            "train a blend with 'model.blend.members=[hazard_net,coxnet,odds]'. If the export "
-            "stays with people who may see the training table, add allow_forest=true."
+            "an event can be worked out. Guard this export as you do the table. To publish a "
+            "model, choose another with model=NAME, or train a blend with "
+            "'model.blend.members=[hazard_net,coxnet,odds]'."
         )
 
 

@@ -55,12 +55,12 @@ def cohort(n_rows=120, n_causes=1):
     )
 
 
-def trained(folder, models, table=None, **keys):
+def trained(folder, models, table=None, stability=0, **keys):
     if "path" not in keys:
         keys = {"path": folder / "cohort.csv", "id": "patient", **keys}
         (cohort() if table is None else table).to_csv(keys["path"], index=False)
     options = {"cv": {"folds": 2}, "report": False, "tracking": False, "n_jobs": 1}
-    return train(models, Source(**keys), output=folder / "run", **options)
+    return train(models, Source(**keys), output=folder / "run", stability=stability, **options)
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +75,8 @@ def run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def blend(run, tmp_path_factory):
-    return export(run, tmp_path_factory.mktemp("blend"), model="blend", allow_forest=True)
+    with pytest.warns(UserWarning, match="holds a random forest"):
+        return export(run, tmp_path_factory.mktemp("blend"), model="blend")
 
 
 @pytest.fixture(scope="module")
@@ -299,7 +300,7 @@ def test_paths_among_the_settings_and_project_files_are_left_out(tmp_path, monke
 
 @pytest.mark.parametrize(
     ("model", "message"),
-    [("hot", "hot_deck"), ("blend", "allow_forest=true"), ("cx", "Did you mean 'cox'")],
+    [("hot", "hot_deck"), ("cx", "Did you mean 'cox'")],
 )
 def test_a_refusal_leaves_no_folder(run, survnets, model, message):
     with pytest.raises(SystemExit, match=message):
@@ -308,7 +309,7 @@ def test_a_refusal_leaves_no_folder(run, survnets, model, message):
 
 
 def test_a_forests_leaves_do_give_rows_away():
-    """Why one is refused: an event's time marks the leaves that its patient lies in."""
+    """Why its export warns: an event's time marks the leaves that its patient lies in."""
     data = simulate(500, 5)
     model = RandomSurvivalForest().fit(data.X, data.y)
     forest, x = model.forest_, model.encoding_.transform(data.X)
@@ -354,6 +355,21 @@ def test_a_reduced_wide_table_leaves_no_array_of_rows(tmp_path):
             assert array.ndim == 1
             assert (np.diff(array) > 0).all()
     assert_same(ask(folder, data.X[:2]), run.predict(data.X[:2]))
+
+
+def test_bootstrap_refits_go_with_their_model(tmp_path):
+    run = trained(tmp_path, {"cox": CoxPH()}, stability=20)
+    folder = export(run, tmp_path / "m")
+    assert len(list(Run.open(folder / "data" / "run").load_refits("cox"))) == 20
+    assert_same(ask(folder, NEW), run.predict(NEW))
+
+
+def test_a_recalibrated_run(run, tmp_path):
+    other = cohort(200)[120:].assign(patient=[f"other-{row}" for row in range(80)])
+    options = {"report": False, "tracking": False, "output": tmp_path / "local"}
+    run.evaluate(other, model="cox", recalibrate=True, **options)
+    local = Run.open(tmp_path / "local")
+    assert_same(ask(export(local, tmp_path / "m"), NEW), local.predict(NEW))
 
 
 def test_competing_risks_with_delayed_entry(tmp_path):
