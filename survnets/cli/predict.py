@@ -7,6 +7,8 @@ import pandas as pd
 from survnets.cli import terminal
 from survnets.cli.job import Job
 from survnets.cli.printer import Printer
+from survnets.data.source import Source
+from survnets.report.tables import describe_risk
 from survnets.errors import counted
 from survnets.runs.run import Run
 from survnets.runs.settings import PredictSettings
@@ -29,6 +31,9 @@ def run(job: Job) -> None:
     else:
         shown["median"] = shown["median"].map("{:.5g}".format).replace("nan", "not reached")
     terminal.table(shown)
+    if not trained.table.causes:
+        unit = Source.build(trained.table.settings).time_unit
+        terminal.say(f"The column {describe_risk(trained.grid, unit, False)}")
     if keys["what_if"]:
         _show_scenarios(Path(keys["output"], "what_if.csv"))
     rows = counted(predictions["row"].nunique(), "row")

@@ -66,8 +66,8 @@ def export(
     """Do what ``survnets export`` does: write an MLflow model, and return its folder.
 
     The folder holds survnets' source and the training table's event times. A model that holds rows
-    or identifiers is refused, and so is one that needs files or code of your own. Patients' features
-    can be worked out from a forest, so guard an export with one as you do the table.
+    or identifiers is refused, and so is one that needs files or code of your own. Patients'
+    features can be worked out from a forest, so guard an export with one as you do the table.
 
     Args:
         run: A ``Run``, or its folder.

@@ -18,6 +18,7 @@ from survnets.metrics import TimeGrid
 from survnets.migrations import FORMAT, migrate_run, require_readable
 from survnets.models.base import Model
 from survnets.models.saving import load_model
+from survnets.runs.background import BACKGROUND_FILE
 from survnets.runs.output import CONFIG_FILE, results_in
 from survnets.study.plan import BASELINE
 
@@ -37,7 +38,7 @@ def discard_start(folder: Path) -> None:
     A folder that holds anything else is left as it is.
     """
     found = results_in(folder)
-    if all(path.name in (CONFIG_FILE, LEAKAGE_FILE, _ROW_HASHES) for path in found):
+    if all(path.name in (CONFIG_FILE, LEAKAGE_FILE, BACKGROUND_FILE, _ROW_HASHES) for path in found):
         for path in found:
             path.unlink()
 

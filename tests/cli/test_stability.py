@@ -75,7 +75,7 @@ def test_a_run_stopped_among_its_refits_makes_only_the_rest(tmp_path):
 
 @pytest.mark.parametrize(
     ("models", "n_refits", "message"),
-    [(["cox"], 1, "at least 2 refits"), (["sksurv_forest"], 5, "is not saved")],
+    [(["cox"], 1, "at least 2 refits"), (["sksurv_rsf"], 5, "is not saved")],
 )
 def test_refits_that_give_no_range_are_refused_at_once(tmp_path, models, n_refits, message):
     with pytest.raises(SurvnetsError, match=message):
