@@ -101,7 +101,7 @@ COMMANDS = {
           data.missing         codes for a gap in a column: 'data.missing={size:[999]}'
           data.keep, .drop     columns with a new label or unit; features to do without
           data.time=[A,B], .censored, .unit   as in train; needed only to merge rows by outcome
-          model                one model or a list; by default blend, unless it was clearly beaten
+          model                one model or a list; by default the one of the run's verdict
           explain              true writes each column's contribution to each row's risk
           what_if.COLUMN       other values under which to predict, as in 'what_if.arm=[A,B]'
           times, output        where to give survival, and the folder to write

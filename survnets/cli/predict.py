@@ -8,8 +8,8 @@ from survnets.cli import terminal
 from survnets.cli.job import Job
 from survnets.cli.printer import Printer
 from survnets.data.source import Source
-from survnets.report.tables import describe_risk
 from survnets.errors import counted
+from survnets.report.tables import describe_risk
 from survnets.runs.run import Run
 from survnets.runs.settings import PredictSettings
 from survnets.study.scenarios import RESULTS
@@ -17,6 +17,7 @@ from survnets.study.scenarios import RESULTS
 SETTINGS = PredictSettings
 
 _ROWS_SHOWN = 10
+_RANGES = {"": "its 95% limits", "refit_": "its refits' range"}
 
 
 def run(job: Job) -> None:
@@ -24,20 +25,32 @@ def run(job: Job) -> None:
     keys["tracking"] = keys["tracking"] or False  # a config of the user's may not name it
     trained = Run.open(keys.pop("run"), imports=keys.pop("imports"))
     predictions = trained.predict(model=keys.pop("models"), listener=Printer(), **keys)
-    shown = predictions.head(_ROWS_SHOWN).drop(columns="beyond_follow_up")
-    if trained.table.causes:
-        shown = shown.filter(regex="^(model|row|id|landmark|incidence_.*)$")
-        shown.columns = shown.columns.str.replace(r"incidence_(.*)_", r"\1 by ", regex=True)
-    else:
-        shown["median"] = shown["median"].map("{:.5g}".format).replace("nan", "not reached")
-    terminal.table(shown)
-    if not trained.table.causes:
-        unit = Source.build(trained.table.settings).time_unit
-        terminal.say(f"The column {describe_risk(trained.grid, unit, False)}")
+    _show_predictions(trained, predictions.head(_ROWS_SHOWN))
     if keys["what_if"]:
         _show_scenarios(Path(keys["output"], "what_if.csv"))
     rows = counted(predictions["row"].nunique(), "row")
     terminal.say(f"Predictions for {rows}: {Path(keys['output'], 'predictions.csv')}")
+
+
+def _show_predictions(trained: Run, rows: pd.DataFrame) -> None:
+    """The file has the limits of every time. Here, for want of room, only the last has them."""
+    if trained.table.causes:
+        shown = rows.filter(regex="^(model|row|id|landmark|incidence_.*)$")
+        shown.columns = shown.columns.str.replace(r"incidence_(.*)_", r"\1 by ", regex=True)
+        terminal.table(shown)
+        return
+    shown = rows.filter(regex="^(model|row|id|landmark|risk|survival_.*)$")
+    median = rows["median"].map("{:.5g}".format).replace("nan", "not reached")
+    shown.insert(shown.columns.get_loc("risk") + 1, "median", median)
+    last = shown.columns[-1].removeprefix("survival_")
+    for prefix, title in _RANGES.items():
+        if f"{prefix}lower_{last}" in rows:
+            ends = rows[[f"{prefix}lower_{last}", f"{prefix}upper_{last}"]].to_numpy()
+            texts = [f"{low:.2f} to {high:.2f}" if pd.notna(low) else "" for low, high in ends]
+            shown = shown.assign(**{title: texts})
+    terminal.table(shown)
+    unit = Source.build(trained.table.settings).time_unit
+    terminal.say(f"The column {describe_risk(trained.grid, unit)}")
 
 
 def _show_scenarios(path: Path) -> None:

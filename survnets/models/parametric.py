@@ -50,7 +50,7 @@ class Parametric(IntervalModel, saved_as="parametric"):
     covariates: Mapping[str, str] | None = None
     alpha: NonNegativeFloat = 0.0
     positive_threshold: bool = False
-    random_state: Seed = 0
+    random_state: Seed | None = 0
 
     outcome_fields = OUTCOME_FIELDS
     search_grid = search_space = RIDGE_SPACE
@@ -86,7 +86,7 @@ class Parametric(IntervalModel, saved_as="parametric"):
             formula=self.formula,
             covariates=self.covariates,
             alpha=self.alpha,
-            random_state=self.random_state,
+            random_state=self.draw_seed(),
         )
         self.predictors_, self.loglik_ = result.predictors, result.loglik
         self.why_no_intervals_ = self._obstacle(result) or common_obstacle(cohort, len(result.coef))

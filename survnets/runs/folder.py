@@ -38,7 +38,9 @@ def discard_start(folder: Path) -> None:
     A folder that holds anything else is left as it is.
     """
     found = results_in(folder)
-    if all(path.name in (CONFIG_FILE, LEAKAGE_FILE, BACKGROUND_FILE, _ROW_HASHES) for path in found):
+    if all(
+        path.name in (CONFIG_FILE, LEAKAGE_FILE, BACKGROUND_FILE, _ROW_HASHES) for path in found
+    ):
         for path in found:
             path.unlink()
 

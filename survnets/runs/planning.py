@@ -142,8 +142,8 @@ class RunPlan:
         run.write_row_hashes(
             Fingerprints.of(Parts.of(self.table.at_outset, run.table.schema)).as_array()
         )
-        run.write()
         write_background(self.table, folder)
+        run.write()
         return run
 
 

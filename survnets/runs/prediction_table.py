@@ -12,6 +12,7 @@ from survnets.models.cox import CoxPH
 from survnets.models.intervals import chosen_fit, with_intervals
 from survnets.outcome import Floats
 from survnets.runs.folder import RunFolder
+from survnets.runs.refit_ranges import refit_ranges
 from survnets.runs.results import as_in_file
 from survnets.study.predictions import prediction_table
 
@@ -27,6 +28,7 @@ def predictions_of(
     """A row for each model and each row of ``X``, which is free of events until ``since``.
 
     A model that has intervals adds ``lower_TIME`` and ``upper_TIME``: the 95% limits of survival.
+    One with bootstrap refits adds ``refit_lower_TIME`` and ``refit_upper_TIME``.
     """
     n_limits = 2 if any(map(with_intervals, models.values())) else 0
     _require_room(len(X) * len(models) * len(times) * (1 + n_limits + len(run.table.causes)))
@@ -38,6 +40,7 @@ def predictions_of(
         table = table.assign(**_limits(model, X, times, since))
         if isinstance(fit := chosen_fit(model), CoxPH):
             _empty_beyond_strata(table, name, fit, X, times, run.table.causes)
+        table = table.assign(**refit_ranges(run, name, X, times, since, table))
         tables.append(pd.DataFrame({"model": name, "row": table.index + 1}).join(table))
         _tell_of_late_times(name, model, times)
     return as_in_file(pd.concat(tables, ignore_index=True), X.index, ids)

@@ -93,10 +93,11 @@ def test_without_a_seed_each_fit_draws_one_from_numpy(name):
     "model",
     [
         Search(DeepSurv(max_epochs=2, random_state=None), {"dropout": [0, 0.2]}, random_state=None),
+        Parametric(random_state=None),
         DeepSurv(max_epochs=2, inner_folds=2, micro_batch_size=32, random_state=None),
     ],
 )
-def test_a_search_and_the_module_engine_need_no_seed(model, tmp_path):
+def test_the_other_fits_need_no_seed(model, tmp_path):
     model.fit(X, Y).save(tmp_path / "m")
     assert np.array_equal(load_model(tmp_path / "m").predict(X), model.predict(X))
 
