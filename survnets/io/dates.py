@@ -20,6 +20,7 @@ _MONTH_NAMED = (
     rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}[-/ ]?{_MONTH}|{_MONTH}\.?[-/ ]?{_DAY}[-/, ])[-/,. ]*{_YEAR}"
 )
 _DATE = re.compile(f"{_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED}", re.IGNORECASE)
+_ZONED_MIDNIGHT = r"[ T]00:00(?::00(?:\.0+)?)? ?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 # What a spreadsheet shows for a date without its format: the days since its epoch.
 _SERIAL, _SERIAL_EPOCH = r"[1-6]\d{4}(?:\.\d+)?", pd.Timestamp("1899-12-30")
 _RECENT_SERIALS = 29_221, 51_136  # 1980 to 2039
@@ -32,10 +33,16 @@ def read_dates(column: pd.Series, order: DateOrder | None = None) -> pd.Series:
         column: Dates as text, as timestamps or as a spreadsheet's day numbers.
         order: Settles dates such as 01/02/2024. Without it the column must, by a 13/02/2024.
     """
+    # Midnights are plain dates, which UTC could move to the day before. Other times go by UTC.
     if column.dtype.kind == "M":
-        return pd.to_datetime(column, utc=True).dt.tz_localize(None).astype("datetime64[us]")
+        dates = pd.to_datetime(column)
+        if dates.dt.tz is not None and not dates.equals(dates.dt.normalize()):
+            dates = dates.dt.tz_convert("UTC")
+        return dates.dt.tz_localize(None).astype("datetime64[us]")
     order = order or shown_order(column)
     codes, text = _distinct(column)
+    if text.str.contains(_ZONED_MIDNIGHT).all():
+        text = text.str.replace(_ZONED_MIDNIGHT, "", regex=True)
     parts = text.str.extract(_YEAR_LAST)
     first, second = (pd.to_numeric(parts[index]) for index in (0, 1))
     if order is None and (unclear := (first - second).abs() > 0).any():

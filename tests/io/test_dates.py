@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from survnets import SurvnetsError
+from survnets import SurvnetsError, read_table
 from survnets.io.dates import holds_dates, read_dates
 
 EXPECTED = [pd.Timestamp("2021-02-01"), pd.NaT, pd.Timestamp("2019-03-25")]
@@ -59,3 +59,11 @@ def test_dates_are_told_from_numbers_and_labels():
     assert holds_dates(column("01/02/2021", None, "2021-02-01"))
     assert not holds_dates(column("20210201", "1.5", "may", "1-2"))
     assert read_dates(column(None, None)).isna().all()
+
+
+@pytest.mark.parametrize("written", [lambda dates: dates, lambda dates: dates.map(str)])
+def test_midnight_in_a_time_zone_is_that_date(written):
+    midnights = pd.Series(["2024-01-10", "2024-07-10"], dtype="datetime64[ns, Europe/Berlin]")
+    frame = pd.DataFrame({"first": written(midnights), "last": ["2024-01-20", "2024-07-30"]})
+    _, y = read_table(frame.assign(event=1), start="first", end="last")
+    assert y["time"].tolist() == [10, 20]
