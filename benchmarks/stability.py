@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import print_table
+from benchmarks.common import print_table, sized
 from survnets import simulate
 from survnets.models import Blend, CoxPH, Model
 from survnets.study import bootstrap_refits
@@ -33,9 +33,9 @@ def coverage(model: Model, truth: dict, seed: int, options: argparse.Namespace) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=500)
-    parser.add_argument("--refits", type=int, default=40)
-    parser.add_argument("--tables", type=int, default=5)
+    parser.add_argument("--rows", type=int, default=sized(500, tiny=100))
+    parser.add_argument("--refits", type=int, default=sized(40, tiny=2))
+    parser.add_argument("--tables", type=int, default=sized(5, tiny=1))
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     rows = []
