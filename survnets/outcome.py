@@ -107,6 +107,12 @@ def require_fields(y: Outcome, user: str, supports: Collection[str]) -> None:
             raise SurvnetsError(f"{user} cannot handle {meaning}, and y has the field '{name}'.")
 
 
+def require_events(y: Outcome) -> None:
+    """Refuse an outcome in which every row is censored."""
+    if not y["event"].any():
+        raise SurvnetsError("No row has an event, so nothing can be learnt. Check the coding.")
+
+
 def has(y: Outcome, field: str) -> bool:
     """Whether ``y`` has one of the ``OPTIONAL_FIELDS``."""
     return field in (y.dtype.names or ())

@@ -18,7 +18,7 @@ from survnets.data.screening import idle_summaries
 from survnets.errors import SurvnetsError, listing
 from survnets.io.blocks import number_block
 from survnets.io.cells import as_features
-from survnets.outcome import Bools, Floats, Ints, Outcome, as_outcome, causes_of
+from survnets.outcome import Bools, Floats, Ints, Outcome, as_outcome, causes_of, require_events
 
 Work = TypeVar("Work")
 
@@ -166,9 +166,3 @@ def _hashed_columns(X: pd.DataFrame) -> Iterator[np.ndarray]:
     for index, dtype in enumerate(X.dtypes):
         cells = values[:, index] if dtype == np.float64 else X.iloc[:, index].values
         yield pd.util.hash_array(cells)
-
-
-def require_events(y: Outcome) -> None:
-    """Refuse an outcome in which every row is censored."""
-    if not y["event"].any():
-        raise SurvnetsError("No row has an event, so nothing can be learnt. Check the coding.")

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from survnets.alignment import require_same_index
 from survnets.curves import Curves
 from survnets.metrics.censoring import Weights
-from survnets.metrics.horizon import at_horizon
+from survnets.metrics.checks import at_horizon
 from survnets.metrics.kinds import CensoringModel, weights_with_influences
 from survnets.metrics.uncertainty import Interval, Patients, critical_value
 from survnets.newton import SingleObjective, maximise

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from survnets.alignment import require_same_index
 from survnets.curves import Curves
-from survnets.metrics.censoring import cases_of, checked_risk, curves_of, scored_outcome
+from survnets.metrics.checks import cases_of, checked_risk, curves_of, scored_outcome
 from survnets.metrics.kinds import CensoringSource, censoring_weights
 from survnets.outcome import Bools, Floats, Outcome
 

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from survnets.curves import Curves
 from survnets.errors import SurvnetsError
-from survnets.metrics.censoring import Censoring, Weights, cases_of, forecast, scored_outcome
+from survnets.metrics.censoring import Censoring, Weights
+from survnets.metrics.checks import cases_of, forecast, scored_outcome
 from survnets.metrics.kinds import CensoringSource, censoring_weights
 from survnets.outcome import Floats, Outcome
 

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from survnets.curves import Curves
 from survnets.errors import SurvnetsError
-from survnets.metrics.horizon import at_horizon
+from survnets.metrics.checks import at_horizon
 from survnets.metrics.kinds import CensoringModel, censoring_weights
 from survnets.outcome import Floats, Outcome
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from survnets.curves import Curves
-from survnets.metrics.censoring import cases_of, curves_of, forecast, scored_outcome
-from survnets.metrics.concordance import TimedRows, ranks_among, weigh_earlier
+from survnets.metrics.checks import cases_of, curves_of, forecast, scored_outcome
 from survnets.metrics.grid import TimeGrid
 from survnets.metrics.kinds import CensoringModel, weights_with_influences
+from survnets.metrics.pairs import TimedRows, ranks_among, weigh_earlier
 from survnets.outcome import Bools, Floats, Outcome
 
 

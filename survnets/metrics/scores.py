@@ -10,7 +10,7 @@ import pandas as pd
 from survnets.curves import Curves
 from survnets.metrics.auc import time_dependent_auc
 from survnets.metrics.brier import brier_score, integrated_brier_score
-from survnets.metrics.censoring import curves_of
+from survnets.metrics.checks import curves_of
 from survnets.metrics.concordance import antolini_c, harrell_c, uno_c
 from survnets.metrics.grid import TimeGrid
 from survnets.metrics.kinds import CensoringModel

@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from survnets.alignment import require_same_index
 from survnets.curves import Curves
-from survnets.metrics.censoring import given_entry, scored_outcome
+from survnets.metrics.checks import given_entry, scored_outcome
 from survnets.metrics.uncertainty import Patients
 from survnets.outcome import Floats, Outcome
 

@@ -16,7 +16,7 @@ from survnets.alignment import require_same_index
 from survnets.config import build, merged, shipped_section
 from survnets.curves import Curves
 from survnets.curves.pooled import PooledCurves, pooled
-from survnets.data.cohort import Cohort, require_events
+from survnets.data.cohort import Cohort
 from survnets.data.encoding import Encoder, Encoding
 from survnets.data.folds import inner_folds, require_every_cause
 from survnets.data.inputs import input_forms
@@ -31,7 +31,15 @@ from survnets.models.fits import Siblings, TrainingLog, out_of_fold
 from survnets.models.saving import save_model
 from survnets.models.space import Space
 from survnets.models.step_functions import StepFunctionsMixin
-from survnets.outcome import OPTIONAL_FIELDS, Bools, Floats, Outcome, causes_of, require_fields
+from survnets.outcome import (
+    OPTIONAL_FIELDS,
+    Bools,
+    Floats,
+    Outcome,
+    causes_of,
+    require_events,
+    require_fields,
+)
 from survnets.settings import Names, Settings
 
 _N_INNER_FOLDS, _ENOUGH_HELD_OUT = 5, 5000

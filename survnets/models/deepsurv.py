@@ -3,7 +3,7 @@
 from survnets.models.neural import NeuralModel
 from survnets.nn.heads.base import Head
 from survnets.nn.heads.cox import CoxHead
-from survnets.outcome import Outcome, causes_of
+from survnets.outcome import Outcome
 
 
 class DeepSurv(NeuralModel, saved_as="deepsurv"):
@@ -16,7 +16,7 @@ class DeepSurv(NeuralModel, saved_as="deepsurv"):
     outcome_fields = ("entry", "cause")
 
     def _head(self, y: Outcome) -> Head:
-        return CoxHead.unfitted(len(causes_of(y)))
+        return CoxHead.of(y)
 
     def _head_for_coarse_times(self, y: Outcome) -> Head:
-        return CoxHead.unfitted(len(causes_of(y)), pools_ties=True)
+        return CoxHead.of(y, pools_ties=True)

@@ -17,7 +17,8 @@ from torchmetrics.utilities import dim_zero_cat
 from survnets.curves import Curves, TabulatedCurves
 from survnets.errors import SurvnetsError, warn
 from survnets.metrics import harrell_c, integrated_brier_score
-from survnets.metrics.censoring import Censoring, forecast
+from survnets.metrics.censoring import Censoring
+from survnets.metrics.checks import forecast
 from survnets.nn.losses.inputs import Column, as_array, checked_outcome, one_per_row, wrong_shape
 from survnets.outcome import Cause, Floats, Outcome, cause_codes, entries, make_outcome
 

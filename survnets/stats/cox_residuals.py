@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from survnets.metrics.concordance import TimedRows, weigh_pairs
+from survnets.metrics.pairs import TimedRows, weigh_pairs
 from survnets.outcome import Floats, Ints, Outcome
 from survnets.stats.partial_likelihood import PartialLikelihood
 

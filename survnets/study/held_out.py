@@ -21,7 +21,7 @@ from survnets.metrics import (
     harrell_c,
     net_benefit,
 )
-from survnets.metrics.censoring import cases_of
+from survnets.metrics.checks import cases_of
 from survnets.metrics.influence import harrell_influence
 from survnets.metrics.kinds import weights_with_influences
 from survnets.metrics.uncertainty import Patients

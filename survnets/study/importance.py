@@ -22,7 +22,7 @@ from survnets.errors import SurvnetsError, unknown
 from survnets.io.blocks import has_number_type, in_blocks
 from survnets.io.columns import is_categorical, labels
 from survnets.metrics import CensoringModel, TimeGrid
-from survnets.metrics.censoring import cases_of, scored_outcome
+from survnets.metrics.checks import cases_of, scored_outcome
 from survnets.metrics.kinds import censoring_weights
 from survnets.metrics.uncertainty import Patients
 from survnets.models.base import Model

@@ -18,7 +18,7 @@ from survnets.io.cells import as_features
 from survnets.io.columns import FEW_LEVELS, is_categorical, label_of, labels, numbers
 from survnets.metrics import harrell_c
 from survnets.metrics.auc import weighted_auc
-from survnets.metrics.concordance import TimedRows, weigh_pairs
+from survnets.metrics.pairs import TimedRows, weigh_pairs
 from survnets.outcome import (
     SCORED_FIELDS,
     Bools,

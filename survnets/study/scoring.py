@@ -20,7 +20,7 @@ from survnets.metrics import (
     score_table,
     time_dependent_auc,
 )
-from survnets.metrics.censoring import forecast
+from survnets.metrics.checks import forecast
 from survnets.metrics.scores import mean_over_causes
 from survnets.metrics.uniformity import survival_spans
 from survnets.models.base import Model

@@ -11,7 +11,7 @@ import torch
 from survnets import load_model, train
 from survnets.data import Source
 from survnets.models import DeepSurv
-from survnets.nn.fitting import EpochKeeper
+from survnets.nn.epochs import EpochKeeper
 from survnets.runs import epochs
 from tests.networks import Wide, pretrained_folder, write_patients
 from tests.support import HARD_INPUTS

@@ -125,10 +125,8 @@ def test_bins_on_paper():
 def test_cox_head_with_causes_and_entry_equals_brute_force():
     rng, output = np.random.default_rng(0), normal(1, 1, 2, 60)
     time, cause = rng.integers(1, 9, 60), rng.integers(3, size=60)
-    y, head = (
-        make_outcome(time, cause > 0, entry=rng.integers(time), cause=cause),
-        CoxHead.unfitted(2),
-    )
+    y = make_outcome(time, cause > 0, entry=rng.integers(time), cause=cause)
+    head = CoxHead.of(y)
     found = head.loss(output, [torch.tensor(own.copy())[None] for own in head.targets(y)], {})
     expected = sum(
         efron_by_loops(

@@ -19,7 +19,7 @@ MEMBERS = [Member(key, np.arange(120) % 3 == key) for key in range(3)]
 SETTING = {"learning_rate": 0.01, "weight_decay": 0.1, "dropout": 0.2, "alpha": 0.5, "sigma": 0.3}
 heads = pytest.mark.parametrize(
     "head",
-    [CoxHead.unfitted(1), DeepHitHead.of(DATA.y, 6, "quantile"), HazardHead.of(DATA.y, 6, 2, 1)],
+    [CoxHead(), DeepHitHead.of(DATA.y, 6, "quantile"), HazardHead.of(DATA.y, 6, 2, 1)],
 )
 
 
@@ -97,7 +97,7 @@ def test_an_epoch_stays_on_its_device(head):
 
 
 def test_a_stack_is_sized_to_the_gpus_free_memory(monkeypatch):
-    network, _, batches = parts(CoxHead.unfitted(1))
+    network, _, batches = parts(CoxHead())
     batches.device, sizes = torch.device("cuda"), []
     for free in (0, 2**30, 2**33):
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _, free=free: (free, 2**36))

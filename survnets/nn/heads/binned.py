@@ -8,11 +8,10 @@ import numpy as np
 from torch import Tensor
 
 from survnets.curves import Curves, StepCurves, TabulatedCurves
-from survnets.data.cohort import require_events
 from survnets.errors import SurvnetsError, unknown
 from survnets.nn.heads.base import Head, require_supported
 from survnets.nn.losses.bins import binned_targets
-from survnets.outcome import Floats, Outcome, require_fields
+from survnets.outcome import Floats, Outcome, require_events, require_fields
 
 Spacing = Literal["quantile", "equal"]
 

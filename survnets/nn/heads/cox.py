@@ -39,11 +39,7 @@ class CoxHead(Head, saved_as="cox_head"):
             y: The training outcomes, with any delayed entry and competing causes.
             pools_ties: Whether the baseline follows Efron's rule, which suits coarse times.
         """
-        return cls.unfitted(len(causes_of(y)), pools_ties)
-
-    @classmethod
-    def unfitted(cls, n_causes: int, pools_ties: bool = False) -> Self:
-        """As ``of``, from the number of causes alone."""
+        n_causes = len(causes_of(y))
         return cls([np.empty(0)] * n_causes, [np.empty(0)] * n_causes, pools_ties)
 
     def start(self) -> Floats:

@@ -8,7 +8,6 @@ import numpy as np
 from torch import Tensor
 
 from survnets.curves import Curves, HazardCurves, competing
-from survnets.data.cohort import require_events
 from survnets.errors import SurvnetsError
 from survnets.nn.heads.base import Head, require_supported
 from survnets.nn.losses.piecewise_hazard import (
@@ -18,7 +17,7 @@ from survnets.nn.losses.piecewise_hazard import (
     hazard_likelihood_loss,
     span_targets,
 )
-from survnets.outcome import Floats, Outcome, causes_of, events_of
+from survnets.outcome import Floats, Outcome, causes_of, events_of, require_events
 
 _MOST_SAVED_TIMES = 256
 

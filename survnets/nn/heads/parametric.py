@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from survnets.curves import Curves
-from survnets.data.cohort import require_events
 from survnets.distributions.base import Distribution, Theta
 from survnets.distributions.curves import ParametricCurves
 from survnets.distributions.fitting import OUTCOME_FIELDS
@@ -16,7 +15,7 @@ from survnets.distributions.observations import upper_bounds, without_zeros
 from survnets.distributions.search import rough_fit
 from survnets.nn.heads.base import Head, require_supported
 from survnets.nn.losses.parametric import censored_likelihood_loss, censored_targets, trainable
-from survnets.outcome import Floats, Outcome, has, require_fields
+from survnets.outcome import Floats, Outcome, has, require_events, require_fields
 
 # How far a parameter may move on its link's scale. Within this, every term of the loss is finite.
 _FARTHEST = {"location": 12.0, "shape": 3.0}
