@@ -138,6 +138,9 @@ def run(command, *arguments, with_report):
 
 def check_scores(path, keys):
     summary = pd.read_csv(path, index_col="model")
+    if jobs := list(path.parent.glob("*/summary.csv")):  # a multirun's table of all its jobs
+        assert len(summary) == sum(len(pd.read_csv(job)) for job in jobs)
+        return
     assert summary.filter(regex="^ibs(_cause_.*)?(?<!_sd)$").max(axis=1).between(0, 0.5).all()
     assert set(pd.read_csv(path.with_name("predictions.csv"))["model"]) == set(summary.index)
     if keys.get("model", "").startswith("[") and "," in keys["model"]:
@@ -190,6 +193,8 @@ def run_python(block, page, names):
 
 def has_content(value):
     """Whether a number, an array or a table holds something, and not only gaps."""
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return has_content(value["time"])
     if isinstance(value, pd.DataFrame | pd.Series | np.ndarray | float):
         return bool(np.any(pd.notna(np.asarray(value))))
     return True
