@@ -88,6 +88,15 @@ class FeatureColumns(TableFile):
                 columns[name] = self.read_column(cells, name)
         return pd.DataFrame(columns, index=cells.index), left_out
 
+    def with_inputs_read(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """The cells, with the ``inputs`` as features, and all else as it is."""
+        columns: dict[str, pd.Series] = {}
+        for name in self.inputs or ():
+            if name not in cells:
+                raise unknown("column", name, cells.columns)
+            columns |= self._read_input(cells[name])
+        return cells.drop(columns=list(self.inputs or ())).assign(**columns)
+
     def _unlisted(self, cells: pd.DataFrame) -> list[str]:
         """The columns that ``features`` leaves out."""
         return [] if self.features is None else list(cells.columns.difference(self.features))

@@ -126,8 +126,9 @@ def read_inputs(
 
 
 def conformed(column: pd.Series, form: InputForm) -> pd.Series:
-    """A column of ``Input`` cells, or of paths or texts, in the ``form`` that training had."""
+    """A column of ``Input`` cells, or of absolute paths or texts, in the ``form`` that training had."""
     if form_of(column) is None:
+        _refuse_relative_paths(column, form.kind)
         column = _checked_cells(column.astype(object), form.kind, Path())
     shape, cells = tuple(form.shape), column.dropna()
     odd = cells[[cell.shape != shape or cell.kind != form.kind for cell in cells]]
@@ -141,6 +142,16 @@ def conformed(column: pd.Series, form: InputForm) -> pd.Series:
         f"{row_name(odd.index[0])} has {odd.iloc[0].shape}: {named_cells(odd.map(_file_name))}. "
         "Save those files again in that shape, or empty their cells."
     )
+
+
+def _refuse_relative_paths(column: pd.Series, kind: Kind) -> None:
+    """The table's folder is not known here, and the working folder may hold others' files."""
+    cells = [str(cell).strip() for cell in column.dropna()]
+    if kind != "text" and any(cell and not Path(cell).expanduser().is_absolute() for cell in cells):
+        raise SurvnetsError(
+            f"Column '{column.name}' has paths whose folder is not known. Read the table with "
+            f"read_features(FILE, inputs={{'{column.name}': '{kind}'}}), or give absolute paths."
+        )
 
 
 def refuse_shared_files(files: pd.Series, patients: Ints | None) -> None:

@@ -97,7 +97,10 @@ class OutcomeColumns(Settings):
         for part, name in parts:
             if name not in cells:
                 problem = unknown("column", name, cells.columns)
-                raise SurvnetsError(f"{problem} Name the right one as data.{part}.")
+                dates = (
+                    ", or two columns of dates as data.start and data.end" if part == "time" else ""
+                )
+                raise SurvnetsError(f"{problem} Name the right one as data.{part}{dates}.")
             if name in roles:
                 raise SurvnetsError(
                     f"data.{roles[name]} and data.{part} both name '{name}'. Change one of them."

@@ -48,7 +48,8 @@ def read_features(path: Origin, **options: Any) -> pd.DataFrame:
 
     Args:
         path: A file, or a pandas, polars or Arrow frame.
-        **options: The keys of ``Source`` that say how the file is saved, and which rows to read.
+        **options: The keys of ``Source`` that say how the file is saved, which rows to read, and
+            which columns are ``inputs``.
 
     Returns:
         All its columns, from which a fitted model takes those that it needs.
@@ -56,7 +57,8 @@ def read_features(path: Origin, **options: Any) -> pd.DataFrame:
     Example:
         >>> model.predict_curves(read_features("new.csv")).survival([12, 24])
     """
-    return Source.build(origin_key(path) | options | {"landmark": None}).read_cells()
+    source = Source.build(origin_key(path) | options | {"landmark": None})
+    return source.with_inputs_read(source.read_cells())
 
 
 def origin_key(origin: Origin) -> dict[str, Any]:

@@ -107,11 +107,10 @@ class Schema(Record, saved_as="schema"):
         for name in self._reaching_far(X, [name for name in self.extents if name in judged]):
             column, extent = X[name], self.extents[name]
             values = numbers(column)
-            if (is_far := extent.is_far(values)).any():
+            is_far = extent.is_far(values) | _is_below_positive(values, extent.low)
+            if is_far.any():
                 _require_same_unit(column, extent)
-                for code in np.intersect1d(values[is_far], GAP_CODES):
-                    if abs(code) > _LARGEST_PLAUSIBLE_CODE or code < 0 <= extent.low:
-                        raise gap_code_error(column, code)
+                _refuse_codes(column, values[is_far], extent)
                 outliers.append(f"{name} ({named_cells(column[is_far])})")
         if outliers:
             warn(
@@ -160,7 +159,8 @@ class Schema(Record, saved_as="schema"):
     def _reaching_far(self, X: pd.DataFrame, names: list[str]) -> list[str]:
         """Those of the columns that have a value far out, or are not plain numbers."""
         values, is_plain = number_block(X, names)
-        has_far = _is_far(values, *self._ends(names)).any(axis=0)
+        low, high = self._ends(names)
+        has_far = (_is_far(values, low, high) | _is_below_positive(values, low)).any(axis=0)
         return list(compress(names, has_far | ~is_plain))
 
     def _ends(self, names: list[str]) -> tuple[Floats, Floats]:
@@ -188,6 +188,21 @@ def _is_far(values: Floats, low: Limit, high: Limit) -> Bools:
 def _is_outside(values: Floats, low: Limit, high: Limit, floor: Limit) -> Bools:
     is_tiny = (values > 0) & (values < floor)
     return is_tiny | (values < low) | (values > high)
+
+
+def _is_below_positive(values: Floats, low: Limit) -> Bools:
+    """Below 0 where training never was, or at 0 where it was always above."""
+    return (values < low) & (values <= 0) & (low >= 0)
+
+
+def _refuse_codes(column: pd.Series, far_values: Floats, extent: Extent) -> None:
+    """Refuse a large code, and any negative whole number in a column that was never negative."""
+    for value in np.unique(far_values):
+        is_large_code = value in GAP_CODES and abs(value) > _LARGEST_PLAUSIBLE_CODE
+        if is_large_code or (
+            value < 0 <= extent.low and (value in GAP_CODES or value.is_integer())
+        ):
+            raise gap_code_error(column, value)
 
 
 def _require_same_coding(column: pd.Series, levels: list[str]) -> None:

@@ -81,3 +81,16 @@ def test_myeloma_is_coarse_in_every_fold_as_in_the_final_fit():
     with warnings.catch_warnings(action="ignore"):
         compare({"cox": Witness()}, X, y)
     assert seen == [True] * 6
+
+
+@pytest.mark.parametrize("code", [-1, -9, -99])
+def test_one_patient_with_a_negative_code_is_refused(code):
+    X, y = load_example("gbsg2")
+    with pytest.raises(SurvnetsError, match=f"progrec.*{code}.*stands for a gap"):
+        CoxPH().fit(X, y).predict(X[:1].assign(progrec=code))
+
+
+def test_one_patient_with_a_zero_where_none_was_draws_a_warning():
+    X, y = load_example("gbsg2")
+    with pytest.warns(UserWarning, match="far outside.*age"):
+        CoxPH().fit(X, y).predict(X[:1].assign(age=0))

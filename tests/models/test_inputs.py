@@ -10,6 +10,7 @@ from scipy.stats import spearmanr
 from torch import nn
 
 from survnets import SurvnetsError, SurvnetsWarning, load_model, read_table
+from survnets.data import read_features
 from survnets.io.media import image_shape, read_array
 from survnets.models import CoxPH, DeepHit, DeepSurv
 from survnets.nn import examples
@@ -236,3 +237,17 @@ def test_one_module_for_two_inputs_stays_one(patients, tmp_path):
     apart.save(tmp_path / "apart")
     with pytest.raises(SurvnetsError, match="trained apart"):
         load_model(tmp_path / "apart", backbone=tied)
+
+
+def test_new_patients_files_are_never_sought_in_the_working_folder(tmp_path, monkeypatch):
+    here, _ = write_patients(tmp_path / "here", 30, seed=0)
+    there, _ = write_patients(tmp_path / "there", 30, seed=1)
+    keys = {"inputs": {"scan": "image"}, "features": ["scan"]}
+    model = DeepSurv(max_epochs=2).fit(*read_table(here, **keys))
+    monkeypatch.chdir(here.parent)  # whose files have the same names
+
+    found = model.predict(read_features(there, inputs=keys["inputs"]))
+
+    np.testing.assert_array_equal(found, model.predict(read_table(there, **keys)[0]))
+    with pytest.raises(SurvnetsError, match="folder is not known"):
+        model.predict(read_features(there))
