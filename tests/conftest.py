@@ -37,3 +37,11 @@ def read(tmp_path):
         return Source.build({"path": str(path), **options}).read()
 
     return save_and_read
+
+
+@pytest.fixture(autouse=True)
+def seeded_torch():
+    """A module that a test makes has the same weights whichever tests ran before."""
+    import torch  # only once the threads above are set
+
+    torch.manual_seed(0)

@@ -126,7 +126,7 @@ def read_inputs(
 
 
 def conformed(column: pd.Series, form: InputForm) -> pd.Series:
-    """A column of ``Input`` cells, or of absolute paths or texts, in the ``form`` that training had."""
+    """A column of ``Input`` cells, absolute paths or texts, in the ``form`` that training had."""
     if form_of(column) is None:
         _refuse_relative_paths(column, form.kind)
         column = _checked_cells(column.astype(object), form.kind, Path())
