@@ -133,6 +133,8 @@ def _from_format_1(saved: Any, arrays: dict[str, np.ndarray]) -> Any:
                 key = str(len(arrays))
                 arrays[key] = np.linspace(0, migrated["follow_up_"], 201)
                 migrated["unique_times_"] = {"array": key}
+            if migrated and name in ("CoxPH", "FineGray", "Parametric"):
+                migrated["why_no_intervals_"] = "it was saved in format 1, without a covariance"
             return _class_named(name) | {"fields": each(settings), "learnt": migrated}
     return saved
 

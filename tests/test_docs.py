@@ -18,7 +18,7 @@ from scipy.stats import invweibull
 from survnets import distributions, make_outcome, simulate
 from survnets.analyses.distributions import DistributionsAnalysis
 from survnets.cli.main import main
-from survnets.distributions import wrappers
+from survnets.distributions.families import Family
 from survnets.models import NeuralModel, RandomSurvivalForest, Search, proposals
 from tests.networks import pretrained_folder, write_patients
 from tests.support import FIXTURES, ROOT
@@ -84,7 +84,7 @@ def tables():
 def apart(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delitem(sys.modules, "mynets", raising=False)
-    with patch.dict(wrappers.Family.by_family_name):
+    with patch.dict(Family.by_family_name):
         yield
 
 

@@ -6,7 +6,7 @@ from survnets.analyses import parametric
 from survnets.analyses.base import Confidence, GroupAnalysis
 from survnets.analyses.findings import Findings
 from survnets.analyses.sample import Sample
-from survnets.distributions.cure import CuredFraction
+from survnets.distributions.cured_fraction import CuredFraction
 from survnets.distributions.fitting import fit
 from survnets.distributions.predictors import NO_COVARIATES
 from survnets.distributions.wrappers import Cure

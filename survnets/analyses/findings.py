@@ -12,7 +12,17 @@ from survnets.io.writing import write_csv, write_json
 from survnets.report.style import STYLE, save_figure
 
 # The columns whose numbers change with the unit of time.
-_TIMED_COLUMNS = {"time", "median", "mean", "rmst", "difference", "intensity", "estimate", "q05"}
+_TIMED_COLUMNS = {
+    "time",
+    "median",
+    "mean",
+    "rmst",
+    "difference",
+    "intensity",
+    "estimate",
+    "q05",
+    "spherical_exponential",
+}
 
 
 @dataclass(frozen=True)
@@ -61,14 +71,22 @@ class Findings:
 
     def _title(self, name: str) -> str:
         title = name.replace("_", " ").capitalize()
-        has_times = _TIMED_COLUMNS.intersection(self.tables[name].columns)
-        return f"{title} (time in {self.time_unit})" if self.time_unit and has_times else title
+        return f"{title} (time in {self.time_unit})" if self._has_unit(name) else title
+
+    def _has_unit(self, name: str) -> bool:
+        has_times = not _TIMED_COLUMNS.isdisjoint(self.tables[name].columns)
+        return has_times and self.time_unit is not None
+
+    def as_in_file(self, name: str) -> pd.DataFrame:
+        """A table for its CSV file, where one with times says their unit in ``time_unit``."""
+        table = self.tables[name]
+        return table.assign(time_unit=self.time_unit) if self._has_unit(name) else table
 
     def write(self, folder: Path) -> None:
         """Write the tables, ``results.json`` and the figures."""
         records = {}
         for name, table in self.tables.items():
-            write_csv(table, folder / f"{name}.csv")
+            write_csv(self.as_in_file(name), folder / f"{name}.csv")
             if name not in self.private:
                 text = table.to_json(orient="records", double_precision=15, date_format="iso")
                 records[name] = json.loads(text)

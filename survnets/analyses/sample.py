@@ -20,7 +20,7 @@ from survnets.data.source import Source
 from survnets.errors import SurvnetsError, listing, noting, unknown, warn
 from survnets.io.columns import distinct_labels, labels
 from survnets.outcome import Bools, Floats, Ints, Outcome, make_outcome
-from survnets.report.tables import stacked
+from survnets.report.tables import axis_label, stacked
 from survnets.study.leakage import audit
 
 Result = TypeVar("Result")
@@ -255,10 +255,10 @@ class Sample:
     def time_label(self) -> str:
         """The label of a figure's time axis."""
         source = self.source
-        name = source.time if isinstance(source.time, str) else "Time"
-        if source.unit is not None:
-            name += f" ({source.unit})"
-        if source.end is not None:
+        if source.end is None:
+            clock = source.time if isinstance(source.time, str) else "Time"
+            name = axis_label(clock, source.time_unit)
+        else:
             name = f"{source.time_unit} since {source.start or 'the first visit'}"
         return name if source.landmark is None else f"{name}, from {source.origin:g} on"
 

@@ -25,7 +25,7 @@ def shareable(findings: Findings, analysis: Analysis, sample: Sample) -> Finding
         return Findings()
     tables, undrawn = {}, set[str | None](small)
     for name in findings.tables.keys() & analysis.shared_tables:
-        table = findings.tables[name]
+        table = findings.as_in_file(name)
         is_rare = _shows_a_rare_level(table, sample)
         if is_rare.any():
             undrawn |= set(table["group"][is_rare] if "group" in table else sample.group)

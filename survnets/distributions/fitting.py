@@ -14,7 +14,7 @@ from survnets.alignment import require_same_index
 from survnets.data.design import Design, complete_cases
 from survnets.data.fit_inputs import case_weights, formula_columns
 from survnets.distributions.base import Distribution
-from survnets.distributions.cure import CuredFraction
+from survnets.distributions.cured_fraction import CuredFraction
 from survnets.distributions.em import is_mixed
 from survnets.distributions.likelihood import Likelihood, likelihood_of
 from survnets.distributions.observations import Observations, without_zeros

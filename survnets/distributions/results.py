@@ -14,7 +14,7 @@ from torch.autograd.functional import jacobian
 from survnets.alignment import require_same_index
 from survnets.distributions.bands import survival_band
 from survnets.distributions.base import LOG, LOGIT, Distribution
-from survnets.distributions.cure import CuredFraction
+from survnets.distributions.cured_fraction import CuredFraction
 from survnets.distributions.curves import ParametricCurves
 from survnets.distributions.em import log_joint
 from survnets.distributions.observations import Observations, without_zeros

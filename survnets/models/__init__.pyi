@@ -4,6 +4,7 @@ from .cox import CoxPH as CoxPH
 from .coxnet import CoxNet as CoxNet
 from .deephit import DeepHit as DeepHit
 from .deepsurv import DeepSurv as DeepSurv
+from .encoded import EncodedModel as EncodedModel
 from .fine_gray import FineGray as FineGray
 from .forest import RandomSurvivalForest as RandomSurvivalForest
 from .hazard_net import HazardNet as HazardNet

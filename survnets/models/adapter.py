@@ -9,7 +9,7 @@ import pandas as pd
 from survnets.curves import Curves, ProportionalCurves
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError
-from survnets.models.base import EncodedModel
+from survnets.models.encoded import EncodedModel
 from survnets.outcome import Floats, Outcome
 from survnets.stats.baseline import breslow_baseline
 

@@ -17,7 +17,6 @@ from survnets.config import build, merged, shipped_section
 from survnets.curves import Curves
 from survnets.curves.pooled import PooledCurves, pooled
 from survnets.data.cohort import Cohort
-from survnets.data.encoding import Encoder, Encoding
 from survnets.data.folds import inner_folds, require_every_cause
 from survnets.data.inputs import input_forms
 from survnets.data.selection import chosen_columns
@@ -336,38 +335,6 @@ class Model(StepFunctionsMixin, Settings, ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "schema_")
-
-
-class EncodedModel(Model):
-    """A model of the standardised design matrix, which ``_learn_encoding`` gives its ``_fit``.
-
-    Args:
-        encoder: How gaps are filled; by default as by ``Encoder()``.
-    """
-
-    encoder: Encoder | None = None
-
-    def implied_settings(self) -> dict[str, Any]:
-        return {"encoder": Encoder()} if self.encoder is None else {}
-
-    def _used_part(self, cohort: Cohort) -> Cohort:
-        return super()._used_part(cohort).screened
-
-    def _learn_encoding(self, cohort: Cohort) -> Floats:
-        self.encoding_ = self._encoding_of(cohort.X)
-        return self.encoding_.transform(cohort.X)
-
-    def _encoding_of(self, X: pd.DataFrame) -> Encoding:
-        encoding = (self.encoder or Encoder()).learn(X)
-        self._require_features(encoding)
-        return encoding
-
-    def _require_features(self, encoding: Encoding) -> None:
-        if not encoding.design.variables:
-            raise SurvnetsError(
-                f"{type(self).__name__} needs a feature that differs between rows, and there is "
-                "none. KaplanMeier (model=km) needs no features, and only networks take inputs."
-            )
 
 
 def shipped_model(name: str) -> Model:

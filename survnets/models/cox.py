@@ -13,13 +13,13 @@ from survnets.curves import AveragedCurves, Curves
 from survnets.data.bulk import bulk_of
 from survnets.data.cohort import Cohort
 from survnets.data.derived import LANDMARK
-from survnets.data.encoding import Encoder, Encoding
+from survnets.data.encoding import Encoding
 from survnets.data.formula import mentioned_columns
 from survnets.data.terms import Terms, read_by_formulas
 from survnets.errors import listing, warn
 from survnets.io.spelling import matches
 from survnets.models.fits import Siblings, out_of_fold
-from survnets.models.intervals import PENALISED, IntervalModel, common_obstacle
+from survnets.models.intervals import PENALISED, CovarianceModel, common_obstacle
 from survnets.models.linear_hazards import LinearHazards, rows_by_stratum
 from survnets.models.space import RIDGE_SPACE
 from survnets.normal import normal_quantile
@@ -46,7 +46,7 @@ class _Coefficients(NamedTuple):
     covariance: Floats | None = None
 
 
-class CoxPH(LinearHazards, IntervalModel, saved_as="cox"):
+class CoxPH(LinearHazards, CovarianceModel, saved_as="cox"):
     """Cox's proportional hazards model. With competing risks, one for each cause's hazard.
 
     Args:
@@ -60,9 +60,10 @@ class CoxPH(LinearHazards, IntervalModel, saved_as="cox"):
         encoder: How gaps are filled.
 
     Attributes:
-        terms_, follow_ups_: With a formula, its features and strata, and the last time that
-            training saw in each stratum.
-        covariance_, variances_: What ``survival_interval`` needs of the fit, and of each stratum.
+        terms_, stratum_follow_ups_: With a formula, its features and strata, and the last time
+            that training saw in each stratum.
+        covariance_, hazard_variances_: What ``survival_interval`` needs of the fit, and of each
+            stratum.
     """
 
     formula: str | None = None
@@ -81,6 +82,7 @@ class CoxPH(LinearHazards, IntervalModel, saved_as="cox"):
 
     @property
     def features(self) -> Encoding | Terms:
+        """What the coefficients multiply: the features' design, names, centres and scales."""
         return self.encoding_ if self.formula is None else self.terms_
 
     @property
@@ -91,7 +93,7 @@ class CoxPH(LinearHazards, IntervalModel, saved_as="cox"):
     @property
     def stratum_follow_ups(self) -> list[float]:
         """For each baseline, the last time that its training rows saw."""
-        return [self.follow_up_] if self.formula is None else self.follow_ups_
+        return [self.follow_up_] if self.formula is None else self.stratum_follow_ups_
 
     def follow_up_of(self, X: pd.DataFrame) -> Floats:
         """For each checked row, how long its stratum was followed: later, its curve is level.
@@ -111,22 +113,19 @@ class CoxPH(LinearHazards, IntervalModel, saved_as="cox"):
         offered = super().usable_columns(X)
         if self.formula is None:
             return offered
-        needed = mentioned_columns(self.formula, offered)
+        needed = mentioned_columns(self.formula, offered)  # it refuses one that is not offered
         if self.columns is not None:
             return offered
-        needed += matches(filter(None, [self._group_by]), offered).values()
+        if (group_by := self._encoder.group_by) is not None:
+            needed += matches([group_by], offered).values()
         return [name for name in offered if name in needed]
-
-    @property
-    def _group_by(self) -> str | None:
-        return (self.encoder or Encoder()).group_by
 
     def _used_part(self, cohort: Cohort) -> Cohort:
         if self.formula is None:
             return super()._used_part(cohort)
         # The formula chooses among the summaries of past visits, so they are not screened.
         used = replace(cohort, X=cohort.X[self.usable_columns(cohort.X)])
-        return read_by_formulas(used, [self.formula], self._group_by)
+        return read_by_formulas(used, [self.formula], self._encoder.group_by)
 
     def _fit(self, cohort: Cohort) -> None:
         x, strata = self._learn_features(cohort)
@@ -141,7 +140,7 @@ class CoxPH(LinearHazards, IntervalModel, saved_as="cox"):
         filled = self.encoding_.for_formula(cohort.X)
         self.terms_ = Terms.learn(self.formula, filled)
         strata = self.terms_.design.strata(filled)
-        self.follow_ups_ = pd.Series(cohort.y["time"]).groupby(strata).max().tolist()
+        self.stratum_follow_ups_ = pd.Series(cohort.y["time"]).groupby(strata).max().tolist()
         return self.terms_.transform(filled), strata
 
     def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
@@ -158,7 +157,6 @@ class CoxPH(LinearHazards, IntervalModel, saved_as="cox"):
         used = self._begin(cohort)
         x, strata = self._learn_features(used)
         self._fit_matrix(x, used.y, used.has_coarse_times, strata)
-        self.why_no_intervals_: str | None = "it was fitted for its curves alone"
         self._finish(cohort, used)
         return self
 
@@ -171,7 +169,8 @@ class CoxPH(LinearHazards, IntervalModel, saved_as="cox"):
             encoding = self._encoding_of(cohort.X[rows])
             return encoding, encoding.transform(cohort.X)
 
-        encoder, curves = ((self.encoder or Encoder()).settings_key(), tuple(cohort.X.columns)), []
+        encoder = self._encoder.settings_key(), tuple(cohort.X.columns)
+        curves = []
         # The fit on all rows comes last, and so is the one that stays.
         for rows in (*~held_out, np.ones(len(cohort), bool)):
             self.encoding_, x = siblings.share((encoder, rows.tobytes()), partial(encode, rows))
@@ -220,7 +219,8 @@ class CoxPH(LinearHazards, IntervalModel, saved_as="cox"):
             "coefficients are shrunk. For such a table, coxnet tunes its penalty."
         )
         is_bulk = bulk_of(self.encoding_, x) if self.formula is None else np.zeros(x.shape[1], bool)
-        is_bulk |= not is_bulk.any()
+        if not is_bulk.any():
+            is_bulk = np.ones(x.shape[1], bool)
         return np.where(is_bulk, is_bulk.sum() ** -0.5, 1)
 
     def _learn_variances(
@@ -234,11 +234,11 @@ class CoxPH(LinearHazards, IntervalModel, saved_as="cox"):
             self.why_no_intervals_ = common_obstacle(cohort, self._is_estimated().sum())
         if self.why_no_intervals_ or covariance is None:
             return
-        self.covariance_, self.variances_ = covariance, []
+        self.covariance_, self.hazard_variances_ = covariance, []
         for rows in rows_by_stratum(strata, len(x)):
             y = cohort.y[rows]
             stratum = Stratum(rows, x[rows], y, PartialLikelihood(y, self.ties), self.weights_[0])
-            self.variances_.append(HazardVariance.of(stratum))
+            self.hazard_variances_.append(HazardVariance.of(stratum))
 
     def _read(self, X: pd.DataFrame) -> tuple[Floats, Floats]:
         """New rows' features, and the weights (strata, rows) of their baselines."""
@@ -267,7 +267,7 @@ class CoxPH(LinearHazards, IntervalModel, saved_as="cox"):
         """Symmetric in log survival, as by default in R."""
         x, memberships = self._read(X)
         hazards, errors = np.full((2, len(x), len(times)), np.nan)
-        for variance, rows in zip(self.variances_, memberships == 1, strict=True):
+        for variance, rows in zip(self.hazard_variances_, memberships == 1, strict=True):
             if variance is None:
                 continue
             for column, time in enumerate(times):
@@ -282,9 +282,9 @@ class CoxPH(LinearHazards, IntervalModel, saved_as="cox"):
         return np.exp(-hazards - margins), np.exp(np.minimum(margins - hazards, 0))
 
     def _warn_of(self, fit: CoxFit, names: np.ndarray) -> None:
-        constant = [name for name in self.encoding_.constant if name != LANDMARK]
-        if self.formula is not None:  # any that it uses are among the redundant
-            constant = []
+        constant = []
+        if self.formula is None:  # those that a formula uses are among the redundant
+            constant = [name for name in self.encoding_.constant if name != LANDMARK]
         if idle := [*constant, *names[fit.redundant]]:
             problem = "set aside columns that are constant or repeat others"
             warn(f"{self.title} {problem}: {listing(idle)}.")
@@ -296,4 +296,8 @@ class CoxPH(LinearHazards, IntervalModel, saved_as="cox"):
             )
 
     def _is_estimated(self) -> Bools:
-        return ~self.features.design.is_baseline | (self.alpha > 0 or self.formula is not None)
+        """Which features have a coefficient. A formula's design has no column for a baseline."""
+        is_baseline = self.features.design.is_baseline
+        if self.alpha > 0 or self.formula is not None:
+            return np.ones_like(is_baseline)
+        return ~is_baseline

@@ -4,18 +4,16 @@ from typing import ClassVar
 
 from pydantic import PositiveFloat
 
+from survnets.models.binned_network import BinnedNetwork
 from survnets.models.neural import NeuralModel
-from survnets.models.sizes import Bins
 from survnets.models.space import Range, Space
 from survnets.nn.heads.base import Head
-from survnets.nn.heads.binned import Spacing
-from survnets.nn.heads.coarse import CoarseHead
 from survnets.nn.heads.deephit import DeepHitHead
 from survnets.outcome import Outcome
 from survnets.settings import Share
 
 
-class DeepHit(NeuralModel, saved_as="deephit"):
+class DeepHit(BinnedNetwork, saved_as="deephit"):
     """A network's probability for each time bin, with curves that are linear within a bin.
 
     With competing risks, each cause has its own copy of the last hidden layer. It takes the
@@ -30,8 +28,6 @@ class DeepHit(NeuralModel, saved_as="deephit"):
 
     alpha: Share = 0.2
     sigma: PositiveFloat = 0.5
-    n_bins: Bins = 10
-    spacing: Spacing = "quantile"
 
     outcome_fields = ("cause",)
     stackable = (*NeuralModel.stackable, "alpha", "sigma")
@@ -52,6 +48,3 @@ class DeepHit(NeuralModel, saved_as="deephit"):
 
     def _head(self, y: Outcome) -> Head:
         return DeepHitHead.of(y, self.n_bins, self.spacing)
-
-    def _head_for_coarse_times(self, y: Outcome) -> Head:
-        return CoarseHead.around(self._head, y) if self.spacing == "quantile" else self._head(y)

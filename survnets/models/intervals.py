@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from survnets.curves.base import checked_times
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError
-from survnets.models.base import EncodedModel, Model
-from survnets.models.search import Search
+from survnets.models.base import Model
 from survnets.outcome import Floats
 
 PENALISED = "its coefficients are penalised, and so biased"
@@ -20,22 +19,19 @@ PENALISED = "its coefficients are penalised, and so biased"
 _MOST_COEFFICIENTS = 100
 
 
-class IntervalModel(EncodedModel):
-    """A model whose fit tells how precisely it knows each row's survival.
-
-    Attributes:
-        why_no_intervals_: Why this fit has none; None if it has them.
-    """
-
-    @abstractmethod
-    def _survival_interval(
-        self, X: pd.DataFrame, times: Floats, since: Floats, level: float
-    ) -> tuple[Floats, Floats]: ...
+class IntervalModel(Model):
+    """A model that may tell how precisely it knows each row's survival."""
 
     @property
+    @abstractmethod
     def has_intervals(self) -> bool:
         """Whether ``survival_interval`` can be asked of this fit."""
-        return self._why_none() is None
+
+    @abstractmethod
+    def unchecked_interval(
+        self, X: Any, times: ArrayLike, level: float = 0.95, *, since: ArrayLike = 0.0
+    ) -> tuple[Floats, Floats]:
+        """As ``survival_interval``, for rows that are checked, or are of the training table."""
 
     def survival_interval(
         self,
@@ -70,15 +66,37 @@ class IntervalModel(EncodedModel):
         """
         return self.unchecked_interval(self.checked_table(X, keep), times, level, since=since)
 
+
+class CovarianceModel(IntervalModel):
+    """A model whose intervals follow from the covariance of its coefficients.
+
+    Attributes:
+        why_no_intervals_: Why this fit has none; None if it has them.
+    """
+
+    def _begin(self, cohort: Cohort) -> Cohort:
+        used = super()._begin(cohort)
+        # It stands until the fit has worked out a covariance, which an inner fold's does not.
+        self.why_no_intervals_: str | None = "it was fitted for its curves alone"
+        return used
+
+    @abstractmethod
+    def _survival_interval(
+        self, X: pd.DataFrame, times: Floats, since: Floats, level: float
+    ) -> tuple[Floats, Floats]: ...
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether ``survival_interval`` can be asked of this fit."""
+        self._require_fitted()
+        return self.why_no_intervals_ is None
+
     def unchecked_interval(
         self, X: Any, times: ArrayLike, level: float = 0.95, *, since: ArrayLike = 0.0
     ) -> tuple[Floats, Floats]:
         """As ``survival_interval``, for rows that are checked, or are of the training table."""
-        if reason := self._why_none():
-            raise SurvnetsError(
-                f"This {type(self).__name__} has no intervals: {reason}. For any model, "
-                "survnets train stability=100 gives the range of bootstrap refits."
-            )
+        if not self.has_intervals:
+            raise no_intervals(self, self.why_no_intervals_)
         if not 0 < level < 1:
             raise SurvnetsError(f"level is a share between 0 and 1, such as 0.95: {level}.")
         table, since = self.table_of(X), checked_times(since)
@@ -93,10 +111,6 @@ class IntervalModel(EncodedModel):
         lower[is_averaged] = upper[is_averaged] = np.nan
         return lower, upper
 
-    def _why_none(self) -> str | None:
-        self._require_fitted()
-        return getattr(self, "why_no_intervals_", "it was saved in format 1, without a covariance")
-
 
 def common_obstacle(cohort: Cohort, n_coefficients: int) -> str | None:
     """What rules out intervals for a fit of any kind to these rows, if anything does."""
@@ -107,12 +121,14 @@ def common_obstacle(cohort: Cohort, n_coefficients: int) -> str | None:
     return None
 
 
-def chosen_fit(model: Model) -> Model:
-    """The fitted model itself or, of a search, the one that it chose."""
-    return model.best_model_ if isinstance(model, Search) else model
+def no_intervals(model: Model, reason: str | None) -> SurvnetsError:
+    """The error of a model that is asked for intervals, and has none for this ``reason``."""
+    return SurvnetsError(
+        f"This {type(model).__name__} has no intervals: {reason}. For any model, "
+        "survnets train stability=100 gives the range of bootstrap refits."
+    )
 
 
 def with_intervals(model: Model) -> IntervalModel | None:
-    """The ``chosen_fit``, if it has intervals."""
-    chosen = chosen_fit(model)
-    return chosen if isinstance(chosen, IntervalModel) and chosen.has_intervals else None
+    """The fitted model itself, if it has intervals."""
+    return model if isinstance(model, IntervalModel) and model.has_intervals else None

@@ -9,7 +9,7 @@ import pandas as pd
 from survnets.curves import Curves, ProportionalCurves, competing
 from survnets.data.encoding import Encoding
 from survnets.data.terms import Terms
-from survnets.models.base import EncodedModel
+from survnets.models.encoded import EncodedModel
 from survnets.outcome import Floats, Ints, Outcome, causes_of, one_cause
 from survnets.stats.baseline import pooled_baseline
 from survnets.stats.partial_likelihood import Likelihood, PartialLikelihood, Ties

@@ -1,18 +1,12 @@
 """Neural multi-task logistic regression (Yu et al. 2011; Fotso 2018)."""
 
-from typing import ClassVar
-
-from survnets.models.neural import NeuralModel
-from survnets.models.sizes import Bins
-from survnets.models.space import Space
+from survnets.models.binned_network import BinnedNetwork, binned_spaces
 from survnets.nn.heads.base import Head
-from survnets.nn.heads.binned import Spacing
-from survnets.nn.heads.coarse import CoarseHead
 from survnets.nn.heads.mtlr import MTLRHead
 from survnets.outcome import Outcome
 
 
-class MTLR(NeuralModel, saved_as="mtlr"):
+class MTLR(BinnedNetwork, saved_as="mtlr"):
     """A network's log ratio of each time bin's probability to that of the next.
 
     Curves are linear within a bin. It takes the settings of ``NeuralModel``, and these.
@@ -22,24 +16,8 @@ class MTLR(NeuralModel, saved_as="mtlr"):
         spacing: Whether bins hold equally many events (``quantile``) or are of ``equal`` width.
     """
 
-    n_bins: Bins = 10
-    spacing: Spacing = "quantile"
-
     outcome_fields = MTLRHead.outcome_fields
-    search_grid: ClassVar[Space] = {
-        "dropout": [0.1, 0.4],
-        "learning_rate": [0.002, 0.008],
-        "weight_decay": [0.1, 1.0, 4.0],
-        "n_bins": [8, 20],
-    }
-    search_space: ClassVar[Space] = {
-        **NeuralModel.search_space,
-        "hidden_layer_sizes": [(32,), (64, 64)],
-        "n_bins": [8, 20],
-    }
+    search_grid, search_space = binned_spaces(n_bins=[8, 20])
 
     def _head(self, y: Outcome) -> Head:
         return MTLRHead.of(y, self.n_bins, self.spacing)
-
-    def _head_for_coarse_times(self, y: Outcome) -> Head:
-        return CoarseHead.around(self._head, y) if self.spacing == "quantile" else self._head(y)

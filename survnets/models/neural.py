@@ -18,6 +18,7 @@ from survnets.models.fits import Siblings, TrainingLog
 from survnets.models.network_parts import MissingBackboneError
 from survnets.models.reduced import Reduced
 from survnets.models.saving import load_model
+from survnets.models.search import chosen_fit
 from survnets.models.space import Range, Space
 from survnets.models.stack_engine import DivergenceError, NetworkFit, SharedStack
 from survnets.models.trained_network import TrainedNetwork
@@ -204,7 +205,7 @@ class NeuralModel(TrainedNetwork):
                 "The model in start_from has a backbone of your own. Give this model one of the "
                 "same class and sizes, as backbone=MyCNN() or backbone._target_=NAME."
             ) from None
-        source = getattr(source, "best_model_", source)
+        source = chosen_fit(source)
         if not isinstance(source, NeuralModel):
             raise SurvnetsError(f"start_from needs a neural model, not a {type(source).__name__}.")
         if source.is_reduced:

@@ -1,6 +1,7 @@
 """Parametric models with linear predictors, as estimators."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Self
 
 import pandas as pd
@@ -9,7 +10,7 @@ from pydantic import InstanceOf, NonNegativeFloat
 from survnets.curves import Curves
 from survnets.data.bulk import is_wide
 from survnets.data.cohort import Cohort
-from survnets.data.encoding import Encoder
+from survnets.data.formula import named_columns
 from survnets.data.terms import read_by_formulas
 from survnets.distributions.bands import survival_band
 from survnets.distributions.base import Distribution
@@ -18,7 +19,8 @@ from survnets.distributions.observations import first_event
 from survnets.distributions.results import REDUNDANT, Fit
 from survnets.distributions.wrappers import named
 from survnets.errors import SurvnetsError
-from survnets.models.intervals import PENALISED, IntervalModel, common_obstacle
+from survnets.models.encoded import EncodedModel
+from survnets.models.intervals import PENALISED, CovarianceModel, common_obstacle
 from survnets.models.space import RIDGE_SPACE
 from survnets.outcome import Floats, Outcome
 from survnets.settings import Seed
@@ -31,7 +33,7 @@ def predicting(family: str | Distribution, y: Outcome, positive_threshold: bool)
     return named(family).for_prediction(first_event(y) if positive_threshold else 0.0)
 
 
-class Parametric(IntervalModel, saved_as="parametric"):
+class Parametric(EncodedModel, CovarianceModel, saved_as="parametric"):
     """A distribution with linear predictors: an AFT model, or a mixture or cure model of them.
 
     Args:
@@ -69,14 +71,18 @@ class Parametric(IntervalModel, saved_as="parametric"):
         return self
 
     def _used_part(self, cohort: Cohort) -> Cohort:
+        formulas = [self.formula, *(self.covariates or {}).values()]
+        # A summary of past visits that a formula names must not be screened out.
+        for formula in formulas:
+            if names := named_columns(formula, list(cohort.X.columns)):
+                cohort = replace(cohort, named_columns=cohort.named_columns.union(names))
         used = super()._used_part(cohort)
         if self.formula is None:
             return used
-        formulas = [self.formula, *(self.covariates or {}).values()]
-        return read_by_formulas(used, formulas, (self.encoder or Encoder()).group_by)
+        return read_by_formulas(used, formulas, self._encoder.group_by)
 
     def _fit(self, cohort: Cohort) -> None:
-        self.encoding_ = (self.encoder or Encoder()).learn(cohort.X)
+        self.encoding_ = self._encoder.learn(cohort.X)
         if self.alpha == 0 and self.formula is None:
             self._require_enough_events(cohort)
         result = fit(

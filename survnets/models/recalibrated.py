@@ -1,7 +1,8 @@
 """A fitted model at another hospital: as it stands, or updated on that hospital's patients."""
 
+from collections.abc import Collection
 from dataclasses import field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ import pandas as pd
 from survnets.curves import Curves
 from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError, counted
+from survnets.io.columns import respelt
 from survnets.models.base import Model
-from survnets.outcome import causes_of, events_of
+from survnets.outcome import Outcome, causes_of, events_of
 from survnets.stats.recalibration import (
     cell_hazards,
     curves_of,
@@ -46,13 +48,32 @@ class Frozen(Model, saved_as="frozen"):
         return self.model.can_be_saved
 
     def check(self) -> Self:
-        super().check().model.table_of(pd.DataFrame())  # refuses a model that is not fitted
+        super().check()
+        self.model.table_of(pd.DataFrame())  # refuses a model that is not fitted
+        if self.columns is not None:
+            raise SurvnetsError("A fitted model keeps the columns that it had. Leave columns out.")
         return self
 
+    def fit(
+        self,
+        X: Any,
+        y: Outcome,
+        groups: Any = None,
+        validation: Any = None,
+        keep: Collection[str] = (),
+    ) -> Self:
+        """As any model's ``fit``, on rows that pass the model's check of new rows.
+
+        Args:
+            X, y, groups, validation: As for ``Model.fit``.
+            keep: Columns to take as they are, although they seem to be in another unit or coding.
+        """
+        table = respelt(self.check().model.checked_table(X, keep), self.model.feature_names_in_)
+        return super().fit(table, y, groups, validation)
+
     def usable_columns(self, X: pd.DataFrame) -> list[str]:
-        return self.model.usable_columns(
-            X[[name for name in self.model.feature_names_in_ if name in X]]
-        )
+        known = [name for name in self.model.feature_names_in_ if name in X]
+        return self.model.usable_columns(X[known])
 
     def _fit(self, cohort: Cohort) -> None:
         if self.n_causes_ != self.model.n_causes_:

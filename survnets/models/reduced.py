@@ -17,7 +17,8 @@ from survnets.data.encoding import Encoder, Encoding
 from survnets.data.folds import inner_folds
 from survnets.data.inputs import input_forms
 from survnets.errors import SurvnetsWarning
-from survnets.models.base import EncodedModel, Model
+from survnets.models.base import Model
+from survnets.models.encoded import EncodedModel
 from survnets.models.fits import Siblings, TrainingLog, out_of_fold
 from survnets.outcome import Bools, Floats
 from survnets.settings import Seed
@@ -65,12 +66,14 @@ class Reduced(EncodedModel, saved_as="reduced"):
         held_out, curves = inner_folds(cohort, self.n_folds, self.draw_seed()), []
         self.reductions_: list[Reduction] = []
         self.fits_: list[Model] = []
-        for fold, rows in enumerate(held_out):
+        for rows in held_out:
             reduction, reduced = self._reduced(cohort, ~rows)
             fit = clone(self.model)
             with _without_warnings():
                 if self.stops_early:
-                    stack = siblings.share(fold, partial(Siblings, siblings.models))
+                    # Siblings of other columns or another encoder have other reduced features.
+                    key = reduced.fingerprint([np.flatnonzero(rows)])
+                    stack = siblings.share(key, partial(Siblings, siblings.models))
                     fit.fit_held_out(replace(reduced, validation=rows), stack)
                 else:
                     fit.fit_cohort(reduced.take(~rows))
@@ -89,13 +92,13 @@ class Reduced(EncodedModel, saved_as="reduced"):
     def _reduced(self, cohort: Cohort, rows: Bools) -> tuple[Reduction, Cohort]:
         """What these rows show, and all rows by it. The members of a blend share the work."""
         self.encoding_, wide = wide_matrix(cohort, self.encoder)
-        self.is_bulk_, self.inputs_ = wide.is_bulk, list(input_forms(cohort.X))
+        self.is_bulk_, self.input_columns_ = wide.is_bulk, list(input_forms(cohort.X))
         learn = partial(Reduction.learn, wide, cohort.y, cohort.groups, rows)
         reduction, x = cohort.share((Reduction, id(wide), rows.tobytes()), learn)
         return reduction, replace(cohort, X=self._table(x, cohort.X), validation=None)
 
     def _table(self, x: Floats, X: pd.DataFrame) -> pd.DataFrame:
-        inputs = {name: X[name].to_numpy() for name in self.inputs_ if name in X}
+        inputs = {name: X[name].to_numpy() for name in self.input_columns_ if name in X}
         return pd.DataFrame(x, X.index).add_prefix("reduced feature ").assign(**inputs)
 
     def _curves(self, X: pd.DataFrame) -> Curves:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pydantic import Field, PositiveInt
 
 from survnets.config import as_config
@@ -20,12 +21,16 @@ from survnets.metrics import SCORES, TimeGrid
 from survnets.models import proposals
 from survnets.models.base import Model
 from survnets.models.fits import Siblings, TrainingLog
+from survnets.models.intervals import IntervalModel, no_intervals, with_intervals
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats
 from survnets.settings import Seed
 
+# The settings that decide which columns a model reads.
+_OF_COLUMNS = {"columns", "formula", "encoder"}
 
-class Search(Model, saved_as="search"):
+
+class Search(IntervalModel, saved_as="search"):
     """A model at the setting whose held-out curves score best.
 
     Networks of one shape train as one stack, forests are scored out of bag, and other models on
@@ -67,7 +72,7 @@ class Search(Model, saved_as="search"):
 
     def usable_columns(self, X: pd.DataFrame) -> list[str]:
         offered = super().usable_columns(X)
-        is_searched = "columns" in (self.space or ())
+        is_searched = not _OF_COLUMNS.isdisjoint(self.space or ())
         return offered if is_searched else self.model.usable_columns(X[offered])
 
     def holds_out_one_part(self, X: pd.DataFrame) -> bool:
@@ -79,6 +84,20 @@ class Search(Model, saved_as="search"):
     @property
     def extrapolates(self) -> bool:
         return self.model.extrapolates
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether the chosen fit has intervals. They do not allow for its having been chosen."""
+        self._require_fitted()
+        return with_intervals(self.best_model_) is not None
+
+    def unchecked_interval(
+        self, X: Any, times: ArrayLike, level: float = 0.95, *, since: ArrayLike = 0.0
+    ) -> tuple[Floats, Floats]:
+        table = self.table_of(X)
+        if not isinstance(self.best_model_, IntervalModel):
+            raise no_intervals(self.best_model_, "only Cox and parametric models have them")
+        return self.best_model_.unchecked_interval(table, times, level, since=since)
 
     def shipped_space(self) -> Space:
         """The model's own space for this strategy, less the settings that it was given."""
@@ -164,9 +183,12 @@ class Search(Model, saved_as="search"):
         def judge(curves: Curves) -> float:
             return score.loss(score.compute(y, curves, times[::3]))
 
+        # An unseeded model draws one seed, so that all settings are judged on the same folds.
+        is_unseeded = getattr(self.model, "random_state", 0) is None
+        seed = {"random_state": self.model.draw_seed()} if is_unseeded else {}
         settings = next(strategy)
         while settings:
-            models = [self.model.with_settings(setting) for setting in settings]
+            models = [self.model.with_settings(seed | setting) for setting in settings]
             batch = Siblings(models, judge if self.prune else None)
             losses = np.full(len(settings), np.nan)
             for index, setting in enumerate(settings):
@@ -213,3 +235,8 @@ class Search(Model, saved_as="search"):
 
     def _risk(self, X: pd.DataFrame) -> Floats:
         return self.best_model_.predict(X, keep=X.columns)  # they are checked already
+
+
+def chosen_fit(model: Model) -> Model:
+    """The fitted model itself or, of a search, the one that it chose."""
+    return model.best_model_ if isinstance(model, Search) else model

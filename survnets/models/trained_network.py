@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from survnets.curves import AveragedCurves, Curves
-from survnets.data.encoding import Encoder
 from survnets.data.inputs import conformed, without_inputs
 from survnets.errors import SurvnetsError, listing, unknown
 from survnets.io.spelling import renaming
@@ -155,7 +154,7 @@ class TrainedNetwork(NetworkSettings):
     def _learn_inputs(self, X: pd.DataFrame, pieces: EmbeddingPieces, n_events: int) -> None:
         """Learn the encoding of the table, which beside inputs may have no feature at all."""
         table = without_inputs(X)
-        learn = self._encoding_of if table is X else (self.encoder or Encoder()).learn
+        learn = self._encoding_of if table is X else self._encoder.learn
         self.encoding_ = learn(table)
         self.embedding_: Embedding | None = None
         if pieces is not None:

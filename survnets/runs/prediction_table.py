@@ -9,7 +9,8 @@ from survnets.errors import listing, warn
 from survnets.io import limits
 from survnets.models.base import Model
 from survnets.models.cox import CoxPH
-from survnets.models.intervals import chosen_fit, with_intervals
+from survnets.models.intervals import with_intervals
+from survnets.models.search import chosen_fit
 from survnets.outcome import Floats
 from survnets.runs.folder import RunFolder
 from survnets.runs.refit_ranges import refit_ranges

@@ -9,14 +9,16 @@ from scipy.optimize import minimize_scalar
 
 from survnets.curves import Curves
 from survnets.curves.base import TabulatedCurves
-from survnets.outcome import Bools, Floats, Outcome, causes_of, entries, events_of
+from survnets.outcome import Bools, Floats, Ints, Outcome, causes_of, entries, events_of
 from survnets.records import Record
 
 _N_CUTS = 100
 _EVENTS_FOR_A_FACTOR, _MOST_FACTORS = 40, 5
 _EM_ROUNDS = 20
 _SLOPES = (-1.0, 5.0)
-_LEAST_HAZARD, _LEAST_SURVIVAL = 1e-9, 1e-12
+_LEAST_HAZARD = 1e-9
+_LEAST_SHARE = 1e-9
+_LEAST_SURVIVAL = 1e-12
 
 
 def cuts_for(y: Outcome, end: float, has_coarse_times: bool) -> Floats:
@@ -30,12 +32,32 @@ def cuts_for(y: Outcome, end: float, has_coarse_times: bool) -> Floats:
 
 
 def cell_hazards(curves: Curves, cuts: Floats) -> Floats:
-    """Each cause's hazard in the cell that ends at each cut, as (causes, rows, cuts)."""
-    survival = np.maximum(curves.survival(cuts), _LEAST_SURVIVAL)
+    """Each cause's hazard in the cell that ends at each cut, as (causes, rows, cuts).
+
+    None is 0, since no factor could raise that. The least is a share of the row's whole hazard, so
+    that rows keep their order in a stretch where the curves are level.
+    """
+    incidences = _joined_steps(curves, cuts) if curves.is_step else curves.incidence(cuts)
+    survival = np.maximum(1 - incidences.sum(axis=1), _LEAST_SURVIVAL)
     total = np.diff(-np.log(survival), prepend=0)
-    gains = np.maximum(np.diff(curves.incidence(cuts), prepend=0), _LEAST_SURVIVAL)
-    shares = np.moveaxis(gains / gains.sum(axis=1, keepdims=True), 1, 0)
-    return np.maximum(shares * total, _LEAST_HAZARD)
+    gains = np.maximum(np.diff(incidences, prepend=0), _LEAST_SURVIVAL)
+    hazards = np.moveaxis(gains / gains.sum(axis=1, keepdims=True), 1, 0) * total
+    least = _LEAST_SHARE * np.maximum(hazards.sum(axis=2, keepdims=True), _LEAST_HAZARD)
+    return np.maximum(hazards, least)
+
+
+def _joined_steps(curves: Curves, times: Floats) -> Floats:
+    """The incidences of step curves, with each step's hazard spread over the time before it.
+
+    Other patients have their events between the steps, which may be years apart.
+    """
+    knots = np.union1d(0, curves.knots)
+    places = np.interp(times, knots, np.arange(len(knots)))
+    before = curves.incidence(knots[np.floor(places).astype(int)])
+    gains = curves.incidence(knots[np.ceil(places).astype(int)]) - before
+    survival = np.maximum(1 - before.sum(axis=1, keepdims=True), _LEAST_SURVIVAL)
+    chance = np.clip(gains.sum(axis=1, keepdims=True) / survival, _LEAST_SURVIVAL, 1)
+    return before + gains * (1 - (1 - chance) ** (places % 1)) / chance
 
 
 def curves_of(hazards: Floats, cuts: Floats, has_coarse_times: bool) -> Curves:
@@ -56,10 +78,12 @@ class FollowUp:
     """
 
     at_risk: Floats
-    last_cell: np.ndarray
+    last_cell: Ints
 
     @classmethod
     def of(cls, y: Outcome, cuts: Floats, has_coarse_times: bool) -> Self:
+        """With coarse times, a row is at risk for the whole of a cell or for none of it."""
+
         def share_before(times: Floats) -> Floats:
             is_whole = times[:, None] >= cuts
             if has_coarse_times:
@@ -111,7 +135,7 @@ class HazardUpdate(Record, saved_as="hazard_update"):
         index = _index(hazards) - centre
 
         def expected(slope: float) -> Floats:
-            return np.maximum(np.exp((slope - 1) * index) @ exposure, _LEAST_HAZARD)
+            return np.maximum(np.exp((slope - 1) * index) @ exposure, _LEAST_SHARE * _LEAST_HAZARD)
 
         def deviance(slope: float) -> float:
             return observed @ np.log(expected(slope)) - (slope - 1) * index[is_event].sum()
@@ -144,6 +168,7 @@ def fit_updates(
 
 
 def updated_hazards(updates: Sequence[HazardUpdate], hazards: Floats) -> Floats:
+    """Each cause's ``hazards`` under its update."""
     return np.array([update.applied(old) for update, old in zip(updates, hazards, strict=True)])
 
 
@@ -151,7 +176,7 @@ def _index(hazards: Floats) -> Floats:
     return np.log(np.cumsum(hazards, axis=1).mean(axis=1))
 
 
-def _stretches(event_cells: np.ndarray, n_cells: int) -> np.ndarray:
+def _stretches(event_cells: Ints, n_cells: int) -> Ints:
     """Number each cell's stretch. All stretches hold events, and about equally many."""
     n_stretches = np.clip(len(event_cells) // _EVENTS_FOR_A_FACTOR, 1, _MOST_FACTORS)
     ends = np.quantile(event_cells, np.arange(1, n_stretches) / n_stretches, method="lower")

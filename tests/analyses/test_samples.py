@@ -10,6 +10,7 @@ from survnets.analyses.cox import CoxAnalysis
 from survnets.analyses.cure import CureAnalysis
 from survnets.analyses.distributions import DistributionsAnalysis
 from survnets.analyses.doubling_time import DoublingTimeAnalysis
+from survnets.analyses.findings import Findings
 from survnets.analyses.incidence import IncidenceAnalysis
 from survnets.analyses.km import KaplanMeierAnalysis
 from survnets.analyses.markov import MarkovAnalysis
@@ -196,3 +197,15 @@ def test_doubling_times_take_filters_codes_and_a_unit():
     found = analyse(DoublingTimeAnalysis, table, {"interval": "gap", "families": []}, **keys)
     assert found.tables["tumours"].loc[0, ["grew", "missing", "patients"]].tolist() == [2, 1, 2]
     assert found.printed["Assumptions (time in months)"]["median"][0] == pytest.approx(3)
+
+
+@pytest.mark.parametrize("unit", ["months", None])
+def test_files_of_times_say_their_unit_if_it_is_known(unit, tmp_path):
+    found = analyse("km", CLEAN, {"by": "arm"}, unit=unit)
+    Findings(found.tables, time_unit=found.time_unit).write(tmp_path)
+    tables = {path.stem: pd.read_csv(path) for path in tmp_path.glob("*.csv")}
+    units = {
+        name: set(table["time_unit"]) for name, table in tables.items() if "time_unit" in table
+    }
+    timed = ["medians", "survival", "curves", "restricted_means", "restricted_mean_differences"]
+    assert units == ({name: {unit} for name in timed} if unit else {})

@@ -12,7 +12,7 @@ from survnets import SurvnetsError
 from survnets.data import Source, simulate_visits
 from survnets.data.derived import LANDMARK, summary_in
 from survnets.data.landmarks import first_visit_features
-from survnets.models import Blend, CoxPH, DeepHit, RandomSurvivalForest
+from survnets.models import Blend, CoxPH, DeepHit, Parametric, RandomSurvivalForest
 from survnets.study.leakage import audit
 
 # Unsorted. A dies at 25, B leaves at 40, C dies at the very visit of day 10, and D comes late.
@@ -216,6 +216,12 @@ def test_only_summaries_that_add_something_reach_a_model(effects, due):
     summaries = {name for name in used if summary_in(name)}
     assert summaries <= due
     assert bool(summaries) == bool(due)
+
+
+def test_a_parametric_formula_keeps_a_summary_of_visits_that_adds_nothing():
+    table = simulated(simulate_visits(150, 24, level_effect=0, slope_effect=0).table)
+    model = Parametric(formula="age + marker[slope]").fit(table.X, table.y, table.groups)
+    assert list(model.coef_.index) == ["scale", "age", "marker[slope]", "shape"]
 
 
 def test_a_column_brings_its_past_and_a_summary_that_is_named_stays():

@@ -12,6 +12,7 @@ from survnets.distributions import (
     fit,
     given,
     likelihood_ratio,
+    rank,
 )
 from survnets.distributions.em import expectation_maximisation
 from survnets.distributions.likelihood import likelihood_of
@@ -40,6 +41,26 @@ def test_the_exponential_on_paper():
     assert row["se"] == pytest.approx(20 / 3 * se)
     bands = result.bands([0, 5])[["survival", "lower", "upper"]].to_numpy()
     assert bands == pytest.approx(np.stack([np.ones(3), np.exp(-0.75 / factors)]))
+
+
+def test_the_band_of_a_scipy_family_with_mass_before_time_0_on_paper():
+    """A normal's z = (t - mean) / sd has the variance (1 + z^2 / 2) / n."""
+    time, at = np.random.default_rng(0).exponential(size=40), np.array([0, 1, 3])
+    normal = rank(make_outcome(time, np.ones(40)), ["normal"], n_bootstrap=0).fits["normal"]
+    z = (at - time.mean()) / time.std()
+    hazard = -stats.norm.logsf(z)
+    log_se = stats.norm.pdf(z) / stats.norm.sf(z) * np.sqrt((1 + z**2 / 2) / 40) / hazard
+    factors = np.exp(np.outer(log_se, stats.norm.ppf([0.5, 0.975, 0.025])))
+    bands = normal.bands(at)[["survival", "lower", "upper"]].to_numpy()
+    assert bands == pytest.approx(np.exp(-hazard[:, None] * factors), rel=1e-4)
+
+
+def test_the_band_of_a_negative_threshold_lies_around_its_curve():
+    time = np.random.default_rng(0).lognormal(2, 0.3, 300) - 2
+    result = fit("shifted_lognormal", make_outcome(time[time > 0], np.ones((time > 0).sum())))
+    bands = result.bands([0, 5])
+    assert result.params["threshold"] < 0
+    assert ((bands["lower"] < bands["survival"]) & (bands["survival"] < bands["upper"])).all()
 
 
 def test_two_groups_on_paper():

@@ -126,6 +126,14 @@ def test_it_is_searched_blended_and_saved(tmp_path):
     np.testing.assert_allclose(survival(load_model(tmp_path / "blend"), NEW), survival(blend, NEW))
 
 
+def test_a_searched_formula_may_name_columns_that_the_models_own_lacks():
+    formulas = ["age", "age + log(positive_nodes)"]
+    search = Search(CoxPH(formula="age"), {"formula": formulas}, strategy="grid").fit(X, Y)
+    assert search.best_params_ == {"formula": formulas[1]}
+    expected = cox(X, Y, formulas[1]).survival(NEW, TIMES)[0]
+    np.testing.assert_allclose(survival(search, NEW), expected)
+
+
 def test_proportional_hazards_are_tested_on_the_formula():
     test = compare({"cox": CoxPH(formula=FORMULA)}, X, Y, cv=2, refit=False).cox_assumption
     p_values = cox(X, Y, FORMULA).proportional_hazards().summary()["p_value"]

@@ -30,7 +30,7 @@ def test_cox_equals_r_at_checkpoints_and_nearly_between_them(entry, tmp_path):
 def test_cox_without_a_formula_has_them_too_and_as_a_member_of_a_search():
     model = CoxPH(columns=PLAIN["formula"].split(" + "))
     search = Search(model, {"ties": ["efron"]}, strategy="grid").fit(X, Y)
-    for fitted in (model.fit(X, Y), search.best_model_):
+    for fitted in (model.fit(X, Y), search):
         limits = fitted.survival_interval(NEW, TIMES)
         np.testing.assert_allclose(limits, [PLAIN["lower"], PLAIN["upper"]], atol=1e-5, rtol=0)
 
@@ -47,7 +47,7 @@ def test_no_row_can_be_worked_back_from_what_cox_keeps():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(65, 3))).add_prefix("x")
     model = CoxPH().fit(table, make_outcome(np.arange(1, 66), np.ones(65, bool)))
-    (kept,) = model.variances_
+    (kept,) = model.hazard_variances_
     means = np.diff(kept.feature_sums, axis=0) / np.diff(kept.checkpoints)[:, None]
     distances = np.linalg.norm(means[:, None] - model.encoding_.transform(table), axis=2)
     assert len(means) == 6
@@ -62,7 +62,7 @@ def test_no_row_can_be_worked_back_from_what_cox_keeps():
 def test_a_stratum_of_few_patients_keeps_no_sums():
     table = X.assign(site=np.where(X.index < 9, "small", "large"))
     model = CoxPH(formula="age + strata(site)").fit(table, Y)
-    assert model.variances_[1] is None
+    assert model.hazard_variances_[1] is None
     assert np.isnan(model.survival_interval(table, 730)[0][:, 0]).tolist() == (X.index < 9).tolist()
 
 
@@ -80,6 +80,8 @@ def test_a_row_with_a_new_label_has_none(kind):
     [
         (lambda: CoxPH(alpha=1).fit(X, Y), "penalised"),
         (lambda: Parametric(alpha=1).fit(X, Y), "penalised"),
+        (lambda: Search(CoxPH(), {"alpha": [1]}).fit(X, Y), "penalised"),
+        (lambda: Search(KaplanMeier()).fit(X, Y), "only Cox and parametric"),
         (lambda: CoxPH().fit(X, Y, groups=X.index // 2), "several rows"),
         (
             lambda: CoxPH().fit(

@@ -90,3 +90,26 @@ def test_too_few_events_and_a_model_of_one_cause_are_refused(cox):
         Recalibrated(FineGray(cause=1).fit(data.X, data.y)).fit(data.X, data.y)
     with pytest.raises(SurvnetsError, match="Call fit"):
         Recalibrated(CoxPH()).fit(data.X, data.y)
+
+
+def test_a_model_of_coarse_times_is_updated_on_exact_ones():
+    saved = CoxPH().fit(*hospital(3000, seed=0, whole_tens=True)[:2])
+    X, y, truth = hospital(4000, seed=2, shift=0.7)
+    peer = CoxPHSurvivalAnalysis().fit(saved.predict(X)[:, None], y)
+    updated = Recalibrated(saved).fit(X, y)
+    assert updated.slopes_ == pytest.approx(peer.coef_, abs=0.01)
+    errors = updated.predict_curves(X).survival([5, 15, 40]) - truth.survival([5, 15, 40])
+    assert np.abs(errors).mean() < 0.02
+
+
+def test_the_new_rows_are_read_and_checked_as_for_a_prediction(cox):
+    X, y, _ = hospital(300, seed=6)
+    slopes = Recalibrated(cox).fit(X, y).slopes_
+    for table in (X.to_numpy(), X.rename(columns=str.upper)):
+        assert Recalibrated(cox).fit(table, y).slopes_ == slopes
+    shifted = X.assign(b=X["b"] + 30)
+    with pytest.raises(SurvnetsError, match="same unit"):
+        Recalibrated(cox).fit(shifted, y)
+    assert Recalibrated(cox).fit(shifted, y, keep=["b"]).slopes_[0] > 0
+    with pytest.raises(SurvnetsError, match="Leave columns out"):
+        Recalibrated(cox, columns=["a"]).fit(X, y)

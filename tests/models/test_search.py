@@ -5,7 +5,15 @@ import pytest
 from survnets import SurvnetsError, load_model, metrics, simulate
 from survnets.data import Cohort
 from survnets.data.folds import inner_folds
-from survnets.models import CoxPH, DeepSurv, RandomSurvivalForest, Range, Search, proposals
+from survnets.models import (
+    CoxPH,
+    DeepSurv,
+    ProportionalOdds,
+    RandomSurvivalForest,
+    Range,
+    Search,
+    proposals,
+)
 from survnets.nn.stack import training
 from survnets.nn.stack.pruning import is_behind
 
@@ -119,3 +127,22 @@ def test_any_kind_of_list_can_be_searched_and_saved(values, tmp_path):
     space = {"min_samples_leaf": values}
     Search(RandomSurvivalForest(n_estimators=5), space, strategy="grid").fit(X, Y).save(tmp_path)
     assert load_model(tmp_path).summary()["min_samples_leaf"].tolist() == [2, 3]
+
+
+def test_an_unseeded_model_has_the_same_folds_at_every_setting():
+    search = Search(ProportionalOdds(random_state=None), {"alpha": [5, 5]}, strategy="grid")
+    first, second = search.fit(X, Y).summary()["score"]
+    assert first == second
+
+
+def test_networks_on_other_columns_of_a_wide_table_share_no_training():
+    data = simulate(100, 220)
+    halves = [list(data.X.columns[:110]), list(data.X.columns[110:])]
+
+    network = DeepSurv(max_epochs=3, inner_folds=2)
+
+    def scores(columns):
+        search = Search(network, {"columns": columns}, strategy="grid")
+        return search.fit(data.X, data.y).summary()["score"].tolist()
+
+    assert scores(halves)[1:] == pytest.approx(scores(halves[1:]))

@@ -12,7 +12,7 @@ from survnets.errors import listing
 from survnets.io.columns import labels
 from survnets.models.cox import CoxPH
 from survnets.models.fine_gray import FineGray
-from survnets.models.intervals import chosen_fit
+from survnets.models.search import chosen_fit
 from survnets.report.page import Blocks, Data, Subject, Table, Text
 from survnets.study.counting import count
 from survnets.study.subgroups import FEWEST_SHOWN
