@@ -58,6 +58,7 @@ _DECLARED_NAMES = {
 
 
 def require_readable(stored_format: int, what: Any) -> None:
+    """Refuse ``what`` a later release has stored."""
     if stored_format > FORMAT:
         raise SurvnetsError(
             f"{what} has format {stored_format}, and this survnets reads up to format {FORMAT}. "
@@ -89,14 +90,7 @@ def migrate_run(stored_format: int, record: dict[str, Any]) -> dict[str, Any]:
         "extents": extents,
     }
     labels = settings.pop("event_labels")
-    settings |= {
-        "censored": None,
-        "inputs": None,
-        "image_size": None,
-        "embed": None,
-        "per_patient": None,
-        "visit": None,
-    }
+    settings |= dict.fromkeys(["censored", "inputs", "image_size", "embed", "per_patient", "visit"])
     if settings["start"] is None and settings["unit"] == "days":  # then only the default
         settings["unit"] = None
     table = {"settings": settings, "schema": schema, "event_labels": labels, "units": {}}
@@ -171,7 +165,8 @@ def _encoded_columns(learnt: dict[str, Any]) -> list[Any]:
     if "encoding_" in learnt:
         return [column["fields"] for column in learnt["encoding_"]["fields"]["columns"]]
     within = list(learnt.get("members_", {"dict": {}})["dict"].values())
-    within += [learnt["best_model_"]] if "best_model_" in learnt else []
+    if "best_model_" in learnt:
+        within.append(learnt["best_model_"])
     return [column for model in within for column in _encoded_columns(model["learnt"])]
 
 

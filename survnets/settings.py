@@ -42,7 +42,7 @@ def as_list(value: Any) -> Any:
 
 
 def _as_times(value: Any) -> Any:
-    """Counted before they are looked at, since a range of any length takes no room until then."""
+    """Refuse too many times before pydantic lists them, which a huge range would not survive."""
     value = as_list(value)
     if isinstance(value, Sized) and len(value) > _MOST_TIMES:
         raise ValueError(f"that is {len(value):,} times, and the limit is {_MOST_TIMES:,}")
@@ -63,6 +63,7 @@ PathName = Annotated[str, BeforeValidator(_as_text)]
 Times = Annotated[Sequence[NonNegativeFloat], BeforeValidator(_as_times)]
 Names = Annotated[Sequence[str], BeforeValidator(as_list)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Fraction = Annotated[float, Field(gt=0, le=1)]  # a share above 0
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 TreeCount = Annotated[int, Field(ge=1, le=_MOST_TREES)]
 # As in joblib, -1 is all cores.
@@ -113,7 +114,9 @@ class Settings(BaseEstimator):
     def get_params(self, deep: bool = True) -> Any:
         """As in scikit-learn. ``deep`` also lists what ``set_params`` reaches beyond that."""
         params = super().get_params(deep=False)
-        for prefix, part in self._nested().items() if deep else ():
+        if not deep:
+            return params
+        for prefix, part in self._nested().items():
             params.setdefault(prefix, part)
             params |= {f"{prefix}__{key}": value for key, value in part.get_params().items()}
         return params

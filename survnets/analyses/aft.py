@@ -59,7 +59,8 @@ class AftAnalysis(GroupAnalysis, WeightedAnalysis):
 
     def run_group(self, sample: Sample) -> Findings:
         """Fit each family, and compare the fits."""
-        covariates, weights = self.covariates or {}, sample.weights(self.weights)
+        covariates = self.covariates or {}
+        weights = sample.weights(self.weights)
         X = parametric.table_for(sample, [self.formula, *covariates.values()], self.weights)
         keys = {family: parameter_keys(named(family)) for family in self.families}
         known = dict.fromkeys(key for family in keys for key in keys[family])

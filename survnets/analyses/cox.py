@@ -82,7 +82,8 @@ class CoxAnalysis(GroupAnalysis, WeightedAnalysis):
             ratios = _forest_rows(fit)
             figures["hazard_ratios"] = forest_figure(ratios, fit.ratio_name, self.confidence, title)
         if fit.design.is_spline.any():
-            tables["knots"], tables["splines"] = _knots(fit), fit.spline_ratios(X)
+            tables["knots"] = _knots(fit)
+            tables["splines"] = fit.spline_ratios(X)
             figures["splines"] = spline_figure(tables["splines"], self.confidence, title)
         if fit.estimated.any():
             test = fit.proportional_hazards(self.time_scale)
@@ -134,8 +135,10 @@ class CoxAnalysis(GroupAnalysis, WeightedAnalysis):
 
 def _forest_rows(fit: CoxRegression) -> pd.DataFrame:
     """The summary under its captions, in which a spline is one row with its joint test."""
-    rows, p_values = fit.summary(), fit.term_tests()["p_value"].dropna()
-    terms, is_spline = pd.Index(fit.design.terms), fit.design.is_spline
+    rows = fit.summary()
+    p_values = fit.term_tests()["p_value"].dropna()
+    terms = pd.Index(fit.design.terms)
+    is_spline = fit.design.is_spline
     rows.index = np.where(is_spline, terms, list(fit.design.captions.values()))
     for term in terms[is_spline].intersection(p_values.index):
         rows.loc[term, "note"] = f"a curve, {p_text(p_values[term])}"

@@ -57,10 +57,15 @@ class DistributionsAnalysis(Analysis):
         """Rank the families in each group, and test whether the groups differ."""
         rankings: list[Ranking] = []
         names = list(dict.fromkeys([*(self.families or catalogue()), *self.show]))
-        options = {key: getattr(self, key) for key in ("n_bootstrap", "confidence", "random_state")}
 
         def analyse(group: Sample) -> Findings:
-            ranking = rank(group.y, names, **options)
+            ranking = rank(
+                group.y,
+                names,
+                n_bootstrap=self.n_bootstrap,
+                confidence=self.confidence,
+                random_state=self.random_state,
+            )
             findings = self._findings(group, ranking)
             rankings.append(ranking)
             return findings
@@ -73,11 +78,14 @@ class DistributionsAnalysis(Analysis):
 
     def _findings(self, part: Sample, ranking: Ranking) -> Findings:
         shown = {name: ranking.fits[name] for name in self._shown(ranking.fits)}
-        for name in [*self._asked(), *shown]:
-            has_none = f"{name} has no maximum on these data, so it is not shown."
-            for note in ranking.fits[name].notes if name in ranking.fits else [has_none]:
+        for name in dict.fromkeys([*self._asked(), *shown]):
+            if name not in ranking.fits:
+                warn(f"{name} has no maximum on these data, so it is not shown.")
+                continue
+            for note in ranking.fits[name].notes:
                 warn(note)
-        table, first = ranking.table.reset_index(), next(iter(shown.values()))
+        table = ranking.table.reset_index()
+        first = next(iter(shown.values()))
         is_printed = (table.index < _N_PRINTED) | table["distribution"].isin(shown)
         printed = ["distribution", "aic", *(f"{test}{end}" for test in TESTS for end in ("", "_p"))]
         moments = pd.DataFrame([_moments(name, fit) for name, fit in ranking.fits.items()])

@@ -63,7 +63,7 @@ class DoublingTimeAnalysis(Analysis):
         unused = [f"data.{key}" for key in (*outcome, "landmark")]
         if self.interval is not None:
             unused += ["first_date", "second_date"]
-        if self.families is not None and not self.families:
+        if not self._ranks:
             unused.append("n_bootstrap")
         return unused
 
@@ -74,6 +74,11 @@ class DoublingTimeAnalysis(Analysis):
     def column_names(self) -> list[str | None]:
         """List the columns that the settings name."""
         return [getattr(self, key) for key in self._column_keys()]
+
+    @property
+    def _ranks(self) -> bool:
+        """Whether any distribution is to be ranked."""
+        return self.families is None or len(self.families) > 0
 
     def _column_keys(self) -> list[str]:
         dates = ["first_date", "second_date"] if self.interval is None else ["interval"]
@@ -96,7 +101,9 @@ class DoublingTimeAnalysis(Analysis):
         metrics = {f"median_{volume}_{growth}": median for (volume, growth), median in medians}
         tables = _tables(sample, result, rankings)
         notes = _NOTES if self.time_unit(sample) else [f"Times are {unit}.", *_NOTES]
-        return Findings(tables, figures, notes, metrics, ("rankings",), private=("doubling_times",))
+        return Findings(
+            tables, figures, notes, metrics, unprinted=("rankings",), private=("doubling_times",)
+        )
 
     def _scans(self, sample: Sample) -> list[pd.Series]:
         """The time between the scans, and the four diameters."""
@@ -116,7 +123,7 @@ class DoublingTimeAnalysis(Analysis):
         return [(second - first) / unit_length(sample.source.unit), *diameters]
 
     def _rankings(self, result: DoublingTimes) -> Rankings:
-        if self.families is not None and not self.families:
+        if not self._ranks:
             return {}
         from survnets.distributions.ranking import rank  # torch loads only here
 

@@ -120,7 +120,9 @@ class IncidenceAnalysis(Analysis):
             )
 
     def _regressions(self, sample: Sample, notes: list[str]) -> Findings:
-        X, y, causes = sample.predictors(self.formula), sample.y, list(sample.source.cause_values)
+        X = sample.predictors(self.formula)
+        y = sample.y
+        causes = list(sample.source.cause_values)
         if X.columns.empty:
             return Findings()
         fine_gray_fits, cox_fits, failures = {}, {}, []
@@ -172,7 +174,8 @@ def _censoring_notes(sample: Sample) -> list[str]:
 
 
 def _estimates(curve: CumulativeIncidence, times: Times) -> Findings:
-    events, event_free = curve.n_events.sum(axis=1).astype(int), curve.event_free
+    events = curve.n_events.sum(axis=1).astype(int)
+    event_free = curve.event_free
     counts = pd.DataFrame({"cause": curve.causes, "n": len(event_free.y), "events": events})
     quoted, end, notes = curve.table(times), event_free.last_time, []
     if event_free.survival(end)[0] > 0 and max(times) > end:

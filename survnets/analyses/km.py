@@ -102,7 +102,8 @@ class KaplanMeierAnalysis(WeightedAnalysis):
 
     def _weighting(self, sample: Sample, rows: Bools) -> dict[str, Any]:
         """The arguments that say how much these rows count."""
-        weights, clusters = sample.weights(self.weights), sample.clusters(self.is_robust)
+        weights = sample.weights(self.weights)
+        clusters = sample.clusters(self.is_robust)
         return {
             "weights": None if weights is None else weights[rows],
             "clusters": None if clusters is None else clusters[rows],

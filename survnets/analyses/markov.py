@@ -95,7 +95,8 @@ class MarkovAnalysis(Analysis):
         X = sample.predictors(self.formula, outcome=self._outcome_columns(sample))
         histories = self._histories(sample)
         model = markov(histories, graph, X, self.formula, confidence=self.confidence)
-        model, times = model.at(self.at or {}), self.times or list(round_times(longest, 5)[1:])
+        model = model.at(self.at or {})
+        times = self.times or list(round_times(longest, 5)[1:])
         clock, notes = "Time", self._conventions(histories, graph)
         if self._has_dates(sample):
             notes.append("Times count from a subject's first record.")
@@ -138,7 +139,8 @@ class MarkovAnalysis(Analysis):
         source, all_groups = sample.source, sample.within or sample
         subjects = sample.cells.index + 1 if source.id is None else sample.labels(source.id)
         if self.state is None:
-            rows, outcomes = all_groups.cells.index.get_indexer(sample.cells.index), {}
+            rows = all_groups.cells.index.get_indexer(sample.cells.index)
+            outcomes = {}
             for event, time in (self.events or {}).items():
                 event_source = Source(**source.get_params() | {"time": time, "event": event})
                 # One event's flag and time say nothing against the reading of another's.
@@ -152,7 +154,8 @@ class MarkovAnalysis(Analysis):
                 f"Column '{sample.by}' changes within subject {listing(moving)}, so it cannot form "
                 "groups. Put it in analysis.formula."
             )
-        time, state = _visit_times(all_groups).loc[sample.cells.index], sample.labels(self.state)
+        time = _visit_times(all_groups).loc[sample.cells.index]
+        state = sample.labels(self.state)
         if isinstance((given := all_groups.as_given(self.state)).dtype, pd.CategoricalDtype):
             state = state.astype(pd.CategoricalDtype(distinct_labels(given)))
         return Histories.of_visits(
@@ -185,7 +188,8 @@ class MarkovAnalysis(Analysis):
 
 def _visit_times(sample: Sample) -> pd.Series:
     """Numbers as they are, and dates as the time since the subject's first."""
-    source, cells = sample.source, sample.as_given(sample.source.time_name)
+    source = sample.source
+    cells = sample.as_given(sample.source.time_name)
     if not holds_dates(cells):
         return sample.column(source.time_name)
     dates = read_dates(cells, source.date_order)

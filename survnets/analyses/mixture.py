@@ -71,7 +71,9 @@ class MixtureAnalysis(GroupAnalysis):
         if mixtures and singles and next(iter(fits)) == singles[0]:
             warn(f"By AIC, no mixture beats a single {singles[0]}.")
         metrics = parametric.aic_metrics(fits)
-        return Findings(tables, figures, [], metrics, ("survival",), private=("memberships",))
+        return Findings(
+            tables, figures, metrics=metrics, unprinted=("survival",), private=("memberships",)
+        )
 
 
 def _components(mixtures: dict[str, Fit]) -> pd.DataFrame:

@@ -121,7 +121,8 @@ class Sample:
         if self.within is not None:
             return self.within.predictors(formula, reserved, outcome).loc[self.cells.index]
         roles = dict(outcome or self.source.outcome_roles(self.cells))
-        roles |= {self.by: "grouping"} if self.by else {}
+        if self.by:
+            roles[self.by] = "grouping"
         if (names := named_columns(formula, list(self.cells.columns))) is None:
             X, left_out = self.source.read_features(self.cells, roles)
             if unasked := [

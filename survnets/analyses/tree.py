@@ -40,7 +40,8 @@ class TreeAnalysis(GroupAnalysis, TreeSettings):
         settings = {name: getattr(self, name) for name in TreeSettings.defaults()}
         patients = sample.patients if sample.has_repeats else None
         tree = survival_tree(sample.predictors(None), sample.y, groups=patients, **settings)
-        leaves, groups = tree.curves(), tree.risk_groups(self.group_p_value)
+        leaves = tree.curves()
+        groups = tree.risk_groups(self.group_p_value)
         joined = {
             f"Group {number}": kaplan_meier(np.concatenate([leaves[leaf].y for leaf in group]))
             for number, group in enumerate(groups, start=1)

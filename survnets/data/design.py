@@ -78,7 +78,12 @@ class Design(Record, saved_as="design"):
         parts = []
         for position, variable in enumerate(variables):
             n_levels = len(variable.levels or ())
-            levels = {0: [NUMBER], 2: [1]}.get(n_levels, range(n_levels))
+            if n_levels == 0:
+                levels = [NUMBER]
+            elif n_levels == 2:
+                levels = [1]
+            else:
+                levels = list(range(n_levels))
             parts += [[(position, level)] for level in levels]
         return cls(variables, parts)
 
@@ -104,6 +109,7 @@ class Design(Record, saved_as="design"):
 
     @property
     def strata_columns(self) -> list[str]:
+        """The columns within ``strata()``."""
         return [variable.column for variable in self.variables if variable.function == "strata"]
 
     @property
@@ -141,7 +147,8 @@ class Design(Record, saved_as="design"):
     @property
     def is_spline(self) -> Bools:
         """For each column, whether it is part of a spline, and so means nothing by itself."""
-        return np.array([any(self.variables[at].knots for at, _ in p) for p in self.parts], bool)
+        splines = {position for position, variable in enumerate(self.variables) if variable.knots}
+        return np.array([any(at in splines for at, _ in part) for part in self.parts], bool)
 
     @property
     def is_nonlinear(self) -> Bools:
@@ -154,11 +161,11 @@ class Design(Record, saved_as="design"):
 
     def complete_rows(self, X: pd.DataFrame) -> Bools:
         """For each row, whether it has a value in every column that the design uses."""
-        return self._checked(X)[self.columns].notna().all(axis=1).to_numpy(bool)
+        return self.checked(X)[self.columns].notna().all(axis=1).to_numpy(bool)
 
     def matrix(self, X: pd.DataFrame) -> Floats:
         """The matrix (rows, names), with NaN where a cell is empty."""
-        return self.expand(self.read(self._checked(X)))
+        return self.expand(self.read(self.checked(X)))
 
     def read(self, X: pd.DataFrame, *, allow_new_levels: bool = False) -> Floats:
         """The values (rows, variables), as ``Variable.read`` gives them."""
@@ -191,13 +198,14 @@ class Design(Record, saved_as="design"):
 
     def strata(self, X: pd.DataFrame) -> Ints:
         """For each complete row, a number for its combination of the ``strata()`` columns."""
-        X, codes = self._checked(X), np.zeros(len(X), int)
+        X, codes = self.checked(X), np.zeros(len(X), int)
         for variable in self.variables:
             if variable.function == "strata":
                 codes = codes * len(variable.levels or ()) + variable.read(X).astype(int)
         return codes
 
-    def _checked(self, X: pd.DataFrame) -> pd.DataFrame:
+    def checked(self, X: pd.DataFrame) -> pd.DataFrame:
+        """``X`` as a DataFrame, which must have every column that the design uses."""
         X = as_table(X)
         for name in self.columns:
             if name not in X:
@@ -274,7 +282,8 @@ def _coded_as_in_r(terms: list[list[int]], variables: list[Variable]) -> list[li
             continue
         choices = []
         for position in term:
-            rest, levels = set(term) - {position}, variables[position].levels
+            rest = set(term) - {position}
+            levels = variables[position].levels
             has_margin = not rest or any(rest <= earlier for earlier in held[:index])
             if knots := variables[position].knots:
                 choices.append([(position, at) for at in (NUMBER, *range(1, len(knots) - 1))])

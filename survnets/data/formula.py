@@ -54,6 +54,7 @@ class _Parser:
         self._positions: dict[str, int] = {}
 
     def terms(self, formula: str | None) -> list[list[int]]:
+        """Each term's positions among the ``variables``, which this call collects."""
         if formula is None or (formula == "." and "." not in self.columns):
             self.takes_all = True
             self.variables = [Variable(name) for name in self.columns]
@@ -62,7 +63,8 @@ class _Parser:
         from formulaic.errors import FormulaicError
         from formulaic.parser import DefaultFormulaParser
 
-        known = [re.escape(name) for name in sorted(filter(None, self.columns), key=len)[::-1]]
+        longest_first = sorted(filter(None, self.columns), key=len, reverse=True)
+        known = [re.escape(name) for name in longest_first]
         self._name = rf"`[^`]+`|(?:{'|'.join(known) or '(?!)'})(?![\w.(])|[\w.]+"
         flat = rf"{self._name}|'[^']*'|\"[^\"]*\"|[^()]"
         arguments = rf"(?:{flat}|\((?:{flat})*+\))*+"
@@ -154,7 +156,9 @@ class _Parser:
         return replace(variable, n_knots=n_knots, knots=knots)
 
     def _column(self, name: str) -> str:
-        if name not in self.columns and (name := name.strip("`")) not in self.columns:
+        if name not in self.columns:
+            name = name.strip("`")
+        if name not in self.columns:
             raise unknown("column", name, self.columns)
         return name
 

@@ -91,10 +91,10 @@ class Variable(Record, saved_as="variable"):
                 f"Column '{self.column}' has levels that the fit has not seen: {listing(new)}. "
                 f"Use one of: {listing(levels)}."
             )
-        position = {level: index for index, level in enumerate(levels)}
-        position = {label: position[level] for label, level in known.items()}
-        position |= dict.fromkeys(new, UNSEEN)
-        positions = [position.get(label, np.nan) for label in found]
+        by_level = {level: index for index, level in enumerate(levels)}
+        by_label = {label: by_level[level] for label, level in known.items()}
+        by_label |= dict.fromkeys(new, UNSEEN)
+        positions = [by_label.get(label, np.nan) for label in found]
         return np.array([*positions, np.nan])[codes]  # an empty cell has the code -1
 
     def _transformed(self, given: Floats) -> Floats:

@@ -101,8 +101,8 @@ class Borrowed(Distribution, saved_as="borrowed"):
 
     def _call(self, method: str, first: Any, theta: Theta) -> Tensor:
         scale, *rest = (part.numpy() for part in self.natural(theta))
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")  # a trial step may go anywhere
+        # A trial step may go anywhere.
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             return torch.as_tensor(getattr(self._scipy, method)(first, *rest, scale=scale))
 
     def log_density(self, time: Tensor, theta: Theta) -> Tensor:
@@ -129,7 +129,9 @@ class Borrowed(Distribution, saved_as="borrowed"):
         factors = time.new_tensor(_SHAPE_FACTORS)[torch.arange(len(time)) % len(_SHAPE_FACTORS)]
         shapes = [usual * factors for usual in entry.shapes]
         median = torch.as_tensor(self._scipy.median(*(shape.numpy() for shape in shapes)))
-        first, last, sd = time.amin(1), time.amax(1), time.std(1, correction=0)
+        first = time.amin(1)
+        last = time.amax(1)
+        sd = time.std(1, correction=0)
         if entry.support == "bounded":
             scale = 1.5 * (last - first if entry.has_centre else last)
             centre = first - 0.05 * (last - first)

@@ -35,13 +35,14 @@ class CuredFraction:
 
     @cached_property
     def is_identified(self) -> bool:
+        """Whether the profile likelihood rejects a fraction of next to 0."""
         if expit(self._logit) <= _NEXT_TO_NONE:
             return False
         return bool(self._deviance_root(self.profile(_NEXT_TO_NONE))[0] > self._z)
 
     @property
     def estimate(self) -> float:
-        """NaN unless it is identified."""
+        """The fraction of the highest likelihood; NaN unless it is identified."""
         return float(expit(self._logit)) if self.is_identified else np.nan
 
     @cached_property

@@ -43,7 +43,8 @@ class _Expected(Likelihood):
 
 def expectation_maximisation(likelihood: Likelihood, coef: Floats, n_rounds: int) -> Floats:
     """Each M step is one Newton step, shortened until it climbs, so the likelihood never falls."""
-    mixture, observed = likelihood.distribution, likelihood.observed(np.arange(len(coef)))
+    mixture = likelihood.distribution
+    observed = likelihood.observed(np.arange(len(coef)))
     assert isinstance(mixture, Mixture)
     settings = {part.name: getattr(likelihood, part.name) for part in fields(likelihood)}
     for _ in range(n_rounds):
@@ -66,16 +67,17 @@ class Components:
 
     @classmethod
     def of(cls, likelihood: Likelihood, coef: Floats, fits: Ints) -> "Components":
+        """Those of some ``fits``, at their coefficients ``coef``."""
         observed = likelihood.observed(fits)
-        sample, events = observed.rough_sample(), slice(observed.n_event_terms)
+        sample = observed.rough_sample()
+        events = slice(observed.n_event_terms)
         time, weight = sample.time[:, events], sample.weight[:, events]
         theta = [values[:, events] for values in likelihood.theta(coef)]
         log_densities, joint = [], []
         for piece in likelihood.distribution.pieces(theta):
-            log_densities.append(
-                piece.distribution.log_density(time, piece.theta).clamp(min=-1e100)
-            )
-            joint.append(piece.log_weight + log_densities[-1])
+            log_density = piece.distribution.log_density(time, piece.theta).clamp(min=-1e100)
+            log_densities.append(log_density)
+            joint.append(piece.log_weight + log_density)
         held = torch.stack(joint).softmax(0) * weight / weight.sum(1, keepdim=True)
         share = held.sum(2)
         mean = (held * (torch.stack(log_densities) + time.log())).sum(2) / share.clamp(min=1e-300)
@@ -100,4 +102,5 @@ class Components:
 
 
 def is_mixed(distribution: Distribution) -> bool:
+    """Whether it is a mixture, or wraps one."""
     return bool(distribution.positions("weight"))

@@ -14,8 +14,10 @@ from survnets.distributions.base import IDENTITY, Distribution, Link, Parameter,
 from survnets.distributions.special import LOG_ROOT_2PI, capped_exp, exp_remainder, log1mexp
 from survnets.errors import warn
 
-SCALE, SHAPE = Parameter("scale", role="location"), Parameter("shape")
-MU, SIGMA = Parameter("mu", IDENTITY, "location"), Parameter("sigma")
+SCALE = Parameter("scale", role="location")
+SHAPE = Parameter("shape")
+MU = Parameter("mu", IDENTITY, "location")
+SIGMA = Parameter("sigma")
 
 
 class Family(Distribution):

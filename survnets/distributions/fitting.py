@@ -71,10 +71,12 @@ def fit(
         NoMaximumError: If the likelihood has no maximum on these data.
     """
     require_same_index(X=X, y=y, weights=weights, groups=groups)
-    distribution, y = named(distribution), as_outcome(y, "A parametric fit", OUTCOME_FIELDS)
+    distribution = named(distribution)
+    y = as_outcome(y, "A parametric fit", OUTCOME_FIELDS)
     normal_quantile(confidence)  # it refuses what is no share, before the work
     formulas = formulas_of(distribution, formula, covariates or {})
-    table, counts = _table(X, formulas, len(y)), case_weights(weights, len(y))
+    table = _table(X, formulas, len(y))
+    counts = case_weights(weights, len(y))
     clusters = _clusters(groups, len(y))
     has_one_cure = len(distribution.positions("cure")) == 1
     if robust is None:

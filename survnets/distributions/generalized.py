@@ -15,7 +15,8 @@ from survnets.distributions.special import (
     stirling_remainder,
 )
 
-_Q, _P = Parameter("Q", IDENTITY), Parameter("P")
+_Q = Parameter("Q", IDENTITY)
+_P = Parameter("P")
 _NEARLY_LOGNORMAL = 1e-3
 
 

@@ -29,6 +29,7 @@ class GoodnessOfFit:
     n_samples: int
 
     def summary(self) -> pd.DataFrame:
+        """A row for each test, with its statistic and p-value."""
         columns = {"statistic": self.statistics, "p_value": self.p_values}
         return pd.DataFrame(columns, pd.Index(TESTS, name="test"))
 
@@ -56,7 +57,8 @@ def goodness_of_fit(fit: Fit, n_bootstrap: int = 199, random_state: int = 0) -> 
     # Somebody who never fails is followed for as long as anybody was.
     leaves[np.isinf(draws) & np.isinf(leaves)] = y["time"].max()
     samples = np.empty(draws.shape, y.dtype)
-    samples["time"], samples["event"] = np.minimum(draws, leaves), draws <= leaves
+    samples["time"] = np.minimum(draws, leaves)
+    samples["event"] = draws <= leaves
 
     likelihood = likelihood_of(fit.distribution, Observations.of(list(samples)))
     start = likelihood.coefficients(torch.tensor(curves.theta).expand(-1, n_bootstrap).unbind())
@@ -76,15 +78,18 @@ def statistics(log_survival: Floats, event: Bools) -> Floats:
     Without censoring they are the textbook statistics. With it, Kaplan-Meier stands in for the
     empirical distribution, up to the time when few rows remain at risk.
     """
-    n_rows, order = event.shape[1], np.lexsort([~event, -log_survival])
+    n_rows = event.shape[1]
+    order = np.lexsort([~event, -log_survival])
     log_survival = np.take_along_axis(log_survival, order, 1).clip(-700, -1e-300)
-    event, at_risk = np.take_along_axis(event, order, 1), np.arange(n_rows, 0, -1)
+    event = np.take_along_axis(event, order, 1)
+    at_risk = np.arange(n_rows, 0, -1)
     is_complete = np.asarray(event.all(axis=1, keepdims=True))
     fewest = min(max(_FEWEST_AT_RISK, int(_LEAST_SHARE_AT_RISK * n_rows)), n_rows)
     is_compared = is_complete | (at_risk >= fewest)
     log_survival = np.maximum(log_survival, np.where(is_complete, -700, log_survival[:, [-fewest]]))
     after = 1 - np.cumprod(1 - (event & is_compared) / at_risk, axis=1)
-    before, fitted = np.insert(after[:, :-1], 0, 0, axis=1), -np.expm1(log_survival)
+    before = np.insert(after[:, :-1], 0, 0, axis=1)
+    fitted = -np.expm1(log_survival)
 
     ks = np.maximum(after - fitted, fitted - before).max(axis=1)
     # The integral of (F - u)^2 / (u (1 - u)) over u, step by step, and beyond the last of all rows.

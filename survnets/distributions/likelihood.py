@@ -35,14 +35,17 @@ class Likelihood(Objective):
     penalty: Floats | None = None
 
     def copies(self, n_copies: int) -> Self:
+        """The likelihood for this many fits of each sample."""
         return replace(self, n_copies=n_copies)
 
     @cached_property
     def widths(self) -> list[int]:
+        """Each parameter's number of coefficients."""
         return [1 if design is None else design.shape[1] for design in self.designs]
 
     @cached_property
     def intercepts(self) -> list[int]:
+        """Where each parameter's intercept stands among the coefficients."""
         return list(accumulate(self.widths[:-1], initial=0))
 
     @cached_property
@@ -53,6 +56,7 @@ class Likelihood(Objective):
 
     @cached_property
     def units(self) -> list[float]:
+        """What each parameter's coefficients count in."""
         roles = [parameter.role for parameter in self.distribution.parameters]
         return [self.time_unit if role in ("threshold", "centre") else 1.0 for role in roles]
 
@@ -81,9 +85,11 @@ class Likelihood(Objective):
         return [block @ design.T for block, design in blocks]
 
     def observed(self, fits: Ints) -> Observations:
+        """The samples of these fits."""
         return self.observations.take(fits // self.n_copies)
 
     def total(self, theta: Theta, fits: Ints) -> Tensor:
+        """Each fit's log likelihood, without the penalty."""
         observed = self.observed(fits)
         return (observed.log_terms(self.distribution, theta) * observed.weight).sum(1)
 
@@ -120,7 +126,8 @@ class Likelihood(Objective):
     @torch.enable_grad()
     def _derivatives(self, coef: Floats, fits: Ints) -> tuple[Tensor, Tensor, Tensor]:
         """Terms are independent, so it takes a pass for each parameter, not each coefficient."""
-        theta, designs = [part.requires_grad_() for part in self.theta(coef)], self._term_designs
+        theta = [part.requires_grad_() for part in self.theta(coef)]
+        designs = self._term_designs
         value = self.total(theta, fits)
         scores = torch.autograd.grad(value.sum(), theta, create_graph=True)
         spans = [slice(at, at + n) for at, n in zip(self.intercepts, self.widths, strict=True)]

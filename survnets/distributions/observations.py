@@ -45,7 +45,9 @@ def without_zeros(y: Outcome) -> tuple[Outcome, int]:
     positive = times[(times > 0) & np.isfinite(times)]
     if not len(positive):
         raise SurvnetsError("Every time is 0, so no distribution can be fitted. Check the column.")
-    y, stand_in, count = y.copy(), positive.min() / 2, int(is_zero.sum())
+    y = y.copy()
+    stand_in = positive.min() / 2
+    count = int(is_zero.sum())
     y["time"][is_zero] = stand_in
     if has(y, "upper"):
         y["upper"][is_zero & y["event"]] = stand_in

@@ -35,7 +35,8 @@ def formulas_of(
     distribution: Distribution, formula: str | None, covariates: Mapping[str, str]
 ) -> list[str | None]:
     """One for each parameter. A key of ``covariates`` is a parameter's name or its stem."""
-    parameters, known = distribution.parameters, parameter_keys(distribution)
+    parameters = distribution.parameters
+    known = parameter_keys(distribution)
     for name in covariates:
         if name not in known:
             raise unknown(f"parameter of {distribution.name} called", name, known)
@@ -88,12 +89,14 @@ class LinearPredictors(Record, saved_as="linear_predictors"):
 
     @property
     def has_covariates(self) -> bool:
+        """Whether any parameter has a slope."""
         return any(design.names for design in self.designs)
 
     @property
     def owners(self) -> list[int]:
         """The position of each coefficient's parameter."""
-        return [at for at, design in enumerate(self.designs) for _ in ["", *design.names]]
+        widths = [1 + len(design.parts) for design in self.designs]
+        return np.repeat(np.arange(len(widths)), widths).tolist()
 
     @property
     def is_spline(self) -> Bools:
@@ -125,11 +128,11 @@ class LinearPredictors(Record, saved_as="linear_predictors"):
         return matrices
 
     def curves(self, X: Any = None) -> ParametricCurves:
+        """The distribution of each row of ``X``."""
         owners = np.array(self.owners)
         theta = [matrix @ self.coef[owners == at] for at, matrix in enumerate(self.matrices(X))]
         # Far outside the fitted rows, a shape would overflow.
         bounds = {"location": 500, "threshold": np.inf, "centre": np.inf, "gap": 500}
-        most = np.array(
-            [[bounds.get(parameter.role, 50)] for parameter in self.distribution.parameters]
-        )
+        roles = [parameter.role for parameter in self.distribution.parameters]
+        most = np.array([[bounds.get(role, 50)] for role in roles])
         return ParametricCurves(self.distribution, np.clip(theta, -most, most))

@@ -39,12 +39,13 @@ def from_catalogue(name: str | Distribution) -> Distribution:
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """``fits`` holds the distributions that have a maximum, by rising AIC."""
+    """A ranking of distributions. ``fits`` holds those that have a maximum, by rising AIC."""
 
     fits: dict[str, Fit]
     table: pd.DataFrame
 
     def summary(self) -> pd.DataFrame:
+        """A row for each distribution, with its scores and its rank by each."""
         return self.table.copy()
 
 
@@ -90,12 +91,11 @@ def rank(
 def quiet_fit(
     distribution: Distribution, y: Outcome, random_state: int = 0, weights: Floats | None = None
 ) -> Fit | None:
-    """None without a maximum. What ``fit`` would warn of stays in the fit's ``notes``.
+    """A fit that gives no warning, but keeps its ``notes``; None if it finds no maximum.
 
     Any ``weights`` are counts.
     """
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", SurvnetsWarning)
+    with warnings.catch_warnings(action="ignore", category=SurvnetsWarning):
         try:
             result = fit(distribution, y, weights=weights, robust=False, random_state=random_state)
         except NoMaximumError:

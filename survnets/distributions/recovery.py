@@ -31,6 +31,7 @@ class Recovery:
     share_censored: float
 
     def summary(self, with_swapped: bool = True) -> pd.DataFrame:
+        """A row for each parameter, with the bias and the error of its estimates."""
         estimates = self.estimates[~self.is_swapped | with_swapped]
         errors = estimates - self.truth
         columns = {
@@ -66,7 +67,8 @@ def recover(
         n_starts: How many starting values each fit tries.
         random_state: The seed.
     """
-    curves, rng = given(distribution, **truth), np.random.default_rng(random_state)
+    curves = given(distribution, **truth)
+    rng = np.random.default_rng(random_state)
     times = curves.sample(n_samples * n_rows, rng).reshape(n_samples, n_rows)
     if (times <= 0).any():
         raise SurvnetsError("These parameters give times of 0 or less. Raise the threshold.")

@@ -24,7 +24,9 @@ from survnets.errors import SurvnetsError
 from survnets.normal import normal_quantile, two_sided_p
 from survnets.outcome import Bools, Floats, Outcome, as_outcome, refuse_durations, without
 
-REDUNDANT, UNDETERMINED, UNIDENTIFIED = "redundant", "no finite estimate", "not identified"
+REDUNDANT = "redundant"
+UNDETERMINED = "no finite estimate"
+UNIDENTIFIED = "not identified"
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +60,17 @@ class Fit:
 
     @property
     def distribution(self) -> Distribution:
+        """The distribution that was fitted."""
         return self.predictors.distribution
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion."""
         return 2 * self.n_parameters - 2 * self.loglik
 
     @property
     def bic(self) -> float:
+        """The Bayesian information criterion, which counts rows and not events."""
         return float(np.log(self.n_rows) * self.n_parameters - 2 * self.loglik)
 
     @property
@@ -91,8 +96,11 @@ class Fit:
         ``ratio`` is a time ratio for the location, an odds ratio for a cured fraction or a weight,
         and otherwise the factor on the parameter. The parts of a spline have none.
         """
-        coef, se, z = self.coef.to_numpy(), self.se.to_numpy(), normal_quantile(self.confidence)
-        owners, parameters = np.array(self.predictors.owners), self.distribution.parameters
+        coef = self.coef.to_numpy()
+        se = self.se.to_numpy()
+        z = normal_quantile(self.confidence)
+        owners = np.array(self.predictors.owners)
+        parameters = self.distribution.parameters
         is_slope = np.diff(owners, prepend=-1) == 0
         numbers = np.stack([coef, se, coef - z * se, coef + z * se], axis=1)
         has_ratio = [
@@ -181,6 +189,7 @@ class LikelihoodRatio:
     p_value: float
 
     def summary(self) -> pd.DataFrame:
+        """The test as a table of one row."""
         return pd.DataFrame([vars(self)])
 
 
@@ -188,6 +197,10 @@ def likelihood_ratio(smaller: Fit, *larger: Fit) -> LikelihoodRatio:
     """Test a fit against a larger one of the same rows, or against fits of their separate groups.
 
     The chi-square reference holds where ``smaller`` lies inside the larger model, off its boundary.
+
+    Args:
+        smaller: The fit with fewer parameters.
+        *larger: One fit of the same rows, or one for each group of them.
     """
     if any(fit.is_robust for fit in (smaller, *larger)):
         raise SurvnetsError(

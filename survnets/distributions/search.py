@@ -36,7 +36,8 @@ class Found:
 
 def search(likelihood: Likelihood, rng: np.random.Generator, n_starts: int | None = None) -> Found:
     """Climb from ``n_starts`` starts for each sample, by default the distribution's number."""
-    distribution, n_samples = likelihood.distribution, len(likelihood.observations)
+    distribution = likelihood.distribution
+    n_samples = len(likelihood.observations)
     if distribution.positions("threshold") and not is_mixed(distribution):
         best = interior_maxima(likelihood)
         best = replace(best, loglik=np.where(best.converged, best.loglik, -np.inf))
@@ -51,7 +52,8 @@ def search(likelihood: Likelihood, rng: np.random.Generator, n_starts: int | Non
     loglik = found.loglik.reshape(n_samples, -1)
     is_ridge = (~found.is_regular() & is_mixed(distribution)).reshape(n_samples, -1)
     chosen = (loglik - _RIDGE_HANDICAP * is_ridge).argmax(1)
-    best, highest = found.take(np.arange(n_samples) * n_starts + chosen), loglik.max(1)
+    best = found.take(np.arange(n_samples) * n_starts + chosen)
+    highest = loglik.max(1)
     return Found(best, np.where(highest > best.loglik + _ROUGH, highest, np.nan))
 
 
@@ -70,6 +72,7 @@ def rough_fit(distribution: Distribution, y: Outcome) -> Floats:
 
 
 def starts(likelihood: Likelihood, n_starts: int, rng: np.random.Generator) -> Floats:
+    """Starting coefficients, ``n_starts`` for each sample in turn."""
     distribution, observations = likelihood.distribution, likelihood.observations
     if not isinstance(distribution, Family) or len(distribution.shapes) < 2:
         return likelihood.coefficients(distribution.start(observations.rough_sample(n_starts), rng))
@@ -110,7 +113,8 @@ def _finalists(
     likelihood: Likelihood, coef: Floats, n_starts: int, rng: np.random.Generator
 ) -> tuple[Floats, int]:
     """Climb roughly from every start, on a part of a large sample, and keep the distinct best."""
-    observations, n_samples = likelihood.observations, len(likelihood.observations)
+    observations = likelihood.observations
+    n_samples = len(likelihood.observations)
     is_thinned = n_samples == 1 and observations.time.shape[1] > 3 * _SCREENING_ROWS
     if is_thinned:
         observations = observations.thinned(_SCREENING_ROWS, rng)

@@ -24,6 +24,7 @@ _CHUNK = 2**12  # points at a time, so that their nodes stay in the cache
 
 
 def capped_exp(x: Tensor) -> Tensor:
+    """``exp(x)``, held at a value whose square is still finite."""
     return x.clamp(max=_LARGEST_EXPONENT).exp()
 
 
@@ -36,7 +37,8 @@ def log1mexp(x: Tensor) -> Tensor:
 def exp_remainder(x: Tensor) -> Tensor:
     """``(exp(x) - 1 - x) / x^2``, which is smooth through 0."""
     is_small = x.abs() < 0.01
-    small, large = x * is_small, torch.where(is_small, 1, x.clamp(max=_LARGEST_EXPONENT))
+    small = x * is_small
+    large = torch.where(is_small, 1, x.clamp(max=_LARGEST_EXPONENT))
     series = 1 / 2 + small * (1 / 6 + small * (1 / 24 + small * (1 / 120 + small / 720)))
     return torch.where(is_small, series, (large.expm1() - large) / large**2)
 
@@ -82,7 +84,8 @@ def log_beta_tail(a: Tensor, b: Tensor, v: Tensor, upper: Tensor | bool = True) 
     """``log(1 - I_x(a, b))``, or ``log I_x(a, b)`` where not ``upper``, for v as above."""
     logit, is_above = v + (a / b).log(), v >= 0
     is_mirrored = logit > 0  # only the smaller of x and 1 - x is known to full precision
-    first, logit = torch.where(is_mirrored, b, a), torch.where(is_mirrored, -logit, logit)
+    first = torch.where(is_mirrored, b, a)
+    logit = torch.where(is_mirrored, -logit, logit)
     ratio = _with_derivatives(_beta_ratio, is_above != is_mirrored, first, a + b, logit)
     outer = log_beta_density(a, b, v) + ratio
     return torch.where(is_above == upper, outer, log1mexp(outer))
@@ -100,7 +103,8 @@ def _with_derivatives(
     value, *rest = _in_chunks(ratio, is_above, arguments, order=2 if is_tracked else 0)
     if not is_tracked:
         return value
-    derivatives, steps = iter(rest), [part - part.detach() for part in arguments]
+    derivatives = iter(rest)
+    steps = [part - part.detach() for part in arguments]
     for index, step in enumerate(steps):
         slope = next(derivatives)
         for earlier in steps[:index]:
@@ -197,7 +201,9 @@ def _beta_ratio(side: Tensor, a: Tensor, n: Tensor, logit: Tensor, order: int) -
         return [total.log()]
     weights /= total
     by_a, by_n = _sum(weights * steps), -_sum(weights * risen)
-    steps, risen, hazard = steps.sub_(by_a), risen.add_(by_n), side / total
+    steps = steps.sub_(by_a)
+    risen = risen.add_(by_n)
+    hazard = side / total
     weighted, by_logit = weights * steps, n * x - a - hazard
     of_a = [by_a, _sum(weighted * steps)]
     of_n = [by_n, -_sum(weighted * risen), _sum(weights * risen**2)]

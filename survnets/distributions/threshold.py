@@ -18,12 +18,15 @@ _GAPS = np.logspace(-6, 2, 41)
 
 def profile(likelihood: Likelihood, thresholds: Floats, tolerance: float = TOLERANCE) -> Maxima:
     """The best fit at each of ``thresholds`` (sample, k), with the samples' fits in turn."""
-    (position,), n_points = likelihood.distribution.positions("threshold"), thresholds.shape[1]
-    sample, held = likelihood.observations.rough_sample(n_points), torch.tensor(thresholds.ravel())
+    (position,) = likelihood.distribution.positions("threshold")
+    n_points = thresholds.shape[1]
+    sample = likelihood.observations.rough_sample(n_points)
+    held = torch.tensor(thresholds.ravel())
     since = sample._replace(time=sample.time - held[:, None])
     theta = list(likelihood.distribution.start(since, np.random.default_rng(0)))
     theta[position] = held
-    start, is_free = likelihood.coefficients(theta), likelihood.all_but(position)
+    start = likelihood.coefficients(theta)
+    is_free = likelihood.all_but(position)
     return maximise(likelihood.copies(n_points), start, is_free=is_free, tolerance=tolerance)
 
 

@@ -41,7 +41,8 @@ from survnets.outcome import (
 )
 from survnets.settings import Names, Settings
 
-_N_INNER_FOLDS, _ENOUGH_HELD_OUT = 5, 5000
+_N_INNER_FOLDS = 5
+_ENOUGH_HELD_OUT = 5000
 
 
 class _NotFittedError(SurvnetsError, NotFittedError):
@@ -181,14 +182,17 @@ class Model(StepFunctionsMixin, Settings, ABC):
 
     @property
     def feature_names_in_(self) -> list[str]:
+        """The columns of the training table."""
         return self.schema_.columns
 
     @property
     def n_features_in_(self) -> int:
+        """How many columns the training table had."""
         return len(self.feature_names_in_)
 
     @property
     def can_be_saved(self) -> bool:
+        """Whether ``save`` can write it. Another library's model cannot be saved."""
         return True
 
     @property
@@ -236,6 +240,7 @@ class Model(StepFunctionsMixin, Settings, ABC):
         return [OPTIONAL_FIELDS[name] for name in fields if name not in self.outcome_fields]
 
     def training_log(self) -> TrainingLog:
+        """What the fit recorded of itself: losses by epoch, trials, or a blend's weights."""
         return TrainingLog()
 
     def forget_training(self) -> None:
@@ -314,7 +319,8 @@ class Model(StepFunctionsMixin, Settings, ABC):
         time = cohort.y["time"]
         self.risk_times_ = np.linspace(np.percentile(time, 5), np.percentile(time, 90), 50)
         self.n_causes_ = len(causes_of(cohort.y))
-        self.unique_times_, self.follow_up_ = np.unique(time), float(time.max())
+        self.unique_times_ = np.unique(time)
+        self.follow_up_ = float(time.max())
         return self._used_part(cohort)
 
     def _finish(self, cohort: Cohort, used: Cohort) -> None:

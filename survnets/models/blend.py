@@ -175,7 +175,8 @@ def blend_weights(
 ) -> Floats:
     """The weights of the members whose held-out ``curves`` these are."""
     products, losses = brier_products(y, curves, TimeGrid.of(y).times[::3])
-    gaps, patients = losses - losses[products.diagonal().argmin()], Patients(len(y), groups)
+    gaps = losses - losses[products.diagonal().argmin()]
+    patients = Patients(len(y), groups)
     errors = np.array([patients.error((gap - gap.mean()) / len(gap)) for gap in gaps])
     z = np.nan_to_num(gaps.mean(axis=1) / (errors + 1e-12)).clip(max=_CERTAIN)
     ridge = shrinkage / y["event"].sum() * np.exp(z**2 / 3)

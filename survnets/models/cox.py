@@ -202,7 +202,8 @@ class CoxPH(LinearHazards, CovarianceModel, saved_as="cox"):
             scale = self._forced_scale(x)
             weights = ridge(x * scale, alpha=_RESCUING_ALPHA) * scale
             return _Coefficients(weights, weights)
-        is_estimated, estimates = self._is_estimated(), np.zeros(x.shape[1])
+        is_estimated = self._is_estimated()
+        estimates = np.zeros(x.shape[1])
         fit = fit_cox(x[:, is_estimated], y, ties=self.ties, strata=strata, likelihood=kind)
         self._warn_of(fit, np.array(self.features.feature_names)[is_estimated])
         estimates[is_estimated] = np.where(fit.unbounded, np.copysign(np.inf, fit.coef), fit.coef)

@@ -14,10 +14,10 @@ from survnets.models.fits import Siblings, out_of_fold
 from survnets.models.linear_hazards import LinearHazards
 from survnets.models.reduced import wide_matrix
 from survnets.outcome import Floats, causes_of, one_cause
-from survnets.settings import Names, Seed, as_list
+from survnets.settings import Fraction, Names, Seed, as_list
 from survnets.stats.elastic_net import PRECISE, ROUGH, Penalty, Tuned, fit_net, tune
 
-Ratio = Annotated[float, Field(gt=0, le=1)]
+Ratios = Annotated[Sequence[Fraction], BeforeValidator(as_list), Field(min_length=1)]
 
 _RIDGE_APART = 3.0
 _TRACE_OF_RIDGE = 1e-6  # keeps an unpenalised column that repeats another finite
@@ -43,10 +43,7 @@ class CoxNet(LinearHazards, saved_as="coxnet"):
     """
 
     alpha: PositiveFloat | None = None
-    l1_ratio: Annotated[Sequence[Ratio], BeforeValidator(as_list), Field(min_length=1)] = (
-        0.05,
-        0.9,
-    )
+    l1_ratio: Ratios = (0.05, 0.9)
     unpenalised: Names | None = None
     random_state: Seed | None = 0
 
@@ -61,7 +58,8 @@ class CoxNet(LinearHazards, saved_as="coxnet"):
             self._fit_all_rows(x, cohort, [(penalty, self.alpha)] * self.n_causes_)
 
     def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
-        (x, penalties), held_out = self._problem(cohort), self._inner_folds(cohort)
+        (x, penalties) = self._problem(cohort)
+        held_out = self._inner_folds(cohort)
         best: list[Tuned] = []
         for cause in causes_of(cohort.y):
             y = one_cause(cohort.y, cause)
@@ -78,9 +76,11 @@ class CoxNet(LinearHazards, saved_as="coxnet"):
     def _problem(self, cohort: Cohort) -> tuple[Floats, list[Penalty]]:
         self.encoding_, wide = wide_matrix(cohort, self.encoder)
         self._require_features(self.encoding_)
-        exempt, ridge = ~wide.is_bulk & wide.is_bulk.any(), _RIDGE_APART
+        exempt = ~wide.is_bulk & wide.is_bulk.any()
+        ridge = _RIDGE_APART
         if self.unpenalised is not None:
-            design, named = self.encoding_.design, set(chosen_columns(self.unpenalised, cohort.X))
+            design = self.encoding_.design
+            named = set(chosen_columns(self.unpenalised, cohort.X))
             exempt = np.array([design.variables[at].column in named for [(at, _)] in design.parts])
             ridge = _TRACE_OF_RIDGE
         return np.asfortranarray(wide.x), [Penalty(ratio, exempt, ridge) for ratio in self.l1_ratio]

@@ -2,12 +2,12 @@
 
 from functools import partial
 from math import ceil, log2, sqrt
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 
 from survnets.curves import AveragedCurves, Curves, StepCurves
 from survnets.data.cohort import Cohort
@@ -16,10 +16,9 @@ from survnets.models.fits import Siblings
 from survnets.models.reduced import ReducingModel
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats
-from survnets.settings import Jobs, Seed, TreeCount
+from survnets.settings import Fraction, Jobs, Seed, TreeCount
 from survnets.trees.forest import ABSENT, Forest, Sampler
 
-Fraction = Annotated[float, Field(gt=0, le=1)]
 MaxFeatures = PositiveInt | Fraction | Literal["sqrt", "log2"] | None
 
 _ROWS_IN_ALL_TREES = 8_000_000  # a forest's time and size grow with its rows times its trees

@@ -57,13 +57,15 @@ class LinearHazards(EncodedModel):
         self.times_, self.log_baselines_ = [], []
         problems = enumerate(self._problems(y))
         for rows, (index, (outcome, kind)) in product(rows_by_stratum(strata, len(y)), problems):
-            likelihood, log_risk = kind(outcome[rows], self.ties, None), log_risks[index][rows]
+            likelihood = kind(outcome[rows], self.ties, None)
+            log_risk = log_risks[index][rows]
             if not len(likelihood.sets.times):
                 times, log_baseline = _NO_EVENTS
             elif self.ties == "efron" and has_coarse_times:
                 times, log_baseline = pooled_baseline(y[rows], log_risk, index + 1)
             else:
-                times, log_baseline = likelihood.sets.times, likelihood.log_baseline(log_risk)
+                times = likelihood.sets.times
+                log_baseline = likelihood.log_baseline(log_risk)
             self.times_.append(times)
             self.log_baselines_.append(log_baseline)
 

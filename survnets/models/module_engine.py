@@ -38,7 +38,8 @@ from survnets.workspace import current_workspace
 
 _BACKBONE_BATCH_SIZE = 64
 _AVERAGED_EPOCHS = 4
-_ROWS_FOR_A_SCALE, _SEQUENCES_FOR_A_SCALE = 64, 2000
+_ROWS_FOR_A_SCALE = 64
+_SEQUENCES_FOR_A_SCALE = 2000
 _FEWEST_ABSENT = 20  # rows without an input, from which to learn what its absence means
 
 
@@ -164,7 +165,8 @@ class ModuleTraining:
         )
         module.loss_settings.update(model.loss_settings)
         module.fits_baseline = False  # that is done for the best epoch's weights
-        is_all_ours = model.backbone is model.optimizer is model.start_from is None
+        users_parts = (model.backbone, model.optimizer, model.start_from)
+        is_built_in = all(part is None for part in users_parts)
         usual = _BACKBONE_BATCH_SIZE if architecture.widths else usual_batch_size(len(examples))
         trainer |= {"accelerator": self._device.type, "max_epochs": model.max_epochs}
         return Fit(
@@ -176,7 +178,7 @@ class ModuleTraining:
             patience=model.patience,
             num_workers=model.num_workers,
             trainer=trainer,
-            averaged_epochs=_AVERAGED_EPOCHS if is_all_ours and architecture.inputs else 0,
+            averaged_epochs=_AVERAGED_EPOCHS if is_built_in and architecture.inputs else 0,
             checkpoint=self._checkpoint(member, module, trainer.get("default_root_dir")),
         )
 

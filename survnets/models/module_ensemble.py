@@ -34,12 +34,14 @@ class ModuleEnsemble(Record, saved_as="module_ensemble"):
     @classmethod
     def of_stack(cls, ensemble: Ensemble, dropout: float) -> Self:
         """The same networks as those that the stack trained."""
-        architecture, weights = Architecture.of_stack(ensemble.network, dropout), []
+        architecture = Architecture.of_stack(ensemble.network, dropout)
+        weights = []
         for head, vector, moments in zip(
             ensemble.heads, ensemble.weights, ensemble.moments, strict=True
         ):
             with torch.random.fork_rng(devices=[]):
-                body, output_layer = architecture.body({}), architecture.output_layer(head)
+                body = architecture.body({})
+                output_layer = architecture.output_layer(head)
             load_stack_member(body, output_layer, vector, moments)
             weights.append(weights_of(SurvivalModule(body, head, output_layer=output_layer)))
         return cls(architecture, weights, ensemble.heads)

@@ -115,13 +115,15 @@ def fit_odds(x: Floats, log_time: Floats, gap: Floats, event: Bools, alpha: floa
         at_start, rise = log_odds[in_gap] - coef[1] * gap[in_gap], coef[1] * gap[event]
         loglik = np.sum(log_odds[event] + np.log(coef[1] * exprel(-rise)))
         loglik -= of_start @ np.logaddexp(0, at_start) + of_end @ np.logaddexp(0, log_odds)
-        scores, start_scores = event - of_end * expit(log_odds), of_start * expit(at_start)
+        scores = event - of_end * expit(log_odds)
+        start_scores = of_start * expit(at_start)
         scores[in_gap] -= start_scores
         gradient = scores @ design
         gradient[1] += start_scores @ gap[in_gap] + np.sum(1 / (coef[1] * exprel(rise)))
         return ridge @ coef**2 / 2 - loglik, ridge * coef - gradient
 
-    start, bounds = np.zeros(len(ridge)), [(-np.inf, np.inf)] * len(ridge)
+    start = np.zeros(len(ridge))
+    bounds = [(-np.inf, np.inf)] * len(ridge)
     start[1], bounds[1] = 1, (1e-3, np.inf)
     found = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-12)
     return np.asarray(found.x)

@@ -67,7 +67,8 @@ class Parametric(EncodedModel, CovarianceModel, saved_as="parametric"):
         return True
 
     def check(self) -> Self:
-        named(super().check().family)
+        super().check()
+        named(self.family)  # refuses an unknown name
         return self
 
     def _used_part(self, cohort: Cohort) -> Cohort:
@@ -108,7 +109,8 @@ class Parametric(EncodedModel, CovarianceModel, saved_as="parametric"):
         return None
 
     def _require_enough_events(self, cohort: Cohort) -> None:
-        n_columns, n_events = len(self.encoding_.design.columns), cohort.y["event"].sum()
+        n_columns = len(self.encoding_.design.columns)
+        n_events = cohort.y["event"].sum()
         if n_columns > n_events and is_wide(cohort.X, cohort.y):
             raise SurvnetsError(
                 f"Parametric cannot estimate the effects of {n_columns:,} columns from "

@@ -30,7 +30,8 @@ class ParametricNet(NeuralModel, saved_as="parametric_net"):
         return True
 
     def check(self) -> Self:
-        named(super().check().family)
+        super().check()
+        named(self.family)  # refuses an unknown name
         return self
 
     def _head(self, y: Outcome) -> Head:

@@ -24,6 +24,8 @@ _SHORTEST_BATCH = 16
 
 
 class PycoxAdapter(Adapter):
+    """What pycox's models share: a plain network, trained by Adam until it stops gaining."""
+
     hidden_layer_sizes: Layers = (32, 32, 32)
     dropout: Share = 0.4
     learning_rate: PositiveFloat = 0.003
@@ -63,7 +65,8 @@ class PycoxAdapter(Adapter):
             batch_size += 1  # a very short last batch breaks pycox's batch normalisation
         with torch.random.fork_rng(), torch_threads(1), tempfile.TemporaryDirectory() as folder:
             torch.manual_seed(self.draw_seed())
-            net, device = self._network(x.shape[1], d_out), choose_device(self.accelerator)
+            net = self._network(x.shape[1], d_out)
+            device = choose_device(self.accelerator)
             self.peer_ = peer(net, tt.optim.Adam(self.learning_rate), device=device, **options)
             stop = tt.callbacks.EarlyStopping(patience=self.patience, file_path=f"{folder}/best.pt")
             log = self.peer_.fit(
@@ -74,7 +77,11 @@ class PycoxAdapter(Adapter):
 
 
 class PycoxDeepSurv(PycoxAdapter, ProportionalAdapter):
-    """pycox's CoxPH. A batch without events, where its loss is NaN, counts as 0."""
+    """pycox's ``CoxPH``, for comparison only. It needs the ``pycox`` extra.
+
+    A batch without events, where its loss is NaN, counts as 0. The settings mean what they do in
+    ``NeuralModel``.
+    """
 
     def _fit_peer(self, x: Floats, cohort: Cohort) -> None:
         target = [cohort.y[name].astype(np.float32) for name in ("time", "event")]
@@ -90,7 +97,11 @@ def _cox_loss(risk: torch.Tensor, time: torch.Tensor, event: torch.Tensor) -> to
 
 
 class PycoxDeepHit(PycoxAdapter):
-    """pycox's DeepHitSingle on ``n_bins`` equally spaced times, joined by lines."""
+    """pycox's ``DeepHitSingle``, for comparison only. It needs the ``pycox`` extra.
+
+    Its curves join ``n_bins`` equally spaced times by lines. Its other settings are as in
+    ``DeepHit``.
+    """
 
     hidden_layer_sizes: Layers = (32, 32, 60)
     learning_rate: PositiveFloat = 0.002

@@ -63,7 +63,8 @@ class Reduced(EncodedModel, saved_as="reduced"):
 
     def _fit_held_out(self, cohort: Cohort, siblings: Siblings) -> Curves:
         """The ``siblings`` are those of the inner model."""
-        held_out, curves = inner_folds(cohort, self.n_folds, self.draw_seed()), []
+        held_out = inner_folds(cohort, self.n_folds, self.draw_seed())
+        curves = []
         self.reductions_: list[Reduction] = []
         self.fits_: list[Model] = []
         for rows in held_out:
@@ -87,12 +88,14 @@ class Reduced(EncodedModel, saved_as="reduced"):
     def _fit_all_rows(self, cohort: Cohort) -> None:
         reduction, reduced = self._reduced(cohort, np.ones(len(cohort), bool))
         with _without_warnings():
-            self.reductions_, self.fits_ = [reduction], [clone(self.model).fit_cohort(reduced)]
+            self.reductions_ = [reduction]
+            self.fits_ = [clone(self.model).fit_cohort(reduced)]
 
     def _reduced(self, cohort: Cohort, rows: Bools) -> tuple[Reduction, Cohort]:
         """What these rows show, and all rows by it. The members of a blend share the work."""
         self.encoding_, wide = wide_matrix(cohort, self.encoder)
-        self.is_bulk_, self.input_columns_ = wide.is_bulk, list(input_forms(cohort.X))
+        self.is_bulk_ = wide.is_bulk
+        self.input_columns_ = list(input_forms(cohort.X))
         learn = partial(Reduction.learn, wide, cohort.y, cohort.groups, rows)
         reduction, x = cohort.share((Reduction, id(wide), rows.tobytes()), learn)
         return reduction, replace(cohort, X=self._table(x, cohort.X), validation=None)
@@ -173,9 +176,8 @@ def wide_matrix(cohort: Cohort, encoder: Encoder | None) -> tuple[Encoding, Wide
         encoding = encoder.learn(cohort.features)
         x = encoding.transform(cohort.features)
         has_bulk = is_wide(cohort.features, cohort.y)
-        return encoding, WideMatrix(
-            x, bulk_of(encoding, x) if has_bulk else np.zeros(x.shape[1], bool)
-        )
+        is_bulk = bulk_of(encoding, x) if has_bulk else np.zeros(x.shape[1], bool)
+        return encoding, WideMatrix(x, is_bulk)
 
     return cohort.share((WideMatrix, encoder.settings_key()), encode)
 

@@ -28,10 +28,12 @@ from survnets.records import OURS, Record, users_class
 from survnets.settings import Settings, as_list
 from survnets.targets import import_all
 
-_DESCRIPTION, _ARRAYS = "model.json", "arrays.safetensors"
+_DESCRIPTION = "model.json"
+_ARRAYS = "arrays.safetensors"
 
 
 def save_model(model: Settings, path: Path) -> None:
+    """Write a model to ``path``, which must be new or an empty folder."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise SurvnetsError(f"{path} already exists. Save to a new folder, or remove it first.")
     arrays: dict[str, np.ndarray] = {}
@@ -161,9 +163,9 @@ def _rebuild(saved: Any, arrays: dict[str, np.ndarray], restore: Callable[[Setti
 
 def _class_of(saved: dict[str, Any]) -> type:
     """Classes register on import. A model's module has its name, so most need no torch."""
-    name, find = (
-        (saved["class"], OURS.get) if "class" in saved else (saved["users_class"], users_class)
-    )
+    is_ours = "class" in saved
+    name = saved["class" if is_ours else "users_class"]
+    find = OURS.get if is_ours else users_class
     if found := find(name):
         return found
     modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]

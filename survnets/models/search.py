@@ -169,7 +169,8 @@ class Search(IntervalModel, saved_as="search"):
                 self.trials_[-1]["pruned"] = True
             elif loss < lowest:
                 lowest, best_curves = loss, curves
-                self.best_index_, self.best_model_ = len(self.trials_) - 1, model
+                self.best_index_ = len(self.trials_) - 1
+                self.best_model_ = model
         if best_curves is None:
             raise SurvnetsError(f"Every setting failed. The first: {self.trials_[0]['error']}")
         self.best_params_ = self.trials_[self.best_index_]["setting"]

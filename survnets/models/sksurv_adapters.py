@@ -8,11 +8,11 @@ from sksurv import ensemble, linear_model
 from survnets.data.cohort import Cohort
 from survnets.models.adapter import ProportionalAdapter, fit_peer
 from survnets.models.base import Model
-from survnets.models.forest import Fraction, MaxFeatures, RandomSurvivalForest
+from survnets.models.forest import MaxFeatures, RandomSurvivalForest
 from survnets.models.sksurv_estimator import SksurvAdapter
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats
-from survnets.settings import Jobs, Seed, TreeCount
+from survnets.settings import Fraction, Jobs, Seed, TreeCount
 
 
 def _peer_settings(model: Model) -> dict[str, object]:
@@ -24,7 +24,10 @@ def _peer_settings(model: Model) -> dict[str, object]:
 
 
 class SksurvCoxnet(ProportionalAdapter):
-    """Elastic-net Cox at the one penalty ``alpha``."""
+    """scikit-survival's elastic net at the one penalty ``alpha``, for comparison only.
+
+    The settings are those of its ``CoxnetSurvivalAnalysis``.
+    """
 
     alpha: PositiveFloat = 0.01
     l1_ratio: Fraction = 0.5
@@ -41,7 +44,10 @@ class SksurvCoxnet(ProportionalAdapter):
 
 
 class SksurvBoosting(ProportionalAdapter):
-    """Gradient-boosted trees on Cox's partial likelihood."""
+    """scikit-survival's boosted trees on Cox's partial likelihood, for comparison only.
+
+    The settings are those of its ``GradientBoostingSurvivalAnalysis``.
+    """
 
     n_estimators: TreeCount = 100
     learning_rate: PositiveFloat = 0.1
@@ -62,7 +68,11 @@ class SksurvBoosting(ProportionalAdapter):
 
 
 class SksurvForest(SksurvAdapter):
-    """Its random survival forest, which stores a value for every node and distinct time."""
+    """scikit-survival's random survival forest, for comparison only.
+
+    The settings are its own. It stores a value for every node and distinct time, which on a large
+    table takes much memory.
+    """
 
     n_estimators: TreeCount = 200
     min_samples_leaf: PositiveInt = 15

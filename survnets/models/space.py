@@ -12,7 +12,16 @@ from survnets.settings import Settings
 
 
 class Range(Settings, saved_as="range"):
-    """Any number from ``low`` to ``high``, on a plain or ``log`` scale. A grid has ``points``."""
+    """The values that a search may try for one setting: any number from ``low`` to ``high``.
+
+    Args:
+        low, high: The ends, both of which may be tried.
+        log: Whether values are spread evenly in their logarithm.
+        points: How many values a grid takes.
+
+    Example:
+        >>> Search(CoxPH(), {"alpha": Range(0.1, 1000, log=True)})
+    """
 
     low: float = field(kw_only=False)
     high: float = field(kw_only=False)
@@ -32,6 +41,7 @@ class Range(Settings, saved_as="range"):
         return min(max(float(f"{value:.3g}"), float(self.low)), float(self.high))
 
     def grid(self, is_whole: bool) -> list[float]:
+        """The ``points`` evenly spread values, without repeats."""
         return sorted({self.at(share, is_whole) for share in np.linspace(0, 1, self.points)})
 
 

@@ -75,9 +75,8 @@ class TrainedNetwork(NetworkSettings):
             table = self.reduced_.tables(self.checked_table(X, keep))[0]
             return self._reduced_fits[0].embed(table, keep=table.columns)
         examples = self._examples(self.checked_table(X, keep))
-        return (
-            embeddings(body_of(self._modules()[0]), examples, self.micro_batch_size).cpu().numpy()
-        )
+        body = body_of(self._modules()[0])
+        return embeddings(body, examples, self.micro_batch_size).cpu().numpy()
 
     def attention(self, X: Any, column: str | None = None) -> list[Floats | None]:
         """For each row, the weight of each instance of its bag, as a mean over the members.
@@ -92,7 +91,8 @@ class TrainedNetwork(NetworkSettings):
         if self.is_reduced:
             table = self.reduced_.tables(self.table_of(X))[0]
             return self._reduced_fits[0].attention(table, column)
-        examples, bodies = self._examples(self.table_of(X)), list(map(body_of, self._modules()))
+        examples = self._examples(self.table_of(X))
+        bodies = list(map(body_of, self._modules()))
         bags = [
             name
             for name in bodies[0].names
@@ -167,7 +167,8 @@ class TrainedNetwork(NetworkSettings):
     def _examples(self, X: pd.DataFrame) -> "Examples":
         from survnets.nn.examples import Examples, cells_of
 
-        X, names = self.with_inputs(X), body_of(self._modules()[0]).names
+        X = self.with_inputs(X)
+        names = body_of(self._modules()[0]).names
         return Examples(self._encoded(X), {name: cells_of(X[name]) for name in names})
 
     def _modules(self) -> list["SurvivalModule"]:

@@ -5,7 +5,7 @@ from survnets.stats.partial_likelihood import PartialLikelihood
 
 
 def breslow_baseline(y: Outcome, log_risk: Floats, cause: int = 1) -> tuple[Floats, Floats]:
-    """It overstates survival where many events are tied."""
+    """Breslow's estimate, which overstates survival where many events are tied."""
     likelihood = PartialLikelihood(one_cause(y, cause), "breslow")
     return likelihood.sets.times, likelihood.log_baseline(log_risk)
 

@@ -25,14 +25,17 @@ class CoxRegression(Regression):
 
     @property
     def loglik(self) -> float:
+        """The log partial likelihood at the estimates."""
         return self.fit.loglik
 
     @property
     def null_loglik(self) -> float:
+        """The log partial likelihood with every coefficient at 0."""
         return self.fit.null_loglik
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion, which does not count redundant columns."""
         return 2 * float((~self.fit.redundant).sum() - self.loglik)
 
     @cached_property
@@ -53,7 +56,8 @@ class CoxRegression(Regression):
         With robust errors, Wald's follows them, and the robust score test is added. The other two
         would take sampling weights for counts, and are left out with those.
         """
-        kept, zeros = np.flatnonzero(~self.fit.redundant), np.zeros_like(self.fit.coef)
+        kept = np.flatnonzero(~self.fit.redundant)
+        zeros = np.zeros_like(self.fit.coef)
         score, information = self._score_and_information(zeros)
         tests = {
             "likelihood ratio": ChiSquare(2 * (self.loglik - self.null_loglik), len(kept)),
@@ -87,7 +91,8 @@ class CoxRegression(Regression):
         if not len(columns):
             raise SurvnetsError("No coefficient has a finite estimate, so none can be tested.")
         terms = positions(np.array(self.design.terms if by_term else self.design.names)[columns])
-        strata, coef = list(self._strata.values()), self.coef.iloc[columns]
+        strata = list(self._strata.values())
+        coef = self.coef.iloc[columns]
         clusters = self.clusters if self.has_sampling_weights else None
         return proportional_hazards(strata, self.y, coef, columns, terms, time_scale, clusters)
 
@@ -100,7 +105,8 @@ class CoxRegression(Regression):
 
     def survival(self, X: Any, times: ArrayLike) -> tuple[Floats, Floats]:
         """The survival of the rows of ``X``, and its standard error, each as (rows, times)."""
-        X, times = design_columns(X, [self.design]), checked_times(times)
+        X = design_columns(X, [self.design])
+        times = checked_times(times)
         if not (complete := self.design.complete_rows(X)).all():
             gaps = listing(np.flatnonzero(~complete) + 1)
             raise SurvnetsError(f"A value that the model needs is missing in row {gaps}.")

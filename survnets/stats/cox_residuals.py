@@ -16,13 +16,13 @@ class Stratum:
         self, rows: Ints, x: Floats, y: Outcome, terms: PartialLikelihood, coef: Floats
     ) -> None:
         self.rows, self.x, self.y, self.terms, self.coef = rows, x, y, terms, coef
-        self.weights = weights = terms.weights
+        self.weights = terms.weights
         self.log_risk = (x * coef).sum(axis=1)  # not by BLAS, so that equal rows tie exactly
         self.shift = self.log_risk.max()
         self.risk = np.exp(self.log_risk - self.shift)
-        self.denominators = np.maximum(terms.denominators(weights * self.risk), 1e-300)
+        self.denominators = np.maximum(terms.denominators(self.weights * self.risk), 1e-300)
         self.hazard = terms.term_weight / self.denominators
-        self.means = terms.risk_set_sums(weights * self.risk, x) / self.denominators[:, None]
+        self.means = terms.risk_set_sums(self.weights * self.risk, x) / self.denominators[:, None]
 
     @cached_property
     def expected(self) -> Floats:

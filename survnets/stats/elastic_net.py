@@ -11,7 +11,9 @@ from survnets.stats.partial_likelihood import PartialLikelihood, Ties
 
 _STEP, _MOST_STEPS = 0.75, 28  # along the path, from the penalty that leaves every effect at 0
 _PATIENCE = 3
-_MOST_ROUNDS, _MOST_SWEEPS, _MOST_HALVINGS = 200, 50, 20
+_MOST_ROUNDS = 200
+_MOST_SWEEPS = 50
+_MOST_HALVINGS = 20
 PRECISE, ROUGH = 1e-12, 1e-6  # the least gain in a round, for each row
 
 
@@ -40,7 +42,8 @@ class NetFit:
     def __init__(self, x: Floats, y: Outcome, rows: Bools, penalty: Penalty, ties: Ties) -> None:
         self.x, self.rows, self.penalty = x, rows, penalty
         self.likelihood = PartialLikelihood(y[rows], ties)
-        self.coef, self.log_risk = np.zeros(x.shape[1]), np.zeros(len(x))
+        self.coef = np.zeros(x.shape[1])
+        self.log_risk = np.zeros(len(x))
 
     def highest_alpha(self) -> float:
         """The least penalty that leaves only the exempt features in."""
@@ -154,22 +157,24 @@ def _sweep(
 
     Each feature is centred at its weighted mean, since the baseline hazard takes up any shift.
     """
-    total, means, curvatures = expected.sum(), np.empty(len(active)), np.empty(len(active))
+    total = expected.sum()
+    means = np.empty(len(active))
+    curvatures = np.empty(len(active))
     for index, feature in enumerate(active):
         first = second = 0.0
         for row in range(len(x)):
             first += expected[row] * x[row, feature]
             second += expected[row] * x[row, feature] ** 2
-        means[index], curvatures[index] = first / total, max(second - first**2 / total, 0) + 1e-9
+        means[index] = first / total
+        curvatures[index] = max(second - first**2 / total, 0) + 1e-9
     for _ in range(_MOST_SWEEPS):
         gain = 0.0
         for index, feature in enumerate(active):
             pull = curvatures[index] * coef[feature]
             for row in range(len(x)):
                 pull += residuals[row] * x[row, feature]
-            new = (
-                np.sign(pull) * max(abs(pull) - l1[feature], 0) / (curvatures[index] + l2[feature])
-            )
+            shrunk = np.sign(pull) * max(abs(pull) - l1[feature], 0)
+            new = shrunk / (curvatures[index] + l2[feature])
             change, coef[feature] = new - coef[feature], new
             if change != 0:
                 gain += (curvatures[index] + l2[feature]) * change**2 / 2

@@ -48,5 +48,6 @@ def fine_gray(
     X = formula_columns(X, [formula])
     cohort = Cohort.of(X, y, groups, user="Fine-Gray regression", supports=("cause",))
     require_events(cohort.y, cause)
-    likelihood, weights = partial(SubdistributionLikelihood, cause=cause), np.ones(len(cohort))
+    likelihood = partial(SubdistributionLikelihood, cause=cause)
+    weights = np.ones(len(cohort))
     return FineGrayRegression.of(cohort, formula, weights, "breslow", True, confidence, likelihood)

@@ -101,7 +101,8 @@ def doubling_times(
     columns = [as_numbers(name, column) for name, column in given.items()]
     if len({len(column) for column in columns}) > 1:
         raise SurvnetsError("The interval and the four diameters need one value for each tumour.")
-    rows, values = pd.RangeIndex(len(columns[0])) if index is None else index, np.array(columns)
+    rows = pd.RangeIndex(len(columns[0])) if index is None else index
+    values = np.array(columns)
     for is_wrong, problem in (
         (values[0] <= 0, "The second scan is not after the first"),
         ((values[1:3] <= 0).any(axis=0), "A diameter of the first scan is 0 or less"),

@@ -166,7 +166,7 @@ class Histories:
         return Graph.of(transitions, self.declared_order)
 
     def intervals(self, graph: Graph) -> Intervals:
-        """Refuses a history that ``graph`` does not allow."""
+        """The intervals that say something of ``graph``. A history that it forbids is refused."""
         states, (before, after) = pd.Index(graph.states), self._steps
         for state in self.exact_states:
             if state not in states:
@@ -209,7 +209,8 @@ class Histories:
         """
         records = self.records.drop_duplicates(["subject", "time"], keep="last")
         time = (records["time"] - records.groupby("subject")["time"].transform("first")).to_numpy()
-        state, n_states = pd.Index(graph.states).get_indexer(records["state"]), len(graph.states)
+        state = pd.Index(graph.states).get_indexer(records["state"])
+        n_states = len(graph.states)
         is_first = ~records["subject"].duplicated().to_numpy()
         after = np.flatnonzero(~is_first)
         source, target = state[after - 1], state[after]

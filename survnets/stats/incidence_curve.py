@@ -56,9 +56,11 @@ class CumulativeIncidence:
         """A row for each cause and time, by default each event time. ``events`` counts up to it."""
         curve, n_causes = self.event_free, len(self.causes)
         times = curve.times if times is None else checked_times(times)
-        incidence, se = self.incidence(times).ravel(), self.se(times).ravel()
+        incidence = self.incidence(times).ravel()
+        se = self.se(times).ravel()
         is_open = (incidence > 0) & (incidence < 1)
-        log_se, z = ratio_or_zero(se, incidence), normal_quantile(curve.confidence)
+        log_se = ratio_or_zero(se, incidence)
+        z = normal_quantile(curve.confidence)
         lower, upper = np.where(is_open, limits(incidence, log_se, curve.band, z), incidence)
         return pd.DataFrame(
             {
@@ -102,7 +104,8 @@ def cumulative_incidence(
     y = with_ties_restored(as_outcome(y, "Cumulative incidence", ("entry", "cause")))
     if variance not in get_args(Variance):
         raise unknown("variance", variance, get_args(Variance))
-    names, event_free = cause_names(y, causes), kaplan_meier(one_cause(y, None), band=band)
+    names = cause_names(y, causes)
+    event_free = kaplan_meier(one_cause(y, None), band=band)
     sets, values = RiskSets.of(y), aalen_johansen(y, len(names))[1]
     values[values > 1 - _ROUNDING] = 1
     flags = [events_of(y, cause) for cause in range(1, len(names) + 1)]
@@ -110,16 +113,16 @@ def cumulative_incidence(
     rule = _jackknife if variance == "jackknife" else _aalen
     variances = np.array([rule(sets, before, flags[i], values[i]) for i in range(len(names))])
     return CumulativeIncidence(
-        names,
-        replace(event_free, confidence=confidence),
-        np.array([sets.events(1.0 * is_case) for is_case in flags]),
-        values,
-        np.maximum(variances, 0) * (values > 0),
+        causes=names,
+        event_free=replace(event_free, confidence=confidence),
+        n_events=np.array([sets.events(1.0 * is_case) for is_case in flags]),
+        values=values,
+        variances=np.maximum(variances, 0) * (values > 0),
     )
 
 
 def cause_names(y: Outcome, causes: Sequence[str] | None) -> list[Any]:
-    """The codes stand in for names that are not given."""
+    """The ``causes``, or without them the codes that stand in for their names."""
     if causes is not None and len(causes) < len(causes_of(y)):
         raise SurvnetsError(f"y has {len(causes_of(y))} causes. Give causes a name for each.")
     return list(causes_of(y) if causes is None else causes)
@@ -160,7 +163,9 @@ def _jackknife(sets: RiskSets, before: Floats, is_case: Bools, incidence: Floats
 
 def _aalen(sets: RiskSets, before: Floats, is_case: Bools, incidence: Floats) -> Floats:
     """At each time, the sum of the hazards' variances times their squared effects on F."""
-    n, events, cases = sets.at_risk(), sets.events(), sets.events(1.0 * is_case)
+    n = sets.at_risk()
+    events = sets.events()
+    cases = sets.events(1.0 * is_case)
     b, variance = ratio_or_zero(n, n - events), np.zeros(len(n))
     for count, a in ((cases, before + incidence * b), (events - cases, incidence * b)):
         aa, ab, bb = np.cumsum(tied_variance(count, n) * [a * a, a * b, b * b], axis=1)
@@ -173,5 +178,5 @@ def _counted_from_one(steps: Floats, index: Any) -> Floats:
 
 
 def ratio_or_zero(top: Floats, bottom: Floats) -> Floats:
-    """0 where ``bottom`` is not positive."""
+    """``top / bottom``, or 0 where ``bottom`` is not positive."""
     return top / np.where(bottom > 0, bottom, np.inf)

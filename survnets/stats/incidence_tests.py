@@ -16,7 +16,7 @@ from survnets.stats.rank_tests import compared_groups
 
 @dataclass(frozen=True, eq=False)
 class GrayTest:
-    """One of the ``tests`` for each of the ``causes``."""
+    """Gray's test among the ``groups``: one of the ``tests`` for each of the ``causes``."""
 
     groups: list[str]
     causes: list[Any]
@@ -24,13 +24,16 @@ class GrayTest:
 
     @property
     def statistic(self) -> Floats:
+        """Each cause's chi-square."""
         return np.array([test.statistic for test in self.tests])
 
     @property
     def p_value(self) -> Floats:
+        """Each cause's p-value."""
         return np.array([test.p_value for test in self.tests])
 
     def summary(self) -> pd.DataFrame:
+        """A row for each cause, with its chi-square, degrees of freedom and p-value."""
         rows = [test.row() for test in self.tests]
         return pd.DataFrame(rows, pd.Index(self.causes, name="cause"))
 
@@ -67,7 +70,8 @@ def _stratum_sums(
     y: Outcome, is_case: Bools, codes: Ints, n_groups: int, rho: float
 ) -> tuple[Floats, Floats]:
     """Each group's score, and the scores' covariance. Arrays are (groups, event times)."""
-    sets, members = RiskSets.of(y), 1.0 * (codes == np.arange(n_groups)[:, None])
+    sets = RiskSets.of(y)
+    members = 1.0 * (codes == np.arange(n_groups)[:, None])
     at_risk = np.array([sets.at_risk(member) for member in members])
     compared = (at_risk > 0).sum(axis=0) > 1
     cases, other = (

@@ -49,9 +49,11 @@ class ChiSquare:
 
     @property
     def p_value(self) -> float:
+        """The upper tail; NaN without a degree of freedom."""
         return float(special.chdtrc(self.df, max(self.statistic, 0))) if self.df else np.nan
 
     def row(self) -> dict[str, float]:
+        """The test as a row of a table."""
         return {"chi_square": self.statistic, "df": self.df, "p_value": self.p_value}
 
 

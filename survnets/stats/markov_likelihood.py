@@ -10,7 +10,9 @@ from survnets.stats.state_graph import Graph
 
 _TAYLOR_TERMS = 12
 _MAX_STEPS, _LONGEST_STEP = 200, 2.0
-_TOLERANCE, _FLAT, _NUDGE = 1e-10, 1e-13, 1e-4
+_TOLERANCE = 1e-10
+_FLAT = 1e-13
+_NUDGE = 1e-4
 
 
 def exponentials(matrices: Floats) -> Floats:
@@ -63,9 +65,12 @@ class PanelLikelihood:
         self.graph, self.intervals = graph, intervals
 
     def scores(self, log_rates: Floats) -> tuple[float, Floats]:
-        graph, intervals, rates = self.graph, self.intervals, np.exp(log_rates)
+        graph = self.graph
+        intervals = self.intervals
+        rates = np.exp(log_rates)
         n_states, each = len(graph.states), np.arange(len(rates))
-        generators, is_target = graph.generator(rates), np.eye(n_states)[intervals.target]
+        generators = graph.generator(rates)
+        is_target = np.eye(n_states)[intervals.target]
         arrivals = generators[each, :, intervals.target] * (1 - is_target)
         ends = np.where(intervals.is_exact[:, None], arrivals, is_target)
         size = ends.sum(axis=1)[:, None]
@@ -85,7 +90,8 @@ class PanelLikelihood:
 
     def curvatures(self, log_rates: Floats, transition: int) -> Floats:
         nudge = _NUDGE * np.eye(log_rates.shape[1])[transition]
-        below, above = self.scores(log_rates - nudge)[1], self.scores(log_rates + nudge)[1]
+        below = self.scores(log_rates - nudge)[1]
+        above = self.scores(log_rates + nudge)[1]
         return (below - above) / (2 * _NUDGE)
 
 

@@ -40,7 +40,8 @@ class Covariates:
     @staticmethod
     def of(design: Design, X: pd.DataFrame) -> "Covariates":
         x = design.matrix(X)
-        mean, scale = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
+        mean = x.mean(axis=0)
+        scale = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
         standard = (x - mean) / scale
         if not (kept := independent_columns(standard.T @ standard)).all():
             names = listing(np.array(design.names)[~kept])
@@ -48,6 +49,7 @@ class Covariates:
         return Covariates(design, X, kept, mean, scale)
 
     def matrix(self, X: pd.DataFrame) -> Floats:
+        """A column of ones, and then the standardised columns that are kept."""
         standard = (self.design.matrix(X) - self.mean) / self.scale
         return np.column_stack([np.ones(len(X)), standard[:, self.kept]])
 
@@ -72,6 +74,7 @@ class MarkovModel:
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion."""
         return 2 * (self.coef.size - self.loglik)
 
     def at(self, values: Mapping[str, Any]) -> "MarkovModel":
@@ -111,7 +114,8 @@ class MarkovModel:
         """Each covariate's effect on each transition; empty cells where the data set no bound."""
         covariates = self.covariates
         se = np.sqrt(self.covariance.diagonal()).reshape(self.coef.shape)[:, 1:]
-        is_bounded, scale = se < _UNBOUNDED, covariates.scale[covariates.kept]
+        is_bounded = se < _UNBOUNDED
+        scale = covariates.scale[covariates.kept]
         coef = np.where(is_bounded, self.coef[:, 1:] / scale, np.nan).ravel()
         se = np.where(is_bounded, se / scale, np.nan).ravel()
         levels = [self.graph.names, np.array(covariates.design.names)[covariates.kept]]
@@ -162,7 +166,8 @@ class MarkovModel:
     def _probabilities(self, times: ArrayLike, sets: Floats, names: list[str]) -> pd.DataFrame:
         """``sets`` (states, names) marks the states whose probabilities each name sums."""
         refuse_durations("times", times)
-        lengths, can_leave = np.atleast_1d(np.asarray(times, dtype=float)), ~self.graph.is_absorbing
+        lengths = np.atleast_1d(np.asarray(times, dtype=float))
+        can_leave = ~self.graph.is_absorbing
         if not len(lengths) or not (np.isfinite(lengths) & (lengths >= 0)).all():
             raise SurvnetsError("Give one or more times, each a finite number of 0 or more.")
 
@@ -186,7 +191,8 @@ class MarkovModel:
 
     def _se(self, function: Callable[[Floats], Floats]) -> Floats:
         """The standard errors of a function of the log intensities."""
-        log_rates, nudges = self.coef @ self.point, _NUDGE * np.eye(len(self.coef))
+        log_rates = self.coef @ self.point
+        nudges = _NUDGE * np.eye(len(self.coef))
         changes = [function(log_rates + nudge) - function(log_rates - nudge) for nudge in nudges]
         slopes = np.kron(np.transpose(changes) / (2 * _NUDGE), self.point)
         return np.sqrt(np.maximum((slopes @ self.covariance * slopes).sum(axis=1), 0))
@@ -241,15 +247,15 @@ def markov(
     x = covariates.matrix(covariates.X)
     coef, covariance, loglik = fit_intensities(graph, intervals, x, histories.exact)
     model = MarkovModel(
-        histories,
-        graph,
-        intervals,
-        covariates,
-        coef,
-        covariance,
-        loglik,
-        confidence,
-        x.mean(axis=0),
+        histories=histories,
+        graph=graph,
+        intervals=intervals,
+        covariates=covariates,
+        coef=coef,
+        covariance=covariance,
+        loglik=loglik,
+        confidence=confidence,
+        point=x.mean(axis=0),
     )
     _warn_of_unbounded(model)
     return model

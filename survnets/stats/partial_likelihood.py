@@ -109,9 +109,11 @@ Likelihood = Callable[[Outcome, Ties, Floats | None], PartialLikelihood]
 
 @dataclass(frozen=True)
 class CoxFit:
-    """``redundant`` columns repeat earlier ones and have coefficient 0, with NaN covariance.
+    """The maximum of a partial likelihood.
 
-    The likelihood still rises as an ``unbounded`` coefficient grows: its value is no estimate.
+    Attributes:
+        redundant: Columns that repeat earlier ones. They have coefficient 0, and NaN covariance.
+        unbounded: Those whose likelihood still rises as they grow, so their value is no estimate.
     """
 
     coef: Floats
@@ -146,7 +148,8 @@ def fit_cox(
     order = np.argsort(y["time"])  # rows in time order are summed without cache misses
     parts = [order] if strata is None else [order[strata[order] == s] for s in np.unique(strata)]
     ranges = np.ptp(x, axis=0)
-    mean, scale = x.mean(axis=0), np.where(ranges > 0, x.std(axis=0), np.inf)
+    mean = x.mean(axis=0)
+    scale = np.where(ranges > 0, x.std(axis=0), np.inf)
     likelihoods = [
         likelihood(y[rows], ties, None if weights is None else weights[rows]) for rows in parts
     ]
@@ -160,7 +163,9 @@ def fit_cox(
     tolerance = _TOLERANCE * (1 + abs(null_loglik))
     found = maximise(objective, start, is_free=kept, tolerance=tolerance, max_steps=_MAX_STEPS)
 
-    coef, gradient, block = found.coef[0], found.gradient[0], np.ix_(kept, kept)
+    coef = found.coef[0]
+    gradient = found.gradient[0]
+    block = np.ix_(kept, kept)
     covariance = np.full_like(information, np.nan)
     covariance[block] = solve(found.information[0][block], np.eye(kept.sum()))
     # At a true maximum Newton's steps vanish; on an endless slope they keep their length.
@@ -191,7 +196,8 @@ def fit_ridge(
     # The solution lies in the span of the rows, which is then the smaller space.
     variances, vectors = np.linalg.eigh(x @ x.T)
     is_real = variances > 1e-11 * variances.max()
-    lengths, vectors = np.sqrt(variances[is_real]), vectors[:, is_real]
+    lengths = np.sqrt(variances[is_real])
+    vectors = vectors[:, is_real]
     coef = fit_ridge(vectors * lengths, y, ties, alpha, likelihood, strata)
     return (vectors @ (coef / lengths)) @ x
 
@@ -207,7 +213,8 @@ class _Objective(SingleObjective):
 
     def at(self, coef: Floats) -> tuple[float, Floats, Floats]:
         loglik = -float(self.penalties @ coef**2) / 2
-        gradient, information = -self.penalties * coef, np.diag(self.penalties)
+        gradient = -self.penalties * coef
+        information = np.diag(self.penalties)
         for likelihood, x in zip(self.likelihoods, self.matrices, strict=True):
             stratum_loglik, stratum_gradient, stratum_information = likelihood.derivatives(x, coef)
             loglik += stratum_loglik

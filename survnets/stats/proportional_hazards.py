@@ -35,6 +35,7 @@ class ProportionalHazards:
     coef: pd.Series
 
     def summary(self) -> pd.DataFrame:
+        """A row for each term's test, and one, ``GLOBAL``, for all together."""
         rows = [test.row() for test in self.tests.values()]
         return pd.DataFrame(rows, pd.Index(self.tests, name="term"))
 
@@ -54,7 +55,8 @@ def proportional_hazards(
     """
     scaled = _scaled_times(y, time_scale)
     g = np.where(y["event"], scaled - scaled[y["event"]].mean(), 0)
-    residuals, weights = np.zeros((len(y), len(columns))), np.zeros(len(y))
+    residuals = np.zeros((len(y), len(columns)))
+    weights = np.zeros(len(y))
     for stratum in strata:
         residuals[stratum.rows] = stratum.schoenfeld[:, columns]
         weights[stratum.rows] = stratum.weights

@@ -26,7 +26,10 @@ _LARGEST_EXACT = 49
 
 @dataclass(frozen=True, eq=False)
 class LogRank(ChiSquare):
-    """``observed`` and ``expected`` events, and their ``variance``, are weighted sums by group."""
+    """A log-rank test, with its ``statistic``, ``df`` and ``p_value``.
+
+    ``observed`` and ``expected`` events, and their ``variance``, are weighted sums by group.
+    """
 
     groups: list[str]
     n: Ints
@@ -35,6 +38,7 @@ class LogRank(ChiSquare):
     variance: Floats
 
     def summary(self) -> pd.DataFrame:
+        """A row for each group, with its size and its observed and expected events."""
         counts = {"n": self.n, "observed": self.observed, "expected": self.expected}
         return pd.DataFrame(counts, pd.Index(self.groups, name="group"))
 
@@ -90,7 +94,7 @@ def compared_groups(
     codes, names = group_codes(groups, n_rows)
     if len(names) < 2:
         raise SurvnetsError(f"{user} needs two groups, but all rows are {listing(names)}.")
-    layers = 0 * codes if strata is None else group_codes(strata, n_rows, "strata")[0]
+    layers = np.zeros_like(codes) if strata is None else group_codes(strata, n_rows, "strata")[0]
     return codes, names, list(pd.Series(layers).groupby(layers).indices.values())
 
 
@@ -100,7 +104,8 @@ class _Stratum:
     def __init__(self, y: Outcome, members: Floats, weighting: Weighting, rho: float) -> None:
         self.sets = sets = RiskSets.of(y)
         self.members, self.weighting = members, weighting
-        self.at_risk, self.events = sets.at_risk(weighting.weights), sets.events(weighting.weights)
+        self.at_risk = sets.at_risk(weighting.weights)
+        self.events = sets.events(weighting.weights)
         self.hazard = np.minimum(self.events / self.at_risk, 1)
         self.stress = np.cumprod(np.append(1, 1 - self.hazard))[:-1] ** rho
         # Sums of weights leave a rounding error where a group has nobody at risk.
@@ -164,7 +169,7 @@ def pairwise_logrank(
 
 @dataclass(frozen=True)
 class Wilcoxon:
-    """``statistic`` is R's W: the pairs in which the first group is larger, ties as half."""
+    """A rank-sum test. ``statistic`` is R's W: the pairs that the first wins, ties as half."""
 
     first: str
     second: str
@@ -177,6 +182,7 @@ class Wilcoxon:
     p_value: float
 
     def summary(self) -> pd.DataFrame:
+        """The test as a table of one row."""
         return pd.DataFrame([asdict(self)])
 
 

@@ -13,7 +13,8 @@ from survnets.outcome import Bools, Floats, Ints, Outcome, causes_of, entries, e
 from survnets.records import Record
 
 _N_CUTS = 100
-_EVENTS_FOR_A_FACTOR, _MOST_FACTORS = 40, 5
+_EVENTS_FOR_A_FACTOR = 40
+_MOST_FACTORS = 5
 _EM_ROUNDS = 20
 _SLOPES = (-1.0, 5.0)
 _LEAST_HAZARD = 1e-9
@@ -154,7 +155,8 @@ def fit_updates(
     hazards: Floats, y: Outcome, cuts: Floats, has_coarse_times: bool
 ) -> list[HazardUpdate]:
     """One for each cause. Coarse times hide when in its cell an event came, so they take EM."""
-    follow_up, total = FollowUp.of(y, cuts, has_coarse_times), hazards.sum(axis=0)
+    follow_up = FollowUp.of(y, cuts, has_coarse_times)
+    total = hazards.sum(axis=0)
     events = [events_of(y, cause) for cause in causes_of(y)]
     for _ in range(_EM_ROUNDS if has_coarse_times else 1):
         if has_coarse_times:

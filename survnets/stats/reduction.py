@@ -20,8 +20,11 @@ from survnets.records import Record
 
 Score = tuple[Floats, Floats]  # the weights of the features, and each training row's value
 
-_FALSE_SHARE, _LONE_FALSE_ALARMS = 0.07, 0.003
-_MOST_CANDIDATES, _LOOK_AHEAD, _EVENTS_A_FEATURE = 200, 4, 10
+_FALSE_SHARE = 0.07
+_LONE_FALSE_ALARMS = 0.003
+_MOST_CANDIDATES = 200
+_LOOK_AHEAD = 4
+_EVENTS_A_FEATURE = 10
 _LEAST_EVIDENCE = 1.5  # the z of a score that is kept
 _MOST_REAL = 50
 _N_PARTS, _MOST_COMPONENTS = 10, 500
@@ -93,7 +96,8 @@ class Reduction(Record, saved_as="reduction"):
             base = np.column_stack([apart, *(_scaled(*score)[1] for score in evident)])
             clear, fit = _clear_effects(base, bulk, outcome, groups)
             chosen += [feature for feature in clear if feature not in chosen]
-            if _is_evident(fit, (sparse := _sparse_score(fit, bulk, parts))[1]):
+            sparse = _sparse_score(fit, bulk, parts)
+            if _is_evident(fit, sparse[1]):
                 evident.append(sparse)
             if not (evident or clear or apart.size):  # a model needs some feature
                 evident = found
@@ -144,9 +148,11 @@ def _statistics(fit: BaseFit, features: Floats) -> Floats:
 def _sparse_score(fit: BaseFit, bulk: Floats, parts: Ints) -> Score:
     """Each feature's weight, and each row's score by the weights of the other parts."""
     rest = fit.unexplained(bulk)
-    variances, by_part = fit.variances(rest), parts == np.arange(_N_PARTS)[:, None]
+    variances = fit.variances(rest)
+    by_part = parts == np.arange(_N_PARTS)[:, None]
     gradients = (by_part * fit.residuals).astype(rest.dtype) @ rest
-    total, shares = gradients.sum(axis=0), by_part @ fit.expected / fit.expected.sum()
+    total = gradients.sum(axis=0)
+    shares = by_part @ fit.expected / fit.expected.sum()
     score = np.empty(len(bulk))
     for rows, gradient, share in zip(by_part, gradients, shares, strict=True):
         score[rows] = bulk[rows] @ _likely_effects(total - gradient, variances * (1 - share))
@@ -170,9 +176,9 @@ def _diffuse_score(fit: BaseFit, components: Floats, parts: Ints) -> Score:
     ridge = np.square(components).sum(axis=1).mean() / _DIFFUSE_VARIANCE
 
     def evidence(rows: Bools) -> tuple[Floats, Floats]:
-        return rest[rows].T @ (fit.expected[rows, None] * rest[rows]), fit.residuals[rows] @ rest[
-            rows
-        ]
+        """The information and the gradient that these rows give."""
+        x = rest[rows]
+        return x.T @ (fit.expected[rows, None] * x), fit.residuals[rows] @ x
 
     information, gradient = evidence(parts >= 0)
     information += ridge * np.eye(len(gradient))

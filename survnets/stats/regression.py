@@ -29,15 +29,15 @@ from survnets.stats.partial_likelihood import (
 )
 from survnets.stats.spline_contrasts import spline_contrasts
 
-_NOTES = ["redundant", "no finite estimate", "part of a spline"]
-
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """``used`` marks the rows of the table that were fitted; the other arrays hold those alone.
+    """A regression that was fitted by a partial likelihood.
 
-    ``x`` is the design matrix less its means, ``centre``. With ``clusters``, standard errors are
-    robust: the sandwich estimate over those groups of rows.
+    Attributes:
+        used: Marks the rows of the table that were fitted. The other arrays hold those alone.
+        x, centre: The design matrix less its means, and those means.
+        clusters: If given, standard errors are the sandwich estimate over these groups of rows.
     """
 
     design: Design
@@ -70,10 +70,14 @@ class Regression:
         used = weights > 0
         design = Design.learn(formula, cohort.X[used], strata=True)
         used[used] = complete_cases([design], cohort.X[used])
-        X, y, weights = cohort.X[used], with_ties_restored(cohort.y[used]), weights[used]
+        X = cohort.X[used]
+        y = with_ties_restored(cohort.y[used])
+        weights = weights[used]
         if not (n_events := int(likelihood(y, ties, weights).sets.event.sum())):
             raise SurvnetsError("No complete row has an event. Leave out the emptiest columns.")
-        x, strata, clusters = design.matrix(X), design.strata(X), cohort.groups[used]
+        x = design.matrix(X)
+        strata = design.strata(X)
+        clusters = cohort.groups[used]
         if not np.ptp(x, axis=0).any():
             raise SurvnetsError(
                 "A regression needs a predictor that varies. Add one to the formula."
@@ -138,7 +142,9 @@ class Regression:
         coef = np.where(self.estimated, self.fit.coef, np.nan)
         se = np.sqrt(np.where(self.estimated, self.covariance.diagonal(), np.nan))
         note = np.select(
-            [self.fit.redundant, self.fit.unbounded, self.design.is_spline], _NOTES, ""
+            [self.fit.redundant, self.fit.unbounded, self.design.is_spline],
+            ["redundant", "no finite estimate", "part of a spline"],
+            "",
         )
         ratios = ratio_columns(self.ratio_name, coef, se, self.confidence)
         for name in (self.ratio_name, "lower", "upper"):

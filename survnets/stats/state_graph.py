@@ -60,11 +60,13 @@ class Graph:
 
     @property
     def names(self) -> list[str]:
+        """Each transition, as in ``well -> ill``."""
         pairs = zip(self.sources, self.targets, strict=True)
         return [f"{self.states[source]} -> {self.states[target]}" for source, target in pairs]
 
     @property
     def is_absorbing(self) -> Bools:
+        """For each state, whether no transition leaves it."""
         return np.bincount(self.sources, minlength=len(self.states)) == 0
 
     @property

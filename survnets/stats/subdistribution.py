@@ -28,7 +28,8 @@ class SubdistributionLikelihood(PartialLikelihood):
         self, y: Outcome, ties: Ties = "breslow", weights: Floats | None = None, *, cause: int
     ) -> None:
         super().__init__(one_cause(y, cause), ties, weights)
-        self.time, self.censoring = y["time"], make_outcome(y["time"], ~y["event"])
+        self.time = y["time"]
+        self.censoring = make_outcome(y["time"], ~y["event"])
         curve = product_limit(self.censoring, weights)
         at_terms, at_rows = (
             step_values(*curve, times, 1.0, just_before=True)

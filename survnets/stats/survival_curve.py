@@ -63,6 +63,7 @@ class SurvivalCurve:
 
     @property
     def last_time(self) -> float:
+        """The end of follow-up."""
         return float(self.y["time"].max())
 
     @cached_property
@@ -117,7 +118,8 @@ class SurvivalCurve:
     def table(self, times: ArrayLike | None = None) -> pd.DataFrame:
         """A row for each time, by default each event time. ``events`` counts up to that time."""
         times = self.times if times is None else checked_times(times)
-        survival, hazard = self.survival(times), self.cumulative_hazard(times)
+        survival = self.survival(times)
+        hazard = self.cumulative_hazard(times)
         events = self._summed(self.n_events, times)
         log_se = np.sqrt(self._variance(self._log_jumps, times))
         hazard_se = np.sqrt(self._variance(1 / self.n_at_risk, times))
@@ -238,7 +240,8 @@ def kaplan_meier(
     if not len(y):
         raise SurvnetsError("Kaplan-Meier needs at least one row, and y has none.")
     weighting = Weighting.of(len(y), weights, clusters, robust)
-    y, weighting = y[weighting.weights > 0], weighting.take(weighting.weights > 0)
+    y = y[weighting.weights > 0]
+    weighting = weighting.take(weighting.weights > 0)
     sets = RiskSets.of(y)
     curve = SurvivalCurve(
         y=y,

@@ -15,7 +15,7 @@ from survnets.alignment import require_same_index
 from survnets.data.cohort import Cohort
 from survnets.data.design import Design, complete_cases
 from survnets.data.fit_inputs import design_columns
-from survnets.errors import SurvnetsError, unknown
+from survnets.errors import SurvnetsError
 from survnets.outcome import Bools, Floats, Ints, Outcome, has
 from survnets.settings import Seed, Settings, Share
 from survnets.stats.inference import group_codes, with_ties_restored
@@ -55,6 +55,7 @@ class Branch:
     path: tuple[tuple[Split, bool], ...]
 
     def walk(self) -> Iterator["Branch"]:
+        """This branch and all below it, each before its children."""
         yield self
         children = zip(self.node.children, (True, False), strict=False)
         for offset, (child, meets) in enumerate(sorted(children, key=lambda pair: pair[0].rate)):
@@ -76,6 +77,7 @@ class SurvivalTree:
 
     @cached_property
     def branches(self) -> list[Branch]:
+        """Every node, each before its children."""
         return list(Branch(1, self.root, ()).walk())
 
     def summary(self) -> pd.DataFrame:
@@ -101,10 +103,7 @@ class SurvivalTree:
     def leaf_of(self, X: Any) -> Ints:
         """Each row's leaf number. A missing value or a new level follows the larger child."""
         X = design_columns(X, [self.design])
-        for name in self.design.columns:
-            if name not in X:
-                raise unknown("column", name, X.columns)
-        return self._leaf_of(self.design.read(X, allow_new_levels=True))
+        return self._leaf_of(self.design.read(self.design.checked(X), allow_new_levels=True))
 
     @cached_property
     def leaves(self) -> Ints:
@@ -121,7 +120,8 @@ class SurvivalTree:
         Of the neighbours in that order, the most alike by the log-rank test are joined, until all
         differ at ``p_value``.
         """
-        leaves, rates = self.leaves, self.summary().query("leaf")["relative_rate"]
+        leaves = self.leaves
+        rates = self.summary().query("leaf")["relative_rate"]
         groups = [[int(leaf)] for leaf in rates.sort_values().index]
 
         def likeness(first: list[int], second: list[int]) -> float:
@@ -204,7 +204,8 @@ def survival_tree(
             fold_of = group_codes(folds, len(used), "folds")[0][used]
         penalties = np.array([penalty for penalty, _ in path])
         errors = held_out_deviances(grower, penalties, fold_of) / root.deviance
-        error, se = errors.sum(axis=1), errors.std(axis=1) * np.sqrt(len(y))
+        error = errors.sum(axis=1)
+        se = errors.std(axis=1) * np.sqrt(len(y))
         table = table.assign(cv_deviance=error, cv_se=se)
         allowance = {"min": 0, "one_se": se[error.argmin()]}
         if settings.prune != "none":

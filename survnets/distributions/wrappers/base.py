@@ -12,7 +12,7 @@ from survnets.errors import SurvnetsError
 
 
 class Wrapper(Distribution):
-    """Adds one parameter, after those of ``base``."""
+    """A distribution that adds one parameter, after those of its ``base``."""
 
     base: Distribution
 

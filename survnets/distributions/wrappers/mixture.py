@@ -69,6 +69,7 @@ class Mixture(Distribution, saved_as="mixture"):
         return list(zip(self.components, parts, strict=True))
 
     def log_weights(self, theta: Theta) -> Sequence[Tensor]:
+        """The logarithm of each component's weight."""
         return self._logits(theta).log_softmax(0).unbind()
 
     def _logits(self, theta: Theta) -> Tensor:
@@ -98,7 +99,8 @@ class Mixture(Distribution, saved_as="mixture"):
         running = sample.weight.gather(1, order).cumsum(1)
         rank = (running / running[:, -1:]).gather(1, torch.searchsorted(time, sample.time.clone()))
         size = (len(self.components), len(time), 1)
-        centre, log_width = rng.uniform(0, 1, size), rng.uniform(-3.5, 0, size)
+        centre = rng.uniform(0, 1, size)
+        log_width = rng.uniform(-3.5, 0, size)
         centre[:, 0, 0] = (np.arange(size[0]) + 0.5) / size[0]
         log_width[:, 0] = -np.log(2 * size[0])
         distance = (rank - torch.tensor(centre)) / torch.tensor(log_width).exp()
@@ -119,8 +121,9 @@ class Mixture(Distribution, saved_as="mixture"):
 
     def ordered(self, coefficients: Theta) -> Theta:
         parts = [list(base.ordered(part)) for base, part in self.split(coefficients)]
-        logits, log_2 = self._logits(coefficients), coefficients[0].new_tensor(math.log(2))
-        kinds = [_kind(component) for component in self.components]
+        logits = self._logits(coefficients)
+        log_2 = coefficients[0].new_tensor(math.log(2))
+        kinds = [_identity(component) for component in self.components]
         for kind in {kind for kind in kinds if kinds.count(kind) > 1}:
             alike = [index for index, other in enumerate(kinds) if other == kind]
             blocks = [torch.stack(same) for same in zip(*(parts[i] for i in alike), strict=True)]
@@ -146,11 +149,11 @@ class Mixture(Distribution, saved_as="mixture"):
         return type(self)(*(base.for_prediction(ceiling) for base in self.components))
 
 
-def _kind(distribution: Distribution) -> Hashable:
+def _identity(distribution: Distribution) -> Hashable:
     """Equal for components that can trade places. A user's family may share a name with ours."""
     if isinstance(distribution, Mixture):
-        return tuple(map(_kind, distribution.components))
-    base = _kind(distribution.base) if isinstance(distribution, Wrapper) else None
+        return tuple(map(_identity, distribution.components))
+    base = _identity(distribution.base) if isinstance(distribution, Wrapper) else None
     return type(distribution), distribution.name, base
 
 

@@ -76,7 +76,8 @@ class Shifted(Wrapper, saved_as="shifted"):
         return earliest if self.ceiling is None else earliest.clamp(min=0)
 
     def moment(self, order: int, theta: Theta) -> Tensor:
-        highest, threshold = self.base.moment(order, theta[:-1]), self._threshold(theta)
+        highest = self.base.moment(order, theta[:-1])
+        threshold = self._threshold(theta)
         if self.ceiling is not None:
             return torch.where(highest.isinf(), highest, self._integrated_moment(order, theta))
         total = highest + threshold**order
