@@ -95,6 +95,7 @@ def migrate_run(stored_format: int, record: dict[str, Any]) -> dict[str, Any]:
         settings["unit"] = None
     table = {"settings": settings, "schema": schema, "event_labels": labels, "units": {}}
     table["landmarks"] = None
+    record["warnings"] = record.pop("marks", {})
     return record | {"table": table}
 
 

@@ -108,6 +108,7 @@ SETTINGS = AnalyzeSettings
 
 
 def run(job: Job) -> None:
+    """Run the chosen analyses, and print their findings."""
     settings = AnalyzeSettings.build(job.config)
     analyze(
         settings.analyses(job.typed_keys),

@@ -3,6 +3,7 @@
 from survnets.cli.job import Job
 from survnets.cli.printer import Printer
 from survnets.errors import SurvnetsError
+from survnets.runs.evaluation import evaluate_run
 from survnets.runs.given import evaluate_predictions
 from survnets.runs.run import Run
 from survnets.runs.settings import EvaluateSettings
@@ -11,6 +12,7 @@ SETTINGS = EvaluateSettings
 
 
 def run(job: Job) -> None:
+    """Score a run's models, or else a table of predictions."""
     keys = dict(job.config)
     folder, imports, predictions = keys.pop("run"), keys.pop("imports"), keys.pop("predictions")
     if (folder is None) == (predictions is None):
@@ -18,11 +20,12 @@ def run(job: Job) -> None:
             "Name the folder that train wrote, as in run=outputs/NAME, or else a table of "
             "predictions, as in predictions=theirs.csv."
         )
-    keys["model"] = keys.pop("models")
-    keys |= {"listener": Printer(), "command": job.repeat_command("evaluate")}
+    listener, command = Printer(), job.repeat_command("evaluate")
     if predictions is None:
-        Run.open(folder, imports=imports).evaluate(**keys)
+        trained = Run.open(folder, imports=imports)
+        evaluate_run(trained, EvaluateSettings.build(job.config), listener, command)
     elif keys.pop("recalibrate"):
         raise SurvnetsError("Only a run's model can be recalibrated. Name one, as in run=NAME.")
     else:
-        evaluate_predictions(predictions, **keys)
+        keys["model"] = keys.pop("models")
+        evaluate_predictions(predictions, listener=listener, command=command, **keys)

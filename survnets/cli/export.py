@@ -12,6 +12,7 @@ SETTINGS = ExportSettings
 
 
 def run(job: Job) -> None:
+    """Export the model, and print the command that serves it."""
     settings = ExportSettings.build(job.config)
     folder = export(
         Run.open(settings.run),

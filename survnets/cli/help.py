@@ -154,12 +154,14 @@ _GROUPS = {
 
 
 def general_help() -> str:
+    """List the commands, each with the first line of its help."""
     lines = [f"  {name:10}{dedent(text).splitlines()[0]}" for name, text in COMMANDS.items()]
     usage = "Usage: survnets COMMAND [key=value ...]"
     return "\n".join([usage, "", *lines, "", "survnets COMMAND --help gives examples and keys."])
 
 
 def command_help(command: str) -> str:
+    """A command's examples and keys, and the choices of its config groups."""
     lines = [
         fill(
             ", ".join(choices(group, command)),
@@ -169,4 +171,5 @@ def command_help(command: str) -> str:
         )
         for group in _GROUPS.get(command, ())
     ]
-    return "\n".join([dedent(COMMANDS[command]), *(["Choices:", *lines] if lines else [])])
+    text = dedent(COMMANDS[command])
+    return "\n".join([text, "Choices:", *lines]) if lines else text

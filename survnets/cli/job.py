@@ -26,6 +26,7 @@ class Job:
 
     @property
     def typed_keys(self) -> list[str]:
+        """The keys of the overrides, less Hydra's own."""
         return [key for key in map(key_of, self.overrides) if not key.startswith("hydra")]
 
     def repeat_command(self, command: str) -> str:

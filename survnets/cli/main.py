@@ -14,6 +14,7 @@ _HELP = {"-h", "--help"}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. A user's mistake ends it with a message, and no traceback."""
     escape_unprintable()
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:

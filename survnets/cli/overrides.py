@@ -37,6 +37,7 @@ def model_names(value: str) -> list[str]:
 
 
 def key_of(override: str) -> str:
+    """What stands before the equals sign, less any of Hydra's plus signs."""
     return override.partition("=")[0].lstrip("+")
 
 
@@ -49,7 +50,8 @@ def unreadable(error: Exception) -> SurvnetsError:
     """The refusal for an error of Hydra or OmegaConf, which often leave the reason to its cause."""
     reasons = [error] if error.__cause__ is None else [error, error.__cause__]
     text = "\n".join(dict.fromkeys(str(reason) for reason in reasons if str(reason)))
-    if any(isinstance(own, GrammarParseError | InterpolationResolutionError) for own in reasons):
+    of_interpolation = (GrammarParseError, InterpolationResolutionError)
+    if any(isinstance(reason, of_interpolation) for reason in reasons):
         text += (
             "\n${...} stands for the value of another key. For the text itself, such as a column "
             "of that name, put a backslash first, as in 'data.time=\\${x}'."

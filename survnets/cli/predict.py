@@ -7,7 +7,6 @@ import pandas as pd
 from survnets.cli import terminal
 from survnets.cli.job import Job
 from survnets.cli.printer import Printer
-from survnets.data.source import Source
 from survnets.errors import counted
 from survnets.report.tables import describe_risk
 from survnets.runs.run import Run
@@ -21,6 +20,7 @@ _RANGES = {"": "its 95% limits", "refit_": "its refits' range"}
 
 
 def run(job: Job) -> None:
+    """Predict, and print the first rows."""
     keys = dict(job.config)
     keys["tracking"] = keys["tracking"] or False  # a config of the user's may not name it
     trained = Run.open(keys.pop("run"), imports=keys.pop("imports"))
@@ -49,8 +49,7 @@ def _show_predictions(trained: Run, rows: pd.DataFrame) -> None:
             texts = [f"{low:.2f} to {high:.2f}" if pd.notna(low) else "" for low, high in ends]
             shown = shown.assign(**{title: texts})
     terminal.table(shown)
-    unit = Source.build(trained.table.settings).time_unit
-    terminal.say(f"The column {describe_risk(trained.grid, unit)}")
+    terminal.say(f"The column {describe_risk(trained.grid, trained.time_unit)}")
 
 
 def _show_scenarios(path: Path) -> None:

@@ -15,6 +15,7 @@ from survnets.study.units import ALL_ROWS, Unit, UnitResult
 
 
 def with_progress(results: Iterable[UnitResult], units: Sequence[Unit]) -> Iterator[UnitResult]:
+    """Pass on the results, and print each one's line once the caller has stored it."""
     waiting, seconds = [unit.key for unit in units], defaultdict(list)
     console, start = terminal.console(), perf_counter()
     with console.status(Text(f"Starting {len(units)} fits")) as status:

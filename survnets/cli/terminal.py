@@ -14,6 +14,7 @@ _PIPE_WIDTH = 140
 
 
 def console(stderr: bool = False) -> Console:
+    """A new one each time, so that it follows any redirection of the streams."""
     output = Console(markup=False, highlight=False, emoji=False, stderr=stderr)
     if not output.is_terminal:
         output.width = _PIPE_WIDTH
@@ -21,10 +22,12 @@ def console(stderr: bool = False) -> Console:
 
 
 def say(text: str = "") -> None:
+    """Print a line without breaking it, so that a command in it can be copied."""
     console().print(text, soft_wrap=True)
 
 
 def problem(text: str) -> None:
+    """Print a warning or an error, on standard error."""
     console(stderr=True).print(text, style="yellow", soft_wrap=True)
 
 
@@ -35,6 +38,7 @@ def show_warning(message: Warning | str, category: type[Warning], *_: Any, **__:
 
 
 def facts(items: Mapping[str, str]) -> None:
+    """Print each fact beside its title."""
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)
     grid.add_column(overflow="fold")
@@ -45,6 +49,7 @@ def facts(items: Mapping[str, str]) -> None:
 
 
 def table(frame: pd.DataFrame) -> None:
+    """Print a table, with its numbers rounded and set to the right."""
     drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for name in frame:
         is_number = pd.api.types.is_numeric_dtype(frame[name])

@@ -12,6 +12,7 @@ SETTINGS = TrainSettings
 
 
 def run(job: Job) -> None:
+    """Start a run, or go on with the one that ``resume`` names."""
     keys = dict(job.config)
     typed = {key.partition(".")[0] for key in job.typed_keys}
     if keys["resume"] is not None and typed <= set(LOGISTICS):

@@ -8,4 +8,5 @@ SETTINGS = Server
 
 
 def run(job: Job) -> None:
+    """Serve MLflow's pages until interrupted."""
     Server.build(job.config).serve(terminal.say)

@@ -6,9 +6,9 @@ from survnets.data.derived import source_column, summary_in
 from survnets.data.inputs import input_forms
 from survnets.errors import listing
 from survnets.models.kaplan_meier import KaplanMeier
-from survnets.models.search import Search
 from survnets.report.tables import in_words
 from survnets.study.results import Comparison
+from survnets.study.searches import unsearched
 
 
 def describe_added_value(comparison: Comparison) -> list[str]:
@@ -52,8 +52,7 @@ def _input_columns(X: pd.DataFrame) -> list[str]:
 
 
 def _kind(comparison: Comparison, name: str) -> type:
-    model = comparison.study.models[name]
-    return type(model.model if isinstance(model, Search) else model)
+    return type(unsearched(comparison.study.models[name]))
 
 
 def _of_inputs(

@@ -40,7 +40,7 @@ def remaining_items(subject: Subject) -> dict[str, str]:
     """Say what remains to be written, under the items' numbers."""
     study = subject.study
     skipped = set(_ONLY_FOR_DEVELOPMENT if study.is_external else _ONLY_FOR_VALIDATION)
-    if study.is_given:  # they may be of either kind
+    if study.is_given or study.recalibrated_from:  # of either kind, or of both
         skipped = set()
     if subject.has_given_folds:
         skipped.add("12d, 23b")

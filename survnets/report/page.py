@@ -253,6 +253,8 @@ class Subject:
         """Say why there is no importance and there are no mean curves, if that is so."""
         if self.study.is_given:
             return "Only predictions were given. Importance and mean curves need the models."
+        if self.study.recalibrated_from is not None:
+            return "The update leaves the model's weights alone. Its run's report has this."
         if not self.study.scoring.explain:
             return "This is measured while the models are fitted. To have it, pass explain=True."
         if any(unit.explanations for unit in self.comparison.results if unit.name in self.colours):

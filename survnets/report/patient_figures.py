@@ -16,7 +16,7 @@ from survnets.data.inputs import Input
 from survnets.io.columns import label_of
 from survnets.report.panels import in_percent
 from survnets.report.style import COLOURS, GREY
-from survnets.report.tables import moment, time_text
+from survnets.report.tables import axis_label, moment, time_text
 from survnets.study.contributions import AVERAGE, OTHERS
 from survnets.study.scenarios import ANY_CAUSE, CAVEAT, Scenarios
 
@@ -87,7 +87,7 @@ def what_if_figure(
             line = _LINES[index // len(COLOURS) % len(_LINES)]
             axes.plot(times, risk, line, label=label)
         axes.set(title=_title(titles[row], name), xlim=(0, end or None), ylim=(0, None))
-        axes.set(xlabel="Time" + (f" ({unit})" if unit else ""), ylabel="Risk")
+        axes.set(xlabel=axis_label("Time", unit), ylabel="Risk")
         in_percent(axes.yaxis)
         axes.legend(
             title=f"By {moment(end, unit)}",

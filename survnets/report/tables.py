@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from survnets.data.derived import source_column
 from survnets.data.folds import KFold
 from survnets.data.inputs import input_forms
 from survnets.errors import listing
@@ -73,8 +74,9 @@ def describe_outcome(y: Outcome, unit: str | None = None, noun: str = "row") -> 
 
 
 def describe_gaps(X: pd.DataFrame) -> list[str]:
-    """Name each column that has missing values, with their number."""
-    return [f"{name} ({count:,})" for name, count in X.isna().sum().items() if count]
+    """Name each column that has missing values, with their number. An embedding is one column."""
+    counts = X.isna().sum().groupby(source_column, sort=False).max()
+    return [f"{name} ({count:,})" for name, count in counts.items() if count]
 
 
 def describe_inputs(X: pd.DataFrame) -> list[str]:

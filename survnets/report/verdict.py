@@ -177,6 +177,8 @@ def _existing_score(comparison: Comparison) -> str:
 def _against_cox(comparison: Comparison, best: str) -> str:
     cox = comparison.cox
     if cox is None:
+        if isinstance(comparison.study.models[best], Recalibrated):
+            return "A recalibrated run holds no other model to compare it with."
         why = "failed" if comparison.study.names_of(CoxPH) else "was not among the models"
         return f"Cox {why}, so it is not known whether {best} beats it."
     gaps = {

@@ -40,7 +40,8 @@ def analyze(
     folder, digest = unused_folder(output), hashlib.sha256()
     samples = {name: analysis.sample(source) for name, analysis in analyses.items()}
     config = {**config, "analysis": as_config(analyses)}
-    is_alone, found, failures = len(analyses) == 1, dict[str, Findings](), []
+    is_alone, failures = len(analyses) == 1, []
+    found: dict[str, Findings] = {}
     folders = {name: folder if is_alone else folder / name for name in analyses}
     for name, analysis in analyses.items():
         listener.say(f"{name}{_about(analysis, samples[name])}")

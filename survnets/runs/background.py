@@ -1,13 +1,14 @@
 """A run's ``background.json``: what explanations and what-if know of the training patients."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from survnets.curves import Curves, StepCurves
+from survnets.curves import StepCurves
 from survnets.curves.base import TabulatedCurves
 from survnets.data.inputs import input_forms
 from survnets.data.table import Table
@@ -15,6 +16,7 @@ from survnets.errors import SurvnetsError
 from survnets.io.writing import write_text
 from survnets.outcome import Outcome
 from survnets.study.background import Background, one_row_each
+from survnets.study.contributions import Anchor
 from survnets.study.support import Support
 
 BACKGROUND_FILE = "background.json"
@@ -22,57 +24,65 @@ BACKGROUND_FILE = "background.json"
 
 @dataclass(frozen=True)
 class SavedBackground:
-    """A summary of the training table, which holds no patient's row.
+    """A summary of the training table, with no patient's row. Its fields are the file's keys.
 
     Attributes:
         features: What the patients were like.
-        support: Who had which values. Visits have none, since what-if does not take them.
+        support: Who had which values among those from whom the model learnt their effects. It is
+            None for visits, and for the update of a run that had no background.
         inputs: The columns of files or texts, of which nothing is kept.
-        observed: With such inputs, the patients' one curve, which stands in for them.
+        observed_risk: With such inputs, the patients' one curve, as its ``times`` and ``risks``.
     """
 
     features: Background
-    support: Support
+    support: Support | None
     inputs: list[str]
-    observed: Curves | None
+    observed_risk: dict[str, Any] | None
 
-
-def write_background(table: Table, folder: Path) -> None:
-    """Summarise the table that a run's models learn from, into that run's folder."""
-    rows = np.arange(len(table.y)) if table.groups is None else one_row_each(table.groups)
-    X = table.X if len(rows) == len(table.X) else table.X.iloc[rows]
-    inputs = list(input_forms(table.X))
-    stored = {
-        "features": Background.of(X),
-        "support": Support.of(X) if table.landmarks is None else Support({}, []),
-        "inputs": inputs,
-        "observed": _observed(table.y[rows], len(table.causes)) if inputs else None,
-    }
-    # On one line, since a wide table has a million figures.
-    text = json.dumps(stored, default=vars, ensure_ascii=False, separators=(",", ":"))
-    write_text(text + "\n", folder / BACKGROUND_FILE)
-
-
-def read_background(folder: Path) -> SavedBackground | None:
-    """None for a run that has none, as in format 1."""
-    path = folder / BACKGROUND_FILE
-    if not path.exists():
-        return None
-    try:
-        stored = json.loads(path.read_bytes())
-        observed = stored["observed"] and TabulatedCurves.from_times(
-            np.array(stored["observed"]["times"]), np.array(stored["observed"]["risks"]), True
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        """Summarise the table that a run's models learn from."""
+        rows = np.arange(len(table.y)) if table.groups is None else one_row_each(table.groups)
+        X = table.X if len(rows) == len(table.X) else table.X.iloc[rows]
+        inputs = list(input_forms(table.X))
+        return cls(
+            features=Background.of(X),
+            support=Support.of(X) if table.landmarks is None else None,
+            inputs=inputs,
+            observed_risk=_observed(table.y[rows], len(table.causes)) if inputs else None,
         )
-        return SavedBackground(
-            features=Background.from_json(stored["features"]),
-            support=Support.from_json(stored["support"]),
-            inputs=stored["inputs"],
-            observed=observed,
-        )
-    except (OSError, ValueError, TypeError, LookupError, AttributeError) as error:
-        raise SurvnetsError(
-            f"{path} is damaged ({error}). Restore it from a copy, or train again."
-        ) from None
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """That of a run's folder; None if it has none, as in format 1."""
+        path = folder / BACKGROUND_FILE
+        if not path.exists():
+            return None
+        try:
+            stored = json.loads(path.read_bytes())
+            return cls(
+                features=Background.from_json(stored["features"]),
+                support=stored["support"] and Support.from_json(stored["support"]),
+                inputs=stored["inputs"],
+                observed_risk=stored["observed_risk"],
+            )
+        except (OSError, ValueError, TypeError, LookupError, AttributeError) as error:
+            raise SurvnetsError(
+                f"{path} is damaged ({error}). Restore it from a copy, or train again."
+            ) from None
+
+    def write(self, folder: Path) -> None:
+        """Store it in a run's folder: on one line, since a wide table has a million figures."""
+        text = json.dumps(self, default=vars, ensure_ascii=False, separators=(",", ":"))
+        write_text(text + "\n", folder / BACKGROUND_FILE)
+
+    def anchor(self, columns: Collection[str]) -> Anchor | None:
+        """What stands in for the files, if a model of these ``columns`` reads any."""
+        files = [name for name in self.inputs if name in columns]
+        if not files or self.observed_risk is None:
+            return None
+        times, risks = (np.array(self.observed_risk[key]) for key in ("times", "risks"))
+        return Anchor(files, TabulatedCurves.from_times(times, risks, interpolate=True))
 
 
 def _observed(y: Outcome, n_causes: int) -> dict[str, Any]:

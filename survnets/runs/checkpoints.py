@@ -13,9 +13,8 @@ import pandas as pd
 
 from survnets.io.writing import atomic_write, remove_drafts, write_json
 from survnets.models.fits import TrainingLog
-from survnets.models.saving import read_saved
 from survnets.runs.folder import RunFolder
-from survnets.study.explaining import Explanations
+from survnets.study.fold_explanations import Explanations
 from survnets.study.fold_scores import FoldScores
 from survnets.study.units import ALL_ROWS, UnitResult
 
@@ -56,12 +55,13 @@ def stored_units(run: RunFolder) -> list[UnitResult]:
         with suppress(OSError, ValueError, TypeError, LookupError):
             result = _read_unit(path)
             if result.fold == ALL_ROWS:
-                read_saved(run.model_path(result.name))
+                result.model = run.loader(run.model_path(result.name))
             units[result.key] = result
     return list(units.values())
 
 
 def remove_units(run: RunFolder) -> None:
+    """Clear away all that only a resumed run would need."""
     shutil.rmtree(run.folder / _UNITS, ignore_errors=True)
     remove_drafts(run.folder)
 

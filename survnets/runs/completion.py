@@ -1,21 +1,19 @@
 """Doing the fits that a run's folder lacks, and writing its results and its report."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from survnets.errors import SurvnetsError, literal
-from survnets.models.base import Model
+from survnets.errors import SurvnetsError
 from survnets.runs.checkpoints import remove_units, store_unit, stored_units, training_folder
 from survnets.runs.epochs import following_epochs
 from survnets.runs.facts import prediction_fact
 from survnets.runs.listener import Listener
 from survnets.runs.planning import RunPlan
 from survnets.runs.refits import add_refits
-from survnets.runs.results import add_report, announce, write_results
+from survnets.runs.results import add_report, announce, tell_how_to_predict, write_results
 from survnets.runs.resuming import resume_hint
 from survnets.runs.run import Run
 from survnets.study.results import Comparison
@@ -28,6 +26,7 @@ from survnets.tracking.tracker import tracked
 
 def complete(plan: RunPlan, run: Run, listener: Listener) -> Run:
     """Do the units of work that the folder lacks, and write the results and the report."""
+    run = replace(run, loader=plan.loader())
     study, settings, done = plan.study, plan.settings, stored_units(run)
     units, done_keys = study.units(refit=plan.saved_names), {result.key for result in done}
     waiting = [
@@ -50,15 +49,21 @@ def complete(plan: RunPlan, run: Run, listener: Listener) -> Run:
             try:
                 for result in done:
                     log.unit(result)
-                with following_epochs(waiting, partial(_tell_of_epochs, log, listener)):
+                hear = partial(_tell_of_epochs, log, listener)
+                with following_epochs(waiting, hear) as catch_up:
                     for result in listener.progress(results, waiting):
+                        catch_up()  # so that a fit's last epochs are told before its end
                         done.append(_stored(run, result))
                         log.unit(result)
             finally:
                 comparison = Comparison.of(study, done)
                 run = _record(plan, run, comparison, done, is_whole=len(done) == len(units))
+            refit_error = None
             if settings.stability and run.is_finished:
-                run, comparison = _with_stability(plan, run, comparison, listener)
+                try:
+                    run, comparison = _with_stability(plan, run, comparison, listener)
+                except SurvnetsError as error:  # the comparison is whole, and is still reported
+                    refit_error = str(error)
             report_error = _present(plan, run, comparison, listener)
             run = replace(run, owes_report=report_error is not None)
             run.write()
@@ -67,9 +72,9 @@ def complete(plan: RunPlan, run: Run, listener: Listener) -> Run:
         log.finish(comparison, run.folder)
         if tracker.client:
             listener.say("MLflow   survnets ui")
-        _tell_how_to_predict(run, listener)
-        _raise_failures(run, comparison, report_error)
-    return _with_models_at_hand(run, comparison.models)
+        tell_how_to_predict(run, _backbone_modules(run), listener)
+        _raise_failures(run, comparison, refit_error, report_error)
+    return run
 
 
 def _record(
@@ -81,7 +86,7 @@ def _record(
     run = replace(
         run,
         ranking=sorted(comparison.ranking(), key=lambda name: name != first),
-        marks=comparison.marks,
+        warnings=comparison.marks,
         failed=list(comparison.failures),
         devices=_devices(done),
         is_finished=is_whole and not comparison.failures,
@@ -97,9 +102,8 @@ def _with_stability(
     """Refit the model that ``predict`` uses, and measure how far its risks move."""
     name, study = run.model_names()[0], plan.study
     run = replace(run, refits={name: add_refits(plan, run, name, listener)}, owes_refits=False)
-    model = comparison.models.get(name) or run.loader(run.model_path(name))
     stability = Stability.of(
-        name, model, run.load_refits(name), study.cohort, study.scoring.main_time
+        name, comparison.models[name], run.load_refits(name), study.cohort, study.scoring.main_time
     )
     return run, replace(comparison, stability=stability)
 
@@ -132,29 +136,22 @@ def _present(plan: RunPlan, run: Run, comparison: Comparison, listener: Listener
     )
 
 
-def _with_models_at_hand(run: Run, models: Mapping[str, Model]) -> Run:
-    """A backbone of the user's cannot be loaded unasked, but these models need no loading."""
-    at_hand = {run.model_path(name): model for name, model in models.items()}
-    return replace(run, loader=lambda path: at_hand.get(path) or run.loader(path))
+def _backbone_modules(run: Run) -> list[str]:
+    targets = [name for key, name in run.settings.items() if key.endswith("backbone._target_")]
+    return list(dict.fromkeys(target.rpartition(".")[0] for target in targets))
 
 
-def _tell_how_to_predict(run: Run, listener: Listener) -> None:
-    if names := run.model_names():
-        key = shlex.quote(literal(f"run={run.folder}"))
-        model = f" (uses {names[0]})" if run.is_finished else shlex.quote(f"model={names[0]}")
-        targets = [name for key, name in run.settings.items() if key.endswith("backbone._target_")]
-        if modules := dict.fromkeys(target.rpartition(".")[0] for target in targets):
-            key += " " + shlex.quote(f"imports=[{','.join(modules)}]")
-        listener.say(f"Predict  survnets predict {key} data.path=FILE {model}")
-
-
-def _raise_failures(run: Run, comparison: Comparison, report_error: str | None) -> None:
+def _raise_failures(
+    run: Run, comparison: Comparison, refit_error: str | None, report_error: str | None
+) -> None:
     lines = list(comparison.failures.values())
     if lines and run.model_names():
         lines.append("The other models are saved; predict and evaluate take them by name.")
+    if refit_error is not None:
+        lines += [refit_error, "The results and the models are kept, but predict gives no range."]
     if report_error is not None:
         lines.append(f"{report_error} The results and the models are kept, and can be used.")
-    if comparison.failures:
+    if comparison.failures or refit_error is not None:
         lines.append(f"Try the failed fits again with: {run.resume_command}")
     elif report_error is not None:
         lines.append(f"Make the report again, without training, with: {run.resume_command}")

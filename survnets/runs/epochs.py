@@ -15,15 +15,19 @@ _SECONDS_BETWEEN_LOOKS = 2.0
 @contextmanager
 def following_epochs(
     units: Sequence[Unit], hear: Callable[[Unit, list[dict[str, Any]]], None]
-) -> Iterator[None]:
-    """Within the block, call ``hear`` with each unit's new epochs, from a thread."""
-    n_heard, is_over = dict.fromkeys((unit.key for unit in units), 0), threading.Event()
+) -> Iterator[Callable[[], None]]:
+    """Within the block, call ``hear`` with each unit's new epochs, from a thread.
+
+    The block gets a function that does so at once.
+    """
+    n_heard = dict.fromkeys((unit.key for unit in units), 0)
+    is_over, one_at_a_time = threading.Event(), threading.Lock()
 
     def look() -> None:
         for unit in units:
             if unit.folder is None:
                 continue
-            with suppress(FileNotFoundError):
+            with one_at_a_time, suppress(FileNotFoundError):
                 *lines, _unfinished = (unit.folder / EPOCHS_FILE).read_text("utf-8").split("\n")
                 new, n_heard[unit.key] = lines[n_heard[unit.key] :], len(lines)
                 if new:
@@ -36,8 +40,7 @@ def following_epochs(
     thread = threading.Thread(target=keep_looking, daemon=True)
     thread.start()
     try:
-        yield
+        yield look
     finally:
         is_over.set()
     thread.join()  # not on an interrupt, since the thread may be waiting for a server
-    look()

@@ -1,7 +1,7 @@
 """Scoring a run's saved models on another table."""
 
-import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from survnets.config import as_config
 from survnets.data.source import Source
 from survnets.data.table import Table
-from survnets.errors import SurvnetsError, counted, literal, noting, warn
+from survnets.errors import SurvnetsError, counted, noting, warn
 from survnets.models.base import Model
 from survnets.models.saving import load_model
 from survnets.outcome import events_of
@@ -25,7 +25,7 @@ from survnets.runs.recalibration import (
     model_to_recalibrate,
     write_recalibrated_run,
 )
-from survnets.runs.results import add_report, announce, write_results
+from survnets.runs.results import add_report, announce, tell_how_to_predict, write_results
 from survnets.runs.settings import EvaluateSettings
 from survnets.study.external import evaluate
 from survnets.study.plan import BASELINE
@@ -48,29 +48,24 @@ def evaluate_run(
     source, table = run.table.read_with_outcome(settings.data, filter(None, names.values()))
     overlap = find_overlap(table.at_outset, run)
     table = _without_known(table, overlap)
-    baseline, by = (
-        (inherited_column if given[key] is True else named_column)(source, table, key, name)
-        for key, name in names.items()
-    )
+    columns = {}
+    for key, name in names.items():
+        read = inherited_column if given[key] is True else named_column
+        columns[key] = read(source, table, key, name)
+    baseline, by = columns["baseline"], columns["by"]
     facts = table_facts(source, table) | {"Trained in": run.folder.name}
     listener.facts(facts)
     listener.say("\nScoring ...")
 
     doubts = list(_doubts(run, table, overlap))
-    try:
-        with noting(doubts):
-            if settings.recalibrate:
-                _require_new_patients(overlap)
-                comparison = cross_validate_update(
-                    run, models, table, settings, listener, baseline=baseline, by=by
-                )
-            else:
-                comparison = _scored(
-                    run, models, table, settings, overlap, baseline=baseline, by=by
-                )
-    finally:  # they may be why the rows cannot be scored
-        for doubt in doubts:
-            warn(doubt)
+    with gathering_warnings(doubts):
+        if settings.recalibrate:
+            _require_new_patients(overlap)
+            comparison = cross_validate_update(
+                run, models, table, settings, listener, baseline=baseline, by=by
+            )
+        else:
+            comparison = _scored(run, models, table, settings, overlap, baseline=baseline, by=by)
     return publish_evaluation(
         comparison.in_unit(source.time_unit),
         settings,
@@ -82,6 +77,17 @@ def evaluate_run(
         command=command,
         recalibrated=run if settings.recalibrate else None,
     )
+
+
+@contextmanager
+def gathering_warnings(doubts: list[str]) -> Iterator[None]:
+    """Add the block's warnings to ``doubts``, for the report, and give them all when it ends."""
+    try:
+        with noting(doubts):
+            yield
+    finally:  # they may be why the rows cannot be scored
+        for doubt in doubts:
+            warn(doubt)
 
 
 def _scored(
@@ -143,12 +149,12 @@ def publish_evaluation(
     baseline = None if study.baseline is None else study.baseline.columns[0]
     config |= {"baseline": baseline, "by": study.by}
     design = describe_design(study).capitalize() if recalibrated is None else "Recalibration"
-    errors = list(comparison.failures.values())
+    errors, local = list(comparison.failures.values()), None
     with claimed(folder):
         write_config(config, folder)
         write_results(comparison, folder, table)
         if recalibrated is not None:
-            write_recalibrated_run(recalibrated, comparison, source, table, folder)
+            local = write_recalibrated_run(recalibrated, comparison, source, table, folder)
         announce(comparison, folder, listener)
         if settings.report:
             report_error = add_report(
@@ -170,9 +176,8 @@ def publish_evaluation(
         StudyLog(tracker, study).finish(comparison, folder)
         if tracker.client:
             listener.say("MLflow   survnets ui")
-    if recalibrated is not None:
-        key = shlex.quote(literal(f"run={folder}"))
-        listener.say(f"Predict  survnets predict {key} data.path=FILE  (uses {study.chosen})")
+    if local is not None:
+        tell_how_to_predict(local, settings.imports, listener)
     if errors:
         raise SurvnetsError("\n".join(errors))
     return comparison

@@ -16,7 +16,7 @@ import pandas as pd
 from survnets.data.derived import source_column
 from survnets.data.later import TrainingTable
 from survnets.data.schema import Schema
-from survnets.errors import SurvnetsError, SurvnetsWarning, warn
+from survnets.errors import SurvnetsError, SurvnetsWarning
 from survnets.io.writing import atomic_write
 from survnets.models.base import Model
 from survnets.runs.exportable import (
@@ -31,7 +31,7 @@ from survnets.runs.listener import Listener
 from survnets.runs.output import claimed, unused_folder
 from survnets.runs.prediction import predict_with_run
 from survnets.runs.settings import PredictSettings
-from survnets.settings import PathName, Settings
+from survnets.settings import PathName, Settings, as_list
 from survnets.tracking.pyfunc import DESCRIPTION_FILE, Signature, save_pyfunc
 from survnets.tracking.tracker import Tracking
 
@@ -98,9 +98,7 @@ def export(
 def _write_for_prediction(run: RunFolder, settings: ExportSettings, folder: Path) -> RunFolder:
     """A run of the one model, with only what ``predict`` reads: no command, setting or hash."""
     run = replace(run, loader=partial(_load_plain, run))
-    default = run.model_names()[:1] if run.is_finished else None
-    names = default if settings.models is None else [settings.models]
-    [(name, model)] = run.load_models(names).items()
+    [(name, model)] = run.models_to_use(as_list(settings.models)).items()
     reduced = RunFolder(
         folder=folder,
         table=_without_inputs(replace(run.table, event_labels=[])),
@@ -108,23 +106,22 @@ def _write_for_prediction(run: RunFolder, settings: ExportSettings, folder: Path
         data_hash="",
         versions=run.versions,
         ranking=[name],
-        marks={name: run.marks[name]} if name in run.marks else {},
+        warnings={name: run.warnings[name]} if name in run.warnings else {},
         refits={name: run.refits[name]} if name in run.refits else {},
         is_finished=True,
         id="",
     )
     paths = [reduced.refit_path(name, number) for number in run.refits.get(name, ())]
-    refits, n_rows = zip(paths, run.load_refits(name), strict=True), run.row_hashes().shape[-1]
+    refits = zip(paths, run.load_refits(name), strict=True)
     for path, fit in chain([(reduced.model_path(name), model)], refits):
         refuse_inputs(name, fit, run.table)
-        refuse_patients(name, fit, run.table.schema, n_rows)
+        refuse_patients(name, fit, run.table.schema, run.count_training_rows())
         for part in list(within(fit)):
             if isinstance(part, Model):
                 part.forget_training()
         fit.save(path)
     warn_of_forest(name, model)
-    if name in run.marks:
-        warn(f"On held-out rows, {name} {run.marks[name]}. Do not rely on it.")
+    run.warn_against([name])
     reduced.write()
     return reduced
 

@@ -24,7 +24,8 @@ _MOST_NAMES = 40
 
 def table_facts(source: Source, table: Table) -> dict[str, str]:
     """The rows, the outcome, and the columns that are used and left out, each under a title."""
-    landmarks, outset, table = _landmark_facts(source, table), table.at_outset, table.recorded
+    landmarks, outset = _landmark_facts(source, table), table.at_outset
+    table = table.recorded  # of visits, the rest is said of the file's own rows
     X, outcome = without_inputs(table.X), source.outcome_roles(table.cells)
     noun = "patient" if landmarks else "row"
     categorical = categorical_columns(X)
@@ -115,6 +116,7 @@ def _censored_fact(source: Source, table: Table) -> dict[str, str]:
 
 
 def describe_validation(study: Study, source: Source, fold_column: str | None) -> str:
+    """Say how the rows are split, and which models are searched."""
     split = study.splits[0]
     if split.validation is not None:
         parts = split.train[~split.validation], split.train[split.validation], split.test

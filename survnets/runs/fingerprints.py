@@ -73,7 +73,9 @@ class Fingerprints:
             return cls(*stored)
         # Format 1 stored only the hashes of the features. Its predictions show the rest.
         found = cls.of(_predicted_rows(run))
-        return cls(stored[0], stored[1], found.outcome, found.id, found.id_and_outcome)
+        n_unseen = stored.shape[1] - len(found.id)  # such as the training rows of a holdout
+        rest = (found.outcome, found.id, found.id_and_outcome)
+        return cls(stored[0], stored[1], *(np.pad(hashes, (0, n_unseen)) for hashes in rest))
 
     def as_array(self) -> np.ndarray:
         """(attributes, rows), as a run stores them."""

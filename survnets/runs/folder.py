@@ -3,7 +3,7 @@
 import json
 import secrets
 import shlex
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from survnets.data.later import TrainingTable
+from survnets.data.source import Source
 from survnets.errors import SurvnetsError, listing, literal, unknown, warn
 from survnets.io.writing import atomic_write, write_json
 from survnets.metrics import TimeGrid
@@ -54,11 +55,12 @@ class RunFolder:
         grid: The times at which the models were scored.
         data_hash, versions, settings: What must not change before the run is resumed. The
             settings are those of ``config.yaml`` that bear on the results, by their dotted keys.
+        n_training_rows: The rows of ``table``'s schema; None in format 1, which did not count them.
         command: What repeats the run, if the command line started it.
         baseline, by: Its columns of those names.
         ranking: The recommended one of the saved models, and then the others by IBS. A model
             that did not finish every fold is not among them.
-        marks: What speaks against using a model, for those that need the warning.
+        warnings: What speaks against using a model, for those that need it said.
         failed: The models that had an error in some fit.
         devices: Where each model trained, by fold: ``cpu``, or a card as in ``cuda:1 (NAME)``.
         is_finished: Whether every fit succeeded, and the results are written.
@@ -75,11 +77,12 @@ class RunFolder:
     data_hash: str
     versions: dict[str, str]
     settings: dict[str, Any] = field(default_factory=dict)
+    n_training_rows: int | None = None
     command: str = ""
     baseline: str | None = None
     by: str | None = None
     ranking: list[str] = field(default_factory=list)
-    marks: dict[str, str] = field(default_factory=dict)
+    warnings: dict[str, str] = field(default_factory=dict)
     failed: list[str] = field(default_factory=list)
     devices: dict[str, dict[str, str]] = field(default_factory=dict)
     is_finished: bool = False
@@ -124,6 +127,11 @@ class RunFolder:
         return f"{type(self).__name__}.open({str(self.folder)!r})"
 
     @property
+    def time_unit(self) -> str | None:
+        """The unit of the run's times, such as ``months``, if it is known."""
+        return Source.build(self.table.settings).time_unit
+
+    @property
     def has_work_left(self) -> bool:
         """Whether some fit or the report is still to be made."""
         return not self.is_finished or self.owes_refits or self.owes_report
@@ -147,6 +155,7 @@ class RunFolder:
         write_json({"format": FORMAT, **stored}, self.folder / _RECORD)
 
     def write_row_hashes(self, hashes: np.ndarray) -> None:
+        """Store what ``row_hashes`` gives."""
         with atomic_write(self.folder / _ROW_HASHES) as draft:
             np.save(draft, hashes)
 
@@ -158,6 +167,10 @@ class RunFolder:
             raise SurvnetsError(
                 f"Cannot read the run's {_ROW_HASHES} ({error}). Restore it from a copy."
             ) from None
+
+    def count_training_rows(self) -> int:
+        """The number of rows from which the models learnt their weights."""
+        return self.n_training_rows or self.row_hashes().shape[-1]
 
     def model_path(self, name: str) -> Path:
         """Where a model is saved. A baseline lies apart from those that ``predict`` uses."""
@@ -199,6 +212,17 @@ class RunFolder:
             if name not in saved:
                 raise unknown("saved model", name, saved)
         return {name: self.loader(self.model_path(name)) for name in names or saved}
+
+    def models_to_use(self, names: Sequence[str] | None = None) -> dict[str, Model]:
+        """As ``load_models``, but by default the recommended one alone."""
+        recommended = self.model_names()[:1] if self.is_finished else None
+        return self.load_models(names or recommended)
+
+    def warn_against(self, names: Iterable[str]) -> None:
+        """Repeat what the comparison found against any of these models."""
+        for name in names:
+            if name in self.warnings:
+                warn(f"On held-out rows, {name} {self.warnings[name]}. Do not rely on it.")
 
     def _describe_unfinished(self) -> str:
         why = f"{listing(self.failed)} failed" if self.failed else "it was stopped, or still runs"

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from survnets.data.source import Source
-from survnets.errors import listing, noting, warn
-from survnets.runs.evaluation import publish_evaluation
+from survnets.errors import listing
+from survnets.runs.evaluation import gathering_warnings, publish_evaluation
 from survnets.runs.facts import table_facts
 from survnets.runs.listener import Listener
 from survnets.runs.named_columns import named_column, reserved_columns
@@ -39,7 +39,8 @@ def evaluate_predictions(
     Example:
         >>> evaluate_predictions("theirs.csv", Source(path="cohort.csv"), output="theirs").summary()
     """
-    listener, keys["models"] = listener or Listener(), keys.pop("model", None)
+    listener = listener or Listener()
+    keys["models"] = keys.pop("model", None)
     file = predictions if isinstance(predictions, str | Path) else None
     settings = EvaluateSettings.build({**keys, "predictions": file})
     folder = unused_folder(settings.output)
@@ -52,16 +53,12 @@ def evaluate_predictions(
     listener.facts(facts)
 
     doubts: list[str] = []
-    try:
-        with noting(doubts):
-            row_numbers = table.X.index.to_numpy() + 1
-            given = given_predictions(predictions, cohort, row_numbers, table.ids, settings.models)
-            listener.facts({"Models": listing(given, 40)})
-            listener.say("\nScoring ...")
-            comparison = score_given(given, cohort, times=settings.times, baseline=baseline, by=by)
-    finally:
-        for doubt in doubts:
-            warn(doubt)
+    with gathering_warnings(doubts):
+        row_numbers = table.X.index.to_numpy() + 1
+        given = given_predictions(predictions, cohort, row_numbers, table.ids, settings.models)
+        listener.facts({"Models": listing(given, 40)})
+        listener.say("\nScoring ...")
+        comparison = score_given(given, cohort, times=settings.times, baseline=baseline, by=by)
     return publish_evaluation(
         comparison.in_unit(source.time_unit),
         settings,

@@ -70,6 +70,7 @@ class Lineup:
         )
 
     def without(self, names: Sequence[str]) -> Self:
+        """The same, less the models of these names."""
         models = {name: model for name, model in self.models.items() if name not in names}
         searched = {name: added for name, added in self.searched.items() if name in models}
         return type(self)(models, searched)

@@ -20,6 +20,7 @@ def reserved_columns(source: Source, names: Mapping[str, str | None]) -> dict[st
 
 
 def named_column(source: Source, table: Table, key: str, name: str | None) -> pd.Series | None:
+    """The column that a ``key`` names, unless it is an input, the outcome or the identifier."""
     if name is None:
         return None
     if (found := matches([name], table.cells.columns).get(name)) is None:
@@ -37,11 +38,10 @@ def inherited_column(source: Source, table: Table, key: str, name: str | None) -
     """The run's, in a later table. That is still scored if the column is absent or of no use."""
     if name is None:
         return None
-    column = named_column(source, table, key, name) if name in table.cells else None
-    if (
-        column is not None
-        and pd.Series(subgroups_of(column) if key == "by" else column).nunique() > 1
-    ):
-        return column
+    if name in table.cells:
+        column = named_column(source, table, key, name)
+        values = subgroups_of(column) if key == "by" else column
+        if pd.Series(values).nunique() > 1:
+            return column
     warn(f"Column '{name}' is absent here, or hardly varies, so the run's {key} is left out.")
     return None

@@ -9,20 +9,19 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from survnets.data.source import Source
 from survnets.errors import SurvnetsError, listing, warn
 from survnets.io.writing import write_csv
 from survnets.models.base import Model
 from survnets.report.patient_figures import MOST_PANELS, contributions_figure, what_if_figure
 from survnets.report.style import STYLE, save_figure
-from survnets.runs.background import BACKGROUND_FILE, read_background
+from survnets.runs.background import BACKGROUND_FILE, SavedBackground
 from survnets.runs.folder import RunFolder
 from survnets.runs.listener import Listener
 from survnets.runs.new_patients import NewPatients
 from survnets.study.background import Background
-from survnets.study.contributions import Anchor, background_size, contributions
+from survnets.study.contributions import background_size, contributions
 from survnets.study.question import Question, answered_times
-from survnets.study.scenarios import Scenarios
+from survnets.study.scenarios import Scenarios, refuse_visits
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class Answer:
     figure: Figure
 
     def write(self, folder: Path, listener: Listener) -> None:
+        """Put both in the folder, and say so."""
         write_csv(self.table, folder / f"{self.name}.csv")
         with rc_context(STYLE):
             save_figure(self.figure, folder / self.name)
@@ -44,7 +44,7 @@ class Answer:
 
 def explanation(run: RunFolder, models: Mapping[str, Model], patients: NewPatients) -> Answer:
     """The contributions to each patient's risk, against the run's background."""
-    question, saved = _question(run, models, patients), read_background(run.folder)
+    question, saved = _question(run, models, patients), SavedBackground.read(run.folder)
     anchor = None
     if saved is None:
         warn(
@@ -54,14 +54,10 @@ def explanation(run: RunFolder, models: Mapping[str, Model], patients: NewPatien
         )
         background = Background.of_schema(run.table.schema)
     else:
-        background = saved.features
-        used = question.columns if question.model.takes_inputs else []
-        files = [name for name in saved.inputs if name in used]
-        if files and saved.observed is not None:
-            anchor = Anchor(files, saved.observed)
+        background, anchor = saved.features, saved.anchor(question.columns)
     table = contributions(question, background.patients(background_size(question)), anchor)
     with rc_context(STYLE):
-        figure = contributions_figure(table, patients.X, patients.titles, _unit(run))
+        figure = contributions_figure(table, patients.X, patients.titles, run.time_unit)
     return Answer("contributions", patients.as_in_file(table), figure)
 
 
@@ -69,17 +65,18 @@ def comparison_of_scenarios(
     run: RunFolder, models: Mapping[str, Model], patients: NewPatients, values: Mapping[str, Any]
 ) -> Answer:
     """Each patient's risk and restricted mean, were some columns to have these ``values``."""
-    question, saved = _question(run, models, patients), read_background(run.folder)
-    if saved is None:
+    question, saved = _question(run, models, patients), SavedBackground.read(run.folder)
+    refuse_visits(question.model)
+    if saved is None or saved.support is None:
         raise SurvnetsError(
-            f"This run has no {BACKGROUND_FILE}, as in format 1, so nothing shows whether patients "
-            "like these ever had such values. Train again or, in Python, give the model and its "
-            "training table to survnets.study.what_if."
+            f"This model was trained without a {BACKGROUND_FILE}, as in format 1, so nothing shows "
+            "whether patients like these ever had such values. Train again or, in Python, give the "
+            "model and its training table to survnets.study.what_if."
         )
     scenarios = Scenarios.of(question, values, saved.support)
     table = scenarios.summary()
     with rc_context(STYLE):
-        figure = what_if_figure(scenarios, table, patients.titles, _unit(run))
+        figure = what_if_figure(scenarios, table, patients.titles, run.time_unit)
     return Answer("what_if", patients.as_in_file(table), figure)
 
 
@@ -90,9 +87,5 @@ def _question(run: RunFolder, models: Mapping[str, Model], patients: NewPatients
             f"in model={next(iter(models))}."
         )
     [model] = models.values()
-    times = answered_times(model, patients.times)
+    times = answered_times(model, patients.X, patients.times)
     return Question(model, patients.X, times, patients.since, run.table.causes)
-
-
-def _unit(run: RunFolder) -> str | None:
-    return Source.build(run.table.settings).time_unit

@@ -81,10 +81,12 @@ def claimed(folder: Path) -> Iterator[None]:
 
 
 def write_config(config: Mapping[str, Any], folder: Path) -> None:
+    """Write ``config.yaml``, with the keys in their given order."""
     write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), folder / CONFIG_FILE)
 
 
 def read_config(folder: Path) -> dict[str, Any]:
+    """Read a run's ``config.yaml``, with nothing interpolated."""
     try:
         config = yaml.safe_load((folder / CONFIG_FILE).read_bytes())
     except (OSError, yaml.YAMLError) as error:

@@ -1,7 +1,8 @@
 """From the keys of ``train`` to a checked plan, and the first files of its folder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
@@ -13,8 +14,10 @@ from survnets.data.source import Source
 from survnets.data.table import Table
 from survnets.errors import SurvnetsError, listing
 from survnets.io.writing import write_csv
+from survnets.models.base import Model
+from survnets.models.saving import load_model
 from survnets.report.tables import describe_audit
-from survnets.runs.background import write_background
+from survnets.runs.background import SavedBackground
 from survnets.runs.facts import (
     chosen_round_times,
     describe_validation,
@@ -29,8 +32,10 @@ from survnets.runs.resuming import decisive_settings
 from survnets.runs.run import Run
 from survnets.runs.settings import TrainSettings
 from survnets.runs.workload import workload_facts
+from survnets.study.devices import models_within
 from survnets.study.leakage import Audit, audit
 from survnets.study.plan import Study
+from survnets.study.searches import space_of
 from survnets.study.software import versions
 from survnets.study.stability import require_enough_refits
 from survnets.study.workers import require_hardware
@@ -112,6 +117,16 @@ class RunPlan:
         """The models that are also fitted on all rows, and saved."""
         return _saved_names(self.study)
 
+    def loader(self) -> Callable[[Path], Model]:
+        """What loads this run's models again. Their backbones are trusted, having just trained."""
+        backbones = [
+            backbone
+            for model in self.study.models.values()
+            for inner in models_within(model)
+            for backbone in _backbones_of(inner)
+        ]
+        return partial(load_model, backbone=backbones or None)
+
     @property
     def identity(self) -> str:
         """The same for two plans just if their settings and data give the same results."""
@@ -131,6 +146,7 @@ class RunPlan:
             data_hash=self.data_hash,
             versions=versions(),
             settings=decisive_settings(self.config),
+            n_training_rows=len(self.table.at_outset.y),
             command=command,
             baseline=None if baseline is None else baseline.columns[0],
             by=self.study.by,
@@ -142,7 +158,7 @@ class RunPlan:
         run.write_row_hashes(
             Fingerprints.of(Parts.of(self.table.at_outset, run.table.schema)).as_array()
         )
-        write_background(self.table, folder)
+        SavedBackground.of(self.table).write(folder)
         run.write()
         return run
 
@@ -156,6 +172,13 @@ def _from_anywhere(source: Source) -> Source:
         if Path(model).is_dir():
             keys["embed"] = {**keys["embed"], name: Path(model).absolute()}
     return Source.build(keys)
+
+
+def _backbones_of(model: Model) -> list[Any]:
+    """Those of the user's that a network was given, or that a search tries."""
+    tried: Any = space_of(model).get("backbone", ())
+    given = [getattr(model, "backbone", None), *tried]
+    return [backbone for backbone in given if backbone is not None]
 
 
 def _require_refits(study: Study, n_refits: int) -> None:

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import rc_context
 
-from survnets.data.source import Source
-from survnets.errors import SurvnetsError, counted, warn
+from survnets.errors import SurvnetsError, counted
 from survnets.io.writing import write_csv
 from survnets.models.base import Model
 from survnets.report.style import STYLE, save_figure
@@ -73,10 +72,8 @@ def what_if_with_run(run: RunFolder, settings: PredictSettings) -> pd.DataFrame:
 
 
 def _models(run: RunFolder, settings: PredictSettings) -> dict[str, Model]:
-    default = run.model_names()[:1] if run.is_finished else None
-    models = run.load_models(settings.models or default)
-    for name in models.keys() & run.marks:
-        warn(f"On held-out rows, {name} {run.marks[name]}. Do not rely on it.")
+    models = run.models_to_use(settings.models)
+    run.warn_against(models)
     return models
 
 
@@ -101,10 +98,9 @@ def _by_visit(
 def _write_by_visit(
     run: RunFolder, by_visit: pd.DataFrame, time: float, folder: Path, listener: Listener
 ) -> None:
-    unit = Source.build(run.table.settings).time_unit
     write_csv(by_visit, folder / "by_visit.csv")
     with rc_context(STYLE):
-        save_figure(risk_by_visit_figure(by_visit, time, unit), folder / "risk_by_visit")
+        save_figure(risk_by_visit_figure(by_visit, time, run.time_unit), folder / "risk_by_visit")
     listener.say(f"Risk from visit to visit: {folder / 'risk_by_visit.png'}")
     if by_visit["id"].nunique() > MOST_PATIENTS:
         listener.say(f"It shows {MOST_PATIENTS} patients. Choose others with data.where.")

@@ -8,14 +8,12 @@ import pandas as pd
 from survnets.errors import listing, warn
 from survnets.io import limits
 from survnets.models.base import Model
-from survnets.models.cox import CoxPH
 from survnets.models.intervals import with_intervals
-from survnets.models.search import chosen_fit
 from survnets.outcome import Floats
 from survnets.runs.folder import RunFolder
 from survnets.runs.refit_ranges import refit_ranges
 from survnets.runs.results import as_in_file
-from survnets.study.predictions import prediction_table
+from survnets.study.predictions import follow_up_of_rows, prediction_table
 
 
 def predictions_of(
@@ -39,8 +37,7 @@ def predictions_of(
         curves = curves if since is None else curves.given(since)
         table = prediction_table(curves, run.grid, times, model, run.table.causes)
         table = table.assign(**_limits(model, X, times, since))
-        if isinstance(fit := chosen_fit(model), CoxPH):
-            _empty_beyond_strata(table, name, fit, X, times, run.table.causes)
+        _empty_beyond_strata(table, name, model, X, times, run.table.causes)
         table = table.assign(**refit_ranges(run, name, X, times, since, table))
         tables.append(pd.DataFrame({"model": name, "row": table.index + 1}).join(table))
         _tell_of_late_times(name, model, times)
@@ -66,13 +63,13 @@ def _limits(
 def _empty_beyond_strata(
     table: pd.DataFrame,
     name: str,
-    model: CoxPH,
+    model: Model,
     X: pd.DataFrame,
     times: Sequence[float],
     causes: Sequence[str],
 ) -> None:
     """Treat a time after the follow-up of a row's stratum as one after all follow-up."""
-    is_late = np.less.outer(model.follow_up_of(X), times)
+    is_late = np.less.outer(follow_up_of_rows(model, X), times)
     if not (is_late & np.less_equal(times, model.follow_up_)).any():
         return
     labels = np.array([f"{time:.12g}" for time in times])

@@ -1,15 +1,17 @@
 """Writing a comparison's tables and its report into a folder."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from survnets.data.source import Source
 from survnets.data.table import Table
-from survnets.errors import SurvnetsError, warn
+from survnets.errors import SurvnetsError, literal, warn
 from survnets.io.writing import write_csv
 from survnets.report.tables import axis_label, describe_risk
+from survnets.runs.folder import RunFolder
 from survnets.runs.listener import Listener
 from survnets.study.results import Comparison
 
@@ -35,6 +37,7 @@ _REPORTED = (
 
 
 def write_results(comparison: Comparison, folder: Path, table: Table) -> None:
+    """Write each of the comparison's tables that has rows."""
     summary = comparison.summary()
     files = {
         "metrics.csv": comparison.metrics,
@@ -61,6 +64,7 @@ def as_in_file(predictions: pd.DataFrame, rows: pd.Index, ids: pd.Series | None)
 
 
 def announce(comparison: Comparison, folder: Path, listener: Listener) -> None:
+    """Tell the fits' warnings, the scores, and where they are written."""
     for note in comparison.notes:
         warn(note)
     if not comparison.summary().empty:
@@ -69,6 +73,17 @@ def announce(comparison: Comparison, folder: Path, listener: Listener) -> None:
         if not comparison.predictions.empty:
             risk = describe_risk(comparison.grid, comparison.study.unit, bool(comparison.causes))
             listener.say(f"         In predictions.csv, {risk}")
+
+
+def tell_how_to_predict(run: RunFolder, imports: Sequence[str], listener: Listener) -> None:
+    """Give the command that uses the run's first model, which needs these modules of the user's."""
+    if not (names := run.model_names()):
+        return
+    keys = [literal(f"run={run.folder}")]
+    if imports:
+        keys.append(f"imports=[{','.join(imports)}]")
+    model = f" (uses {names[0]})" if run.is_finished else shlex.quote(f"model={names[0]}")
+    listener.say(f"Predict  survnets predict {shlex.join(keys)} data.path=FILE {model}")
 
 
 def add_report(

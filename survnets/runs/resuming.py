@@ -12,6 +12,8 @@ from survnets.settings import as_list
 from survnets.study.software import versions
 from survnets.targets import untrusted_modules
 
+_DATA = "the data"  # among the settings that a refusal names
+
 
 def decisive_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that bear on the results, by their dotted keys."""
@@ -22,7 +24,7 @@ def resumable_config(run: RunFolder) -> dict[str, Any]:
     """The config of a run that has work left, if it and the libraries are as the run began."""
     if not run.has_work_left:
         raise SurvnetsError(f"The run in {run.folder} is finished; there is nothing to resume.")
-    if not run.is_finished:  # an upgrade may be just what a failed report needs
+    if not run.is_finished or run.owes_refits:  # a failed report may need just that upgrade
         _require_same(run, run.versions, versions(), "these have changed")
     config = read_config(run.folder)
     _require_same(run, run.settings, decisive_settings(config), f"its {CONFIG_FILE} was edited")
@@ -42,14 +44,14 @@ def with_trusted_code(config: Mapping[str, Any], keys: Mapping[str, Any]) -> dic
 
 def require_same_plan(run: RunFolder, config: Mapping[str, Any], data_hash: str) -> None:
     """Refuse settings or data other than those from which the stored fits came."""
-    before = run.settings | {"the data": run.data_hash}
-    now = decisive_settings(config) | {"the data": data_hash}
+    before = run.settings | {_DATA: run.data_hash}
+    now = decisive_settings(config) | {_DATA: data_hash}
     _require_same(run, before, now, "these have changed")
 
 
 def _require_same(run: RunFolder, before: dict[str, Any], now: dict[str, Any], why: str) -> None:
     if changed := [key for key in before | now if before.get(key) != now.get(key)]:
-        named = (key if key == "the data" else f"{key} (was {before.get(key)})" for key in changed)
+        named = (key if key == _DATA else f"{key} (was {before.get(key)})" for key in changed)
         raise SurvnetsError(
             f"Cannot resume {run.folder}, since {why}: {listing(named)}. Put them back, or start a "
             "new run."

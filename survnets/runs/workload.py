@@ -9,6 +9,7 @@ from survnets.errors import counted, listing
 from survnets.models.base import Model
 from survnets.models.search import Search
 from survnets.models.space import Range
+from survnets.study.searches import space_of
 from survnets.study.units import Unit
 
 _MOST_VALUES = 12
@@ -45,26 +46,22 @@ def _describe_fits(units: Sequence[Unit], searches: Mapping[str, Search]) -> str
     return text
 
 
-def _space_of(search: Search) -> Mapping[str, Any]:
-    return search.shipped_space() if search.space is None else search.space
-
-
 def _count_settings(search: Search) -> int:
     """Only Optuna proposes more settings after its first ones."""
-    if search.strategy == "optuna" and _space_of(search):
+    if search.strategy == "optuna" and space_of(search):
         return search.n_trials
     return len(search.first_settings())
 
 
 def _describe_space(search: Search) -> str:
     settings, axes = search.first_settings(), []
-    for name, values in _space_of(search).items():
+    for name, values in space_of(search).items():
         if isinstance(values, Range) and search.strategy != "grid":
             scale = " on a log scale" if values.log else ""
             axes.append(f"{name} from {values.low:g} to {values.high:g}{scale}")
             continue
         if isinstance(values, Range):
-            values = dict.fromkeys(setting[name] for setting in settings)
+            values = list(dict.fromkeys(setting[name] for setting in settings))
         axes.append(f"{name} [{listing(map(_as_typed, values), _MOST_VALUES)}]")
     return " x ".join(axes) or "the defaults"
 

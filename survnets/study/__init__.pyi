@@ -5,10 +5,6 @@ from .description import balance as balance
 from .description import characteristics as characteristics
 from .description import follow_up_quartiles as follow_up_quartiles
 from .description import n_parameters as n_parameters
-from .explanations import curve_spreads as curve_spreads
-from .explanations import mean_curves as mean_curves
-from .explanations import mean_dependence as mean_dependence
-from .explanations import mean_importance as mean_importance
 from .external import evaluate as evaluate
 from .given import evaluate_curves as evaluate_curves
 from .held_out import HeldOut as HeldOut
@@ -17,6 +13,10 @@ from .importance import partial_dependence as partial_dependence
 from .importance import permutation_importance as permutation_importance
 from .intervals import refit_inflation as refit_inflation
 from .leakage import audit as audit
+from .mean_explanations import curve_spreads as curve_spreads
+from .mean_explanations import mean_curves as mean_curves
+from .mean_explanations import mean_dependence as mean_dependence
+from .mean_explanations import mean_importance as mean_importance
 from .results import Comparison as Comparison
 from .scenarios import what_if as what_if
 from .stability import bootstrap_refits as bootstrap_refits

@@ -36,11 +36,13 @@ class Margin:
 
     @classmethod
     def of_labels(cls, column: pd.Series) -> Self:
+        """Count the labels that enough patients have."""
         counts = common_levels(column, most=len(column))
         return cls(list(counts), list(counts.values()), _gap_share(column.count(), len(column)))
 
     @classmethod
     def of_numbers(cls, column: Floats) -> Self:
+        """Count a few codes, or take the middles of equal slices of a measurement."""
         seen = np.sort(column[~np.isnan(column)])
         gap_share = _gap_share(len(seen), len(column))
         if np.count_nonzero(np.diff(seen)) < MOST_CODES or len(seen) < FEWEST_SHOWN:
@@ -79,7 +81,8 @@ class Background:
         """Summarise a table that has one row for each patient."""
         if len(X) > _MOST_ROWS:
             X = X.sample(_MOST_ROWS, random_state=0)
-        (values, is_plain), margins = number_block(X), {}
+        values, is_plain = number_block(X)
+        margins = {}
         for index, name in enumerate(X.columns):
             if not is_plain[index] and form_of(X[name]) is not None:
                 margins[name] = Margin([], [])

@@ -50,9 +50,9 @@ class BaselineRows:
                 f"it, {FEWEST_SHOWN} of them must be tested, and every fold must train on some "
                 "with an event. Fill it in, or leave baseline out."
             )
-        own = TimeGrid.of(known.y)
+        known_grid = TimeGrid.of(known.y)
         if has(known.y, "entry") or np.quantile(known.y["time"], 0.98) <= grid.horizon:
-            grid = replace(own, quoted=grid.quoted)
+            grid = replace(known_grid, quoted=grid.quoted)
         censoring = censoring_of(known) or censoring_by_landmark(known)
         return cls(is_known, grid, censoring)
 

@@ -22,7 +22,8 @@ def window_grid(cohort: Cohort, splits: Sequence[Split], times: Sequence[float] 
     window = window_of(cohort.y)
     for split in splits:
         outlasting = cohort.landmarks[split.test][cohort.y["time"][split.test] > window]
-        for landmark in np.setdiff1d(cohort.landmarks, outlasting):
+        if len(unreached := np.setdiff1d(cohort.landmarks, outlasting)):
+            landmark = unreached[0]
             raise SurvnetsError(
                 f"In fold {split.name}, nobody is followed from the landmark of {landmark:g} to "
                 f"the end of the window of {window:g}. Leave that landmark out of data.landmark, "

@@ -55,7 +55,7 @@ def _needs_a_card_alone(bundle: Bundle, X: pd.DataFrame) -> bool:
     if all(may_use_a_card(member) for member in members):
         return True
     is_searched = any(isinstance(model, Search) and may_use_a_card(model) for model in models)
-    has_backbone = any(hasattr(own, "needs_modules") and own.needs_modules(X) for own in networks)
+    has_backbone = any(hasattr(net, "needs_modules") and net.needs_modules(X) for net in networks)
     return is_searched or has_backbone
 
 

@@ -4,11 +4,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from survnets.models.base import Model
+from survnets.models.recalibrated import Frozen
 
 
 def models_within(model: Model) -> Iterator[Model]:
     """The model, and all that it fits in turn, such as a blend's members or a search's model."""
     yield model
+    if isinstance(model, Frozen):  # its model is fitted already, wherever that was
+        return
     wrapped = [value for value in model.get_params(deep=False).values() if isinstance(value, Model)]
     for inner in (*model.parts.values(), *wrapped):
         yield from models_within(inner)

@@ -76,7 +76,7 @@ def evaluate(
     else:
         grid = window_grid(cohort, [split], grid.quoted if grid and not times else times)
     if times is not None:
-        _require_curves_at(max(grid.quoted), models)
+        require_curves_at(max(grid.quoted), models)
     scoring = Scoring(grid, n_tested=len(cohort), explain=explain, seed=random_state)
     study = Study(models, cohort, [split], scoring, chosen=chosen, is_apparent=is_apparent)
     study = study.with_columns(baseline, by)
@@ -99,11 +99,7 @@ def _reachable(grid: TimeGrid | None, y: Outcome, times: Sequence[float] | None)
     here = TimeGrid.of(y, quoted=times)
     if grid is None:
         return here
-    if suggests_other_unit(here.horizon, grid.horizon):
-        warn(
-            f"Follow-up here reaches about {here.horizon:.3g}, and in training {grid.horizon:.3g}. "
-            "Check that both tables count time in the same unit."
-        )
+    warn_of_other_unit(here, grid)
     opening, end = opening_of(y), y["time"].max()
     followed = [float(time) for time in grid.times if opening < time < end]
     if len(followed) < 2:
@@ -130,7 +126,17 @@ def _reachable(grid: TimeGrid | None, y: Outcome, times: Sequence[float] | None)
     return replace(grid, start=start, horizon=horizon, quoted=quoted or (horizon,))
 
 
-def _require_curves_at(time: float, models: Mapping[str, Model]) -> None:
+def warn_of_other_unit(here: TimeGrid, trained: TimeGrid) -> None:
+    """Warn if a later table's follow-up is many times longer or shorter than in training."""
+    if suggests_other_unit(here.horizon, trained.horizon):
+        warn(
+            f"Follow-up here reaches about {here.horizon:.3g}, and in training "
+            f"{trained.horizon:.3g}. Check that both tables count time in the same unit."
+        )
+
+
+def require_curves_at(time: float, models: Mapping[str, Model]) -> None:
+    """Refuse a time at which some fitted model predicts nothing."""
     for name, model in models.items():
         if time > getattr(model, "follow_up_", np.inf) and not model.extrapolates:
             raise SurvnetsError(

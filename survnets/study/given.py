@@ -13,13 +13,19 @@ from survnets.curves import Curves, TabulatedCurves
 from survnets.data.cohort import Cohort
 from survnets.data.features import check_cohort
 from survnets.data.folds import Split
-from survnets.errors import SurvnetsError, unknown, warn
+from survnets.errors import SurvnetsError, warn
 from survnets.models.base import Model
 from survnets.models.kaplan_meier import KaplanMeier
 from survnets.outcome import SCORED_FIELDS, Ints, Outcome, causes_of
 from survnets.study.external import scored_unit
 from survnets.study.given_grid import MOST_LISTED, ListedGrid, grid_for
-from survnets.study.given_table import ONE_FOLD, UNNAMED_MODEL, GivenPredictions, read_predictions
+from survnets.study.given_table import (
+    ONE_FOLD,
+    UNNAMED_MODEL,
+    GivenPredictions,
+    read_predictions,
+    require_models,
+)
 from survnets.study.plan import BASELINE, Study
 from survnets.study.results import Comparison
 from survnets.study.scoring import Scoring
@@ -95,8 +101,7 @@ def given_predictions(
             "Give the predictions as a table, as Curves, or as a dict of Curves. A matrix becomes "
             "those by Curves.from_survival(matrix, times)."
         )
-    for name in set(models or ()) - set(named):
-        raise unknown("model in the predictions called", name, named)
+    require_models(models, named)
     return {name: _of_all_rows(named[name], name, cohort) for name in models or named}
 
 

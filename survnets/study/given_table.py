@@ -60,8 +60,7 @@ def read_predictions(
     for name, default in (("model", UNNAMED_MODEL), ("fold", ONE_FOLD)):
         cells[name] = _text(cells[name]) if name in cells else default
         refuse_rows(cells[name].isna(), f"The predictions have no {name}")
-    for name in set(models or ()) - set(cells["model"]):
-        raise unknown("model in the predictions called", name, cells["model"].unique())
+    require_models(models, list(cells["model"].unique()))
     if models is not None:
         cells = cells[cells["model"].isin(list(models))]
     cells = cells.assign(position=_positions(cells, row_numbers, ids))
@@ -72,6 +71,13 @@ def read_predictions(
         str(name): _predictions_of(rows, str(name), cohort.causes)
         for name, rows in cells.groupby("model", sort=False)
     }
+
+
+def require_models(asked: Collection[str] | None, given: Collection[str]) -> None:
+    """Refuse the name of a model of which no predictions are given."""
+    for name in asked or ():
+        if name not in given:
+            raise unknown("model in the predictions called", name, given)
 
 
 def _text(column: pd.Series) -> pd.Series:

@@ -33,7 +33,8 @@ from survnets.study.results import Comparison
 from survnets.study.scoring import risk_column
 from survnets.study.subgroups import FEWEST_SHOWN, may_be_shown
 
-_RISK_GROUPS = {2: ("lower", "higher"), 3: ("lowest", "middle", "highest")}
+_HALVES, _THIRDS = ("lower", "higher"), ("lowest", "middle", "highest")
+_FEWEST_FOR_THIRDS = 90
 _FEWEST_EVENTS = 5
 _FEWEST_ENTERED = 20
 
@@ -55,6 +56,7 @@ class HeldOut:
 
     @classmethod
     def of(cls, comparison: Comparison, model: str) -> Self:
+        """Pool the held-out predictions of the model of that name."""
         if model not in (scored := comparison.summary().index):
             raise unknown("scored model", model, scored)
         study, cohort = comparison.study, comparison.study.cohort
@@ -91,6 +93,7 @@ class HeldOut:
         return self.forecasts[risk_column(cause, time)].to_numpy()
 
     def calibration(self, time: float, cause: Cause = None) -> Calibration:
+        """Observed against predicted risk by one of the quoted times, with 95% intervals."""
         return calibration(
             self.y,
             self.risk(time, cause),
@@ -102,13 +105,14 @@ class HeldOut:
         )
 
     def d_calibration(self) -> DCalibration | None:
-        """None for a model of only one of the competing causes."""
+        """The test of whole curves; None for a model of only one of the competing causes."""
         if "low" not in self.forecasts:
             return None
         low, high = self.forecasts[["low", "high"]].to_numpy().T
         return DCalibration.of(low, high, self.groups)
 
     def net_benefit(self, time: float, thresholds: Floats, cause: Cause = None) -> Floats:
+        """That of acting on the risk by a quoted time, at each of the ``thresholds``."""
         risk, censoring = self.risk(time, cause), self.censoring
         return net_benefit(self.y, risk, time, thresholds, cause=cause, censoring_from=censoring)
 
@@ -127,7 +131,8 @@ class HeldOut:
                 "A patient's risk group changes from one landmark to the next. Choose one, as in "
                 "HeldOut.of(comparison.at_landmark(time), model)."
             )
-        risk, names = self.risk(cause=cause), _RISK_GROUPS[2 + (len(self.y) >= 90)]
+        risk = self.risk(cause=cause)
+        names = _THIRDS if len(self.y) >= _FEWEST_FOR_THIRDS else _HALVES
         codes = np.searchsorted(np.quantile(risk, np.arange(1, len(names)) / len(names)), risk)
         members = {name: codes == code for code, name in enumerate(names)}
         groups = {

@@ -38,6 +38,7 @@ class MeanScores:
     def of(
         cls, folds: Sequence[FoldScores], splits: Sequence[Split], weights: Floats, groups: Ints
     ) -> Self:
+        """Average the ``folds`` by their ``weights``. ``groups`` has each row's patient."""
         values = pd.DataFrame([fold.metrics["value"] for fold in folds]).to_numpy()
         shares = weights[:, None] * np.isfinite(values)  # (folds, keys)
         shares /= np.where(shares.any(axis=0), shares.sum(axis=0), np.nan)
@@ -64,6 +65,7 @@ class MeanScores:
         return cls(scores, pd.DataFrame(parts.T, columns=scores.index))
 
     def intervals(self) -> pd.DataFrame:
+        """Each score with the ends of its 95% interval."""
         margins = critical_value(len(self.parts)) * _errors(self.parts)
         found = map(Interval.of_share, self.scores["value"], margins)
         return self.scores[_KEYS].join(pd.DataFrame(found, self.scores.index))

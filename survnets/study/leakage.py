@@ -74,6 +74,8 @@ class ColumnAudit:
 
 @dataclass(frozen=True)
 class Audit:
+    """What ``audit`` found in each of the ``columns``. ``summary()`` gives it as a table."""
+
     columns: list[ColumnAudit]
 
     @property

@@ -3,11 +3,25 @@
 import pandas as pd
 
 from survnets.models.kaplan_meier import KaplanMeier
+from survnets.study.fold_means import fold_means
 from survnets.study.plan import Study
 from survnets.study.scoring import metric_keys
 
 
-def faults_of(
+def marks_of(study: Study, checks: pd.DataFrame, metrics: pd.DataFrame) -> dict[str, str]:
+    """The faults of each model that has any, from the ``checks`` and ``metrics`` of every fold."""
+    if checks.empty:
+        return {}
+    means = fold_means(study, checks, ["model"], ["harrell_c", "ibs", "km_ibs"])
+    n_constant = checks.groupby("model")["is_constant"].sum()
+    faults = {
+        name: _faults_of(name, scores, n_constant[name], study, metrics)
+        for name, scores in means.iterrows()
+    }
+    return {name: " and ".join(found) for name, found in faults.items() if found}
+
+
+def _faults_of(
     name: str, means: pd.Series, n_constant: int, study: Study, metrics: pd.DataFrame
 ) -> list[str]:
     """Each fault of one model, as the end of a sentence.

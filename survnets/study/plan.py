@@ -19,7 +19,6 @@ from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.metrics import TimeGrid
 from survnets.models.base import Model
 from survnets.models.cox import CoxPH
-from survnets.models.search import Search
 from survnets.models.sksurv_estimator import as_model
 from survnets.outcome import causes_of
 from survnets.study.baseline_rows import BaselineRows
@@ -27,6 +26,7 @@ from survnets.study.by_landmark import FIRST_VISIT, model_for_first_visit, windo
 from survnets.study.censoring import censoring_of
 from survnets.study.counting import count_events
 from survnets.study.scoring import Scoring
+from survnets.study.searches import unsearched
 from survnets.study.subgroups import OTHER, may_be_shown, require_subgroups, subgroups_of
 from survnets.study.units import ALL_ROWS, Unit
 
@@ -114,7 +114,9 @@ class Study:
             grid = window_grid(cohort, splits, times)
         scoring = Scoring(grid, n_tested=sum(map(len, tested)), explain=explain, seed=seed)
         study = cls(models, cohort, splits, scoring, scheme, unit=unit)
-        return (study._with_first_visit() if explain else study).with_columns(baseline, by)
+        if explain:
+            study = study._with_first_visit()
+        return study.with_columns(baseline, by)
 
     def _with_first_visit(self) -> Self:
         name = model_for_first_visit(self.models, self.cohort.X)
@@ -138,6 +140,7 @@ class Study:
 
     @property
     def first_visit_name(self) -> str | None:
+        """The name of the copy that sees only the first visit, if there is one."""
         return None if self.first_visit_of is None else FIRST_VISIT
 
     def with_columns(self, baseline: Any, by: Any) -> Self:
@@ -203,6 +206,7 @@ class Study:
 
     @property
     def baseline_name(self) -> str | None:
+        """The name of the model of an existing score, if there is one."""
         return None if self.baseline is None else BASELINE
 
     def names_of(self, kind: type[Model]) -> list[str]:
@@ -210,7 +214,7 @@ class Study:
         return [
             name
             for name, model in self.models.items()
-            if type(model.model if isinstance(model, Search) else model) is kind
+            if type(unsearched(model)) is kind
             and name not in (self.baseline_name, self.first_visit_name)
         ]
 
@@ -246,7 +250,8 @@ class Study:
 def weights_of(splits: Sequence[Split]) -> pd.Series:
     """Weigh folds as ``Study.fold_weights`` does."""
     sizes = pd.Series({split.name: len(split.test) for split in splits}, dtype=float)
-    return sizes if sizes.max() > _UNEQUAL * sizes.min() else sizes / sizes
+    is_unequal = sizes.max() > _UNEQUAL * sizes.min()
+    return sizes if is_unequal else pd.Series(1.0, sizes.index)
 
 
 def named_models(models: Any) -> dict[str, Model]:
@@ -258,6 +263,7 @@ def named_models(models: Any) -> dict[str, Model]:
 
 
 def require_named(models: Any) -> None:
+    """Refuse anything but a mapping from names to models."""
     if not isinstance(models, Mapping) or not models:
         raise SurvnetsError('Give the models by name, as in {"cox": CoxPH()}.')
     for name, model in models.items():

@@ -16,6 +16,7 @@ from survnets.errors import SurvnetsError, listing, warn
 from survnets.io.columns import respelt
 from survnets.models.base import Model
 from survnets.outcome import Cause, Floats
+from survnets.study.predictions import follow_up_of_rows
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Question:
         if since is not None and len(since) not in (1, len(X)):
             raise SurvnetsError(f"Give one entry time, or one for each of the {len(X)} rows.")
         since = None if since is None else since * np.ones(len(X))
-        return cls(model, X, answered_times(model, times), since)
+        return cls(model, X, answered_times(model, X, times), since)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -78,19 +79,21 @@ class Question:
         return rows[[name for name in features if name in rows]]
 
     def cause_name(self, cause: Cause) -> Any:
+        """A cause by its name if it has one, and else as it is given."""
         return self.causes[cause - 1] if self.causes and cause is not None else cause
 
 
-def answered_times(model: Model, times: ArrayLike) -> Floats:
-    """The distinct times, in order, less those beyond all that the model knows."""
-    times = np.unique(checked_times(times))
-    is_known = (times <= model.follow_up_) | model.extrapolates
+def answered_times(model: Model, X: pd.DataFrame, times: ArrayLike) -> Floats:
+    """The distinct times, in order, less those beyond what the model knows of any of the rows."""
+    times, follow_up = np.unique(checked_times(times)), follow_up_of_rows(model, X).min()
+    is_known = (times <= follow_up) | model.extrapolates
+    where = " in a stratum of these patients" if follow_up < model.follow_up_ else ""
     if not is_known.any():
         raise SurvnetsError(
-            f"Nobody in training was followed beyond {model.follow_up_:g}, so the model has no "
+            f"Nobody in training was followed beyond {follow_up:g}{where}, so the model has no "
             "risk after that. Give times up to then."
         )
     if not is_known.all():
         late = listing(f"{time:g}" for time in times[~is_known])
-        warn(f"The times {late} are beyond follow-up, so they are not explained or compared.")
+        warn(f"The times {late} are beyond follow-up{where}, and are not explained or compared.")
     return times[is_known]

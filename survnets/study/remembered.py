@@ -12,6 +12,8 @@ _MOST_CELLS = 2**24
 
 @dataclass(frozen=True)
 class RememberedCurves(DerivedCurves):
+    """The same curves, which keep their ``values`` at times that were asked for before."""
+
     values: dict[tuple[str, bytes], Floats] = field(default_factory=dict)
 
     @property

@@ -1,24 +1,25 @@
 """The results of a comparison, gathered from its units of work."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import pandas as pd
 
-from survnets.errors import SurvnetsError, unknown
+from survnets.errors import unknown
 from survnets.metrics import SCORES, TimeGrid
 from survnets.models.base import Model
 from survnets.models.cox import CoxPH
 from survnets.models.kaplan_meier import KaplanMeier
 from survnets.study.by_landmark import splits_at
 from survnets.study.cox_assumption import CoxAssumption, check_cox_assumption
+from survnets.study.fold_means import summary_table
 from survnets.study.fold_scores import FoldScores
-from survnets.study.intervals import MeanScores
-from survnets.study.marks import faults_of
-from survnets.study.plan import Study, weights_of
-from survnets.study.scoring import metric_keys
+from survnets.study.marks import marks_of
+from survnets.study.paired_scores import PairedScores
+from survnets.study.plan import Study
+from survnets.study.searches import unsearched
 from survnets.study.stability import Stability
 from survnets.study.units import ALL_ROWS, UnitResult
 
@@ -75,14 +76,17 @@ class Comparison:
 
     @property
     def grid(self) -> TimeGrid:
+        """The times at which the models are scored."""
         return self.study.scoring.grid
 
     @property
     def n_folds(self) -> int:
+        """The number of test sets, over all repeats."""
         return len(self.study.splits)
 
     @property
     def causes(self) -> Sequence[str]:
+        """The names of the competing causes, in order; none for one kind of event."""
         return self.study.cohort.causes
 
     def stacked(self, table_of: Callable[[UnitResult], pd.DataFrame | None]) -> pd.DataFrame:
@@ -93,18 +97,6 @@ class Comparison:
             return pd.DataFrame(columns=["model", "fold"])
         stacked = pd.concat(parts, names=["model", "fold"])
         return stacked.reset_index(level=["model", "fold"]).reset_index(drop=True)
-
-    def fold_means(self, table: pd.DataFrame, keys: list[str], columns: list[str]) -> pd.DataFrame:
-        """For each of the ``keys``, by the study's ``fold_weights``. Empty cells do not count."""
-        values = table[columns].astype(float)
-        by_fold = table["fold"].map(self.study.fold_weights).astype(float)
-        if self.study.gapped_baseline:
-            of_baseline = table["fold"].map(weights_of(self.study.baseline_splits)).astype(float)
-            by_fold = by_fold.mask(table["model"] == self.study.gapped_baseline, of_baseline)
-        weights = values.notna().mul(by_fold, axis=0)
-        groups = [table[key] for key in keys]
-        totals = (values * weights).groupby(groups, sort=False, dropna=False).sum()
-        return totals / weights.groupby(groups, sort=False, dropna=False).sum()
 
     @property
     def metrics(self) -> pd.DataFrame:
@@ -180,17 +172,10 @@ class Comparison:
         """What speaks against using a model, for those of ``summary()`` that need the warning."""
         checks = self.stacked(lambda unit: unit.scores and unit.scores.checks)
         checks = checks[checks["model"].isin(self._summary.index)]
-        if checks.empty:
-            return {}
-        means = self.fold_means(checks, ["model"], ["harrell_c", "ibs", "km_ibs"])
-        n_constant, metrics = checks.groupby("model")["is_constant"].sum(), self.fold_metrics
-        faults = {
-            name: faults_of(name, scores, n_constant[name], self.study, metrics)
-            for name, scores in means.iterrows()
-        }
-        return {name: " and ".join(found) for name, found in faults.items() if found}
+        return marks_of(self.study, checks, self.fold_metrics)
 
     def mark_lines(self) -> list[str]:
+        """The ``marks`` as sentences, each of which begins with its model's name."""
         return [f"{name} {mark}." for name, mark in self.marks.items()]
 
     def summary(self, cause: str | None = None) -> pd.DataFrame:
@@ -199,31 +184,13 @@ class Comparison:
         AUC and Brier carry their time, as in ``auc_24``. With competing risks ``ibs`` is the mean
         over the causes, beside ``ibs_cause_NAME``; or name one ``cause`` for its metrics alone.
         """
-        return (self._summary if cause is None else self._summarised(cause)).copy()
+        if cause is None:
+            return self._summary.copy()
+        return summary_table(self.study, self.fold_metrics, cause)
 
     @cached_property
     def _summary(self) -> pd.DataFrame:
-        return self._summarised(None)
-
-    def _summarised(self, cause: str | None) -> pd.DataFrame:
-        metrics = self.fold_metrics
-        metrics = metrics[metrics.groupby("model")["fold"].transform("nunique") == self.n_folds]
-        if cause is not None:
-            if not self.causes:
-                raise SurvnetsError("There are no competing causes. Call summary() without one.")
-            if str(cause) not in self.causes:
-                raise unknown("cause", cause, self.causes)
-            metrics = metrics[metrics["cause"] == str(cause)].assign(cause=None)
-        metrics = metrics.assign(key=metric_keys(metrics))
-        means = self.fold_means(metrics, ["model", "key"], ["value"])["value"].to_dict()
-        summary: dict[str, dict[str, float]] = {}
-        for (model, key), values in metrics.groupby(["model", "key"], sort=False)["value"]:
-            summary.setdefault(model, {}).update(
-                {key: means[model, key], f"{key}_sd": values.std()}
-            )
-        table = pd.DataFrame(summary.values(), pd.Index(summary, name="model", dtype=object))
-        first = [f"{name}{part}" for name in SCORES for part in ("", "_sd")]
-        return table.reindex(columns=list(dict.fromkeys([*first, *table])))
+        return summary_table(self.study, self.fold_metrics, cause=None)
 
     def ranking(self, metric: str = "ibs") -> list[str]:
         """The names of the models that finished every fold, best first."""
@@ -236,8 +203,7 @@ class Comparison:
         A baseline with gaps is scored on the rows that have it, and ``beside_baseline`` gives every
         model's scores on those rows.
         """
-        means = self._means_beside_baseline if beside_baseline else self._mean_scores
-        return _by_model({name: scores.intervals() for name, scores in means.items()})
+        return self._paired.intervals(beside_baseline)
 
     def differences(self, against: str) -> pd.DataFrame:
         """As ``intervals``, each other model less that one on the same patients, and ``is_clear``.
@@ -246,13 +212,7 @@ class Comparison:
         them may be picked out afterwards. A difference is clear if its interval excludes 0.
         One that involves a baseline with gaps is taken on the rows that have it.
         """
-        if against not in self._mean_scores:
-            raise unknown("scored model", against, self._mean_scores)
-        if against not in self._differences:
-            others = [name for name in self._mean_scores if name != against]
-            tables = {name: self._difference(name, against) for name in others}
-            self._differences[against] = _by_model(tables)
-        return self._differences[against].copy()
+        return self._paired.differences(against, self.n_comparisons(against))
 
     def ibs_difference(self, name: str, against: str | None) -> pd.Series | None:
         """That row of ``differences``: the mean over the causes, or the one that both predict."""
@@ -262,12 +222,8 @@ class Comparison:
         gaps = gaps[(gaps["model"] == name) & (gaps["metric"] == "ibs") & gaps["lower"].notna()]
         return None if gaps.empty else gaps.iloc[0]
 
-    def _difference(self, name: str, against: str) -> pd.DataFrame:
-        is_baseline = self.study.baseline_name in (name, against)
-        means = self._means_beside_baseline if is_baseline else self._mean_scores
-        return means[name].differences(means[against], self.n_comparisons(against))
-
     def n_comparisons(self, against: str) -> int:
+        """The number of ``contenders`` for which the differences from that model allow."""
         return max(len(set(self.contenders) - {against}), 1)
 
     @property
@@ -319,8 +275,7 @@ class Comparison:
         if self.cox is None:
             return check_cox_assumption(cohort.screened)
         cohort = replace(cohort, X=cohort.X[self.study.columns_of(self.cox)])
-        settings = self.study.models[self.cox].get_params()
-        formula = settings.get("formula") or settings.get("model__formula")  # within a search
+        formula = unsearched(self.study.models[self.cox]).get_params()["formula"]
         return check_cox_assumption(cohort if formula else cohort.screened, formula)
 
     def is_constant(self, name: str) -> bool:
@@ -333,40 +288,6 @@ class Comparison:
         return [unit.scores for unit in self.results if unit.name == name and unit.scores]
 
     @cached_property
-    def _differences(self) -> dict[str, pd.DataFrame]:
-        return {}
-
-    @cached_property
-    def _mean_scores(self) -> dict[str, MeanScores]:
-        design = self.study.splits, self.study.fold_weights.to_numpy(), self.study.cohort.groups
-        return {
-            name: self._means_beside_baseline[name]
-            if name == self.study.gapped_baseline
-            else MeanScores.of(self.scores_of(name), *design)
-            for name in self.summary().index
-        }
-
-    @cached_property
-    def _means_beside_baseline(self) -> dict[str, MeanScores]:
-        if not self.study.gapped_baseline:
-            return self._mean_scores
-        splits = [split for split in self.study.baseline_splits if len(split.test)]
-        tested = {split.name for split in splits}
-        folds: dict[str, list[FoldScores]] = {}
-        for unit in self.results:
-            if unit.fold in tested and (fold := unit.scores):
-                beside = replace(
-                    fold,
-                    metrics=fold.metrics_beside_baseline,
-                    influences=fold.influences_beside_baseline,
-                )
-                folds.setdefault(unit.name, []).append(beside)
-        design = splits, weights_of(splits).to_numpy(), self.study.cohort.groups
-        return {name: MeanScores.of(folds[name], *design) for name in self.summary().index}
-
-
-def _by_model(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    if not tables:
-        columns = ["model", "metric", "cause", "time", "value", "lower", "upper", "is_clear"]
-        return pd.DataFrame(columns=columns)
-    return pd.concat(tables, names=["model"]).reset_index(level="model").reset_index(drop=True)
+    def _paired(self) -> PairedScores:
+        folds = {name: self.scores_of(name) for name in self._summary.index}
+        return PairedScores(self.study, folds)

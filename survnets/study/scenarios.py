@@ -1,7 +1,7 @@
 """What if a patient had another value: their curves in some scenarios, and the differences."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import isfinite, prod
 from typing import Any, Self
@@ -20,7 +20,7 @@ from survnets.io.columns import label_of
 from survnets.io.spelling import matches
 from survnets.models.base import Model
 from survnets.outcome import Cause
-from survnets.study.question import Question
+from survnets.study.question import Question, answered_times
 from survnets.study.subgroups import FEWEST_SHOWN
 from survnets.study.support import MOST_COLUMNS, Support
 
@@ -95,6 +95,10 @@ class Scenarios:
             _require_patients_like_these(X, change, support)
         tables = [X.assign(**change) for change in changes]
         tables = [X, *tables] if len(tables) == 1 else tables
+        for table in tables:  # a change may put a patient in a stratum with less follow-up
+            question = replace(
+                question, times=answered_times(question.model, table, question.times)
+            )
         curves = [question.curves(table) for table in tables]
         warn(f"{CAVEAT} Otherwise it may only show who was chosen for it.")
         return cls(question, [table[list(choices)] for table in tables], curves)
@@ -126,15 +130,20 @@ def _heading(column: str) -> str:
     return f"what_if.{column}" if column in _OWN_NAMES else column
 
 
-def _by_column(question: Question, values: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """The values that are asked for, under the model's spelling of each column."""
-    X, features = question.X, question.model.feature_names_in_
-    if LANDMARK in features:
+def refuse_visits(model: Model) -> None:
+    """Refuse to change a column for a model of stacked landmarks."""
+    if LANDMARK in model.feature_names_in_:
         raise SurvnetsError(
             "what_if does not take a model of visits: what was measured at later visits follows "
             "from the treatment, and would be held fixed. Train on each patient's first visit, "
             "with data.per_patient=first."
         )
+
+
+def _by_column(question: Question, values: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """The values that are asked for, under the model's spelling of each column."""
+    refuse_visits(question.model)
+    X, features = question.X, question.model.feature_names_in_
     if not isinstance(values, Mapping) or not values:
         raise SurvnetsError("Name a column and its values, as in {'arm': ['A', 'B']}.")
     spelt, found = matches(map(str, values), features), {}

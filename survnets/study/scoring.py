@@ -232,6 +232,7 @@ def metric_key(metric: str, time: float | None, cause: str | Cause) -> str:
 
 
 def metric_keys(metrics: pd.DataFrame) -> pd.Series:
+    """The ``metric_key`` of each row."""
     keys = [metric_key(*row) for row in metrics[["metric", "time", "cause"]].to_numpy()]
     return pd.Series(keys, index=metrics.index, dtype=object)
 

@@ -7,4 +7,5 @@ _PACKAGES = ("survnets", "torch", "pytorch-lightning", "numpy", "scipy", "pandas
 
 
 def versions() -> dict[str, str]:
+    """Those of Python and the libraries, by name."""
     return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}

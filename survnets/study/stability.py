@@ -46,10 +46,12 @@ class Refit(Unit):
 
 
 def refit_units(name: str, model: Model, n_refits: int) -> list[Refit]:
+    """The units of work for one model, numbered from 1."""
     return [Refit(name, model, split=None, number=number) for number in range(1, n_refits + 1)]
 
 
 def require_enough_refits(n_refits: int) -> None:
+    """Refuse a number of refits that gives no range."""
     if n_refits < 2:
         raise SurvnetsError(f"A range needs at least 2 refits, not {n_refits}. Ask for 100.")
 

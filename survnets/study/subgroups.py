@@ -65,6 +65,7 @@ def may_be_shown(patients: Ints) -> bool:
 
 
 def require_subgroups(column: pd.Series, patients: Ints) -> pd.Categorical:
+    """The ``subgroups_of`` a column that have enough patients. Refuse fewer than two."""
     subgroups = subgroups_of(column)
     small = [name for name in subgroups.categories if not may_be_shown(patients[subgroups == name])]
     subgroups = subgroups.remove_categories(small)

@@ -25,7 +25,7 @@ from survnets.study.subgroups import (
 
 MOST_COLUMNS = 100
 
-_SIGNS = {"==": operator.eq, "!=": operator.ne, "<=": operator.le, ">": operator.gt}
+_OPERATORS = {"==": operator.eq, "!=": operator.ne, "<=": operator.le, ">": operator.gt}
 _MOST_SEARCHED_ROWS, _MOST_RELATED, _MOST_CONDITIONS = 3000, 8, 3
 _HARDLY_ANY = 0.02  # of a kind of patient; a few slips in the records show nothing
 # The p-values below which two columns are related, and a value's absence is no chance. The second
@@ -38,19 +38,19 @@ class Condition:
     """A comparison of a column with a label or a number, such as ``nodes <= 0.5``."""
 
     column: str
-    sign: str
+    operator: str
     value: Any
 
     def __str__(self) -> str:
         value = self.value if isinstance(self.value, str) else f"{self.value:.12g}"
-        return f"{self.column} {self.sign} {value}"
+        return f"{self.column} {self.operator} {value}"
 
     def holds(self, cells: pd.DataFrame) -> Bools:
         """For each row of a table of plain labels and floats. An empty cell meets no condition."""
         if self.column not in cells:
             return np.zeros(len(cells), bool)
         column = cells[self.column].to_numpy()
-        return _SIGNS[self.sign](column, self.value) & pd.notna(column)
+        return _OPERATORS[self.operator](column, self.value) & pd.notna(column)
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,10 @@ class Exclusion:
 
     def __str__(self) -> str:
         # A later limit on the same side of a number is the tighter one.
-        needed = {
-            part if part.sign == "!=" else (part.column, part.sign): part for part in self.among
-        }
+        needed: dict[object, Condition] = {}
+        for part in self.among:
+            side = part if part.operator == "!=" else (part.column, part.operator)
+            needed[side] = part
         kind = f"{self.n_patients:,} patients with {' and '.join(map(str, needed.values()))}"
         return f"of the {kind}, none or hardly any had {self.never}"
 

@@ -19,7 +19,7 @@ from survnets.models.base import Model
 from survnets.models.fits import TrainingLog
 from survnets.outcome import Outcome
 from survnets.study.devices import training_device
-from survnets.study.explaining import Explanations, explain
+from survnets.study.fold_explanations import Explanations, explain
 from survnets.study.fold_scores import FoldScores
 from survnets.study.remembered import RememberedCurves
 from survnets.study.scoring import Scoring, dispensable
@@ -155,5 +155,6 @@ def bundles(units: Sequence[Unit]) -> list[list[Unit]]:
 
 
 def run_bundle(bundle: Sequence[Unit], cohort: Cohort, scoring: Scoring) -> list[UnitResult]:
+    """Run the units in turn, so that a blend's members are not fitted a second time."""
     fits: dict[str, Model] = {}
     return [unit.run(cohort, scoring, fits) for unit in bundle]

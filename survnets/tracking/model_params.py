@@ -5,13 +5,14 @@ from typing import Any
 from survnets.config import as_config
 from survnets.models.base import Model
 from survnets.models.search import Search
+from survnets.study.searches import space_of
 
 
 def fixed_settings(model: Model) -> dict[str, Any]:
     """The settings that no search decides, also of a blend's members."""
     config = as_config(model)
     if isinstance(model, Search):
-        searched = model.shipped_space() if model.space is None else model.space
+        searched = space_of(model)
         inner = fixed_settings(model.model)
         del config["model"], config["_target_"]
         return {key: inner[key] for key in inner if key not in searched} | {"search": config}
@@ -25,5 +26,6 @@ def chosen_settings(fitted: Model) -> dict[str, Any]:
     if isinstance(fitted, Search):
         return chosen_settings(fitted.best_model_) | as_config(fitted.best_params_)
     members = getattr(fitted, "members_", {})
-    chosen = {name: own for name, member in members.items() if (own := chosen_settings(member))}
+    by_member = {name: chosen_settings(member) for name, member in members.items()}
+    chosen = {name: settings for name, settings in by_member.items() if settings}
     return {"members": chosen} if chosen else {}

@@ -11,7 +11,7 @@ import pandas as pd
 from survnets.data.cohort import Cohort
 from survnets.outcome import Bools, Ints
 from survnets.study.plan import Study
-from survnets.study.subgroups import FEWEST_SHOWN
+from survnets.study.subgroups import FEWEST_SHOWN, may_be_shown
 
 
 def without_paths(value: Any) -> Any:
@@ -50,7 +50,7 @@ def _is_absolute(text: str) -> bool:
 
 def has_few_patients(cohort: Cohort, rows: Ints | Bools) -> bool:
     """Whether these rows are of too few patients for any figure of theirs to be tracked."""
-    return len(set(cohort.groups[rows])) < FEWEST_SHOWN
+    return not may_be_shown(cohort.groups[rows])
 
 
 def small_parts(study: Study) -> dict[str, set[str]]:

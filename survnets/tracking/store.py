@@ -22,10 +22,10 @@ def tracking_uri() -> str:
 
 def store_path(uri: str) -> Path | None:
     """The file of an SQLite store."""
-    is_file = uri.startswith(_SQLITE)
-    return (
-        Path(unquote(uri.removeprefix(_SQLITE).partition("?")[0])).absolute() if is_file else None
-    )
+    if not uri.startswith(_SQLITE):
+        return None
+    path, _, _options = uri.removeprefix(_SQLITE).partition("?")
+    return Path(unquote(path)).absolute()
 
 
 def _uri(path: Path) -> str:

@@ -166,8 +166,11 @@ class Tracker:
                 for run in self.client.search_runs([self.experiment], query):
                     self.client.set_terminated(run.info.run_id, "KILLED")
 
-    def _tags(self, parent: str | None, own: Mapping[str, str]) -> dict[str, str]:
-        return {**self.shared_tags, **own, **({"mlflow.parentRunId": parent} if parent else {})}
+    def _tags(self, parent: str | None, given: Mapping[str, str]) -> dict[str, str]:
+        tags = {**self.shared_tags, **given}
+        if parent:
+            tags["mlflow.parentRunId"] = parent
+        return tags
 
     def _as_stored(self, run: EndedRun, parent: str) -> EndedRun:
         metrics = {key: value for key, value, _ in _storable(_at_step_zero(run.metrics))}

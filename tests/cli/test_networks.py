@@ -35,7 +35,7 @@ def test_a_run_with_a_backbone_predicts_only_with_imports(survnets, mynets):
     keys = [*sgd, "model.deepsurv.backbone.width=3", "trainer.gradient_clip_val=1"]
     printed = survnets("train", *OWN, *QUICK, *keys, "tracking=none", "output=run")
     assert "'imports=[mynets]'" in printed
-
+    assert printed.index("deepsurv  fold 0, epoch 3") < printed.index("1/3  deepsurv  fold 0")
     mynets()
     with pytest.raises(SystemExit, match=r"imports=\[mynets\]"):
         survnets("predict", "run=run", PLAIN)

@@ -4,12 +4,14 @@ import re
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 from survnets import SurvnetsError, compare, read_table, simulate, write_report
 from survnets.models import MTLR, Blend, CoxPH, KaplanMeier, LogisticHazard
 from survnets.report import describe_verdict
+from survnets.report.tables import describe_gaps
 from tests.networks import Tiny, write_patients
 
 pytestmark = [
@@ -77,3 +79,8 @@ def test_a_page_of_inputs_alone_names_them_and_shows_no_file_text_or_code(patien
     assert "optimizer=SGD(lr=0.01)" in page
     shared = page + "".join(path.read_text() for path in tmp_path.glob("report/tables/*"))
     assert not re.findall(r"\.png|\.npy|Feels well|spread widely|Conv2d| at 0x|secret", shared)
+
+
+def test_the_gaps_of_an_embedded_input_go_by_its_name():
+    X = pd.DataFrame({"age": [None, None, 60], "note[0]": [None, 1, 2], "note[1]": [None, 3, 4]})
+    assert describe_gaps(X) == ["age (2)", "note (1)"]

@@ -8,7 +8,7 @@ from survnets.report.panels import panels
 from survnets.report.style import COLOURS
 from survnets.report.tables import interval_column, stacked
 from survnets.study.counting import count
-from survnets.study.explanations import ALL_PATIENTS, curve_spreads, mean_curves
+from survnets.study.mean_explanations import ALL_PATIENTS, curve_spreads, mean_curves
 from survnets.study.subgroups import FEWEST_SHOWN
 
 _INK = "#1b2430"

@@ -61,12 +61,15 @@ class _Equation:
     subject: Subject
 
     def blocks(self) -> Blocks:
+        """Give the rule, the coefficients, any splines, the baseline and the columns."""
         yield Text(self._instructions())
         yield Text(self._formula(), "code")
         yield self._terms_table()
-        if splines := [v for v in self.model.features.design.variables if v.knots]:
+        variables = self.model.features.design.variables
+        if splines := [variable for variable in variables if variable.knots]:
             yield Text("The terms of the splines are:")
-            yield Text("\n\n".join(line for v in splines for line in _spline_lines(v)), "code")
+            lines = [line for spline in splines for line in _spline_lines(spline)]
+            yield Text("\n\n".join(lines), "code")
         yield self._baseline_table()
         yield self._columns_table()
         if any(self._is_rare({column: level}) for column, level in self._all_levels()):
@@ -212,18 +215,20 @@ def _spline_lines(variable: Variable) -> list[str]:
     """The definition of each nonlinear term, such as ``age'``."""
     knots, name, lines = variable.knots or [], variable.inner_label, []
     for term in range(1, len(knots) - 1):
-        first, second, third = (
-            (_digits(abs(factor), 8), f"max({name} {_less(knot)}, 0)³")
-            for knot, factor in cubes_of(knots, term)
-        )
-        cubes = f"{first[1]} {_MINUS} {_TIMES.join(second)} + {_TIMES.join(third)}"
+        (first, _), second, third = cubes_of(knots, term)  # the first has a factor of 1
+        cubes = f"{_cube(name, first)} {_MINUS} {_scaled(name, *second)} + {_scaled(name, *third)}"
         primes = "'" * term
         lines.append(f"{name}{primes} = [{cubes}] / {_digits(divisor_of(knots), 8)}")
     return lines
 
 
-def _less(value: float) -> str:
-    return f"{'+' if value < 0 else _MINUS} {_digits(abs(value), 8)}"
+def _cube(name: str, knot: float) -> str:
+    sign = "+" if knot < 0 else _MINUS
+    return f"max({name} {sign} {_digits(abs(knot), 8)}, 0)³"
+
+
+def _scaled(name: str, knot: float, factor: float) -> str:
+    return f"{_digits(abs(factor), 8)}{_TIMES}{_cube(name, knot)}"
 
 
 def _digits(value: float, n_digits: int = 6) -> str:

@@ -13,8 +13,8 @@ from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Text
 from survnets.report.panels import draw_intervals, draw_zero_line, in_percent, panels
 from survnets.report.wrapping import text_width
 from survnets.study.counting import each_patient_once, recorded_columns
-from survnets.study.explaining import permuted_columns, permuted_rows
-from survnets.study.explanations import mean_dependence, mean_importance
+from survnets.study.fold_explanations import permuted_columns, permuted_rows
+from survnets.study.mean_explanations import mean_dependence, mean_importance
 from survnets.study.subgroups import has_levels
 
 _MOST_SHOWN, _MOST_PROFILED = 12, 3
@@ -164,16 +164,15 @@ def _offset(position: int, n_models: int) -> float:
 
 def _dependence_caption(subject: Subject, cause: Cause) -> str:
     time = subject.moment(subject.main_time)
-    caption = (
-        f"Partial dependence: the mean risk of {cause.event} by {time}, were all patients to "
-        "have one value. It is taken on a sample of up to about 100 held-out patients. "
-        "Measurements run from their 10th to their 90th percentile."
-    )
     if subject.study.landmarks:
-        caption = (
+        return (
             f"Partial dependence: the mean risk of {cause.event} by {time} from the landmark, had "
             "all patients had one value at every visit. It does not show what a rise or a fall "
             "means. It is taken on a sample of up to about 100 held-out stacked rows. Measurements "
             "run from their 10th to their 90th percentile at the patients' first landmark."
         )
-    return caption
+    return (
+        f"Partial dependence: the mean risk of {cause.event} by {time}, were all patients to "
+        "have one value. It is taken on a sample of up to about 100 held-out patients. "
+        "Measurements run from their 10th to their 90th percentile."
+    )

@@ -12,9 +12,9 @@ from survnets.errors import listing
 from survnets.metrics import SCORES
 from survnets.models.base import Model
 from survnets.models.cox import CoxPH
+from survnets.models.recalibrated import Frozen, Recalibrated
 from survnets.models.search import Search
 from survnets.models.sksurv_estimator import SksurvEstimator
-from survnets.models.space import Space
 from survnets.report.checklist import remaining_items
 from survnets.report.model_text import describe_backbones, setting_text
 from survnets.report.page import Blocks, Data, Subject, Table, Text, template_environment
@@ -22,6 +22,7 @@ from survnets.report.scope import describe_baseline_rows
 from survnets.report.tables import describe_design, describe_grid, describe_inputs, p_text
 from survnets.study.counting import each_patient_once, splits_of_patients
 from survnets.study.intervals import refit_inflation
+from survnets.study.searches import space_of, unsearched
 from survnets.study.software import versions
 
 _KINDS = {
@@ -77,14 +78,14 @@ def _prose(subject: Subject) -> str:
     study, X = subject.study, subject.study.cohort.X
     yardsticks = (study.baseline_name, study.first_visit_name)
     models = {name: model for name, model in study.models.items() if name not in yardsticks}
-    plain = [_unsearched(model) for _, model in _with_members(models, X)]
+    plain = [unsearched(model) for _, model in _with_members(models, X)]
     encoders = [
         model.encoder or Encoder()
         for model in plain
         if hasattr(model, "encoder") and not getattr(model, "takes_raw_table", False)
     ]
     backbones = {
-        name: describe_backbones(_unsearched(model), X) for name, model in _with_members(models, X)
+        name: describe_backbones(unsearched(model), X) for name, model in _with_members(models, X)
     }
     searches: dict[str, list[str]] = {}
     for name, model in models.items():
@@ -106,6 +107,11 @@ def _prose(subject: Subject) -> str:
         design=describe_design(study),
         names=list(models),
         models=[f"{name} ({_kind(model, X)})" for name, model in models.items()],
+        formulas={
+            name: formula
+            for name, model in _with_members(models, X)
+            if (formula := getattr(unsearched(_as_trained(model)), "formula", None))
+        },
         inputs=describe_inputs(X),
         backbones={name: parts for name, parts in backbones.items() if parts},
         scored_at=describe_grid(study.scoring.grid, study.unit),
@@ -126,20 +132,18 @@ def _kept_summaries(subject: Subject) -> list[str]:
     return [name for name in subject.study.cohort.screened.X if summary_in(name)]
 
 
-def _unsearched(model: Model) -> Model:
-    return model.model if isinstance(model, Search) else model
-
-
-def _space(model: Model) -> Space:
-    if not isinstance(model, Search):
-        return {}
-    return model.shipped_space() if model.space is None else model.space
+def _as_trained(model: Model) -> Model:
+    """The model within any recalibrations."""
+    return _as_trained(model.model) if isinstance(model, Frozen) else model
 
 
 def _kind(model: Model, X: pd.DataFrame) -> str:
-    plain = _unsearched(model)
+    plain = unsearched(model)
+    if isinstance(plain, Frozen):
+        state = "recalibrated" if isinstance(plain, Recalibrated) else "as it was saved"
+        return f"{_kind(plain.model, X)}, {state}"
     kind = _KINDS.get(type(plain).__name__, type(plain).__name__)
-    if isinstance(plain, CoxPH) and (plain.alpha or "alpha" in _space(model)):
+    if isinstance(plain, CoxPH) and (plain.alpha or "alpha" in space_of(model)):
         kind += " with a ridge penalty"
     if isinstance(plain, SksurvEstimator):
         last = plain.estimator[-1] if plain.takes_raw_table else plain.estimator
@@ -162,7 +166,7 @@ def _members(model: Model, X: pd.DataFrame) -> Mapping[str, Model]:
     """On a table of inputs alone, a blend fits only those that take inputs."""
     if not model.parts or without_inputs(X[model.usable_columns(X)]).shape[1]:
         return model.parts
-    return {name: part for name, part in model.parts.items() if _unsearched(part).takes_inputs}
+    return {name: part for name, part in model.parts.items() if unsearched(part).takes_inputs}
 
 
 def _with_members(
@@ -170,11 +174,12 @@ def _with_members(
 ) -> Iterator[tuple[str, Model]]:
     for name, model in models.items():
         yield prefix + name, model
-        yield from _with_members(_members(model, X), X, f"{prefix}{name}: ")
+        yield from _with_members(_members(_as_trained(model), X), X, f"{prefix}{name}: ")
 
 
 def _settings(model: Model, X: pd.DataFrame) -> str:
-    space, plain = _space(model), _unsearched(model)
+    model = _as_trained(model)
+    space, plain = space_of(model), unsearched(model)
     if hasattr(plain, "with_defaults"):  # a network's depend on whether it has a backbone
         plain = plain.with_defaults(has_inputs=bool(input_forms(X[plain.usable_columns(X)])))
     unused = ("columns", "start_from", *plain.unbuilt)
@@ -183,7 +188,7 @@ def _settings(model: Model, X: pd.DataFrame) -> str:
         for key, value in plain.get_params(deep=False).items()
         if key not in unused or value not in (None, {})
     }
-    if "inner_folds" in settings and _unsearched(model).holds_out_one_part(X):
+    if "inner_folds" in settings and unsearched(model).holds_out_one_part(X):
         settings["inner_folds"] = "one held-out part"
     fixed = _assignments({key: value for key, value in settings.items() if key not in space})
     if isinstance(model, Search):
@@ -193,10 +198,15 @@ def _settings(model: Model, X: pd.DataFrame) -> str:
 
 def _assignments(settings: Mapping[str, Any]) -> str:
     return ", ".join(
-        f"columns=[{listing(value, 40)}]" if key == "columns" else f"{key}={setting_text(value)}"
-        for key, value in settings.items()
-        if key not in _ELSEWHERE
+        _assignment(key, value) for key, value in settings.items() if key not in _ELSEWHERE
     )
+
+
+def _assignment(key: str, value: Any) -> str:
+    """Columns and formulas may hold a slash, and are no paths."""
+    if key == "columns":
+        return f"columns=[{listing(value, 40)}]"
+    return f"{key}={value if key == 'formula' and value else setting_text(value)}"
 
 
 def _joined(words: Sequence[str]) -> str:

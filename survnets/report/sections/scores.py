@@ -6,6 +6,7 @@ from survnets.metrics import SCORES
 from survnets.report.page import Blocks, Cause, Data, Picture, Subject, Table, Text
 from survnets.report.panels import draw_intervals, panels
 from survnets.report.sections.opening import ENDS, score_cells
+from survnets.study.fold_means import fold_means
 
 _FEW_TIMES = 20  # as given predictions may have
 
@@ -18,7 +19,7 @@ def blocks(subject: Subject) -> Blocks:
         "The Brier score is the mean squared error of the predicted probability at that time."
     )
     table = subject.scored(subject.comparison.over_time)
-    means = subject.comparison.fold_means(table, ["model", "cause", "time"], ["auc", "brier"])
+    means = fold_means(subject.study, table, ["model", "cause", "time"], ["auc", "brier"])
     yield Data("over_time", over_time := means.reset_index())
     for cause in subject.causes:
         yield _by_fold(subject, cause)

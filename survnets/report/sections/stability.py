@@ -11,7 +11,7 @@ from survnets.study.subgroups import FEWEST_SHOWN, may_be_shown
 
 _GROUPS_DRAWN, _GROUPS_LISTED = 20, 5
 _MEASURES = ["risk", "lower", "upper", "mean_change"]
-_ENOUGH_REFITS = 40
+_ENOUGH_REFITS = 39  # whose lowest and highest bound the central 95%
 
 
 def blocks(subject: Subject) -> Blocks:
@@ -37,8 +37,8 @@ def blocks(subject: Subject) -> Blocks:
         if len(drawn := _by_risk(rows, _GROUPS_DRAWN)):
             tables.append(drawn.assign(model=stability.name, cause=cause.name, time=stability.time))
             yield Text(
-                f"{cause.prefix}On average, a refit moves a patient's risk by "
-                f"{subject.moment(stability.time)} by {100 * rows['mean_change'].mean():.1f} "
+                f"{cause.prefix}On average, a refit moves a patient's risk "
+                f"{subject.deadline(stability.time)} by {100 * rows['mean_change'].mean():.1f} "
                 "percentage points.",
                 "lead",
             )
@@ -65,7 +65,7 @@ def _figure(subject: Subject, stability: Stability, cause: Cause, groups: pd.Dat
     axes.set(
         xlim=(0, top),
         ylim=(0, top),
-        xlabel=f"Risk by {subject.moment(stability.time)}, from the fit on all rows",
+        xlabel=f"Risk {subject.deadline(stability.time)}, from the fit on all rows",
         ylabel="Range of the refits' risks",
     )
     in_percent(axes.xaxis)
@@ -84,5 +84,5 @@ def _table(subject: Subject, stability: Stability, cause: Cause, groups: pd.Data
         "Mean range": [f"{row.lower:.1%} to {row.upper:.1%}" for row in groups.itertuples()],
         "Mean move, in points": [f"{100 * change:.1f}" for change in groups["mean_change"]],
     }
-    caption = f"How far the risk of {cause.event} by {subject.moment(stability.time)} moves."
+    caption = f"How far the risk of {cause.event} {subject.deadline(stability.time)} moves."
     return Table(cause.prefix + caption, pd.DataFrame(cells))

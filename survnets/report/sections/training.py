@@ -24,8 +24,8 @@ def blocks(subject: Subject) -> Blocks:
     if subject.study.is_given:
         yield Text("Only predictions were given, so nothing is known of the training.", "note")
         return
-    if subject.study.is_external:
-        reason = "The models were used as saved. Their run's report shows their training."
+    if subject.study.is_external or subject.study.recalibrated_from:
+        reason = "The models kept their saved weights. Their run's report shows their training."
         yield Text(reason, "note")
         return
     # These fits are of the other folds' rows, so only a small fold's name could point to a patient.

@@ -11,7 +11,8 @@ import pandas as pd
 from survnets.errors import SurvnetsError
 from survnets.metrics.uncertainty import critical_value
 from survnets.study.counting import recorded_columns
-from survnets.study.explaining import EVERYONE, Explanations
+from survnets.study.fold_explanations import EVERYONE, Explanations
+from survnets.study.fold_means import fold_means
 from survnets.study.intervals import refit_inflation
 from survnets.study.results import Comparison
 from survnets.study.subgroups import FEWEST_SHOWN
@@ -46,7 +47,7 @@ def mean_dependence(comparison: Comparison) -> pd.DataFrame:
     """``model, cause, column, value, risk``: the mean over the folds, at the middle quoted time."""
     keys = ["model", "cause", "column", "value"]
     table = _explained(comparison, lambda found: found.dependence)
-    return comparison.fold_means(table, keys, ["risk"]).reset_index()
+    return fold_means(comparison.study, table, keys, ["risk"]).reset_index()
 
 
 def mean_curves(comparison: Comparison) -> pd.DataFrame:

@@ -1,0 +1,17 @@
+"""Looking into a model that may be wrapped in a search."""
+
+from survnets.models.base import Model
+from survnets.models.search import Search
+from survnets.models.space import Space
+
+
+def unsearched(model: Model) -> Model:
+    """The model that a search tunes, or else the model itself."""
+    return model.model if isinstance(model, Search) else model
+
+
+def space_of(model: Model) -> Space:
+    """The settings that a search tries; none for any other model."""
+    if not isinstance(model, Search):
+        return {}
+    return model.shipped_space() if model.space is None else model.space
