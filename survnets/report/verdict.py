@@ -76,7 +76,8 @@ def _of_recalibration(comparison: Comparison) -> str:
         causes = [f" for cause {name}" for name in comparison.causes] or [""]
         slopes = (f"{slope:.2f}{cause}" for slope, cause in zip(model.slopes_, causes, strict=True))
         sentences.append(
-            f"The slope is {listing(slopes)}; below 1, the saved model's risks were too extreme."
+            f"The slope is {listing(slopes)}. One below 1 means that the saved model's risks were "
+            "too extreme."
         )
     return " ".join(sentences)
 

@@ -22,6 +22,7 @@ from survnets.report.scope import describe_baseline_rows
 from survnets.report.tables import describe_design, describe_grid, describe_inputs, p_text
 from survnets.study.counting import each_patient_once, splits_of_patients
 from survnets.study.intervals import refit_inflation
+from survnets.study.plan import Study
 from survnets.study.searches import space_of, unsearched
 from survnets.study.software import versions
 
@@ -107,11 +108,7 @@ def _prose(subject: Subject) -> str:
         design=describe_design(study),
         names=list(models),
         models=[f"{name} ({_kind(model, X)})" for name, model in models.items()],
-        formulas={
-            name: formula
-            for name, model in _with_members(models, X)
-            if (formula := getattr(unsearched(_as_trained(model)), "formula", None))
-        },
+        formulas=_formulas(study, models),
         inputs=describe_inputs(X),
         backbones={name: parts for name, parts in backbones.items() if parts},
         scored_at=describe_grid(study.scoring.grid, study.unit),
@@ -125,6 +122,17 @@ def _prose(subject: Subject) -> str:
         has_cox=subject.comparison.cox is not None,
         versions=versions(),
     )
+
+
+def _formulas(study: Study, models: Mapping[str, Model]) -> dict[str, str]:
+    """Of each model or member that has one. An update has that of the saved model."""
+    if (saved := study.recalibrated_from) is not None:
+        models = {saved: models[saved]}
+    formulas = {}
+    for name, model in _with_members(models, study.cohort.X):
+        if formula := getattr(unsearched(_as_trained(model)), "formula", None):
+            formulas[name] = formula
+    return formulas
 
 
 def _kept_summaries(subject: Subject) -> list[str]:

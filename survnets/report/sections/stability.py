@@ -37,9 +37,8 @@ def blocks(subject: Subject) -> Blocks:
         if len(drawn := _by_risk(rows, _GROUPS_DRAWN)):
             tables.append(drawn.assign(model=stability.name, cause=cause.name, time=stability.time))
             yield Text(
-                f"{cause.prefix}On average, a refit moves a patient's risk "
-                f"{subject.deadline(stability.time)} by {100 * rows['mean_change'].mean():.1f} "
-                "percentage points.",
+                f"{cause.prefix}On average, a patient's risk {subject.deadline(stability.time)} "
+                f"moves {100 * rows['mean_change'].mean():.1f} percentage points in a refit.",
                 "lead",
             )
             yield _figure(subject, stability, cause, drawn)
