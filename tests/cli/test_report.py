@@ -11,7 +11,7 @@ from survnets import Run, load_model
 from survnets.report import html
 from survnets.report.sections import calibration
 from survnets.runs import completion
-from survnets.study import explaining
+from survnets.study import fold_explanations
 from tests.support import HARD_INPUTS
 
 STAGE, ARM = "ISS (stage, 2005)", "1e3"
@@ -81,7 +81,7 @@ def test_a_wrong_column_is_refused_before_anything_is_written(survnets, override
     [
         (html, "Subject", "The report could not be written"),
         (calibration, "_d_calibration", "section 'Calibration' is incomplete"),
-        (explaining, "permutation_importance", "Importance and mean curves could not"),
+        (fold_explanations, "permutation_importance", "Importance and mean curves could not"),
     ],
 )
 def test_a_failure_in_the_report_loses_nothing(survnets, monkeypatch, owner, name, words):
