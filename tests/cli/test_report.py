@@ -92,7 +92,7 @@ def test_a_failure_in_the_report_loses_nothing(survnets, monkeypatch, owner, nam
     except SystemExit as stop:
         printed = str(stop)
     assert words in printed
-    assert ("resume=run" in printed) == (owner is not explaining)
+    assert ("resume=run" in printed) == (owner is not fold_explanations)
     assert Run.open("run").is_finished
     assert pd.read_csv("run/summary.csv")["model"].tolist() == Run.open("run").model_names()
 
