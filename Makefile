@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: run test lint gpu-check benchmark-tools benchmark-check
+.PHONY: run test test-slow lint docs gpu-check benchmark-tools benchmark-check
 
 run: .venv/installed
 	$(BIN)/survnets train
 
 test: .venv/installed-test
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
+
+test-slow: .venv/installed-test
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
+
+docs: .venv/installed
+	$(BIN)/python docs/make_reference.py
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

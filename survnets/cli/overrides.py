@@ -28,6 +28,7 @@ _OTHER_KEYS = {
 _INTERPOLATION = r"(?<!\\)\$\{(?:[^{}]|\{[^{}]*\})*\}"
 _ITEM = re.compile(rf"""\s*('[^']*'|"[^"]*"|(?:{_INTERPOLATION}|[^,])+)\s*(?:,|$)""")
 _OPTION = re.compile(r"[^\s,\[\]]+")
+_BY_COLUMN = ("what_if", "data.missing", "data.inputs", "data.embed")
 _PART_OF_A_KEY = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
 
 
@@ -103,6 +104,7 @@ class Translator:
                 f"'{override}' is not of the form key=value. Put quotes around a value with "
                 "spaces, and name a table as data.path=FILE."
             )
+        _require_plain_column(key, value)
         if key == "model" and "models" in self.keys:  # here no group, as Hydra would take it for
             key = "models"
         if key in self.groups:
@@ -185,6 +187,16 @@ class Translator:
         except HydraException:
             return _quoted(value)
         return _quoted(value) if parsed.is_sweep_override() and not self.is_sweep else value
+
+
+def _require_plain_column(key: str, value: str) -> None:
+    """Hydra takes no space or accent in a key, so such a column goes in a dict."""
+    for section in _BY_COLUMN:
+        column = key.removeprefix(f"{section}.")
+        if column != key and not re.fullmatch(r"[\w.-]+", column, re.ASCII):
+            raise SurvnetsError(
+                f"A key cannot hold the name '{column}'. Write '{section}={{{column}:{value}}}'."
+            )
 
 
 def _kinds(hint: Any, path: Sequence[str]) -> Iterator[Any]:

@@ -55,4 +55,5 @@ def _show_predictions(trained: Run, rows: pd.DataFrame) -> None:
 def _show_scenarios(path: Path) -> None:
     """Identifiers and labels stay the text that they are."""
     table = pd.read_csv(path, nrows=_ROWS_SHOWN, dtype=str, keep_default_na=False)
-    terminal.table(table.astype(dict.fromkeys(["time", *RESULTS], float)))
+    table = table.astype(dict.fromkeys(["time", *RESULTS], float))
+    terminal.table(table.rename(columns={"risk": "risk by then"}))

@@ -1,5 +1,6 @@
 """A run's progress and results, as the terminal shows them."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from survnets.report.tables import MARK, describe_grid, readable_intervals, read
 from survnets.report.verdict import describe_evidence, describe_verdict
 from survnets.runs.listener import Listener
 from survnets.study.results import Comparison
-from survnets.study.units import Unit, UnitResult
+from survnets.study.units import ALL_ROWS, Unit, UnitResult
 
 if TYPE_CHECKING:
     from survnets.analyses.findings import Findings
@@ -55,6 +56,8 @@ class Printer(Listener):
             self.say(f"\n{describe_baseline_rows(study)}")
             terminal.table(readable_intervals(comparison.intervals(beside_baseline=True)))
         self._by_landmark(comparison)
+        for line in _chosen_settings(comparison):
+            self.say(line)
         verdict = [describe_verdict(comparison), *describe_evidence(comparison)]
         self.say("\n".join(["", *verdict, *_calibration_lines(comparison), ""]))
 
@@ -81,6 +84,20 @@ def _print_summary(comparison: Comparison, cause: str | None = None) -> None:
     summary = comparison.summary(cause)
     summary = summary[summary.index != comparison.study.gapped_baseline]
     terminal.table(readable_summary(summary, marked=comparison.marks))
+
+
+def _chosen_settings(comparison: Comparison) -> Iterator[str]:
+    """What each search chose for the model that is saved."""
+    trials = comparison.trials
+    if trials.empty:
+        return
+    for trial in trials[trials["chosen"].astype(bool) & (trials["fold"] == ALL_ROWS)].itertuples():
+        values = [
+            f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
+            for key, value in json.loads(trial.setting).items()
+        ]
+        if values:
+            yield f"On all rows, {trial.model} chose {', '.join(values)}."
 
 
 def _calibration_lines(comparison: Comparison) -> Iterator[str]:

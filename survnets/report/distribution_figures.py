@@ -46,13 +46,11 @@ def fits_figure(
 def functions_figure(fit: Fit, time_label: str, title: str = "") -> Figure:
     """Draw one fit's density, distribution function, survival and hazard."""
     figure, grid, curves = Figure((8, 5.6)), time_grid(fit.y), fit.curves()
-    survival, limits, name = curves.survival(grid)[0], None, fit.distribution.name
-    if fit.distribution.is_differentiable:  # the delta method needs that
-        limits = fit.bands(grid)[["lower", "upper"]].to_numpy().T
-        name += f", with {100 * fit.confidence:g}% bands"
+    survival, limits = curves.survival(grid)[0], fit.bands(grid)[["lower", "upper"]].to_numpy().T
+    name = f"{fit.distribution.name}, with {100 * fit.confidence:g}% bands"
     functions = [
         ("Density", curves.density(grid)[0], None),
-        ("Distribution function", 1 - survival, None if limits is None else 1 - limits),
+        ("Distribution function", 1 - survival, 1 - limits),
         ("Survival probability", survival, limits),
         ("Hazard", curves.hazard(grid)[0], None),
     ]

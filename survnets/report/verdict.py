@@ -1,5 +1,7 @@
 """Which model to use, in words: the same in the terminal and in the report."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from survnets.errors import listing
@@ -7,8 +9,9 @@ from survnets.models.cox import CoxPH
 from survnets.models.kaplan_meier import KaplanMeier
 from survnets.models.recalibrated import Recalibrated
 from survnets.report.added_value import describe_added_value, describe_later_visits
-from survnets.report.tables import in_words, p_text
+from survnets.report.tables import in_words, moment, p_text
 from survnets.study.counting import count
+from survnets.study.held_out import HeldOut
 from survnets.study.results import Comparison
 
 _NO_FEATURES = "Kaplan-Meier, which uses no features"
@@ -77,9 +80,26 @@ def _of_recalibration(comparison: Comparison) -> str:
         slopes = (f"{slope:.2f}{cause}" for slope, cause in zip(model.slopes_, causes, strict=True))
         sentences.append(
             f"The slope is {listing(slopes)}. One below 1 means that the saved model's risks were "
-            "too extreme."
+            "too extreme, and one above 1 that they were too close to the average."
         )
-    return " ".join(sentences)
+    return " ".join([*sentences, *_ratios_before_and_after(comparison)])
+
+
+def _ratios_before_and_after(comparison: Comparison) -> Iterator[str]:
+    study, names = comparison.study, [comparison.study.recalibrated_from, comparison.study.chosen]
+    time, causes = study.scoring.main_time, dict(enumerate(comparison.causes, start=1))
+    if not set(names) <= set(comparison.summary().index):
+        return
+    for cause in causes or [None]:
+        before, after = (
+            HeldOut.of(comparison, str(name)).calibration(time, cause).ratio.value for name in names
+        )
+        of_cause = "" if cause is None else f" of cause {causes[cause]}"
+        if pd.notna(before):
+            yield (
+                f"Observed over expected events{of_cause} by {moment(time, study.unit)} go from "
+                f"{before:.2f} to {after:.2f}."
+            )
 
 
 def _choice(comparison: Comparison) -> str:

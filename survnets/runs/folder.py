@@ -198,6 +198,11 @@ class RunFolder:
 
         An unfinished run has no verdict, so it gives only those finished models that are named.
         """
+        if not has_run(self.folder):
+            raise SurvnetsError(
+                f"The run is no longer at {self.folder.absolute()}: it was moved, or the working "
+                "folder has changed. Open it again with Run.open."
+            )
         saved = self.model_names()
         if not self.is_finished:
             if not names or not set(names) <= set(saved):

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from survnets.data.identifiers import IDENTIFIER
 from survnets.data.later import TrainingTable
 from survnets.data.source import Source
 from survnets.data.table import Table
@@ -101,6 +102,8 @@ class RunPlan:
             method["Models"] += f"; not {listing(unfit)}, which cannot handle {lacking}"
         units = study.units(refit=_saved_names(study))
         listener.facts(method | workload_facts(units, lineup.searched))
+        if IDENTIFIER in (table.left_out[name] for name in table.unasked) and source.id is None:
+            listener.say("To have an identifier beside each prediction, name it as data.id.")
         listener.say()
         return cls(
             settings=settings,

@@ -35,6 +35,8 @@ def test_on_a_sicker_population_observed_over_expected_covers_one(survnets, firs
 
     assert "It beats cox as it was saved" in " ".join(printed.split())
     ratios = pd.read_csv("local/tables/calibration.csv").set_index("model")
+    pairs = zip(ratios.loc["cox", "ratio"], ratios.loc["cox_recalibrated", "ratio"], strict=True)
+    assert any(f"from {old:.2f} to {new:.2f}" in " ".join(printed.split()) for old, new in pairs)
     assert (ratios.loc["cox", "ratio_lower"] > 1.05).all()
     assert (ratios.loc["cox_recalibrated", "ratio_lower"] < 1).all()
     assert (ratios.loc["cox_recalibrated", "ratio_upper"] > 1).all()

@@ -147,3 +147,8 @@ def test_a_file_counts_once_and_its_path_is_not_kept(tmp_path):
     steps = 1 - ordered["event"] / np.arange(len(table), 0, -1)
     kaplan_meier = steps[ordered["time"] <= 5].prod()
     assert found["(average)"][1] == pytest.approx(1 - kaplan_meier, abs=0.02)
+
+
+def test_a_column_that_no_key_can_hold_is_told_its_form(survnets):
+    with pytest.raises(SystemExit, match=r"what_if=\{Hormone therapy:\[no,yes\]\}"):
+        survnets("predict", "run=first", "what_if.Hormone therapy=[no,yes]")

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from survnets import Run, train
+from survnets import Run, SurvnetsError, train
 from survnets.data import Source
 from survnets.models import Blend, CoxPH, ProportionalOdds
 from survnets.runs.listener import Listener
@@ -58,3 +58,10 @@ def test_a_blend_is_known_by_what_it_is_and_not_by_its_name(survnets):
 
     assert run.model_names()[0] == "mixture"
     assert set(pd.read_csv("run/weights.csv")["model"]) == {"mixture"}
+
+
+def test_a_run_that_is_no_longer_there_says_so(survnets, monkeypatch, tmp_path_factory):
+    run = train(["cox"], Source(path=PLAIN), output="first", tracking=False, **QUICK)
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
+    with pytest.raises(SurvnetsError, match="working folder has changed"):
+        run.predict(PLAIN)

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import pandas as pd
 import pytest
 
-from survnets import SurvnetsError, train
+from survnets import SurvnetsError, load_model, train
 from survnets.data import Source
 from survnets.models import CoxPH, KaplanMeier, Range, Search
 from survnets.runs.listener import Listener
@@ -79,3 +79,14 @@ def test_that_key_is_checked(value, message):
     search = {"strategy": "grid", "shipped_space": value}
     with pytest.raises(SurvnetsError, match=message):
         train(["cox"], Source(path=PLAIN), search=search, **QUICK)
+
+
+def test_the_terminal_tells_what_a_search_chose(survnets):
+    keys = ["search=grid", "search.space.cox.alpha=[2,3]", "cv.folds=2", "n_jobs=1", "report=false"]
+    printed = survnets(
+        "train", f"data.path={PLAIN}", "model=cox", "tracking=none", "output=run", *keys
+    )
+    assert (
+        f"On all rows, cox chose alpha={load_model('run/models/cox').best_model_.alpha:g}."
+        in printed
+    )
