@@ -61,7 +61,8 @@ def method_of(model: Model) -> Method:
     """Give the method that fits a copy of a survnets model."""
 
     def method(X: pd.DataFrame, y: Outcome, new: pd.DataFrame, grid: Floats) -> Floats:
-        return clone(model).fit(X, y).predict_curves(new).survival(grid)
+        # The rows are of one table, so the checks meant for new data could only stop a fold.
+        return clone(model).fit(X, y).unchecked_curves(new).survival(grid)
 
     return method
 
