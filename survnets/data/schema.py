@@ -196,12 +196,14 @@ def _is_below_positive(values: Floats, low: Limit) -> Bools:
 
 
 def _refuse_codes(column: pd.Series, far_values: Floats, extent: Extent) -> None:
-    """Refuse a large code, and any negative whole number in a column that was never negative."""
+    """Refuse a large code, a negative one where none was negative, and a negative count."""
+    holds_counts = float(extent.low).is_integer() and float(extent.high).is_integer()
     for value in np.unique(far_values):
-        is_large_code = value in GAP_CODES and abs(value) > _LARGEST_PLAUSIBLE_CODE
-        if is_large_code or (
-            value < 0 <= extent.low and (value in GAP_CODES or value.is_integer())
-        ):
+        if value < 0 <= extent.low:
+            is_code = value in GAP_CODES or (holds_counts and value.is_integer())
+        else:
+            is_code = value in GAP_CODES and abs(value) > _LARGEST_PLAUSIBLE_CODE
+        if is_code:
             raise gap_code_error(column, value)
 
 

@@ -94,3 +94,9 @@ def test_one_patient_with_a_zero_where_none_was_draws_a_warning():
     X, y = load_example("gbsg2")
     with pytest.warns(UserWarning, match="far outside.*age"):
         CoxPH().fit(X, y).predict(X[:1].assign(age=0))
+
+
+def test_a_measurement_that_happens_to_be_minus_one_passes():
+    schema = Schema.of(pd.DataFrame({"gene": np.linspace(0.12, 6.34, 50)}))
+    with pytest.warns(UserWarning, match="far outside"):
+        schema.check(pd.DataFrame({"gene": [-1.0]}))
