@@ -208,6 +208,7 @@ def require_printed(shown, printed):
             assert tuple(line.split()[:1]) in openings, line
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem
 )

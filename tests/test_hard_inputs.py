@@ -45,6 +45,7 @@ def model_named(name, **settings):
     return shipped(name, QUICK | settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", choices("model"))
 @pytest.mark.parametrize("table", TRAINS)
 def test_every_model_finishes_five_folds(table, name, recwarn):

@@ -18,6 +18,7 @@ def test_help_loads_nothing_heavy():
     assert not modules & {"torch", "numpy", "pandas", "hydra", "mlflow"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("models", "absent"),
     [

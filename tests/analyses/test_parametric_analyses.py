@@ -41,6 +41,7 @@ def test_the_lognormal_study(tmp_path):
     assert (tmp_path / "run/with_censored/figures/functions.png").exists()
 
 
+@pytest.mark.slow
 def test_the_mixture_study(tmp_path):
     quick = ["analysis.n_samples=10", "analysis.mixture.n_starts=16"]
     analyze(

@@ -182,6 +182,7 @@ def test_a_mistake_is_named_and_nothing_is_written(survnets, capsys, option, mes
     assert not Path("run").exists()
 
 
+@pytest.mark.slow
 def test_km_and_cox_run_without_torch(tmp_path):
     arguments = ["analyze", "analysis=[km,cox]", PLAIN, *QUIET]
     code = (
@@ -193,6 +194,7 @@ def test_km_and_cox_run_without_torch(tmp_path):
     assert coef.tolist() == pytest.approx([0.070525, 0.497106, -0.934945], 1e-4)
 
 
+@pytest.mark.slow
 def test_the_tamoxifen_study_reproduces():
     table = f"data.path={data_path('tamoxifen.csv')}"
     source, analyses = configured("experiment=tamoxifen_study", table, "analysis.n_bootstrap=0")

@@ -115,6 +115,7 @@ def test_what_if_asks_only_what_the_model_learnt_in_training(first, tmp_path):
     np.testing.assert_allclose(found["risk"], 1 - local.predict(moved, [10])["survival_10"])
 
 
+@pytest.mark.slow
 def test_a_second_update_is_explained_reported_and_exported(first, tmp_path):
     once = recalibrated(first, hospital(300, 3, ["north", "south"]), tmp_path / "once")
     there = hospital(300, 4, ["north", "south"], pace=1.5)

@@ -154,6 +154,7 @@ def test_predict_counts_from_each_rows_entry(survnets):
     assert "count from time 0" in survnets("predict", "run=run", "data.path=new.csv")
 
 
+@pytest.mark.slow
 def test_a_later_table_may_lack_the_last_cause(survnets, run):
     options = ["data.causes=[relapse,death]", "model=[km,fine_gray]", "model.fine_gray.cause=2"]
     survnets("train", f"data.path={run / '../cohort.csv'}", *options, *QUIET, "output=run")

@@ -41,6 +41,7 @@ def times(count):
     return f"times=[{','.join(str(10 + step / 1000) for step in range(count))}]"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
 def test_sizes_beyond_the_limits_are_refused_at_once(tmp_path):
     cohort = pd.read_csv(SAVED / "cohort.csv")
@@ -85,6 +86,7 @@ def test_a_forest_refuses_too_many_trees_and_takes_any_depth():
     assert vast.fit(X, y).predict(X).tolist() == unlimited.fit(X, y).predict(X).tolist()
 
 
+@pytest.mark.slow
 def test_an_install_where_nothing_can_be_cached_runs(tmp_path):
     """A file stands where each cache's folder would go, since permissions do not stop root."""
     install = tmp_path / "install"
@@ -104,6 +106,7 @@ def test_an_install_where_nothing_can_be_cached_runs(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
+@pytest.mark.slow
 def test_every_command_prints_in_windows_1252(tmp_path):
     table = pd.read_csv(HARD_INPUTS / "plain.csv").rename(columns={"marker": "β2 ≥ 東"})
     table.assign(code="Ж" + table.index.astype(str)).to_csv(tmp_path / "a.csv", index=False)

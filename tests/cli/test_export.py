@@ -183,6 +183,7 @@ def serving(folder, log):
         server.wait()
 
 
+@pytest.mark.slow
 def test_a_served_blend_gives_the_numbers_of_predict(run, blend, tmp_path, survnets):
     NEW.to_csv("new.csv", index=False)
     keys = [f"run={run.folder}", "data.path=new.csv", "model=blend", "times=[5,20]"]

@@ -67,6 +67,7 @@ def test_the_models_that_finished_beside_a_failed_one_are_used_by_name(survnets)
     assert predicted["survival_12"].tolist() == pytest.approx(expected[:, 0])
 
 
+@pytest.mark.slow
 def test_a_folder_is_locked_until_its_process_dies(survnets, stopped):
     holder = (
         "from pathlib import Path; from survnets import train\n"
@@ -153,6 +154,7 @@ def test_a_run_from_a_frame_says_how_it_goes_on(survnets):
     assert train(*arguments, resume="run", **QUICK).is_finished
 
 
+@pytest.mark.slow
 def test_a_killed_worker_gives_a_message_and_the_resume_command(survnets):
     class Doomed(CoxPH):
         def _fit(self, cohort):

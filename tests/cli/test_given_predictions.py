@@ -21,6 +21,7 @@ def timed(metrics):
     return metrics.dropna(subset="time").set_index(["model", "fold", "metric", "cause", "time"])
 
 
+@pytest.mark.slow
 def test_a_runs_own_file_gives_its_scores_and_a_report_that_claims_no_more(survnets, tmp_path):
     COHORT.to_csv("cohort.csv", index=False)
     COHORT[::-1].to_csv("reversed.csv", index=False)

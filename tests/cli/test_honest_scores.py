@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from tests.support import FIXTURES
 
@@ -10,6 +11,7 @@ FILES = FIXTURES / "real-files"
 QUICK = ["model=cox", "n_jobs=1", "tracking=none", "output=run"]
 
 
+@pytest.mark.slow
 def test_the_table_of_eras_is_scored_with_a_model_of_censoring(survnets):
     table = pd.read_csv(FILES / "era.csv")
     table[:2000].to_csv("first.csv", index=False)
@@ -25,6 +27,7 @@ def test_the_table_of_eras_is_scored_with_a_model_of_censoring(survnets):
         assert "Time (years)" in (folder / "figures/over_time.svg").read_text()
 
 
+@pytest.mark.slow
 def test_a_baseline_with_gaps_is_compared_on_its_rows(survnets):
     path = FILES / "baseline_with_gaps.csv"
     printed = survnets("train", f"data.path={path}", "baseline=score", *QUICK)

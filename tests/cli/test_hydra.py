@@ -116,6 +116,7 @@ def test_a_users_own_group_is_swept(survnets):
     assert [config_of(f"all/{job}")["seed"] for job in (0, 1)] == [3, 4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "how",
     [

@@ -25,6 +25,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_only_a_model_that_extrapolates_answers_beyond_follow_up():
     ridge = {"alpha": [1]}
     extrapolating = {

@@ -35,6 +35,7 @@ def stop_midway(how):
     assert "Traceback" not in errors
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
 def test_a_stopped_run_resumes_to_the_same_result(survnets, mlflow_runs, how):
     stop_midway(how)
@@ -65,6 +66,7 @@ def test_resume_refuses_another_config_or_other_data(survnets, monkeypatch):
         survnets("train", "resume=run")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "launcher",
     [[], ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"], ["hydra/launcher=submitit_local"]],

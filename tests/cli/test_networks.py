@@ -93,6 +93,7 @@ def test_a_key_of_the_trainer_that_no_model_takes_is_refused(survnets):
         survnets("train", PLAIN, "model=cox", "trainer.devices=2")
 
 
+@pytest.mark.slow
 def test_inputs_train_and_serve_tables_in_other_folders(survnets):
     write_patients(Path("ours"))
     path, _ = write_patients(Path("theirs"), 60, seed=1)
@@ -122,6 +123,7 @@ def test_a_table_of_inputs_alone_trains_the_models_that_take_them(survnets):
     assert set(pd.read_csv("run/summary.csv")["model"]) == {"km", "deepsurv", "deephit", "blend"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("column", "kind", "model"),
     [

@@ -132,6 +132,7 @@ class Preempted(KaplanMeier):
 """
 
 
+@pytest.mark.slow
 def test_a_job_that_submitit_requeues_goes_on(survnets, monkeypatch):
     monkeypatch.delenv("SLURM_JOB_ID")
     Path("preempted.py").write_text(PREEMPTED_IN_ITS_SECOND_FIT)

@@ -20,6 +20,7 @@ PLAIN = pd.read_csv(HARD_INPUTS / "plain.csv")
 QUICK = ["n_jobs=1", "tracking=none", "cv.folds=2", "output=run"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("key", "is_kept"), [("drop", False), ("keep", True)])
 def test_a_leak_stops_the_run_and_the_printed_remedies_work(survnets, key, is_kept):
     name = "flag (a, b)"
@@ -103,6 +104,7 @@ def test_a_signal_while_a_network_trains_keeps_what_finished(survnets, monkeypat
     assert set(pd.read_csv("run/metrics.csv")["model"]) == {"cox"}
 
 
+@pytest.mark.slow
 def test_a_killed_run_has_its_finished_fits_whole(survnets):
     path = f"data.path={HARD_INPUTS / 'plain.csv'}"
     slow = ["model=[cox,rsf]", "model.rsf.n_estimators=3000"]

@@ -20,6 +20,7 @@ def cohort(n_causes=1):
     return data.X.assign(time=data.y["time"], event=event)
 
 
+@pytest.mark.slow
 def test_predict_gives_the_range_of_the_saved_refits_and_the_report_shows_it(survnets):
     cohort().to_csv("cohort.csv", index=False)
     keys = ["model=[km,cox]", "cv.folds=2", "n_jobs=1", "tracking=none", "output=first"]

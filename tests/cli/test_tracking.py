@@ -52,6 +52,7 @@ def test_results_survive_a_broken_store(survnets):
     assert pd.read_csv("run/summary.csv")["model"].tolist() == ["cox"]
 
 
+@pytest.mark.slow
 def test_runs_started_together_on_a_new_store_all_succeed(tmp_path):
     from mlflow import MlflowClient
 
@@ -65,6 +66,7 @@ def test_runs_started_together_on_a_new_store_all_succeed(tmp_path):
     assert len(list((tmp_path / "outputs").iterdir())) == 3
 
 
+@pytest.mark.slow
 def test_the_ui_serves_the_store_on_loopback_and_stops(tmp_path, mlflow_runs):
     mlflow_runs[0].create_run("1")
     with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -57,6 +57,7 @@ def assert_printable(texts, folder):
                 assert event_times.isin(column).sum() < 20, name
 
 
+@pytest.mark.slow
 def test_analyses_by_centre(survnets, store, table, tmp_path):
     chosen = ["analysis=[km,cox,distributions,mixture]", "by=centre", "analysis.formula=age"]
     quick = ["analysis.families=weibull", "analysis.n_bootstrap=0", "analysis.mixtures=[]"]
@@ -85,6 +86,7 @@ def test_few_patients_in_all_leave_only_the_config(survnets, store, table, mlflo
     assert not any(run.data.metrics for run in mlflow_runs[1]())
 
 
+@pytest.mark.slow
 def test_training_and_evaluation_by_centre(survnets, store, table, tmp_path, mlflow_runs):
     data, run = [f"data.path={table}", "by=centre"], tmp_path / "run"
     models = ["model=[cox,deepsurv]", "trainer.max_epochs=2", "data.features=[age,size]"]

@@ -38,6 +38,7 @@ def test_the_default_comparison_writes_its_folder(survnets):
     assert sorted(path.name for path in Path().iterdir()) == ["run"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "override",
     [
@@ -65,6 +66,7 @@ def test_folds_from_a_column_that_is_then_no_feature(survnets):
     assert "fold" not in load_model("run/models/cox").feature_names_in_
 
 
+@pytest.mark.slow
 def test_awkward_names_need_no_quoting_and_an_id_groups_the_folds(survnets):
     names = {"time": "OS (months)", "event": "décès", "age": "age [y]", "treated": "1e3"}
     table = pd.read_csv(HARD_INPUTS / "plain.csv").rename(columns=names)
@@ -83,6 +85,7 @@ def test_other_libraries_models_are_compared_but_not_saved(survnets):
     assert [path.name for path in Path("run/models").iterdir()] == ["km"]
 
 
+@pytest.mark.slow
 def test_the_myeloma_study_runs_on_any_data(survnets):
     path = HARD_INPUTS / "missing_features.csv"
     survnets("train", "experiment=myeloma_study", f"data.path={path}", *QUICK)
@@ -116,6 +119,7 @@ def test_a_blend_of_named_members_takes_the_runs_own(survnets):
     )
 
 
+@pytest.mark.slow
 def test_one_models_failure_leaves_the_others_results(survnets):
     with pytest.raises(SystemExit, match="deepsurv failed in fold 0: DeepSurv diverged"):
         survnets(

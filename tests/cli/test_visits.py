@@ -141,6 +141,7 @@ def test_a_stopped_run_resumes_to_the_same_scores(run, tmp_path):
     pd.testing.assert_frame_equal(*files)
 
 
+@pytest.mark.slow
 def test_an_existing_score_is_compared_at_each_landmark(tmp_path):
     table = TABLE.assign(score=TABLE["marker"].where(TABLE["patient"] % 5 > 0))
     run = trained(tmp_path / "run", frame=table, baseline="score", data={"drop": ["score"]})

@@ -80,6 +80,7 @@ def test_a_killed_fit_goes_on_from_its_last_epoch_to_the_same_result(tmp_path):
     np.testing.assert_array_equal(resumed.predict(X), unbroken.predict(X))
 
 
+@pytest.mark.slow
 def test_two_devices_train_what_one_does():
     settings = {"backbone": Wide(), "max_epochs": 2, "optimizer": partial(torch.optim.SGD, lr=0.5)}
     one = DeepSurv(**settings).fit(X, Y)

@@ -48,6 +48,7 @@ def test_a_score_keeps_its_order_and_gets_its_direction(estimator, direction):
     assert spearmanr(risk, score).statistic == pytest.approx(direction)
 
 
+@pytest.mark.slow
 def test_an_overfitted_score_is_calibrated_on_new_rows():
     """A true calibration slope is 1. One sample's is noisy, so this takes the mean of five."""
     slopes = []

@@ -95,6 +95,7 @@ def test_no_activation_is_kept_for_the_backward_pass():
     assert sum(sizes) == X.numel()  # the inputs alone
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_whole_batchs_gradient_and_count_no_row_twice():
     """41 rows, which torch's sampler pads to 42."""
     networks = [module(head, micro_batch_size=8) for head in HEADS[:2]]

@@ -104,6 +104,7 @@ def score_as_rank(rank, store):
     torch.distributed.destroy_process_group()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface is named lo on Linux")
 def test_two_processes_each_get_the_score_of_all_rows(tmp_path):
     ranks = [

@@ -56,6 +56,7 @@ def written(result, tmp_path_factory):
     return path.read_text(), tables_of(path.parent)
 
 
+@pytest.mark.slow
 def test_each_landmark_has_its_patients_events_and_concordance(result, written):
     scores = written[1]["scores_by_landmark"].query("model == 'cox' and metric == 'harrell_c'")
     assert scores["landmark"].tolist() == LANDMARKS
@@ -193,6 +194,7 @@ def test_a_landmark_of_few_patients_is_not_shown_or_tracked(result, tmp_path):
     assert set(tracked["landmark"].astype(float)) == {0, 15}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::survnets.SurvnetsWarning")
 def test_competing_causes_on_a_holdout_with_an_earlier_time(tmp_path, no_figures):
     frame = simulate_visits(400, 6, n_causes=2).table

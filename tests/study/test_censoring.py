@@ -54,6 +54,7 @@ def test_cox_is_calibrated_on_the_table_of_eras_in_training_and_validation():
         assert found.ratio.lower < 1 < found.ratio.upper
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_hard", [False, True])
 def test_scores_are_those_of_the_uncensored_times(is_hard):
     """The truth is a plain mean over the same rows. One curve of censoring misses it by far."""

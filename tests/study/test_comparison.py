@@ -125,6 +125,7 @@ def test_results_do_not_depend_on_the_number_of_processes():
     assert_same_results(n_jobs=2)
 
 
+@pytest.mark.slow
 def test_results_are_the_same_on_a_dask_cluster():
     from distributed import Client, LocalCluster
 

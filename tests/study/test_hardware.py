@@ -57,6 +57,7 @@ def places(accelerator):
     return [path.name.split()[1:] for path in Path().glob(f"{accelerator} *")]
 
 
+@pytest.mark.slow
 def test_networks_get_a_process_on_each_card_and_the_rest_get_the_cores(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     fake_cards(monkeypatch, 2)
@@ -137,6 +138,7 @@ def local_cluster(n_workers, **options):
     )
 
 
+@pytest.mark.slow
 def test_a_cluster_of_one_worker_does_the_work_with_a_card_that_the_client_lacks(monkeypatch):
     def install_a_card():
         import torch

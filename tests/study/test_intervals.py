@@ -82,6 +82,7 @@ def test_folds_that_are_each_one_group_still_have_an_interval():
     assert gap["upper"] - gap["value"] == pytest.approx(margin)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:model . scores worse")
 def test_intervals_cover_and_equal_models_seldom_differ():
     assert 0.92 <= external_coverage(30, 150, n_pool=8000).mean() <= 0.98
