@@ -64,7 +64,7 @@ def test_every_model_finishes_five_folds(table, name, recwarn):
             assert np.isfinite(model.training_log().history["training_loss"]).all()
 
     if table == "rare_category" and name != "km":
-        assert any(re.search("'site' .*: island", str(own.message)) for own in recwarn)
+        assert any(re.search("'site' .*: island", str(warning.message)) for warning in recwarn)
     if table == "time_zero" and "family" in model.defaults():  # these take the logarithm of time
         with pytest.warns(SurvnetsWarning, match="Time is 0 in 5 rows"):
             model.fit(X, y)

@@ -198,7 +198,9 @@ def test_km_and_cox_run_without_torch(tmp_path):
 def test_the_tamoxifen_study_reproduces():
     table = f"data.path={data_path('tamoxifen.csv')}"
     source, analyses = configured("experiment=tamoxifen_study", table, "analysis.n_bootstrap=0")
-    found = {name: own.run(own.sample(source)).tables for name, own in analyses.items()}
+    found = {
+        name: analysis.run(analysis.sample(source)).tables for name, analysis in analyses.items()
+    }
     assert found["km"]["medians"]["events"].tolist() == [26, 51]
     assert round(found["km"]["tests"]["p_value"][0], 4) == 0.0017
 
@@ -207,7 +209,9 @@ def test_the_tamoxifen_study_reproduces():
     assert found["tree"]["nodes"]["n"].tolist() == nodes
     matrices = [reference("markov")[arm]["values"]["P"]["5"][:2] for arm in arms]
     ours = found["markov"]["transition_matrices"].query("time == 5").filter(like="to ")
-    assert ours.values.ravel() == pytest.approx([p for own in matrices for row in own for p in row])
+    assert ours.values.ravel() == pytest.approx(
+        [p for matrix in matrices for row in matrix for p in row]
+    )
 
     fits = reference("aft") | reference("cox")
     rt_tam, tam = "tamoxifen_rt_tam_slide_14", "tamoxifen_tam_slide_15"

@@ -26,7 +26,7 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("later")
     TABLE.to_csv(folder / "clean.csv", index=False)
     options = ["event=alive", "event_value=0", "landmark=6", "id=patient", "categorical=grade"]
-    options = [f"data.{own}" for own in (*options, f"path={folder / 'clean.csv'}")]
+    options = [f"data.{option}" for option in (*options, f"path={folder / 'clean.csv'}")]
     main(
         [
             "train",

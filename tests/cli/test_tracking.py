@@ -31,7 +31,7 @@ def test_a_run_for_the_command_each_model_and_each_setting(survnets, mlflow_runs
 
     ibs = pd.read_csv("run/metrics.csv").query("model == 'deepsurv' and metric == 'ibs'")["value"]
     by_fold = client.get_metric_history(model.info.run_id, "fold_ibs")
-    assert {own.step: own.value for own in by_fold} == pytest.approx(dict(enumerate(ibs)))
+    assert {logged.step: logged.value for logged in by_fold} == pytest.approx(dict(enumerate(ibs)))
     assert model.data.metrics["ibs"] == pytest.approx(ibs.mean())
     assert len(client.get_metric_history(model.info.run_id, "validation_loss.fold_1")) == 2
     inner = pd.read_csv("run/trials.csv").query("trial == 2")["score"].mean()

@@ -37,7 +37,7 @@ def with_column(name, cells):
 def test_columns_that_are_no_features_are_left_out_and_listed(read, name, cells, reason):
     table = read(with_column(name, cells))
     assert list(table.X) == ["age", "marker", "treated"]
-    assert [table.left_out[own] for own in table.unasked] == [reason]
+    assert [table.left_out[column] for column in table.unasked] == [reason]
 
 
 @pytest.mark.parametrize(

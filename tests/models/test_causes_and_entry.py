@@ -36,7 +36,8 @@ def test_recovers_each_incidence(name, tmp_path):
     model = COMPETING[name].with_settings({}).fit(train.X, train.y)
     curves, truth = model.predict_curves(test.X), test.curves.incidence(TIMES)
     error, spread = (
-        np.abs(own - truth).mean(axis=(0, 2)) for own in (curves.incidence(TIMES), truth.mean(0))
+        np.abs(guess - truth).mean(axis=(0, 2))
+        for guess in (curves.incidence(TIMES), truth.mean(0))
     )
     assert (error < spread * (0.45 if name == "rsf" else 0.3)).all()
 
@@ -44,8 +45,8 @@ def test_recovers_each_incidence(name, tmp_path):
     incidence = curves.incidence(times)
     assert incidence.sum(axis=1) + curves.survival(times) == pytest.approx(1, abs=1e-6)
     assert (np.diff(incidence, prepend=0) >= -1e-9).all()
-    own = curves.of_cause(2)[:90].survival_at_own(times)
-    assert own == pytest.approx(1 - incidence[:90, 1].diagonal(), abs=1e-9)
+    at_own_times = curves.of_cause(2)[:90].survival_at_own(times)
+    assert at_own_times == pytest.approx(1 - incidence[:90, 1].diagonal(), abs=1e-9)
     model.save(tmp_path / "m")
     assert (load_model(tmp_path / "m").predict_curves(test.X).incidence(times) == incidence).all()
     assert 0.6 < model.score(test.X, test.y) < 0.8

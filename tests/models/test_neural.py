@@ -112,7 +112,8 @@ def test_training_is_silent(capfd, recwarn):
 @networks
 def test_a_gpu_trains_as_the_cpu_does_and_its_model_loads_without_it(network, tmp_path):
     cpu, gpu = (
-        network(accelerator=own, max_epochs=5, batch_norm=True).fit(X, Y) for own in ("cpu", "gpu")
+        network(accelerator=device, max_epochs=5, batch_norm=True).fit(X, Y)
+        for device in ("cpu", "gpu")
     )
     gpu.save(tmp_path / "m")
     found = load_model(tmp_path / "m").predict_curves(X).survival(TIMES)

@@ -100,9 +100,9 @@ def test_what_a_head_put_on_a_device_stays_out_of_copies_and_predictions(kind, t
 
     model.save(tmp_path / "m")
     copies = [copy.deepcopy(model), pickle.loads(pickle.dumps(model)), load_model(tmp_path / "m")]
-    assert not any(hasattr(own.ensemble_.heads[0], "_copies") for own in copies)
-    for own in (model, *copies):
-        np.testing.assert_array_equal(own.predict_curves(DATA.X).survival(TIMES), expected)
+    assert not any(hasattr(fitted.ensemble_.heads[0], "_copies") for fitted in copies)
+    for fitted in (model, *copies):
+        np.testing.assert_array_equal(fitted.predict_curves(DATA.X).survival(TIMES), expected)
 
 
 def test_the_gpu_checks_say_that_there_is_no_card(monkeypatch, capsys):

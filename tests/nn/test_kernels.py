@@ -34,12 +34,14 @@ def test_compiled_passes_equal_autograd_in_float64(shape, batch_norm, activation
     upstream = torch.randn(*stack, 4, n_rows) / n_rows
 
     def results(kind, dtype):
-        own = moments.to(dtype, copy=True)
-        passes = kind(network, weights.to(dtype, copy=True).requires_grad_(), own)
+        moments_copy = moments.to(dtype, copy=True)
+        passes = kind(network, weights.to(dtype, copy=True).requires_grad_(), moments_copy)
         passes.set_dropout(rates.to(dtype))
         output = passes.forward(x.to(dtype), noise.to(dtype))
         gradient = passes.backward(upstream.to(dtype))
-        return [part.float() for part in (output, gradient, own, passes.evaluate(x.to(dtype)))]
+        return [
+            part.float() for part in (output, gradient, moments_copy, passes.evaluate(x.to(dtype)))
+        ]
 
     found, expected = results(CompiledPasses, torch.float32), results(Passes, torch.float64)
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=2e-5)

@@ -127,7 +127,7 @@ def test_cox_head_with_causes_and_entry_equals_brute_force():
     time, cause = rng.integers(1, 9, 60), rng.integers(3, size=60)
     y = make_outcome(time, cause > 0, entry=rng.integers(time), cause=cause)
     head = CoxHead.of(y)
-    found = head.loss(output, [torch.tensor(own.copy())[None] for own in head.targets(y)], {})
+    found = head.loss(output, [torch.tensor(target.copy())[None] for target in head.targets(y)], {})
     expected = sum(
         efron_by_loops(
             output[0, 0, k - 1], *map(torch.tensor, (time, cause == k, y["entry"].copy()))
@@ -143,8 +143,8 @@ def test_each_cause_has_its_own_sub_network():
     weights = normal(1, 1, sum(network.sizes))
     output = network(weights, torch.zeros(1, 1, 2, 0), normal(1, 3, 5, seed=1))
     first, second = (
-        torch.autograd.grad(own.sum(), weights, retain_graph=True)[0].flatten() != 0
-        for own in output.split(4, dim=2)
+        torch.autograd.grad(part.sum(), weights, retain_graph=True)[0].flatten() != 0
+        for part in output.split(4, dim=2)
     )
     n_shared = 4 * 3 + 4
     assert (first & second).sum() == n_shared

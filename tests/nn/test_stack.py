@@ -37,7 +37,9 @@ def trained(*arguments, n_epochs=1):
 def test_a_member_trains_the_same_alone(head):
     together, alone = (trained(*parts(head, members)) for members in (MEMBERS, MEMBERS[1:2]))
     x = torch.tensor(DATA.X.to_numpy(np.float32).T)
-    outputs = [parts(head)[0](own.weights[None], own.moments[None], x) for own in (together, alone)]
+    outputs = [
+        parts(head)[0](stack.weights[None], stack.moments[None], x) for stack in (together, alone)
+    ]
     assert outputs[0][0, 1].std() > 0.01
     torch.testing.assert_close(outputs[0][0, 1], outputs[1][0, 0])
 
@@ -68,17 +70,17 @@ def test_the_optimiser_equals_torchs_adamw_with_clipping():
     torch.manual_seed(0)
     rates, decays = torch.tensor([0.1, 0.003]), torch.tensor([0.0, 2.0])
     stacked = nn.Parameter(torch.randn(2, 1, 7))
-    singles = [nn.Parameter(own.detach().clone()) for own in stacked]
+    singles = [nn.Parameter(member.detach().clone()) for member in stacked]
     ours = StackedAdamW(stacked, rates.view(2, 1, 1), decays.view(2, 1, 1))
     theirs = [
-        torch.optim.AdamW([own], lr=rate.item(), weight_decay=decay.item())
-        for own, rate, decay in zip(singles, rates, decays, strict=True)
+        torch.optim.AdamW([member], lr=rate.item(), weight_decay=decay.item())
+        for member, rate, decay in zip(singles, rates, decays, strict=True)
     ]
     for size in (1, 50, 0.01, 3):
         gradients = size * torch.randn(2, 1, 7)
-        for own, gradient, optimizer in zip(singles, gradients, theirs, strict=True):
-            own.grad = gradient.clone()
-            nn.utils.clip_grad_norm_([own], 10)
+        for member, gradient, optimizer in zip(singles, gradients, theirs, strict=True):
+            member.grad = gradient.clone()
+            nn.utils.clip_grad_norm_([member], 10)
             optimizer.step()
         ours.step(stacked, gradients)
     torch.testing.assert_close(stacked, torch.stack(singles))

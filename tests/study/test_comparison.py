@@ -118,7 +118,7 @@ def assert_same_results(**where):
         ),
     ):
         pd.testing.assert_frame_equal(table_of(alone), table_of(spread), check_exact=True)
-    assert np.array_equal(*(own.models["deephit"].predict(X) for own in (alone, spread)))
+    assert np.array_equal(*(outcome.models["deephit"].predict(X) for outcome in (alone, spread)))
 
 
 def test_results_do_not_depend_on_the_number_of_processes():

@@ -75,7 +75,7 @@ def test_spreads_groups_and_the_baseline_equal_a_plain_loop():
 
 def test_repeats_count_each_row_once():
     results = [compare({"cox": CoxPH()}, X, Y, cv=KFold(folds=2, repeats=n)) for n in (1, 2)]
-    once, twice = (study.HeldOut.of(own, "cox").risk() for own in results)
+    once, twice = (study.HeldOut.of(compared, "cox").risk() for compared in results)
     assert np.array_equal(once, twice)
     with pytest.raises(SurvnetsError, match="explain=True"):
         study.mean_importance(results[0])

@@ -28,10 +28,10 @@ def test_a_paired_interval_is_that_of_the_patients_own_differences():
     """Without censoring the Brier score is a plain mean, so this is a paired t interval."""
     data = simulate(90, 5, censoring=0)
     models = {"a": CoxPH(), "b": CoxOn(columns=["x0"]), "c": CoxPH(alpha=50)}
-    models = {name: own.fit(DATA.X.iloc[:, :5], DATA.y) for name, own in models.items()}
+    models = {name: model.fit(DATA.X.iloc[:, :5], DATA.y) for name, model in models.items()}
     errors = {
-        name: np.square(own.predict_curves(data.X).survival(20)[:, 0] - (data.y["time"] > 20))
-        for name, own in models.items()
+        name: np.square(model.predict_curves(data.X).survival(20)[:, 0] - (data.y["time"] > 20))
+        for name, model in models.items()
     }
     gaps = errors["b"] - errors["a"]
     margin = t.ppf(1 - 0.025 / 2, 89) * gaps.std(ddof=1) / np.sqrt(90)
@@ -68,7 +68,7 @@ def test_copies_of_a_patient_do_not_narrow_an_interval(monkeypatch):
     models, rows = {"cox": CoxPH().fit(DATA.X, DATA.y)}, np.repeat(np.arange(100), 3)
     once = study.evaluate(models, DATA.X[:100], DATA.y[:100])
     thrice = study.evaluate(models, DATA.X.iloc[rows], DATA.y[rows], rows, grid=once.grid)
-    ends = [own.intervals()[["lower", "upper"]].to_numpy() for own in (once, thrice)]
+    ends = [scored.intervals()[["lower", "upper"]].to_numpy() for scored in (once, thrice)]
     assert ends[1] == pytest.approx(ends[0], rel=1e-5)
 
 
@@ -126,16 +126,16 @@ def only(result, **names):
     ],
 )
 def test_the_verdict_follows_the_recommendation(result, names, best, words):
-    own = only(result, **names)
-    assert own.recommended() == best
-    assert words in describe_verdict(own)
+    subset = only(result, **names)
+    assert subset.recommended() == best
+    assert words in describe_verdict(subset)
 
 
 @pytest.mark.filterwarnings("ignore:noise scores worse")
 def test_a_clearly_better_model_beats_cox(result):
-    own = only(result, cox="weak", rival="cox")
-    own.study.models.update(cox=CoxPH(), rival=WEAK)
-    assert describe_verdict(own) == "Use rival. It beats Cox."
+    subset = only(result, cox="weak", rival="cox")
+    subset.study.models.update(cox=CoxPH(), rival=WEAK)
+    assert describe_verdict(subset) == "Use rival. It beats Cox."
 
 
 def test_unequal_folds_count_by_their_rows():

@@ -14,8 +14,8 @@ RNG = np.random.default_rng(0)
 
 
 def benchmark(name, **options):
-    own = {"event": "status", "event_value": 2, "censored": [0, 1]} if name == "pbc" else {}
-    return read_table(data_path(f"{name}.csv"), drop=["fold"], **own, **options)
+    keys = {"event": "status", "event_value": 2, "censored": [0, 1]} if name == "pbc" else {}
+    return read_table(data_path(f"{name}.csv"), drop=["fold"], **keys, **options)
 
 
 @pytest.mark.parametrize(
