@@ -1,5 +1,7 @@
 """Looking into a model that may be wrapped in a search."""
 
+import json
+
 from survnets.models.base import Model
 from survnets.models.search import Search
 from survnets.models.space import Space
@@ -15,3 +17,11 @@ def space_of(model: Model) -> Space:
     if not isinstance(model, Search):
         return {}
     return model.shipped_space() if model.space is None else model.space
+
+
+def describe_setting(setting: str) -> str:
+    """A trial's setting as in ``alpha=0.2, sigma=1``, from its JSON in the table of trials."""
+    return ", ".join(
+        f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in json.loads(setting).items()
+    )

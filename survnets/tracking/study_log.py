@@ -13,6 +13,7 @@ import pandas as pd
 from survnets.study.plan import BASELINE, Study
 from survnets.study.results import Comparison
 from survnets.study.scoring import metric_keys
+from survnets.study.searches import describe_setting
 from survnets.study.units import ALL_ROWS, Unit, UnitResult
 from survnets.tracking.database import EndedRun
 from survnets.tracking.model_params import chosen_settings, fixed_settings
@@ -162,26 +163,36 @@ def _settings(study: Study, name: str) -> dict[str, Any]:
 def _trial_runs(model: str, trials: pd.DataFrame) -> list[EndedRun]:
     """A run for each setting in a model's rows of the table of trials."""
     fits_by_setting = defaultdict(list)
-    for fit in trials.to_dict("records"):
+    for fit in trials.assign(score=_levelled_scores(trials)).to_dict("records"):
         fits_by_setting[fit["setting"]].append(fit)
     return [_trial_run(model, number, fits) for number, fits in enumerate(fits_by_setting.values())]
+
+
+def _levelled_scores(trials: pd.DataFrame) -> pd.Series:
+    """Each score, less what its fold adds to every setting's.
+
+    Optuna and pruning leave settings with different folds, and plain means would then favour those
+    that met the easy ones. A fold's level is that of the settings that ran to their end in all.
+    """
+    finished = trials[~trials["pruned"].astype(bool)]
+    scores = finished.pivot_table("score", "setting", "fold").dropna()
+    levels = scores.mean() - scores.mean().mean()
+    return trials["score"] - trials["fold"].map(levels).fillna(0)
 
 
 def _trial_run(model: str, number: int, fits: Sequence[Mapping[str, Any]]) -> EndedRun:
     """The inner score is the mean over the fits; a pruned one counts only if no other scored."""
     scored = [fit for fit in fits if pd.notna(fit["score"])]
-    counted = [fit for fit in scored if not fit.get("pruned")] or scored
+    counted = [fit for fit in scored if not fit["pruned"]] or scored
     metrics = {}  # the score comes first, since MLflow's plots start with the first metric
     if counted:
         metrics[f"inner_{fits[0]['metric']}"] = fmean(fit["score"] for fit in counted)
     metrics["times_chosen"] = float(sum(fit["chosen"] for fit in fits))
-    tags, times_pruned = {"kind": "trial"}, sum(fit.get("pruned", False) for fit in fits)
-    if "pruned" in fits[0]:
-        tags["times_pruned"] = str(times_pruned)
+    times_pruned = sum(fit["pruned"] for fit in fits)
     return EndedRun(
-        name=f"{model} {number}",
+        name=f"{model} {number}: {describe_setting(fits[0]['setting'])}".removesuffix(": "),
         status="FINISHED" if scored or times_pruned else "FAILED",
-        tags=tags,
+        tags={"kind": "trial", "times_pruned": str(times_pruned)},
         params={"model": model, **json.loads(fits[0]["setting"])},
         metrics=metrics,
     )

@@ -97,29 +97,45 @@ def test_a_second_network_is_not_taken_for_another_fold(tracker):
     assert found == {"loss.fold_1": 0, "loss.2.fold_1": 1, "loss.fold_1.2": 2}
 
 
-TRIALS = pd.DataFrame(
-    [
-        ('{"alpha": 1}', 0.1, True, False),
-        ('{"alpha": 1}', 0.3, False, False),
-        ('{"alpha": 1}', 0.9, False, True),
-        ('{"alpha": 2}', 0.5, False, True),
-        ('{"alpha": 2}', 0.7, False, True),
-        ('{"alpha": 2}', np.nan, False, False),
-        ('{"alpha": 3}', np.nan, False, False),
-    ],
-    columns=["setting", "score", "chosen", "pruned"],
-).assign(metric="ibs")
+def trials_of(*rows):
+    columns = ["setting", "fold", "score", "chosen", "pruned"]
+    return pd.DataFrame(rows, columns=columns).assign(metric="ibs")
+
+
+TRIALS = trials_of(
+    ('{"alpha": 1}', "1", 0.1, True, False),
+    ('{"alpha": 1}', "2", 0.3, False, False),
+    ('{"alpha": 1}', "3", 0.9, False, True),
+    ('{"alpha": 2}', "1", 0.5, False, True),
+    ('{"alpha": 2}', "2", 0.7, False, True),
+    ('{"alpha": 2}', "3", np.nan, False, False),
+    ('{"alpha": 3}', "1", np.nan, False, False),
+)
 
 
 def test_a_pruned_score_counts_only_where_there_is_no_other():
     runs = _trial_runs("net", TRIALS)
+    assert [run.name for run in runs] == ["net 0: alpha=1", "net 1: alpha=2", "net 2: alpha=3"]
     assert [run.tags["times_pruned"] for run in runs] == ["1", "2", "0"]
     assert [run.metrics.get("inner_ibs") for run in runs] == pytest.approx([0.2, 0.6, None])
+    assert [run.metrics["times_chosen"] for run in runs] == [1, 0, 0]
     assert [run.status for run in runs] == ["FINISHED", "FINISHED", "FAILED"]
 
-    first = _trial_runs("net", TRIALS.drop(columns="pruned"))[0]
-    assert first.tags == {"kind": "trial"}
-    assert first.metrics == pytest.approx({"inner_ibs": 1.3 / 3, "times_chosen": 1})
+
+def test_a_setting_gains_nothing_from_having_met_only_the_easy_fold():
+    trials = trials_of(
+        ('{"alpha": 1}', "easy", 0.10, True, False),
+        ('{"alpha": 1}', "hard", 0.30, False, False),
+        ('{"alpha": 2}', "easy", 0.12, False, False),
+        ('{"alpha": 3}', "hard", 0.27, True, False),
+    )
+    scores = [run.metrics["inner_ibs"] for run in _trial_runs("net", trials)]
+    assert scores == pytest.approx([0.20, 0.22, 0.17])
+
+
+def test_trials_of_which_none_has_a_score_are_still_logged():
+    [run] = _trial_runs("net", trials_of(('{"alpha": 1}', "1", np.nan, False, False)))
+    assert run.status == "FAILED"
 
 
 def test_trials_written_at_once_are_those_that_the_client_writes(tracker, mlflow_runs, monkeypatch):
