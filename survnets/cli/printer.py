@@ -1,18 +1,19 @@
 """A run's progress and results, as the terminal shows them."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from survnets.cli import terminal
 from survnets.cli.progress import print_epoch, with_progress
+from survnets.outcome import Cause
 from survnets.report.by_landmark import readable_landmarks
-from survnets.report.calibration_verdict import describe_calibration
+from survnets.report.calibration_verdict import describe_calibration, needs_recalibration
 from survnets.report.scope import describe_baseline_rows, describe_censoring
 from survnets.report.tables import MARK, describe_grid, readable_intervals, readable_summary
 from survnets.report.verdict import describe_evidence, describe_verdict
 from survnets.runs.listener import Listener
 from survnets.study.results import Comparison
+from survnets.study.searches import describe_setting
 from survnets.study.units import ALL_ROWS, Unit, UnitResult
 
 if TYPE_CHECKING:
@@ -92,12 +93,8 @@ def _chosen_settings(comparison: Comparison) -> Iterator[str]:
     if trials.empty:
         return
     for trial in trials[trials["chosen"].astype(bool) & (trials["fold"] == ALL_ROWS)].itertuples():
-        values = [
-            f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
-            for key, value in json.loads(trial.setting).items()
-        ]
-        if values:
-            yield f"On all rows, {trial.model} chose {', '.join(values)}."
+        if values := describe_setting(trial.setting):
+            yield f"On all rows, {trial.model} chose {values}."
 
 
 def _calibration_lines(comparison: Comparison) -> Iterator[str]:
@@ -105,9 +102,13 @@ def _calibration_lines(comparison: Comparison) -> Iterator[str]:
     best = comparison.recommended()
     if best is None or any(fold.forecasts is None for fold in comparison.scores_of(best)):
         return
-    if not comparison.causes:
-        yield describe_calibration(comparison, best)
     predicted = set(comparison.scores_of(best)[0].metrics["cause"])
-    for number, cause in enumerate(comparison.causes, start=1):
-        if cause in predicted:
-            yield f"Cause {cause}: {describe_calibration(comparison, best, number)}"
+    prefixes: dict[Cause, str] = {
+        number: f"Cause {cause}: "
+        for number, cause in enumerate(comparison.causes, start=1)
+        if cause in predicted
+    } or {None: ""}
+    for cause, prefix in prefixes.items():
+        yield prefix + describe_calibration(comparison, best, cause)
+    if any(needs_recalibration(comparison, best, cause) for cause in prefixes):
+        yield "To update it for patients like these, repeat the command with recalibrate=true."

@@ -47,6 +47,17 @@ def describe_calibration(comparison: Comparison, name: str, cause: Cause = None)
     return f"No miscalibration of {name} is detected by any check."
 
 
+def needs_recalibration(comparison: Comparison, name: str, cause: Cause = None) -> bool:
+    """Whether a saved model's risks for new patients are off in their level or their spread."""
+    study = comparison.study
+    if not study.is_external or study.is_given or study.is_apparent or comparison.is_constant(name):
+        return False
+    calibration = HeldOut.of(comparison, name).calibration(study.scoring.main_time, cause)
+    return any(
+        check.lower > 1 or check.upper < 1 for check in (calibration.ratio, calibration.slope)
+    )
+
+
 def _faults(calibration: Calibration, has_slope: bool) -> list[str]:
     ratio, slope, curve = calibration.ratio, calibration.slope, calibration.curve
     checks = {

@@ -48,6 +48,15 @@ def test_on_a_sicker_population_observed_over_expected_covers_one(survnets, firs
     assert np.abs(predicted - later.curves.survival([16])[:, 0]).mean() < 0.04
 
 
+def test_evaluate_names_the_update_only_where_the_risks_are_off(survnets, first):
+    for pace, is_off in [(1.0, False), (1.6, True)]:
+        hospital(400, 1, ["north"], pace).to_csv("other.csv", index=False)
+        printed = survnets(
+            "evaluate", f"run={first.folder}", "data.path=other.csv", "tracking=none"
+        )
+        assert ("recalibrate=true" in printed) == is_off
+
+
 def test_the_new_run_knows_the_patients_of_both_tables(first, tmp_path):
     quiet = {"report": False, "tracking": False}
     here = hospital(300, 3, ["north", "south"])
