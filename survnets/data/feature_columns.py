@@ -72,7 +72,7 @@ class FeatureColumns(TableFile):
                 raise unknown("column", name, cells.columns)
         self._refuse_second_roles(roles)
         left_out = (
-            dict.fromkeys(self._unlisted(cells), "not in data.features")
+            dict.fromkeys(self._unlisted(cells), "not among the features")
             | dict.fromkeys(self.drop, "dropped")
             | roles
         )

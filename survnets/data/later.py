@@ -97,6 +97,14 @@ class TrainingTable:
     def causes(self) -> list[str]:
         return list(self.settings["causes"] or ())
 
+    @property
+    def event_name(self) -> str | None:
+        """As in ``status = dead``. None where causes compete, or "the event" says as much."""
+        column, values = self.settings["event"], as_list(self.settings["event_value"])
+        if self.causes or not self.event_labels or (column.lower() == "event" and not values):
+            return None
+        return f"{column} = {' or '.join(values)}" if values else column
+
     def read_features(
         self, given: Mapping[str, Any], names: Iterable[str] = ()
     ) -> tuple[Source, pd.DataFrame, pd.DataFrame]:

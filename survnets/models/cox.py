@@ -12,7 +12,7 @@ from sklearn.base import clone
 from survnets.curves import AveragedCurves, Curves
 from survnets.data.bulk import bulk_of
 from survnets.data.cohort import Cohort
-from survnets.data.derived import LANDMARK
+from survnets.data.derived import LANDMARK, summary_in
 from survnets.data.encoding import Encoding
 from survnets.data.formula import mentioned_columns
 from survnets.data.terms import Terms, read_by_formulas
@@ -286,7 +286,8 @@ class CoxPH(LinearHazards, CovarianceModel, saved_as="cox"):
         constant = []
         if self.formula is None:  # those that a formula uses are among the redundant
             constant = [name for name in self.encoding_.constant if name != LANDMARK]
-        if idle := [*constant, *names[fit.redundant]]:
+        # Summaries of past visits often repeat each other, and the user did not choose them.
+        if idle := [name for name in (*constant, *names[fit.redundant]) if not summary_in(name)]:
             problem = "set aside columns that are constant or repeat others"
             warn(f"{self.title} {problem}: {listing(idle)}.")
         if fit.unbounded.any():

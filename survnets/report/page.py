@@ -15,7 +15,7 @@ from survnets.metrics import Calibration
 from survnets.models.kaplan_meier import KaplanMeier
 from survnets.report.panels import in_percent
 from survnets.report.style import COLOURS, GREY, MORE_COLOURS
-from survnets.report.tables import moment, time_text
+from survnets.report.tables import event_text, moment, time_text
 from survnets.study.held_out import HeldOut
 from survnets.study.plan import Study
 from survnets.study.results import Comparison
@@ -115,7 +115,7 @@ class Cause:
         """How a sentence refers to it."""
         if self.name is not None:
             return f"cause “{self.name}”"
-        return "the event" if self.event_name is None else f"the event “{self.event_name}”"
+        return event_text(self.event_name)
 
     def file(self, stem: str) -> str:
         """Name its version of a figure."""

@@ -104,7 +104,7 @@ def _grid(count: int, n_causes: int, height: float) -> tuple[Figure, list[Axes]]
     """A patient's causes lie side by side."""
     across = min(count, 3 if n_causes % 3 == 0 else 2)
     down = ceil(count / across)
-    figure = Figure((5.6 * across, height * down + 0.3))
+    figure = Figure((5.6 * across, height * down + 0.6))
     figure.set_layout_engine("constrained", h_pad=0.08, w_pad=0.08)
     return figure, [figure.add_subplot(down, across, index + 1) for index in range(count)]
 
@@ -130,10 +130,12 @@ def _steps(contributions: pd.Series, cells: pd.Series) -> pd.Series:
 def _with_value(column: str, cell: Any) -> str:
     if isinstance(cell, Input):
         return column
+    if column == LANDMARK:  # the panel's title gives its value
+        return "time of the prediction"
     if pd.isna(cell):
         return f"{column} (empty)"
     value = f"{cell:.5g}" if isinstance(cell, float) and cell % 1 else label_of(cell)
-    return f"{'landmark' if column == LANDMARK else column} = {value}"
+    return f"{column} = {value}"
 
 
 def _draw_steps(axes: Axes, steps: pd.Series) -> None:

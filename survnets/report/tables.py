@@ -175,6 +175,11 @@ def interval_column(table: pd.DataFrame, name: str, form: str = ".3f") -> list[s
     return [with_interval(row, form) for row in rows]
 
 
+def event_text(name: str | None) -> str:
+    """The event within a sentence, by its name if it has one."""
+    return "the event" if name is None else f"the event “{name}”"
+
+
 def time_text(time: float, unit: str | None = None) -> str:
     """Format a time for a cell or a heading: ``24 months``, or ``24`` without a unit."""
     return _with_unit(f"{time:.6g}", unit)

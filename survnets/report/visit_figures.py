@@ -4,19 +4,22 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from survnets.report.panels import in_percent, panel_grid
-from survnets.report.tables import axis_label, time_text
+from survnets.report.tables import axis_label, event_text, time_text
 from survnets.report.wrapping import wrapped
 
 MOST_PATIENTS = 12
 
 
-def risk_by_visit_figure(table: pd.DataFrame, time: float, unit: str | None) -> Figure:
+def risk_by_visit_figure(
+    table: pd.DataFrame, time: float, unit: str | None, event_name: str | None
+) -> Figure:
     """Draw a panel for each of the first patients, and a line for each model or cause.
 
     Args:
         table: A prediction at each visit, with the columns of ``predictions.csv``.
         time: How far ahead of each visit the risk reaches. The table must have that time.
         unit: That of the times.
+        event_name: What the event is called, if it has a name.
     """
     ending = f"_{time:.12g}"
     causes = [name for name in table if name.startswith("incidence_") and name.endswith(ending)]
@@ -38,6 +41,7 @@ def risk_by_visit_figure(table: pd.DataFrame, time: float, unit: str | None) -> 
         in_percent(axes.yaxis)
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     figure.supxlabel(axis_label("Time of the visit", unit))
-    risk_label = f"Risk: the probability of the event within {time_text(time, unit)} of the visit"
+    event = "each cause" if causes else event_text(event_name)
+    risk_label = f"Risk of {event} within {time_text(time, unit)} of the visit"
     figure.supylabel(wrapped(risk_label, figure.get_figheight() - 0.5))
     return figure

@@ -10,7 +10,7 @@ from survnets.data.follow_up import read_times
 from survnets.data.table import describe_rows_left_out
 from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.outcome import Floats
-from survnets.report.tables import describe_gaps
+from survnets.report.tables import describe_gaps, moment
 from survnets.runs.folder import RunFolder
 from survnets.runs.listener import Listener
 from survnets.runs.results import as_in_file
@@ -35,15 +35,14 @@ class NewPatients:
     landmarks: Floats | None = None
     visits: VisitsSoFar | None = None
 
-    @property
-    def titles(self) -> list[str]:
-        """What a figure calls each row."""
+    def titles(self, unit: str | None) -> list[str]:
+        """What a figure calls each row, whose landmark is in that ``unit``."""
         if self.ids is None:
             return [f"Row {row + 1}" for row in self.X.index]
         if self.landmarks is None:
             return [f"Patient {name}" for name in self.ids]
         pairs = zip(self.ids, self.landmarks, strict=True)
-        return [f"Patient {name}, from {landmark:g}" for name, landmark in pairs]
+        return [f"Patient {name}, from {moment(landmark, unit)}" for name, landmark in pairs]
 
     def as_in_file(self, table: pd.DataFrame) -> pd.DataFrame:
         """Where ``row`` counts these rows, make it the file's, with any ``id`` and ``landmark``."""

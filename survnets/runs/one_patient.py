@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import pandas as pd
@@ -14,6 +15,7 @@ from survnets.io.writing import write_csv
 from survnets.models.base import Model
 from survnets.report.patient_figures import MOST_PANELS, contributions_figure, what_if_figure
 from survnets.report.style import STYLE, save_figure
+from survnets.report.tables import event_text
 from survnets.runs.background import BACKGROUND_FILE, SavedBackground
 from survnets.runs.folder import RunFolder
 from survnets.runs.listener import Listener
@@ -56,8 +58,10 @@ def explanation(run: RunFolder, models: Mapping[str, Model], patients: NewPatien
     else:
         background, anchor = saved.features, saved.anchor(question.columns)
     table = contributions(question, background.patients(background_size(question)), anchor)
+    unit = run.time_unit
     with rc_context(STYLE):
-        figure = contributions_figure(table, patients.X, patients.titles, run.time_unit)
+        figure = contributions_figure(table, patients.X, patients.titles(unit), unit)
+        figure.suptitle(_heading(run, models))
     return Answer("contributions", patients.as_in_file(table), figure)
 
 
@@ -75,9 +79,15 @@ def comparison_of_scenarios(
         )
     scenarios = Scenarios.of(question, values, saved.support)
     table = scenarios.summary()
+    unit = run.time_unit
     with rc_context(STYLE):
-        figure = what_if_figure(scenarios, table, patients.titles, run.time_unit)
+        figure = what_if_figure(scenarios, table, patients.titles(unit), unit)
+        figure.suptitle(_heading(run, models))
     return Answer("what_if", patients.as_in_file(table), figure)
+
+
+def _heading(run: RunFolder, models: Mapping[str, Model]) -> str:
+    return fill(f"The risk of {event_text(run.table.event_name)}, by {listing(models)}", 60)
 
 
 def _question(run: RunFolder, models: Mapping[str, Model], patients: NewPatients) -> Question:

@@ -100,7 +100,8 @@ def _write_by_visit(
 ) -> None:
     write_csv(by_visit, folder / "by_visit.csv")
     with rc_context(STYLE):
-        save_figure(risk_by_visit_figure(by_visit, time, run.time_unit), folder / "risk_by_visit")
+        figure = risk_by_visit_figure(by_visit, time, run.time_unit, run.table.event_name)
+        save_figure(figure, folder / "risk_by_visit")
     listener.say(f"Risk from visit to visit: {folder / 'risk_by_visit.png'}")
     if by_visit["id"].nunique() > MOST_PATIENTS:
         listener.say(f"It shows {MOST_PATIENTS} patients. Choose others with data.where.")

@@ -10,6 +10,10 @@ from matplotlib.figure import Figure
 from survnets import Run, SurvnetsError, SurvnetsWarning, simulate, train
 from survnets.data import Source
 from survnets.models import CoxPH, DeepSurv
+from survnets.runs.listener import Listener
+from survnets.runs.new_patients import read_patients
+from survnets.runs.one_patient import explanation
+from survnets.runs.settings import PredictSettings
 from tests.networks import write_patients
 from tests.support import FIXTURES
 
@@ -61,6 +65,17 @@ def test_the_command_writes_what_python_returns(survnets, run):
     with pytest.warns(SurvnetsWarning, match="randomised"):
         found = run.what_if(new, {"arm": ["01", "Léger"], "ph.ecog": 2}, [10, 20], model="cox")
     pd.testing.assert_frame_equal(pd.read_csv("out/what_if.csv"), found)
+
+
+def test_the_figures_name_the_event_and_the_model(tmp_path):
+    data = simulate(120, 5)
+    table = data.X.assign(time=data.y["time"], status=np.where(data.y["event"], "dead", "alive"))
+    source = Source(frame=table, event="status", event_value="dead")
+    run = train(["cox"], source, output=tmp_path / "run", **QUICK)
+    settings = PredictSettings(data={"frame": data.X.head(1)})
+    patients = read_patients(run, settings, Listener())
+    figure = explanation(run, run.models_to_use(), patients).figure
+    assert figure.get_suptitle() == "The risk of the event “status = dead”, by cox"
 
 
 def test_a_config_of_ones_own_needs_none_of_these_keys(survnets, run):
