@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from survnets.errors import SurvnetsError
 from survnets.io.blocks import number_block
 from survnets.io.columns import labels, numbers
 from survnets.io.spelling import canonical
+from survnets.outcome import Bools
 from survnets.runs.folder import RunFolder
 
 
@@ -42,6 +43,10 @@ class Parts:
             features = _features(table, schema)
         return cls(features, _outcome(table.y["time"], table.y["event"]), _identifiers(table))
 
+    @property
+    def event(self) -> Bools:
+        return self.outcome[1]
+
 
 @dataclass(frozen=True)
 class Fingerprints:
@@ -52,6 +57,8 @@ class Fingerprints:
     outcome: np.ndarray
     id: np.ndarray
     id_and_outcome: np.ndarray
+    id_and_event: np.ndarray
+    features: np.ndarray
 
     @classmethod
     def of(cls, parts: Parts) -> Self:
@@ -63,19 +70,25 @@ class Fingerprints:
             outcome=hashed(parts.outcome),
             id=hashed([parts.ids]),
             id_and_outcome=hashed([parts.ids, *parts.outcome]),
+            id_and_event=hashed([parts.ids, parts.event]),
+            features=hashed([*features, np.full(len(parts.ids), "", object)]),
         )
 
     @classmethod
     def of_run(cls, run: RunFolder) -> Self:
         """Those of the training rows."""
         stored = run.row_hashes()
-        if len(stored) > 2:
+        if len(stored) == len(fields(cls)):
             return cls(*stored)
         # Format 1 stored only the hashes of the features. Its predictions show the rest.
         found = cls.of(_predicted_rows(run))
         n_unseen = stored.shape[1] - len(found.id)  # such as the training rows of a holdout
-        rest = (found.outcome, found.id, found.id_and_outcome)
-        return cls(stored[0], stored[1], *(np.pad(hashes, (0, n_unseen)) for hashes in rest))
+        return replace(
+            cls(*np.pad(found.as_array(), [(0, 0), (0, n_unseen)])),
+            features_and_outcome=stored[0],
+            features_and_id=stored[1],
+            features=stored[1],  # which is the same, where the rows had no identifier
+        )
 
     def as_array(self) -> np.ndarray:
         """(attributes, rows), as a run stores them."""

@@ -20,10 +20,12 @@ from survnets.runs.fingerprints import Fingerprints, Parts, hashed
 from survnets.runs.folder import RunFolder
 
 _LIKELIHOOD_RATIO = 1000
-_SURE = 0.99
+_SURE, _LIKELY = 0.99, 0.9
 _DEPENDENCE = 2  # features and outcome go together, so rows are alike more often than by lot
 _TOLERATED_SHARE = 0.05
 _LOWEST_CHANCE = 1e-100
+_FEWEST_CHANGES = 15  # that chance would give, before their absence is evidence
+_LOPSIDED = 1 / 3  # of the censored rows that are due
 
 
 @dataclass(frozen=True)
@@ -62,14 +64,43 @@ def find_overlap(table: Table, run: RunFolder) -> Overlap:
     parts = Parts.of(table, run.table.schema)
     here, training = Fingerprints.of(parts), Fingerprints.of_run(run)
     frequencies = _Frequencies(_frequency(parts.features or []), _frequency(parts.outcome))
-    old = _old_by_identifier(parts, here, training, frequencies)
+    if _have_same_identifiers(parts, here, training):
+        old = (np.isin(here.id, training.id) & (parts.ids != "")).astype(float)
+    else:
+        old = _old_by_identifier(parts, here, training, frequencies)
+    old = np.maximum(old, _old_by_features(parts, here, training, frequencies))
     rest = old < _SURE
     old[rest] = np.maximum(old, _old_by_cells(parts, here, training, frequencies, rest))[rest]
 
     is_known = old >= _SURE
+    n_hidden = _n_with_longer_follow_up(is_known & rest, parts.event)
+    n_hidden = min(n_hidden, len(training.id) - is_known.sum())
+    if n_hidden > _TOLERATED_SHARE * (~is_known).sum():
+        # To leave out only those with the event would bias the scores of all the others.
+        return Overlap(is_known & ~rest, n_unplaced=round(old[rest].sum() + n_hidden))
     if (patients := table.groups) is not None:  # a patient's other eye is not new
         is_known = np.isin(patients, patients[is_known & (patients >= 0)]) | is_known
     return Overlap(is_known, n_unplaced=round(old[~is_known].sum()))
+
+
+def _have_same_identifiers(parts: Parts, here: Fingerprints, training: Fingerprints) -> bool:
+    """Whether an identifier names the same patient in both tables, though cells have changed.
+
+    Then an event of training is still one here; or, in an earlier cut, a censored row still is.
+    Patients may be numbered by their outcome, so chance is judged by the next identifier's event.
+    """
+    rows = pd.DataFrame({"id": parts.ids, "event": parts.event})
+    rows = rows[np.isin(here.id, training.id) & (parts.ids != "")]
+    by_id = rows.groupby("id")["event"].any()
+    by_id = by_id.iloc[np.argsort(by_id.index.map(len), kind="stable")]  # so that 9 precedes 10
+    has_event, ids = by_id.to_numpy(bool), by_id.index.to_numpy(object)
+    had_event = np.isin(hashed([ids, np.ones(len(ids), bool)]), training.id_and_event)
+    for status in (True, False):
+        n_changed = np.count_nonzero(has_event[had_event == status] != status)
+        n_by_chance = np.count_nonzero(np.roll(has_event, 1)[had_event == status] != status)
+        if n_by_chance >= _FEWEST_CHANGES and n_changed <= _TOLERATED_SHARE * n_by_chance:
+            return True
+    return False
 
 
 def _old_by_identifier(
@@ -88,6 +119,29 @@ def _old_by_identifier(
     return _probability_of_old(same_outcome | same_features, n_namesakes * chance, n_namesakes > 0)
 
 
+def _old_by_features(
+    parts: Parts, here: Fingerprints, training: Fingerprints, frequencies: _Frequencies
+) -> Floats:
+    """By the features alone, which stay as they were when follow-up grows."""
+    if parts.features is None:
+        return np.zeros(len(parts.ids))
+    every_row = np.ones(len(parts.ids), bool)
+    old = _old_by_match(here.features, training.features, frequencies.features, every_row)
+    # To leave out a new patient for their features biases nothing, so less certainty is asked.
+    return np.where(old >= _LIKELY, 1, old)
+
+
+def _n_with_longer_follow_up(is_known_by_outcome: Bools, event: Bools) -> float:
+    """About how many old patients cannot match, if few of those who do are censored.
+
+    That marks a later cut of the same registry, in which only a censored row's outcome changes.
+    """
+    n_events, n_censored = event[is_known_by_outcome].sum(), (~event[is_known_by_outcome]).sum()
+    n_due = n_events * (~event).sum() / max(event.sum(), 1)
+    is_lopsided = n_due >= _FEWEST_CHANGES and n_censored < _LOPSIDED * n_due
+    return n_due - n_censored if is_lopsided else 0
+
+
 def _old_by_cells(
     parts: Parts,
     here: Fingerprints,
@@ -101,8 +155,17 @@ def _old_by_cells(
         rows, known = here.outcome, training.outcome
     if np.array_equal(np.sort(rows), np.sort(known)):  # the very table, however coarse
         return np.ones(len(rows))
+    return _old_by_match(rows, known, frequencies.outcome * frequencies.features, among)
+
+
+def _old_by_match(
+    rows: np.ndarray, known: np.ndarray, frequency: Floats | float, among: Bools
+) -> Floats:
+    """By the hashes of ``rows``, each of which another patient has with that ``frequency``."""
     n_alike = _counts_in(known, rows)
-    n_expected = len(known) * frequencies.outcome * frequencies.features
+    # The training rows' own repeats show how often rows are alike for reasons of their own.
+    _, n_once, n_twice = _repeats(known)
+    n_expected = np.maximum(len(known) * frequency, 2 * n_twice / max(n_once, 1))
     chance = np.where(n_alike > 1, 1, np.minimum(_DEPENDENCE * n_expected, 1))
     return _probability_of_old(n_alike > 0, chance, among)
 

@@ -175,6 +175,46 @@ def test_the_identifier_shows_a_patient_whose_row_has_changed(name, change):
     assert scored_rows(run, mixed, drop=drop) == list(range(30, 130))
 
 
+def registry(months, n_rows=600):
+    """The first ``n_rows`` of one cohort, as known after so many further months of follow-up."""
+    rng = np.random.default_rng(0)
+    table = patients(600, 0)
+    time, end = rng.exponential(30 * np.exp(-table["marker"])), rng.uniform(10, 40, 600) + months
+    table = table.assign(time=np.minimum(time, end).round(3), event=(time <= end) * 1)
+    return table[:n_rows]
+
+
+def test_in_a_later_cut_without_identifiers_the_survivors_are_known_too():
+    run = trained(registry(0, 300).drop(columns="code"))
+    assert scored_rows(run, registry(6).drop(columns="code")) == list(range(300, 600))
+
+
+def test_old_patients_are_never_left_out_for_having_the_event():
+    """The features are too coarse to know the survivors by, whose times have changed."""
+    old, later = (
+        table.drop(columns=["code", "age"]).round({"marker": 0})
+        for table in (registry(0, 300), registry(6))
+    )
+    study = trained(old).evaluate(later, **QUIET).study
+    assert study.is_apparent
+    assert len(study.cohort) == 600
+
+
+@pytest.mark.parametrize(("trained_at", "scored_at"), [(0, 0), (0, 12), (12, 0)])
+def test_identifiers_show_the_patients_though_every_cell_has_changed(trained_at, scored_at):
+    run = trained(registry(trained_at, 300), id="code")
+    later = registry(scored_at).eval("age = age + 1").eval("time = time * 1.0146")
+    assert scored_rows(run, later) == list(range(300, 600))
+
+
+def test_two_hospitals_that_number_their_dead_first_share_no_patient():
+    first, second = (
+        table.sort_values(["event", "time"]).assign(code=range(300))
+        for table in (patients(300, 0), patients(300, 1))
+    )
+    assert len(scored_rows(trained(first, id="code"), second)) == 300
+
+
 def test_a_dropped_feature_still_helps_to_know_a_row_without_an_identifier():
     old, new = patients(200, 0).drop(columns="code"), patients(100, 1).drop(columns="code")
     run = trained(old)
