@@ -7,9 +7,14 @@ import pandas as pd
 from survnets.data import identifiers, patients
 from survnets.data.codes import clean_numbers, refuse_pile, refuse_stray_marks
 from survnets.data.cohort import Cohort
+from survnets.data.copies import refuse_copied_rows
 from survnets.data.inputs import input_forms, refuse_shared_files, without_inputs
 from survnets.data.intervals import refuse_scoring_intervals, refuse_unnamed_start
-from survnets.data.outcome_doubts import refuse_pooled_endpoints, refuse_reversed_event
+from survnets.data.outcome_doubts import (
+    refuse_ordered_endpoints,
+    refuse_pooled_endpoints,
+    refuse_reversed_event,
+)
 from survnets.errors import listing, unknown, warn
 from survnets.io.columns import is_categorical
 from survnets.outcome import Ints, Outcome, has
@@ -55,8 +60,10 @@ def check_cohort(cohort: Cohort, keep: Collection[str], has_groups: bool) -> Non
     if groups is None:
         patients.refuse_unnamed_patients(X, y, reasons, keep)
         patients.refuse_patients_in_index(X.index, y)
+        refuse_copied_rows(X, y)
     else:
         patients.refuse_counting_twice(pd.Series(groups, X.index, name="groups"), y)
+        refuse_ordered_endpoints(X, y, groups)
     refuse_scoring_intervals(y, groups)
     clean = clean_numbers(X)
     for name in X.columns:

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from survnets.data.events import NO, YES, code, other_labels
+from survnets.data.identifiers import without_fractions
 from survnets.errors import SurvnetsError, listing, override
 from survnets.io.columns import FEW_LEVELS, distinct_labels, is_categorical, labels
 from survnets.io.dates import holds_dates
 from survnets.io.spelling import words
-from survnets.outcome import Bools
+from survnets.outcome import Bools, Ints, Outcome, has
 
 _ENDPOINT_COLUMN = re.compile(
     r"param(cd|n|eter|code)?|etype|end(points?|punkte?)(code|cd|name|type?|label|description)?"
@@ -29,7 +30,7 @@ _ALIVE = {"alive", "living", "survived", "survivor", "surviving", "ned", "awd"}
 _ALIVE |= {"lebt", "lebend", "vivant", "vivante", "vivo", "viva", "levend"}
 _NEGATIONS = ("not", "no", "nicht", "non")
 _NEARLY_ALL, _FEWEST_ROWS = 0.9, 3
-_UNEVEN_SHARE = 0.02
+_UNEVEN_SHARE, _FEWEST_ORDERED = 0.02, 20
 
 
 def refuse_pooled_endpoints(cells: pd.DataFrame, event: Bools) -> None:
@@ -37,13 +38,27 @@ def refuse_pooled_endpoints(cells: pd.DataFrame, event: Bools) -> None:
     for name, dtype in cells.dtypes.items():
         is_named = bool(_ENDPOINT_COLUMN.fullmatch(re.sub(r"[\W_]", "", str(name).casefold())))
         if (is_named or dtype.kind in "OU") and _lists_endpoints(cells[name], event, is_named):
-            found = distinct_labels(cells[name])
-            raise SurvnetsError(
-                f"Column '{name}' says that the rows are of several endpoints ({listing(found)}), "
-                "which would be pooled. Choose one, as in "
-                f"{override('where', f'{name} == {found[0]}')}. If they are no endpoints, add "
-                f"{override('keep', [name])}."
-            )
+            raise _several_endpoints(cells[name])
+
+
+def refuse_ordered_endpoints(cells: pd.DataFrame, y: Outcome, groups: Ints) -> None:
+    """Refuse a column with each label once in a patient's rows, of which one always ends first.
+
+    Relapse never follows death, whatever they are called; of two eyes, either may fail first.
+    """
+    if has(y, "entry") or len(y) < 2 * _NEARLY_ALL * (groups.max() + 1):
+        return
+    for _, column in without_fractions(cells).items():
+        if not 1 < column.nunique() <= FEW_LEVELS:
+            continue
+        rows = pd.DataFrame({"patient": groups, "label": pd.factorize(column)[0]})
+        if rows.duplicated().any():
+            continue
+        times = rows.assign(time=y["time"]).pivot(index="patient", columns="label").to_numpy()
+        n_earlier = (times[:, :, None] < times[:, None, :]).sum(axis=0)
+        is_ordered = (n_earlier >= _FEWEST_ORDERED) & (_UNEVEN_SHARE * n_earlier >= n_earlier.T)
+        if is_ordered.any() and np.isfinite(times).mean() >= _NEARLY_ALL:
+            raise _several_endpoints(column)
 
 
 def refuse_reversed_event(cells: pd.DataFrame, event: Bools, status: pd.Series | None) -> None:
@@ -92,6 +107,16 @@ def _lists_endpoints(column: pd.Series, event: Bools, is_named: bool) -> bool:
     # Every patient has a row for each endpoint, so two of those have about as many rows.
     n_rows = n_rows[n_rows.index.isin(possible)].sort_values()
     return bool((n_rows.diff() <= _UNEVEN_SHARE * n_rows).any())
+
+
+def _several_endpoints(column: pd.Series) -> SurvnetsError:
+    name, found = column.name, distinct_labels(column)
+    return SurvnetsError(
+        f"Column '{name}' says that the rows are of several endpoints ({listing(found)}), "
+        "which would be pooled. Choose one, as in "
+        f"{override('where', f'{name} == {found[0]}')}. If they are no endpoints, add "
+        f"{override('keep', [name])}."
+    )
 
 
 def _vital_status(column: pd.Series) -> pd.Series | None:

@@ -149,11 +149,11 @@ def _repeated_patients(
         has_stems = column.dtype.kind == "O" or name in suspects
         patients = patient_numbers(column)
         if share_an_outcome(patients, y, chance):
-            if not _measures_the_time(column, y):
+            if not measures_the_time(column, y):
                 evidence = "seems to name patients, since rows of one value share their outcome"
                 yield name, evidence, patients
         elif rows_lead_to_the_event(y, patients, _FEWEST_FOR_ANY):
-            if not _measures_the_time(column, y):
+            if not measures_the_time(column, y):
                 evidence = "seems to name patients, since only a value's last row has the event"
                 yield name, evidence, patients
         elif has_stems and (by_stem := patients_by_stem(column, y)) is not None:
@@ -166,7 +166,7 @@ def _may_be_codes(column: pd.Series) -> bool:
     return column.nunique() > FEW_LEVELS and not holds_dates(column)
 
 
-def _measures_the_time(column: pd.Series, y: Outcome) -> bool:
+def measures_the_time(column: pd.Series, y: Outcome) -> bool:
     """Whether the codes rise or fall with the time, and have their outcomes for that reason."""
     number = labels(column).str.extract(r"(\d+)")[0].astype(float)
     trend = pd.DataFrame({"number": number, "time": y["time"]}).corr("spearman").iloc[0, 1]

@@ -12,9 +12,11 @@ import pandas as pd
 from survnets.alignment import remember_index
 from survnets.data import identifiers, intervals, patients
 from survnets.data.codes import refuse_pile
+from survnets.data.copies import refuse_copied_rows
 from survnets.data.feature_columns import FeatureColumns
 from survnets.data.features import check_other_columns
 from survnets.data.landmarks import Landmarks
+from survnets.data.outcome_doubts import refuse_ordered_endpoints
 from survnets.data.patient_columns import column_of
 from survnets.data.round_landmarks import round_landmarks, round_window
 from survnets.data.table import Table, counting_loss
@@ -215,10 +217,13 @@ class Source(FeatureColumns):
                 if name not in explained
             }
             patients.refuse_unnamed_patients(others, y, reasons, self.keep)
+            refuse_copied_rows(others, y)
         else:
             patients.refuse_counting_twice(ids, y)
         if groups is not None and self.start is not None and self.end is not None:
             intervals.refuse_dated_intervals(cells[self.start], cells[self.end], y, groups)
+        if groups is not None:
+            refuse_ordered_endpoints(others, y, groups)
         return y
 
     def read_ids(self, cells: pd.DataFrame) -> pd.Series | None:

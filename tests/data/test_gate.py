@@ -54,8 +54,45 @@ def test_samples_of_one_stem_are_averaged(code):
     assert np.array_equal(table.y, OUTCOME)
 
 
+@pytest.mark.parametrize("in_years", [False, True])
+def test_rows_without_an_identifier_are_known_by_several_columns_together(in_years):
+    visits = pd.read_csv(FIXTURES / "data" / "gbsg2.csv").drop(columns="fold", errors="ignore")
+    if in_years:
+        visits["time"] = np.ceil(visits["time"] / 365)
+    visits = pd.concat([visits.assign(line=line) for line in (1, 2)], ignore_index=True)
+    visits["weight"] = np.random.default_rng(0).normal(70, 9, len(visits)).round(1)
+    with pytest.raises(SurvnetsError, match="seem to be one patient"):
+        read(visits)
+    y = make_outcome(visits["time"], visits["event"])
+    with pytest.raises(SurvnetsError, match="seem to be one patient"):
+        compare({"cox": CoxPH()}, visits.drop(columns=["time", "event"]), y)
+
+    assert len(read(visits, where="line == 1").y) == 686
+    assert len(read(visits.assign(code=visits.index), id="code").y) == 2 * 686
+
+
+def test_patients_who_are_merely_alike_are_no_copies():
+    rng = np.random.default_rng(0)
+    arm, grade = rng.integers(2, size=2000), rng.integers(3, size=2000)
+    time = np.ceil(rng.exponential(3 / (1 + arm + grade)))
+    assert len(read(pd.DataFrame({"arm": arm, "grade": grade, "time": time, "event": 1})).y) == 2000
+
+
+@pytest.mark.parametrize("labels", [("Graft failure", "Exitus"), (1, 2)])
+def test_endpoints_of_any_name_are_known_by_one_never_following_the_other(labels):
+    earlier = PLAIN["time"] * np.random.default_rng(0).uniform(0.3, 1.3, len(PLAIN)).clip(max=1)
+    rows = twice(
+        {"who": ROWS, "what": labels[0], "time": earlier}, {"who": ROWS, "what": labels[1]}
+    )
+    with pytest.raises(SurvnetsError, match=r"'what' .* several endpoints"):
+        read(rows, id="who")
+    assert len(read(rows, id="who", where=f"what == {labels[1]}").y) == len(PLAIN)
+
+
 def test_codes_that_number_sorted_rows_are_no_samples():
     years = pd.concat([PLAIN] * 10).assign(time=lambda frame: np.ceil(frame["time"] / 12))
+    years["marker"] += np.random.default_rng(0).normal(size=1500)
+    years["age"] = np.random.default_rng(1).permutation(years["age"])
     years = years.sort_values(["event", "time"]).assign(code=[f"P{n:04}" for n in range(1500)])
     assert len(read(years).y) == 1500
 
