@@ -77,10 +77,12 @@ def find_overlap(table: Table, run: RunFolder) -> Overlap:
     n_hidden = min(n_hidden, len(training.id) - is_known.sum())
     if n_hidden > _TOLERATED_SHARE * (~is_known).sum():
         # To leave out only those with the event would bias the scores of all the others.
-        return Overlap(is_known & ~rest, n_unplaced=round(old[rest].sum() + n_hidden))
+        is_known &= ~rest
+    else:
+        n_hidden = 0
     if (patients := table.groups) is not None:  # a patient's other eye is not new
         is_known = np.isin(patients, patients[is_known & (patients >= 0)]) | is_known
-    return Overlap(is_known, n_unplaced=round(old[~is_known].sum()))
+    return Overlap(is_known, n_unplaced=round(old[~is_known].sum() + n_hidden))
 
 
 def _have_same_identifiers(parts: Parts, here: Fingerprints, training: Fingerprints) -> bool:
