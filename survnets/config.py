@@ -3,13 +3,13 @@
 import re
 import sys
 from collections.abc import Mapping
-from hashlib import sha256
 from typing import Any
 
 import yaml
 from sklearn.base import BaseEstimator
 
 from survnets.errors import SurvnetsError, unknown
+from survnets.identity import identity_of
 from survnets.records import Record
 from survnets.settings import Settings
 from survnets.shipped import CONFIGS, choices
@@ -68,9 +68,8 @@ def as_config(value: Any) -> Any:
         case BaseEstimator():  # in full, and the same in every process
             text = value.__repr__(N_CHAR_MAX=sys.maxsize)
             return " ".join(re.sub(r" at 0x\w+", "", text).split())
-    if hasattr(value, "named_parameters"):  # a torch module, known by its layers
-        digest = sha256(re.sub(r" at 0x\w+", "", repr(value)).encode()).hexdigest()
-        return f"<{type(value).__name__} {digest[:8]}>"
+    if callable(value):  # such as a torch module, whose first weights differ in each process
+        return f"<{type(value).__name__} {identity_of(value, with_weights=False)[:8]}>"
     return f"<{type(value).__name__}>"  # such as a DataFrame, whose rows belong in no config
 
 

@@ -29,6 +29,7 @@ from pydantic import (
 from sklearn.base import BaseEstimator
 
 from survnets.errors import SurvnetsError, listing, unknown
+from survnets.identity import identity_of
 from survnets.records import register
 
 _MOST_TIMES = 1_000
@@ -155,7 +156,7 @@ class Settings(BaseEstimator):
     def settings_key(self, without: Collection[str] = ()) -> str:
         """The same for two objects just if their class and their other settings are the same."""
         names = [name for name in self.defaults() if name not in without]
-        return repr([type(self), [_comparable(getattr(self, name)) for name in names]])
+        return identity_of([type(self), [getattr(self, name) for name in names]])
 
     def stored_settings(self) -> dict[str, Any]:
         """The settings as a saved model holds them."""
@@ -197,22 +198,6 @@ def _with_params(holder: Any, name: str, changes: Mapping[str, Any]) -> Any:
         else:
             items[item] = changes[key]
     return items
-
-
-def _comparable(value: Any) -> Any:
-    match value:
-        case Settings():
-            return value.settings_key()
-        case BaseEstimator():
-            return type(value), _comparable(value.get_params(deep=False))
-        case Mapping():
-            return [(key, _comparable(item)) for key, item in value.items()]
-        case list() | tuple():
-            return [_comparable(item) for item in value]
-    if hasattr(value, "named_parameters"):  # a torch module, which prints without its weights
-        known = [part for part in value.parameters() if "Uninitialized" not in type(part).__name__]
-        return value, [part.detach().double().sum().item() for part in known]
-    return value
 
 
 @cache

@@ -26,6 +26,17 @@ class MeanPool(nn.Module):
         return self.layer(instances.sum(1) / mask.sum(1, keepdim=True))
 
 
+class Scaled(nn.Module):
+    """Its argument shows neither in its weights nor in how it prints."""
+
+    def __init__(self, factor=1.0):
+        super().__init__()
+        self.factor, self.layer = factor, nn.LazyLinear(3)
+
+    def forward(self, rows):
+        return self.factor * self.layer(rows)
+
+
 def pretrained_folder(name):
     """Download a model of the hub, or skip the test where the hub cannot be reached."""
     from huggingface_hub import snapshot_download

@@ -1,7 +1,6 @@
 """Fitting a neural model member by member, each as an ordinary LightningModule."""
 
 import hashlib
-import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -13,14 +12,15 @@ import joblib
 import numpy as np
 import pandas as pd
 import torch
-from pytorch_lightning.callbacks import Callback, Checkpoint
+from pytorch_lightning.callbacks import Callback, Checkpoint, ProgressBar
 
 from survnets.data.cohort import Cohort
 from survnets.data.inputs import TABLE, input_forms
 from survnets.errors import SurvnetsError
+from survnets.identity import identity_of
 from survnets.models.fits import out_of_fold
 from survnets.models.module_ensemble import ModuleEnsemble, outputs_of
-from survnets.models.network_parts import by_input, code_of
+from survnets.models.network_parts import by_input
 from survnets.models.stack_engine import DivergenceError, NetworkFit, branched, usual_batch_size
 from survnets.nn.architecture import Architecture, load_weights, own_backbones, weights_of
 from survnets.nn.backbones.body import Body, body_of, collate, measure_width
@@ -203,8 +203,8 @@ class ModuleTraining:
         folder = current_workspace() or root
         if folder is None:
             return None
-        functions = code_of([self.given.optimizer, self.given.lr_scheduler, self.given.augment])
-        settings = re.sub(r" at 0x[0-9a-f]+", "", f"{self.given.settings_key()} {functions}")
+        trainer = _bearing_on_training(self.given.trainer or {})
+        settings = self.given.settings_key(without=["trainer"]) + identity_of(trainer)
         rows = self.cohort.fingerprint([self.held_out[member]])
         weights = joblib.hash(weights_of(module))
         digest = hashlib.sha256(f"{settings} {weights} {rows} {member}".encode()).hexdigest()
@@ -224,6 +224,17 @@ class ModuleTraining:
                 outputs = branch_outputs(body, few, name, self.model.micro_batch_size)
                 body.branch(name).absent.data.copy_(outputs.mean(0))
         return module
+
+
+def _bearing_on_training(trainer: Mapping[str, Any]) -> dict[str, Any]:
+    """``trainer`` less what only watches a fit, since the fit that was stopped has changed that."""
+    callbacks = trainer.get("callbacks") or []
+    acting = [
+        callback
+        for callback in (callbacks if isinstance(callbacks, list | tuple) else [callbacks])
+        if not isinstance(callback, Checkpoint | ProgressBar)
+    ]
+    return {**trainer, "callbacks": acting, "logger": None, "profiler": None}
 
 
 def _fresh_callbacks(callbacks: Any, is_last_member: bool) -> list[Callback]:

@@ -1,8 +1,6 @@
 """The parts of a neural model that are the user's own code, and so are never saved."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
-from types import CodeType, FunctionType
 from typing import Any
 
 from torch import nn
@@ -79,24 +77,6 @@ def stored_setting(value: Any) -> Any:
         return isinstance(part, bool | int | float | str | None)
 
     return value if is_plain(value) else Unsaved()
-
-
-def code_of(value: Any) -> Any:
-    """What tells functions apart in any process, where all lambdas print alike."""
-    if isinstance(value, FunctionType):
-        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-        return code_of(value.__code__), value.__defaults__, enclosed
-    if isinstance(value, CodeType):
-        return value.co_code, value.co_names, code_of(value.co_consts)
-    if isinstance(value, partial):
-        return code_of([value.func, value.args, value.keywords])
-    if isinstance(value, Mapping):
-        return {name: code_of(part) for name, part in value.items()}
-    if isinstance(value, list | tuple):
-        return [code_of(part) for part in value]
-    if type(value).__repr__ is object.__repr__:  # it prints without its settings
-        return type(value), getattr(value, "__dict__", None)
-    return value
 
 
 def chosen_backbone(stored: Any, offered: Sequence[Any]) -> Any:

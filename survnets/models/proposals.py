@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from survnets.errors import SurvnetsError
+from survnets.identity import identity_of
 from survnets.models.space import Range, Space
 
 # Yields settings, and is sent their losses: NaN for a failure.
@@ -41,7 +42,7 @@ def random(space: Space, integers: Collection[str], n_trials: int, seed: int) ->
         else:
             axes.append([values[int(share * len(values))] for share in shares])
     settings = [dict(zip(space, values, strict=True)) for values in zip(*axes, strict=True)]
-    yield list({repr(setting): setting for setting in settings}.values())
+    yield list({identity_of(setting): setting for setting in settings}.values())
 
 
 def optuna(

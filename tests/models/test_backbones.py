@@ -25,8 +25,10 @@ def linear():
 
 
 class Recorder(pl.Callback):
-    def __init__(self, stop_at=None):
-        self.epochs, self.rates, self.stop_at = [], [], stop_at
+    stop_at = None
+
+    def __init__(self):
+        self.epochs, self.rates = [], []
 
     def on_train_epoch_start(self, trainer, module):
         if trainer.current_epoch == self.stop_at:
@@ -66,13 +68,15 @@ def test_the_optimiser_the_schedule_and_the_callbacks_reach_the_trainer():
     np.testing.assert_allclose(recorder.rates, [[0.1, 0.01], [0.05, 0.005]])
 
 
-def test_a_killed_fit_goes_on_from_its_last_epoch_to_the_same_result(tmp_path):
+def test_a_killed_fit_goes_on_from_its_last_epoch_to_the_same_result(tmp_path, monkeypatch):
     def fit(recorder, folder):
         trainer = {"callbacks": [recorder], "default_root_dir": str(tmp_path / folder)}
         return DeepSurv(backbone=Wide(dropout=0.3), max_epochs=5, trainer=trainer).fit(X, Y)
 
+    monkeypatch.setattr(Recorder, "stop_at", 3)
     with pytest.raises(MemoryError):
-        fit(Recorder(stop_at=3), "killed")
+        fit(Recorder(), "killed")
+    monkeypatch.setattr(Recorder, "stop_at", None)
     resumed, unbroken = fit(recorder := Recorder(), "killed"), fit(Recorder(), "unbroken")
 
     assert recorder.epochs == [3, 4]
