@@ -7,6 +7,8 @@ from torch import nn
 
 from survnets.data.inputs import TABLE
 from survnets.errors import SurvnetsError, listing, unknown
+from survnets.identity import identity_of
+from survnets.nn.backbones.probing import Probe
 from survnets.records import Record
 from survnets.targets import instantiate, is_target, untrusted_modules
 
@@ -17,10 +19,14 @@ class Unsaved(Record, saved_as="unsaved"):
     Attributes:
         section: For a backbone, a config section that may build it.
         outline: For a backbone that was given as a module, how it printed.
+        identity: For such a backbone, a digest of its class and its attributes.
+        probe: For a trained backbone, what it made of made-up rows.
     """
 
     section: dict[str, Any] | None = None
     outline: str | None = None
+    identity: str | None = None
+    probe: Probe | None = None
 
 
 class MissingBackboneError(SurvnetsError):
@@ -60,7 +66,11 @@ def stored_backbone(backbone: Any) -> Any:
     """What is saved of a ``backbone`` setting. Its trained weights are saved apart."""
     if isinstance(backbone, nn.Module):
         cls = type(backbone)
-        return Unsaved({"_target_": f"{cls.__module__}.{cls.__qualname__}"}, repr(backbone))
+        return Unsaved(
+            section={"_target_": f"{cls.__module__}.{cls.__qualname__}"},
+            outline=repr(backbone),
+            identity=identity_of(backbone, with_weights=False),
+        )
     if is_target(backbone):
         return Unsaved(dict(backbone))
     return backbone and {name: stored_backbone(part) for name, part in backbone.items()}
@@ -79,15 +89,29 @@ def stored_setting(value: Any) -> Any:
     return value if is_plain(value) else Unsaved()
 
 
-def chosen_backbone(stored: Any, offered: Sequence[Any]) -> Any:
-    """Among the backbones of several models, the one that was saved as ``stored``."""
-    for backbone in offered:
-        if is_backbone(backbone) and repr(stored_backbone(backbone)) == repr(stored):
-            return backbone
-    raise MissingBackboneError(
-        "No backbone in the list is the one that this model was given. Make each of the same "
-        "class and with the same arguments as in training."
-    )
+def likely_backbones(stored: Any, offered: Sequence[Any]) -> list[Any]:
+    """Of several models' backbones, those that look like the ``stored`` one; the closest first."""
+    described = [(stored_backbone(item), item) for item in offered if is_backbone(item)]
+    alike = [pair for pair in described if _looks(pair[0]) == _looks(stored)]
+    if not alike:
+        raise MissingBackboneError(
+            "No backbone in the list is the one that this model was given. Make each of the same "
+            "class and with the same arguments as in training."
+        )
+    alike.sort(key=lambda pair: _identities(pair[0]) != _identities(stored))
+    return [backbone for _, backbone in alike]
+
+
+def _looks(stored: Any) -> Any:
+    if isinstance(stored, Unsaved):
+        return repr(stored.section), stored.outline
+    return {name: _looks(part) for name, part in stored.items()}
+
+
+def _identities(stored: Any) -> Any:
+    if isinstance(stored, Unsaved):
+        return stored.identity
+    return {name: part.identity for name, part in stored.items()}
 
 
 def restored_backbone(stored: Any, imports: Collection[str]) -> Any:

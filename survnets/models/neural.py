@@ -203,7 +203,7 @@ class NeuralModel(TrainedNetwork):
         except MissingBackboneError:
             raise SurvnetsError(
                 "The model in start_from has a backbone of your own. Give this model one of the "
-                "same class and sizes, as backbone=MyCNN() or backbone._target_=NAME."
+                "same class and arguments, as backbone=MyCNN() or backbone._target_=NAME."
             ) from None
         source = chosen_fit(source)
         if not isinstance(source, NeuralModel):

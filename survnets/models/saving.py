@@ -52,9 +52,9 @@ def load_model(path: str | Path, *, backbone: Any = None, imports: Collection[st
 
     Args:
         path: The folder.
-        backbone: If the model has a backbone of your own, one of the same class and sizes, or a
-            dict of them. It is copied, and the copy gets the saved weights. For a blend of
-            models with different backbones, give a list of those.
+        backbone: If the model has a backbone of your own, one of the same class and arguments,
+            or a dict of them. A copy gets the saved weights, and is refused if it then computes
+            something else. For a blend of models with different backbones, give a list of those.
         imports: Modules of yours that may be imported, for the backbones and classes in them.
     """
     imports = as_list(imports)

@@ -1,6 +1,7 @@
 """What a neural model can do once it is trained, whichever engine trained it."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -11,17 +12,21 @@ from survnets.data.inputs import conformed, without_inputs
 from survnets.errors import SurvnetsError, listing, unknown
 from survnets.io.spelling import renaming
 from survnets.models.network_parts import (
+    Unsaved,
     by_input,
-    chosen_backbone,
     is_backbone,
+    likely_backbones,
     restored_backbone,
+    stored_backbone,
     stored_setting,
 )
 from survnets.models.network_settings import CODE_OF_TRAINING, EmbeddingPieces, NetworkSettings
 from survnets.models.stack_engine import NetworkFit
-from survnets.nn.backbones.body import body_of
+from survnets.nn.backbones.body import Body, body_of
+from survnets.nn.backbones.probing import Probe
 from survnets.nn.device import choose_device
 from survnets.nn.embedding import Embedding
+from survnets.nn.randomness import keeping_generators
 from survnets.nn.stack.ensemble import Ensemble
 from survnets.outcome import Floats
 from survnets.targets import instantiate, is_target
@@ -126,18 +131,43 @@ class TrainedNetwork(NetworkSettings):
             )
         return X.assign(**{name: conformed(X[name], form) for name, form in forms.items()})
 
+    def stored_settings(self) -> dict[str, Any]:
+        settings = super().stored_settings()
+        if self.backbone is None or not self._has_weights:
+            return settings
+        body, d_table = self._first_body(), self.ensemble_.architecture.d_table
+        probed = {
+            name: replace(stored, probe=Probe.of(body, name, d_table))
+            for name, stored in by_input(settings["backbone"], body.names, "backbone").items()
+        }
+        is_one = isinstance(settings["backbone"], Unsaved)
+        return settings | {"backbone": next(iter(probed.values())) if is_one else probed}
+
     def restore(self, backbone: Any, imports: Collection[str]) -> None:
         for name in CODE_OF_TRAINING:  # a _target_ among these would run in the next fit
             setattr(self, name, stored_setting(getattr(self, name)))
         if self.backbone is None:
             return
+        stored = self.backbone
         if isinstance(backbone, list | tuple):
-            backbone = chosen_backbone(self.backbone, backbone)
-        self.backbone = restored_backbone(self.backbone, imports) if backbone is None else backbone
-        if not is_backbone(self.backbone):
-            raise SurvnetsError("backbone must be a module, or a dict of them by input column.")
-        if self.__sklearn_is_fitted__() and not self.is_reduced:
-            self._modules()  # so that weights that do not fit are refused now
+            candidates = likely_backbones(stored, backbone)
+        else:
+            candidates = [restored_backbone(stored, imports) if backbone is None else backbone]
+        for candidate in candidates:
+            if not is_backbone(candidate):
+                raise SurvnetsError("backbone must be a module, or a dict of them by input column.")
+            self.backbone = candidate
+            if not self._has_weights:
+                return
+            if self._computes_as_saved(stored):
+                self._modules()  # now, so that a later change to the user's module has no effect
+                return
+        raise SurvnetsError(
+            "With the saved weights, this backbone does not compute what the trained one did. Make "
+            "it with the same code and the same arguments as in training, and in Python pass it as "
+            "backbone=... to load_model or Run.open; for different backbones, pass a list. A "
+            "tensor that it draws when it is made is saved only as a parameter or a buffer."
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_built"}
@@ -145,6 +175,30 @@ class TrainedNetwork(NetworkSettings):
     @property
     def _reduced_fits(self) -> list["TrainedNetwork"]:
         return cast(list[TrainedNetwork], self.reduced_.fits_)
+
+    @property
+    def _has_weights(self) -> bool:
+        return self.__sklearn_is_fitted__() and not self.is_reduced
+
+    def _first_body(self) -> Body:
+        """On the CPU. Weights that do not fit the ``backbone`` are refused."""
+        with keeping_generators():
+            return body_of(self.modules_[0])
+
+    def _computes_as_saved(self, stored: Any) -> bool:
+        """Whether ``backbone`` gives the outputs that were ``stored``, or else has its identity."""
+        body, d_table = self._first_body(), self.ensemble_.architecture.d_table
+        given = by_input(self.backbone, body.names, "backbone")
+        for name, saved in by_input(stored, body.names, "backbone").items():
+            if saved.probe is not None:
+                is_same = saved.probe.matches(body, name, d_table)
+            else:
+                is_same = saved.identity is None or (
+                    saved.identity == stored_backbone(instantiate(given[name])).identity
+                )
+            if not is_same:
+                return False
+        return True
 
     def _keep(self, fit: NetworkFit) -> None:
         self.ensemble_, self.losses_, self.best_epoch_ = fit.ensemble, fit.losses, fit.best_epoch

@@ -13,7 +13,7 @@ from survnets.data import Source
 from survnets.models import DeepSurv
 from survnets.nn.epochs import EpochKeeper
 from survnets.runs import epochs
-from tests.networks import Wide, pretrained_folder, write_patients
+from tests.networks import Scaled, Wide, pretrained_folder, write_patients
 from tests.support import HARD_INPUTS
 
 QUICK = ["cv.folds=2", "n_jobs=1", "report=false", "trainer.max_epochs=3"]
@@ -86,6 +86,14 @@ def test_the_run_that_train_returns_has_its_backbones_at_hand(survnets):
     run = train(models, source, cv=2, n_jobs=1, report=False, tracking=False, output="run")
     reopened = type(run).open("run", backbone=Wide(3))
     pd.testing.assert_frame_equal(run.predict(source), reopened.predict(source))
+
+
+def test_the_run_that_train_returns_tells_backbones_apart_that_print_alike(survnets):
+    models = {f"times{n}": DeepSurv(backbone=Scaled(n), max_epochs=1) for n in (1, 9)}
+    source = Source(path=HARD_INPUTS / "plain.csv")
+    run = train(models, source, cv=2, n_jobs=1, report=False, tracking=False, output="run")
+    expected = type(run).open("run", backbone=Scaled(9)).predict(source, model="times9")
+    pd.testing.assert_frame_equal(run.predict(source, model="times9"), expected)
 
 
 def test_a_key_of_the_trainer_that_no_model_takes_is_refused(survnets):

@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from survnets.data.inputs import InputForm
+from survnets.data.inputs import TABLE, InputForm
 from survnets.errors import SurvnetsError, listing
+from survnets.nn.backbones.recurrent import StandardisedVisits
 from survnets.nn.examples import Rows
 
 
@@ -56,6 +57,11 @@ class Body(nn.Module):
     def branch(self, name: str) -> Branch:
         """The branch of one input column."""
         return self.branches[self.names.index(name)]  # type: ignore[return-value]
+
+    def backbone_of(self, name: str) -> nn.Module:
+        """The backbone of one input column or of ``TABLE``, without what a model puts around it."""
+        backbone = self.table if name == TABLE else self.branch(name).backbone
+        return backbone.reader if isinstance(backbone, StandardisedVisits) else backbone
 
     def forward(self, rows: Rows | Tensor) -> Tensor:
         """The embedding (rows, width). Without inputs, the encoded table alone will do."""
