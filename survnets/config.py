@@ -36,13 +36,20 @@ def build(section: Any, shared: Mapping[str, Any], kind: type[Settings]) -> Any:
     cls = find_target(section["_target_"])
     if kind not in getattr(cls, "__mro__", ()):
         raise SurvnetsError(f"_target_ must name a {kind.__name__}; {section['_target_']} is none.")
-    values = {key: value for key, value in shared.items() if key in cls.defaults()}
+    offered = not_in_trainer(shared, section.get("trainer"))
+    values = {key: value for key, value in offered.items() if key in cls.defaults()}
     for key, value in section.items():
         if key in cls.unbuilt:
             values[key] = merged(values.get(key), value)
         elif key != "_target_":
             values[key] = build(value, shared, kind)
     return cls.build(values)
+
+
+def not_in_trainer(shared: Mapping[str, Any], trainer: Any) -> dict[str, Any]:
+    """The ``shared`` settings less those that a model gives itself, in its own ``trainer``."""
+    own = trainer if isinstance(trainer, Mapping) else {}
+    return {key: value for key, value in shared.items() if key not in own}
 
 
 def merged(shared: Any, given: Any) -> Any:

@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from sklearn.base import clone
 
+from survnets.config import not_in_trainer
 from survnets.data.inputs import input_forms
 from survnets.errors import SurvnetsError
 from survnets.models.network_parts import (
@@ -23,7 +24,7 @@ from survnets.models.sizes import MOST_WEIGHTS, Count, Layers, Pieces
 from survnets.nn.backbones.copies import copy_of
 from survnets.nn.device import Accelerator
 from survnets.nn.stack.network import Activation
-from survnets.settings import TRAINER_SETTINGS, Jobs, PathName, Seed, Settings
+from survnets.settings import TRAINER_SETTINGS, Jobs, PathName, Seed
 from survnets.targets import is_target
 
 EmbeddingPieces = Pieces | Literal["auto"] | None
@@ -99,6 +100,7 @@ class NetworkSettings(ReducingModel):
         return type(self)(**clone(settings, safe=False), backbone=backbone)
 
     def check(self) -> Self:
+        self._move_out_of_trainer()
         super().check()
         self._check_parts()
         filled = self.with_defaults(has_inputs=False)
@@ -110,22 +112,21 @@ class NetworkSettings(ReducingModel):
             )
         return self
 
+    def with_shared(self, shared: Mapping[str, Any]) -> Self:
+        return super().with_shared(not_in_trainer(shared, self.trainer))
+
     def with_defaults(self, has_inputs: bool) -> Any:
-        """A copy in which the defaults, and the ``TRAINER_SETTINGS``, have their places."""
-        filled, trainer = copy(self), dict(self.trainer or {})
+        """A copy in which the settings that were left at None have their defaults."""
+        filled = copy(self)
         defaults = self.input_defaults if has_inputs else self.table_defaults
         if self.backbone is not None or self.start_from is not None:
             defaults = self.backbone_defaults
         for name, value in defaults.items():
             if getattr(self, name) is None:
                 setattr(filled, name, value)
-        for name in trainer.keys() & TRAINER_SETTINGS:
-            value = trainer.pop(name)
-            setattr(filled, name, "gpu" if value == "cuda" else value)
-        filled.trainer = trainer
         if self.backbone is not None and self.embedding_pieces == "auto":
             filled.embedding_pieces = None  # the user's network expects the table's own width
-        return Settings.check(filled) if trainer != (self.trainer or {}) else filled
+        return filled
 
     @property
     def stacked_setting(self) -> dict[str, float]:
@@ -144,11 +145,10 @@ class NetworkSettings(ReducingModel):
 
     def needs_modules(self, X: pd.DataFrame) -> bool:
         """Whether a fit on ``X`` asks for anything that the stack cannot do."""
-        trainer_keys = set(self.trainer or ()) - set(TRAINER_SETTINGS)
         parts = (self.optimizer, self.lr_scheduler, self.augment)
         numbers = (self.micro_batch_size, self.backbone_learning_rate, self.num_workers or None)
         is_given = any(setting is not None for setting in (*parts, *numbers))
-        return is_given or bool(trainer_keys) or self._has_backbone(X)
+        return is_given or bool(self.trainer) or self._has_backbone(X)
 
     def holds_out_one_part(self, X: pd.DataFrame) -> bool:
         is_costly = len(X) >= _MANY_ROWS or self._has_backbone(X[self.usable_columns(X)])
@@ -176,6 +176,22 @@ class NetworkSettings(ReducingModel):
     def _has_backbone(self, X: pd.DataFrame) -> bool:
         return self.backbone is not None or self.start_from is not None or bool(input_forms(X))
 
+    def _move_out_of_trainer(self) -> None:
+        """Give each of the ``TRAINER_SETTINGS`` one place, where a search and a log find it."""
+        if not isinstance(self.trainer, Mapping) or not self.trainer.keys() & TRAINER_SETTINGS:
+            return
+        trainer = dict(self.trainer)
+        moved = {name: trainer.pop(name) for name in TRAINER_SETTINGS if name in trainer}
+        if moved.get("accelerator") == "cuda":
+            moved["accelerator"] = "gpu"
+        for name, value in moved.items():
+            if getattr(self, name) not in (self.defaults()[name], value):
+                raise SurvnetsError(
+                    f"{type(self).__name__} has {name}={getattr(self, name)!r}, and its trainer "
+                    f"has {name}={value!r}. Give it once, as {name}={value!r}."
+                )
+        self.set_params(**moved, trainer=trainer or None)
+
     def _check_parts(self) -> None:
         for name in self.unbuilt:
             if isinstance(getattr(self, name), Unsaved):
@@ -196,10 +212,10 @@ class NetworkSettings(ReducingModel):
             raise SurvnetsError(
                 'trainer takes its arguments, as in trainer={"precision": "bf16-mixed"}.'
             )
-        if keys := set(self.trainer or ()) - set(TRAINER_SETTINGS):
+        if self.trainer:
             from survnets.nn.fitting import require_trainer_keys
 
-            require_trainer_keys(keys)
+            require_trainer_keys(self.trainer)
 
 
 def _is_function(part: Any, name: str) -> bool:

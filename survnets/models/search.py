@@ -24,7 +24,7 @@ from survnets.models.fits import Siblings, TrainingLog
 from survnets.models.intervals import IntervalModel, no_intervals, with_intervals
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats
-from survnets.settings import Seed
+from survnets.settings import TRAINER_SETTINGS, Seed
 
 # The settings that decide which columns a model reads.
 _OF_COLUMNS = {"columns", "formula", "encoder"}
@@ -126,6 +126,8 @@ class Search(IntervalModel, saved_as="search"):
         given = (values.check().low, values.high) if isinstance(values, Range) else values
         if not len(given):
             raise SurvnetsError(f"The search space gives no value for {name}.")
+        if name == "trainer":
+            _refuse_settings_within(given)
         taken = [getattr(self.model.with_settings({name: value}), name) for value in given]
         return values if isinstance(values, Range) else taken
 
@@ -236,6 +238,15 @@ class Search(IntervalModel, saved_as="search"):
 
     def _risk(self, X: pd.DataFrame) -> Floats:
         return self.best_model_.predict(X, keep=X.columns)  # they are checked already
+
+
+def _refuse_settings_within(trainers: Sequence[Any]) -> None:
+    """A trial would otherwise change a setting that is on record as fixed."""
+    for name in TRAINER_SETTINGS:
+        if any(isinstance(trainer, Mapping) and name in trainer for trainer in trainers):
+            raise SurvnetsError(
+                f"{name} is a setting of the model. Search it by that name, not within trainer."
+            )
 
 
 def chosen_fit(model: Model) -> Model:
