@@ -259,6 +259,10 @@ class Model(StepFunctionsMixin, Settings, ABC):
         """This model as one of a comparison's ``models``, from which a blend takes its members."""
         return self
 
+    def is_fixed(self, name: str) -> bool:
+        """Whether the user has decided this setting, so that a shipped search leaves it alone."""
+        return getattr(self, name) != self.defaults()[name]
+
     def with_settings(self, setting: Mapping[str, Any]) -> Self:
         """An unfitted copy with some settings changed."""
         return self.build({**clone(self).get_params(deep=False), **setting})

@@ -1,6 +1,8 @@
 """The parts of a neural model that are the user's own code, and so are never saved."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from inspect import signature
 from typing import Any
 
 from torch import nn
@@ -60,6 +62,17 @@ def is_backbone(value: Any) -> bool:
     if isinstance(value, Mapping) and not is_target(value):
         return all(isinstance(part, nn.Module) or is_target(part) for part in value.values())
     return isinstance(value, nn.Module) or is_target(value)
+
+
+def leaves_open(optimizer: Any, argument: str) -> bool:
+    """Whether an ``optimizer`` setting takes an argument, and gives no value for it."""
+    make = instantiate(optimizer, as_partial=True)
+    if not callable(make) or (isinstance(make, partial) and argument in make.keywords):
+        return False
+    parameters = signature(make).parameters
+    return argument in parameters or any(
+        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
+    )
 
 
 def stored_backbone(backbone: Any) -> Any:

@@ -16,6 +16,7 @@ from survnets.models.network_parts import (
     Unsaved,
     by_input,
     is_backbone,
+    leaves_open,
     stored_backbone,
     stored_setting,
 )
@@ -32,6 +33,15 @@ EmbeddingPieces = Pieces | Literal["auto"] | None
 _MANY_ROWS = 40_000  # from which further members add next to nothing
 
 CODE_OF_TRAINING = ("optimizer", "lr_scheduler", "trainer", "augment")
+OF_THE_LAYERS = (
+    "hidden_layer_sizes",
+    "activation",
+    "batch_norm",
+    "dropout",
+    "linear_skip",
+    "embedding_pieces",
+)
+_OF_THE_OPTIMIZER = {"learning_rate": "lr", "weight_decay": "weight_decay"}  # by its names for them
 _EXAMPLES = {
     "optimizer": "partial(torch.optim.SGD, lr=0.01)",
     "lr_scheduler": "partial(StepLR, step_size=10)",
@@ -111,6 +121,18 @@ class NetworkSettings(ReducingModel):
                 f"{MOST_WEIGHTS:,}. Lower hidden_layer_sizes, inner_folds or n_seeds."
             )
         return self
+
+    def is_fixed(self, name: str) -> bool:
+        """Also what ``trainer``, ``optimizer`` or the model in ``start_from`` decides."""
+        if isinstance(self.trainer, Mapping) and name in self.trainer:
+            return True
+        if self.start_from is not None and name in OF_THE_LAYERS:
+            return True
+        if self.optimizer is not None and name in _OF_THE_OPTIMIZER:
+            return super().is_fixed(name) or not leaves_open(
+                self.optimizer, _OF_THE_OPTIMIZER[name]
+            )
+        return super().is_fixed(name)
 
     def with_shared(self, shared: Mapping[str, Any]) -> Self:
         return super().with_shared(not_in_trainer(shared, self.trainer))

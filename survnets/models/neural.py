@@ -16,6 +16,7 @@ from survnets.data.inputs import input_forms
 from survnets.errors import SurvnetsError, listing
 from survnets.models.fits import Siblings, TrainingLog
 from survnets.models.network_parts import MissingBackboneError
+from survnets.models.network_settings import OF_THE_LAYERS
 from survnets.models.reduced import Reduced
 from survnets.models.saving import load_model
 from survnets.models.search import chosen_fit
@@ -26,15 +27,6 @@ from survnets.nn.device import torch_threads
 from survnets.nn.embedding import Embedding
 from survnets.nn.heads.base import Head
 from survnets.outcome import Outcome
-
-_OF_THE_LAYERS = (
-    "hidden_layer_sizes",
-    "activation",
-    "batch_norm",
-    "dropout",
-    "linear_skip",
-    "embedding_pieces",
-)
 
 
 class NeuralModel(TrainedNetwork):
@@ -190,7 +182,7 @@ class NeuralModel(TrainedNetwork):
 
     def _source(self, cohort: Cohort) -> "NeuralModel":
         """The saved model to fine-tune."""
-        changed = [name for name in _OF_THE_LAYERS if getattr(self, name) != self.defaults()[name]]
+        changed = [name for name in OF_THE_LAYERS if getattr(self, name) != self.defaults()[name]]
         # The command line gives every model an encoder, also where the user has set none.
         if self.encoder and self.encoder.settings_key() != Encoder().settings_key():
             changed.append("encoder")

@@ -103,8 +103,7 @@ class Search(IntervalModel, saved_as="search"):
         """The model's own space for this strategy, less the settings that it was given."""
         model = self.model
         shipped = model.search_grid if self.strategy == "grid" else model.search_space
-        defaults = model.defaults()
-        return {name: shipped[name] for name in shipped if getattr(model, name) == defaults[name]}
+        return {name: values for name, values in shipped.items() if not model.is_fixed(name)}
 
     def check(self) -> Self:
         if isinstance(self.space, Mapping):  # arrays and ranges become lists

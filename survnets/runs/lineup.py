@@ -10,6 +10,7 @@ from survnets.io.spelling import matches
 from survnets.models.base import Model
 from survnets.models.names import require_folder_names
 from survnets.models.search import Search
+from survnets.models.space import Space
 from survnets.settings import as_list
 from survnets.study.plan import named_models
 from survnets.targets import is_target
@@ -102,6 +103,18 @@ def _added_settings(search: Search, own_space: Mapping[str, Any] | None) -> list
     return [key for key in search.space or () if key not in own_space] if own_space else []
 
 
+def _fixed_by_trials(model: Model, own_space: Mapping[str, Any], shipped: Space) -> set[str]:
+    """The shipped settings that a value of the user's decides, as an optimiser may its rate."""
+    tried = [
+        model.with_settings({key: value})
+        for key, values in own_space.items()
+        if shipped and isinstance(values, list | tuple)
+        for value in values
+    ]
+    fixed = {key for key in shipped if any(trial.is_fixed(key) for trial in tried)}
+    return fixed - own_space.keys()
+
+
 def _searches(
     models: Mapping[str, Model], entries: Mapping[str, Any], options: dict[str, Any]
 ) -> dict[str, Search]:
@@ -123,7 +136,8 @@ def _searches(
         search = Search.build({"model": model, **options})
         given = entries[name] if is_target(entries[name]) else {}
         shipped = search.shipped_space() if with_shipped else {}
-        space = {key: values for key, values in shipped.items() if key not in given}
+        taken = {*given, *_fixed_by_trials(model, changes, shipped)}
+        space = {key: values for key, values in shipped.items() if key not in taken}
         space |= {key: as_list(values) for key, values in changes.items()}
         search.space = {key: values for key, values in space.items() if values is not None}
         if search.space:

@@ -1,6 +1,9 @@
 """Of two settings that bear on one thing, neither is silently ignored."""
 
+from functools import partial
+
 import pytest
+import torch
 
 from survnets import SurvnetsError
 from survnets.models import DeepSurv, Search
@@ -39,3 +42,33 @@ def test_a_models_trainer_outranks_the_runs_and_is_what_is_logged(entry):
     lineup = Lineup.of({"net": entry}, {"max_epochs": 2, "patience": 3}, {}, [])
     logged = fixed_settings(lineup.models["net"])
     assert (logged["max_epochs"], logged["patience"], logged["trainer"]) == (5, 3, None)
+
+
+@pytest.mark.parametrize("strategy", ["grid", "random"])
+@pytest.mark.parametrize(
+    ("settings", "fixed"),
+    [
+        ({"optimizer": torch.optim.SGD}, set()),
+        ({"optimizer": partial(torch.optim.SGD, lr=0.05)}, {"learning_rate"}),
+        ({"optimizer": {"_target_": "torch.optim.SGD", "weight_decay": 0}}, {"weight_decay"}),
+        ({"optimizer": lambda groups: torch.optim.SGD(groups)}, {"learning_rate", "weight_decay"}),
+        ({"start_from": "saved"}, {"hidden_layer_sizes", "dropout"}),
+    ],
+)
+def test_what_another_setting_fixes_leaves_the_shipped_search(strategy, settings, fixed):
+    whole = Search(DeepSurv(), strategy=strategy).shipped_space()
+    left = Search(DeepSurv(**settings), strategy=strategy).shipped_space()
+    assert whole.keys() - left.keys() == fixed
+
+
+def test_a_fine_tuned_model_is_searched(tmp_path):
+    DeepSurv(max_epochs=1).fit(X, Y).save(tmp_path / "m")
+    search = Search(DeepSurv(start_from=tmp_path / "m", max_epochs=1), n_trials=2).fit(X, Y)
+    assert search.summary()["error"].tolist() == ["", ""]
+
+
+def test_the_rates_of_searched_optimizers_are_not_overridden():
+    optimizers = [partial(torch.optim.SGD, lr=0.1), partial(torch.optim.Adam, lr=0.01)]
+    search = {"strategy": "grid", "space": {"net": {"optimizer": optimizers}}}
+    space = Lineup.of({"net": DeepSurv()}, {"random_state": 0}, search, []).models["net"].space
+    assert set(space) == {"hidden_layer_sizes", "dropout", "weight_decay", "optimizer"}
