@@ -24,6 +24,7 @@ from survnets.models.network_parts import by_input
 from survnets.models.stack_engine import DivergenceError, NetworkFit, branched, usual_batch_size
 from survnets.nn.architecture import Architecture, load_weights, own_backbones, weights_of
 from survnets.nn.backbones.body import Body, body_of, collate, measure_width
+from survnets.nn.backbones.frozen import keep_frozen_layers
 from survnets.nn.backbones.lone_rows import allow_lone_rows
 from survnets.nn.device import choose_device
 from survnets.nn.examples import Examples, cells_of
@@ -108,9 +109,19 @@ class ModuleTraining:
         return int(np.random.SeedSequence([self.model.draw_seed(), member]).generate_state(1)[0])
 
     def _network(self, member: int) -> tuple[Architecture, Body]:
-        model, forms = self.model, input_forms(self.cohort.X)
+        """A member's network before training, with each layer in the mode in which it trains."""
         seed_generators(self._seed(member))
-        given = by_input(instantiate(model.backbone), forms, "backbone")
+        given = by_input(instantiate(self.model.backbone), input_forms(self.cohort.X), "backbone")
+        architecture, body = self._around(given, member)
+        body.train()
+        for name, backbone in given.items():
+            keep_frozen_layers(backbone, body.backbone_of(name))
+        return architecture, body
+
+    def _around(
+        self, given: Mapping[str, torch.nn.Module], member: int
+    ) -> tuple[Architecture, Body]:
+        model, forms = self.model, input_forms(self.cohort.X)
         if self.start is not None:
             members = self.start.modules(given, {})
             return self.start.architecture, body_of(members[member % len(members)])

@@ -42,7 +42,7 @@ class Fit:
     """One network's training.
 
     Attributes:
-        module, examples: What is trained, and on what.
+        module, examples: What is trained, and on what. Each layer keeps the mode that it has.
         held_out: The rows on which it stops.
         trainer: The arguments of Lightning's Trainer.
         averaged_epochs: How far back the weights are averaged; 0 is not at all.
@@ -71,7 +71,7 @@ class Fit:
             trainer = self._trainer(keeper, empty_folder)
             try:
                 trainer.fit(
-                    self.module.train(),
+                    self.module,
                     loader_of(self.examples, training, self.num_workers),
                     loader_of(self.examples, validation, self.num_workers),
                     ckpt_path=resumed,

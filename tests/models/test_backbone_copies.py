@@ -13,6 +13,8 @@ from torch import nn
 
 from survnets import SurvnetsError, load_model
 from survnets.models import Blend, DeepSurv
+from survnets.nn.backbones.copies import copy_of
+from survnets.nn.backbones.frozen import keep_frozen_layers
 from survnets.targets import untrusted_modules
 from survnets.workspace import working_in
 from tests.networks import Wide
@@ -122,3 +124,36 @@ def test_judging_a_name_imports_no_script_of_torch(monkeypatch):
     monkeypatch.delitem(sys.modules, script, raising=False)
     assert untrusted_modules({"_target_": f"{script}.main"}, []) == [script]
     assert script not in sys.modules
+
+
+@pytest.mark.parametrize("is_pretrained", [False, True])
+@pytest.mark.parametrize("is_fine_tuned", [False, True])
+def test_frozen_layers_keep_their_statistics_and_others_learn(
+    tmp_path, is_pretrained, is_fine_tuned
+):
+    backbone = nn.Sequential(nn.Linear(8, 4), nn.BatchNorm1d(4), nn.Linear(4, 4), nn.BatchNorm1d(4))
+    backbone.train(not is_pretrained)
+    backbone[:2].requires_grad_(False).eval()
+    model = Quick(backbone=backbone).fit(X, Y)
+    if is_fine_tuned:
+        model.save(tmp_path / "m")
+        model = Quick(backbone=backbone, start_from=tmp_path / "m").fit(X, Y)
+
+    torch.testing.assert_close(model.backbone_[:2].state_dict(), backbone[:2].state_dict())
+    assert model.backbone_[3].running_mean.abs().min() > 0
+
+
+def test_a_dropout_rests_only_with_the_frozen_layers_beside_it():
+    def modes(given):
+        copy = copy_of(given).train()
+        keep_frozen_layers(given, copy)
+        return [layer.training for layer in copy]
+
+    def network():
+        return nn.Sequential(nn.Linear(2, 2), nn.Dropout(), nn.Linear(2, 2), nn.Dropout())
+
+    assert modes(network().eval()) == [True] * 4
+    assert modes(network().requires_grad_(False)) == [True] * 4
+    partly = network()
+    partly[:2].requires_grad_(False).eval()
+    assert modes(partly) == [False, False, True, True]
