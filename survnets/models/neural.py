@@ -1,6 +1,7 @@
 """What all neural models share: their settings, and the choice between the two engines."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -12,7 +13,7 @@ from survnets.curves import Curves
 from survnets.data.cohort import Cohort
 from survnets.data.encoding import Encoder, Encoding
 from survnets.data.folds import inner_folds
-from survnets.data.inputs import input_forms
+from survnets.data.inputs import InputForm, input_forms
 from survnets.errors import SurvnetsError, listing
 from survnets.models.fits import Siblings, TrainingLog
 from survnets.models.network_parts import MissingBackboneError
@@ -162,6 +163,7 @@ class NeuralModel(TrainedNetwork):
             source = self._source(cohort)
             self.encoding_, self.embedding_ = source.encoding_, source.embedding_
             start = source.module_ensemble()
+            _require_same_image_sizes(input_forms(cohort.X), start.architecture.inputs)
             cohort = replace(cohort, X=source.with_inputs(cohort.X))
         if not filled.hidden_layer_sizes and (self.batch_norm or self.activation != "silu"):
             raise SurvnetsError(
@@ -226,3 +228,18 @@ class NeuralModel(TrainedNetwork):
             f"{type(self).__name__} diverged: its loss was not finite in epoch {epoch}, "
             f"at {values}. {remedy}."
         )
+
+
+def _require_same_image_sizes(
+    read: Mapping[str, InputForm], saved: Mapping[str, InputForm]
+) -> None:
+    for name, form in saved.items():
+        if name not in read or not form.kind == read[name].kind == "image":
+            continue
+        (_, height, width), (_, read_height, read_width) = form.shape, read[name].shape
+        if (read_height, read_width) != (height, width):
+            raise SurvnetsError(
+                f"The model in start_from takes '{name}' at {height} x {width}, and these images "
+                f"were read at {read_height} x {read_width}. Read them with "
+                f"'data.image_size=[{height},{width}]'."
+            )

@@ -5,10 +5,11 @@ from functools import partial
 import pytest
 import torch
 
-from survnets import SurvnetsError
+from survnets import SurvnetsError, read_table
 from survnets.models import DeepSurv, Search
 from survnets.runs.lineup import Lineup
 from survnets.tracking.model_params import fixed_settings
+from tests.networks import write_patients
 from tests.support import mixed_table
 
 X, Y = mixed_table(80)
@@ -72,3 +73,14 @@ def test_the_rates_of_searched_optimizers_are_not_overridden():
     search = {"strategy": "grid", "space": {"net": {"optimizer": optimizers}}}
     space = Lineup.of({"net": DeepSurv()}, {"random_state": 0}, search, []).models["net"].space
     assert set(space) == {"hidden_layer_sizes", "dropout", "weight_decay", "optimizer"}
+
+
+def test_fine_tuning_refuses_images_of_another_size(tmp_path):
+    path, _ = write_patients(tmp_path, 40)
+    read = partial(read_table, path, inputs={"scan": "image"}, features=["scan", "age"])
+    DeepSurv(max_epochs=1).fit(*read(image_size=8)).save(tmp_path / "m")
+    tuned = DeepSurv(start_from=tmp_path / "m", max_epochs=1)
+
+    with pytest.raises(SurvnetsError, match=r"read at 32 x 32.*image_size=\[8,8\]"):
+        tuned.fit(*read(image_size=32))
+    assert tuned.fit(*read(image_size=[8, 8])).best_epoch_ == 1
