@@ -99,9 +99,14 @@ def _checksum(description: Any, arrays: bytes) -> str:
     return digest.hexdigest()
 
 
-def _describe(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+def _describe(value: Any, arrays: dict[str, np.ndarray], may_name: bool = False) -> Any:
+    """With ``may_name``, what cannot be saved, such as an optimiser, is stored by a name alone."""
+    tried = getattr(value, "tried_values", ()) if isinstance(value, Settings) else ()
+
     def each(items: dict[str, Any]) -> dict[str, Any]:
-        return {name: _describe(item, arrays) for name, item in items.items()}
+        return {
+            name: _describe(item, arrays, may_name or name in tried) for name, item in items.items()
+        }
 
     match value:
         case float():
@@ -115,9 +120,9 @@ def _describe(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         case np.generic():
             return _describe(value.item(), arrays)
         case list():
-            return [_describe(item, arrays) for item in value]
+            return [_describe(item, arrays, may_name) for item in value]
         case tuple():
-            return {"tuple": _describe(list(value), arrays)}
+            return {"tuple": _describe(list(value), arrays, may_name)}
         case dict():
             return {"dict": each(value)}
         case Record() | Settings():
@@ -132,7 +137,7 @@ def _describe(value: Any, arrays: dict[str, np.ndarray]) -> Any:
                 "fields": each(value.stored_settings()),
                 "learnt": each(learnt),
             }
-    if hasattr(value, "named_parameters"):  # a backbone that a search tried
+    if may_name:
         return as_config(value)
     raise SurvnetsError(f"A model that holds a {type(value).__name__} cannot be saved.")
 

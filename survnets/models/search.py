@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import field, replace
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -61,6 +61,8 @@ class Search(IntervalModel, saved_as="search"):
     random_state: Seed | None = 0
 
     takes_inputs = True
+    # Predictions need none of these, so a saved search holds the user's code in them by name.
+    tried_values: ClassVar[tuple[str, ...]] = ("space", "trials_", "best_params_")
 
     @property
     def outcome_fields(self) -> tuple[str, ...]:  # type: ignore[override]

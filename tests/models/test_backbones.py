@@ -205,3 +205,19 @@ def test_a_search_over_backbones_is_saved_with_the_one_that_it_chose(tmp_path):
     search.fit(data.X, data.y).save(tmp_path / "search")
     loaded = load_model(tmp_path / "search", backbone=search.best_params_["backbone"])
     assert loaded.predict(data.X) == pytest.approx(search.predict(data.X))
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        {"optimizer": [partial(torch.optim.SGD, lr=0.1), lambda groups: torch.optim.Adam(groups)]},
+        {"trainer": [{"callbacks": [Recorder()]}, {"gradient_clip_val": 1}]},
+    ],
+)
+def test_a_search_over_the_users_code_is_saved(tmp_path, space):
+    search = Search(DeepSurv(max_epochs=1, inner_folds=2), space, strategy="grid").fit(X, Y)
+    search.save(tmp_path / "search")
+    loaded = load_model(tmp_path / "search")
+
+    np.testing.assert_array_equal(loaded.predict(X), search.predict(X))
+    assert loaded.training_log().trials["setting"].nunique() == 2
