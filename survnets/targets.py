@@ -56,7 +56,14 @@ def instantiate(value: Any, *, as_partial: bool = False) -> Any:
     try:
         return make if is_partial else make()
     except TypeError as error:
-        raise SurvnetsError(f"{name} cannot be made of {listing(options)}: {error}") from None
+        arguments = f"of {listing(options)}" if options else "without arguments"
+        remedy = "Give its arguments as keys beside _target_."
+        if not isinstance(make.func, type):
+            remedy = (
+                "If you mean the function itself, and not what it returns, add _partial_=true "
+                "beside _target_."
+            )
+        raise SurvnetsError(f"{name} cannot be made {arguments}: {error}. {remedy}") from None
 
 
 def import_all(modules: Collection[str]) -> None:

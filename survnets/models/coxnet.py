@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat
 from survnets.curves import Curves
 from survnets.data.cohort import Cohort
 from survnets.data.selection import chosen_columns
+from survnets.errors import SurvnetsError, unknown
 from survnets.models.fits import Siblings, out_of_fold
 from survnets.models.linear_hazards import LinearHazards
 from survnets.models.reduced import wide_matrix
@@ -48,7 +49,7 @@ class CoxNet(LinearHazards, saved_as="coxnet"):
     random_state: Seed | None = 0
 
     def require_ready(self, X: pd.DataFrame) -> None:
-        chosen_columns(self.unpenalised or (), X[self.usable_columns(X)])
+        self._spared_columns(X[self.usable_columns(X)])
 
     def _fit(self, cohort: Cohort) -> None:
         if self.alpha is None or len(self.l1_ratio) > 1:
@@ -80,10 +81,19 @@ class CoxNet(LinearHazards, saved_as="coxnet"):
         ridge = _RIDGE_APART
         if self.unpenalised is not None:
             design = self.encoding_.design
-            named = set(chosen_columns(self.unpenalised, cohort.X))
+            named = self._spared_columns(cohort.X)
             exempt = np.array([design.variables[at].column in named for [(at, _)] in design.parts])
             ridge = _TRACE_OF_RIDGE
         return np.asfortranarray(wide.x), [Penalty(ratio, exempt, ridge) for ratio in self.l1_ratio]
+
+    def _spared_columns(self, X: pd.DataFrame) -> set[str]:
+        spared = set(chosen_columns((), X))  # the landmark, if there is one
+        for name in self.unpenalised or ():
+            try:
+                spared.update(chosen_columns([name], X))
+            except SurvnetsError:
+                raise unknown("feature for unpenalised called", name, X.columns) from None
+        return spared
 
     def _fit_all_rows(self, x: Floats, cohort: Cohort, chosen: list[tuple[Penalty, float]]) -> None:
         tolerance = ROUGH if self.alpha is None else PRECISE

@@ -226,9 +226,12 @@ class NetworkSettings(ReducingModel):
         for name, example in _EXAMPLES.items():
             part = getattr(self, name)
             if not (part is None or _is_function(part, name)):
+                for_function = (
+                    ", and for a function augment._partial_=true" if name == "augment" else ""
+                )
                 raise SurvnetsError(
                     f"{name} must be a function, as in {name}={example}. On the command line it is "
-                    f"{name}._target_=NAME."
+                    f"{name}._target_=NAME{for_function}."
                 )
         if not isinstance(self.trainer, Mapping | None):
             raise SurvnetsError(

@@ -113,6 +113,8 @@ class Search(IntervalModel, saved_as="search"):
                 name: list(values) if isinstance(values, np.ndarray | range) else values
                 for name, values in self.space.items()
             }
+            for name, values in self.space.items():
+                _refuse_part_of_setting(name, values)
         super().check()
         self.model.check()
         if self.metric not in SCORES:
@@ -239,6 +241,16 @@ class Search(IntervalModel, saved_as="search"):
 
     def _risk(self, X: pd.DataFrame) -> Floats:
         return self.best_model_.predict(X, keep=X.columns)  # they are checked already
+
+
+def _refuse_part_of_setting(name: str, values: Any) -> None:
+    if isinstance(values, Mapping) and values and values.keys().isdisjoint(Range.defaults()):
+        key = next(iter(values))
+        raise SurvnetsError(
+            f"A search cannot reach {key} within {name}. List whole values of {name}, each with "
+            f"all its keys, as in 'search.space.MODEL.{name}=[{{_target_:NAME,{key}:A}},"
+            f"{{_target_:NAME,{key}:B}}]', or give a range by low and high."
+        )
 
 
 def _refuse_settings_within(trainers: Sequence[Any]) -> None:

@@ -20,6 +20,7 @@ from survnets.study.results import Comparison
 from survnets.study.stability import Stability
 from survnets.study.units import Unit, UnitResult
 from survnets.study.workers import running
+from survnets.targets import untrusted_modules
 from survnets.tracking.study_log import StudyLog
 from survnets.tracking.tracker import tracked
 
@@ -137,8 +138,13 @@ def _present(plan: RunPlan, run: Run, comparison: Comparison, listener: Listener
 
 
 def _backbone_modules(run: Run) -> list[str]:
-    targets = [name for key, name in run.settings.items() if key.endswith("backbone._target_")]
-    return list(dict.fromkeys(target.rpartition(".")[0] for target in targets))
+    """Those that loading needs, for a backbone of each input and any that a search tries."""
+    sections = [
+        {"_target_": value} if key.endswith("._target_") else value
+        for key, value in run.settings.items()
+        if "backbone" in key.split(".")[2:]
+    ]
+    return untrusted_modules(sections, imports=())
 
 
 def _raise_failures(

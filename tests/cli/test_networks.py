@@ -168,3 +168,26 @@ def test_a_saved_network_is_fine_tuned(survnets, mynets):
         load_model(f"{run}/models/deepsurv", imports=["mynets"]) for run in ("first", "tuned")
     )
     torch.testing.assert_close(tuned.backbone_.state_dict(), first.backbone_.state_dict())
+
+
+def test_the_advice_for_a_function_and_for_an_inputs_backbone_works(survnets):
+    path, _ = write_patients(Path("ours"), 40)
+    keys = [f"data.path={path}", "data.inputs.scan=image", "data.features=[scan,age]"]
+    keys += ["model=deepsurv", "model.deepsurv.backbone.scan._target_=tests.networks.Tiny"]
+    keys += ["model.deepsurv.augment._target_=torch.fliplr", *QUICK, "tracking=none"]
+    with pytest.raises(SystemExit, match="add _partial_=true"):
+        survnets("train", *keys)
+    printed = survnets("train", *keys, "model.deepsurv.augment._partial_=true", "output=run")
+    assert "'imports=[tests.networks]'" in printed
+
+
+def test_the_advice_for_searching_a_backbones_argument_works(survnets):
+    keys = [PLAIN, "model=deepsurv", "search=grid", "search.shipped_space=false", *QUICK]
+    with pytest.raises(SystemExit, match=r"List whole values of backbone.*_target_:NAME,width:A"):
+        survnets("train", *keys, "search.space.deepsurv.backbone.width=[4,8]")
+    values = ",".join(f"{{_target_:tests.networks.Wide,width:{width}}}" for width in (4, 8))
+    space = f"search.space.deepsurv.backbone=[{values}]"
+    printed = survnets("train", *keys, space, "tracking=none", "output=run")
+    assert "'imports=[tests.networks]'" in printed
+    survnets("predict", "run=run", PLAIN, "imports=[tests.networks]", "output=p")
+    assert pd.read_csv("p/predictions.csv")["risk"].nunique() > 100

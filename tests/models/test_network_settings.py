@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from survnets import SurvnetsError, read_table
-from survnets.models import DeepSurv, Search
+from survnets.models import CoxNet, DeepSurv, Search
 from survnets.runs.lineup import Lineup
 from survnets.tracking.model_params import fixed_settings
 from tests.networks import write_patients
@@ -84,3 +84,8 @@ def test_fine_tuning_refuses_images_of_another_size(tmp_path):
     with pytest.raises(SurvnetsError, match=r"read at 32 x 32.*image_size=\[8,8\]"):
         tuned.fit(*read(image_size=32))
     assert tuned.fit(*read(image_size=[8, 8])).best_epoch_ == 1
+
+
+def test_a_misspelt_unpenalised_column_is_reported_as_such():
+    with pytest.raises(SurvnetsError, match="feature for unpenalised called 'sitee'"):
+        CoxNet(unpenalised=["sitee"]).fit(X, Y)
