@@ -133,6 +133,12 @@ def require_trainer_keys(keys: Iterable[str]) -> None:
                 f"A model trains on one machine, with a sampler of its own. Leave trainer.{key} "
                 "out, or train a SurvivalModule with your own Trainer."
             )
+        if key == "overfit_batches":
+            raise SurvnetsError(
+                "trainer.overfit_batches would replace the model's own sampler. To fit a few rows "
+                "by heart, give it just those, with inner_folds=1; for a short trial, set "
+                "trainer.limit_train_batches."
+            )
 
 
 def count_ranks(trainer: Mapping[str, Any]) -> int:

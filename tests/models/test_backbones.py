@@ -173,6 +173,7 @@ def test_fine_tuning_keeps_the_saved_encoding_and_a_frozen_network(tmp_path, bac
         ({"optimizer": lambda groups: None, "learning_rate": 0.1}, "called with the parameters"),
         ({"lr_scheduler": {"T_max": 3}}, "must be a function"),
         ({"lr_scheduler": torch.optim.lr_scheduler.StepLR}, "Give its other arguments"),
+        ({"trainer": {"overfit_batches": 1}}, "overfit_batches would replace.*inner_folds=1"),
         ({"trainer": {"devices": 0}}, "devices cannot be 0"),
         ({"trainer": {"callbacks": [Recorder]}}, "with brackets"),
         ({"trainer": {"callbacks": [pl.callbacks.LearningRateMonitor()]}}, "no logger"),
