@@ -3,13 +3,13 @@
 import re
 import sys
 from collections.abc import Mapping
-from hashlib import sha256
 from typing import Any
 
 import yaml
 from sklearn.base import BaseEstimator
 
 from survnets.errors import SurvnetsError, unknown
+from survnets.identity import identity_of
 from survnets.records import Record
 from survnets.settings import Settings
 from survnets.shipped import CONFIGS, choices
@@ -36,13 +36,20 @@ def build(section: Any, shared: Mapping[str, Any], kind: type[Settings]) -> Any:
     cls = find_target(section["_target_"])
     if kind not in getattr(cls, "__mro__", ()):
         raise SurvnetsError(f"_target_ must name a {kind.__name__}; {section['_target_']} is none.")
-    values = {key: value for key, value in shared.items() if key in cls.defaults()}
+    offered = not_in_trainer(shared, section.get("trainer"))
+    values = {key: value for key, value in offered.items() if key in cls.defaults()}
     for key, value in section.items():
         if key in cls.unbuilt:
             values[key] = merged(values.get(key), value)
         elif key != "_target_":
             values[key] = build(value, shared, kind)
     return cls.build(values)
+
+
+def not_in_trainer(shared: Mapping[str, Any], trainer: Any) -> dict[str, Any]:
+    """The ``shared`` settings less those that a model gives itself, in its own ``trainer``."""
+    own = trainer if isinstance(trainer, Mapping) else {}
+    return {key: value for key, value in shared.items() if key not in own}
 
 
 def merged(shared: Any, given: Any) -> Any:
@@ -68,9 +75,8 @@ def as_config(value: Any) -> Any:
         case BaseEstimator():  # in full, and the same in every process
             text = value.__repr__(N_CHAR_MAX=sys.maxsize)
             return " ".join(re.sub(r" at 0x\w+", "", text).split())
-    if hasattr(value, "named_parameters"):  # a torch module, known by its layers
-        digest = sha256(re.sub(r" at 0x\w+", "", repr(value)).encode()).hexdigest()
-        return f"<{type(value).__name__} {digest[:8]}>"
+    if callable(value):  # such as a torch module, whose first weights differ in each process
+        return f"<{type(value).__name__} {identity_of(value, with_weights=False)[:8]}>"
     return f"<{type(value).__name__}>"  # such as a DataFrame, whose rows belong in no config
 
 

@@ -1,7 +1,6 @@
 """Fitting a neural model member by member, each as an ordinary LightningModule."""
 
 import hashlib
-import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -13,17 +12,19 @@ import joblib
 import numpy as np
 import pandas as pd
 import torch
-from pytorch_lightning.callbacks import Callback, Checkpoint
+from pytorch_lightning.callbacks import Callback, Checkpoint, ProgressBar
 
 from survnets.data.cohort import Cohort
 from survnets.data.inputs import TABLE, input_forms
 from survnets.errors import SurvnetsError
+from survnets.identity import identity_of
 from survnets.models.fits import out_of_fold
 from survnets.models.module_ensemble import ModuleEnsemble, outputs_of
-from survnets.models.network_parts import by_input, code_of
+from survnets.models.network_parts import by_input
 from survnets.models.stack_engine import DivergenceError, NetworkFit, branched, usual_batch_size
 from survnets.nn.architecture import Architecture, load_weights, own_backbones, weights_of
 from survnets.nn.backbones.body import Body, body_of, collate, measure_width
+from survnets.nn.backbones.frozen import keep_frozen_layers
 from survnets.nn.backbones.lone_rows import allow_lone_rows
 from survnets.nn.device import choose_device
 from survnets.nn.examples import Examples, cells_of
@@ -108,9 +109,19 @@ class ModuleTraining:
         return int(np.random.SeedSequence([self.model.draw_seed(), member]).generate_state(1)[0])
 
     def _network(self, member: int) -> tuple[Architecture, Body]:
-        model, forms = self.model, input_forms(self.cohort.X)
+        """A member's network before training, with each layer in the mode in which it trains."""
         seed_generators(self._seed(member))
-        given = by_input(instantiate(model.backbone), forms, "backbone")
+        given = by_input(instantiate(self.model.backbone), input_forms(self.cohort.X), "backbone")
+        architecture, body = self._around(given, member)
+        body.train()
+        for name, backbone in given.items():
+            keep_frozen_layers(backbone, body.backbone_of(name))
+        return architecture, body
+
+    def _around(
+        self, given: Mapping[str, torch.nn.Module], member: int
+    ) -> tuple[Architecture, Body]:
+        model, forms = self.model, input_forms(self.cohort.X)
         if self.start is not None:
             members = self.start.modules(given, {})
             return self.start.architecture, body_of(members[member % len(members)])
@@ -203,8 +214,8 @@ class ModuleTraining:
         folder = current_workspace() or root
         if folder is None:
             return None
-        functions = code_of([self.given.optimizer, self.given.lr_scheduler, self.given.augment])
-        settings = re.sub(r" at 0x[0-9a-f]+", "", f"{self.given.settings_key()} {functions}")
+        trainer = _bearing_on_training(self.given.trainer or {})
+        settings = self.given.settings_key(without=["trainer"]) + identity_of(trainer)
         rows = self.cohort.fingerprint([self.held_out[member]])
         weights = joblib.hash(weights_of(module))
         digest = hashlib.sha256(f"{settings} {weights} {rows} {member}".encode()).hexdigest()
@@ -224,6 +235,17 @@ class ModuleTraining:
                 outputs = branch_outputs(body, few, name, self.model.micro_batch_size)
                 body.branch(name).absent.data.copy_(outputs.mean(0))
         return module
+
+
+def _bearing_on_training(trainer: Mapping[str, Any]) -> dict[str, Any]:
+    """``trainer`` less what only watches a fit, since the fit that was stopped has changed that."""
+    callbacks = trainer.get("callbacks") or []
+    acting = [
+        callback
+        for callback in (callbacks if isinstance(callbacks, list | tuple) else [callbacks])
+        if not isinstance(callback, Checkpoint | ProgressBar)
+    ]
+    return {**trainer, "callbacks": acting, "logger": None, "profiler": None}
 
 
 def _fresh_callbacks(callbacks: Any, is_last_member: bool) -> list[Callback]:

@@ -1,6 +1,7 @@
 """What all neural models share: their settings, and the choice between the two engines."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -12,10 +13,11 @@ from survnets.curves import Curves
 from survnets.data.cohort import Cohort
 from survnets.data.encoding import Encoder, Encoding
 from survnets.data.folds import inner_folds
-from survnets.data.inputs import input_forms
+from survnets.data.inputs import InputForm, input_forms
 from survnets.errors import SurvnetsError, listing
 from survnets.models.fits import Siblings, TrainingLog
 from survnets.models.network_parts import MissingBackboneError
+from survnets.models.network_settings import OF_THE_LAYERS
 from survnets.models.reduced import Reduced
 from survnets.models.saving import load_model
 from survnets.models.search import chosen_fit
@@ -26,15 +28,6 @@ from survnets.nn.device import torch_threads
 from survnets.nn.embedding import Embedding
 from survnets.nn.heads.base import Head
 from survnets.outcome import Outcome
-
-_OF_THE_LAYERS = (
-    "hidden_layer_sizes",
-    "activation",
-    "batch_norm",
-    "dropout",
-    "linear_skip",
-    "embedding_pieces",
-)
 
 
 class NeuralModel(TrainedNetwork):
@@ -170,6 +163,7 @@ class NeuralModel(TrainedNetwork):
             source = self._source(cohort)
             self.encoding_, self.embedding_ = source.encoding_, source.embedding_
             start = source.module_ensemble()
+            _require_same_image_sizes(input_forms(cohort.X), start.architecture.inputs)
             cohort = replace(cohort, X=source.with_inputs(cohort.X))
         if not filled.hidden_layer_sizes and (self.batch_norm or self.activation != "silu"):
             raise SurvnetsError(
@@ -190,7 +184,7 @@ class NeuralModel(TrainedNetwork):
 
     def _source(self, cohort: Cohort) -> "NeuralModel":
         """The saved model to fine-tune."""
-        changed = [name for name in _OF_THE_LAYERS if getattr(self, name) != self.defaults()[name]]
+        changed = [name for name in OF_THE_LAYERS if getattr(self, name) != self.defaults()[name]]
         # The command line gives every model an encoder, also where the user has set none.
         if self.encoder and self.encoder.settings_key() != Encoder().settings_key():
             changed.append("encoder")
@@ -203,7 +197,7 @@ class NeuralModel(TrainedNetwork):
         except MissingBackboneError:
             raise SurvnetsError(
                 "The model in start_from has a backbone of your own. Give this model one of the "
-                "same class and sizes, as backbone=MyCNN() or backbone._target_=NAME."
+                "same class and arguments, as backbone=MyCNN() or backbone._target_=NAME."
             ) from None
         source = chosen_fit(source)
         if not isinstance(source, NeuralModel):
@@ -234,3 +228,18 @@ class NeuralModel(TrainedNetwork):
             f"{type(self).__name__} diverged: its loss was not finite in epoch {epoch}, "
             f"at {values}. {remedy}."
         )
+
+
+def _require_same_image_sizes(
+    read: Mapping[str, InputForm], saved: Mapping[str, InputForm]
+) -> None:
+    for name, form in saved.items():
+        if name not in read or not form.kind == read[name].kind == "image":
+            continue
+        (_, height, width), (_, read_height, read_width) = form.shape, read[name].shape
+        if (read_height, read_width) != (height, width):
+            raise SurvnetsError(
+                f"The model in start_from takes '{name}' at {height} x {width}, and these images "
+                f"were read at {read_height} x {read_width}. Read them with "
+                f"'data.image_size=[{height},{width}]'."
+            )

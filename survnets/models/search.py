@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import field, replace
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from survnets.models.fits import Siblings, TrainingLog
 from survnets.models.intervals import IntervalModel, no_intervals, with_intervals
 from survnets.models.space import Range, Space
 from survnets.outcome import Floats
-from survnets.settings import Seed
+from survnets.settings import TRAINER_SETTINGS, Seed
 
 # The settings that decide which columns a model reads.
 _OF_COLUMNS = {"columns", "formula", "encoder"}
@@ -61,6 +61,8 @@ class Search(IntervalModel, saved_as="search"):
     random_state: Seed | None = 0
 
     takes_inputs = True
+    # Predictions need none of these, so a saved search holds the user's code in them by name.
+    tried_values: ClassVar[tuple[str, ...]] = ("space", "trials_", "best_params_")
 
     @property
     def outcome_fields(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -103,8 +105,7 @@ class Search(IntervalModel, saved_as="search"):
         """The model's own space for this strategy, less the settings that it was given."""
         model = self.model
         shipped = model.search_grid if self.strategy == "grid" else model.search_space
-        defaults = model.defaults()
-        return {name: shipped[name] for name in shipped if getattr(model, name) == defaults[name]}
+        return {name: values for name, values in shipped.items() if not model.is_fixed(name)}
 
     def check(self) -> Self:
         if isinstance(self.space, Mapping):  # arrays and ranges become lists
@@ -112,6 +113,8 @@ class Search(IntervalModel, saved_as="search"):
                 name: list(values) if isinstance(values, np.ndarray | range) else values
                 for name, values in self.space.items()
             }
+            for name, values in self.space.items():
+                _refuse_part_of_setting(name, values)
         super().check()
         self.model.check()
         if self.metric not in SCORES:
@@ -126,6 +129,8 @@ class Search(IntervalModel, saved_as="search"):
         given = (values.check().low, values.high) if isinstance(values, Range) else values
         if not len(given):
             raise SurvnetsError(f"The search space gives no value for {name}.")
+        if name == "trainer":
+            _refuse_settings_within(given)
         taken = [getattr(self.model.with_settings({name: value}), name) for value in given]
         return values if isinstance(values, Range) else taken
 
@@ -236,6 +241,25 @@ class Search(IntervalModel, saved_as="search"):
 
     def _risk(self, X: pd.DataFrame) -> Floats:
         return self.best_model_.predict(X, keep=X.columns)  # they are checked already
+
+
+def _refuse_part_of_setting(name: str, values: Any) -> None:
+    if isinstance(values, Mapping) and values and values.keys().isdisjoint(Range.defaults()):
+        key = next(iter(values))
+        raise SurvnetsError(
+            f"A search cannot reach {key} within {name}. List whole values of {name}, each with "
+            f"all its keys, as in 'search.space.MODEL.{name}=[{{_target_:NAME,{key}:A}},"
+            f"{{_target_:NAME,{key}:B}}]', or give a range by low and high."
+        )
+
+
+def _refuse_settings_within(trainers: Sequence[Any]) -> None:
+    """A trial would otherwise change a setting that is on record as fixed."""
+    for name in TRAINER_SETTINGS:
+        if any(isinstance(trainer, Mapping) and name in trainer for trainer in trainers):
+            raise SurvnetsError(
+                f"{name} is a setting of the model. Search it by that name, not within trainer."
+            )
 
 
 def chosen_fit(model: Model) -> Model:

@@ -13,7 +13,7 @@ from survnets.data import Source
 from survnets.models import DeepSurv
 from survnets.nn.epochs import EpochKeeper
 from survnets.runs import epochs
-from tests.networks import Wide, pretrained_folder, write_patients
+from tests.networks import Scaled, Wide, pretrained_folder, write_patients
 from tests.support import HARD_INPUTS
 
 QUICK = ["cv.folds=2", "n_jobs=1", "report=false", "trainer.max_epochs=3"]
@@ -88,6 +88,14 @@ def test_the_run_that_train_returns_has_its_backbones_at_hand(survnets):
     pd.testing.assert_frame_equal(run.predict(source), reopened.predict(source))
 
 
+def test_the_run_that_train_returns_tells_backbones_apart_that_print_alike(survnets):
+    models = {f"times{n}": DeepSurv(backbone=Scaled(n), max_epochs=1) for n in (1, 9)}
+    source = Source(path=HARD_INPUTS / "plain.csv")
+    run = train(models, source, cv=2, n_jobs=1, report=False, tracking=False, output="run")
+    expected = type(run).open("run", backbone=Scaled(9)).predict(source, model="times9")
+    pd.testing.assert_frame_equal(run.predict(source, model="times9"), expected)
+
+
 def test_a_key_of_the_trainer_that_no_model_takes_is_refused(survnets):
     with pytest.raises(SystemExit, match=r"No model of this run takes trainer\.devices"):
         survnets("train", PLAIN, "model=cox", "trainer.devices=2")
@@ -160,3 +168,26 @@ def test_a_saved_network_is_fine_tuned(survnets, mynets):
         load_model(f"{run}/models/deepsurv", imports=["mynets"]) for run in ("first", "tuned")
     )
     torch.testing.assert_close(tuned.backbone_.state_dict(), first.backbone_.state_dict())
+
+
+def test_the_advice_for_a_function_and_for_an_inputs_backbone_works(survnets):
+    path, _ = write_patients(Path("ours"), 40)
+    keys = [f"data.path={path}", "data.inputs.scan=image", "data.features=[scan,age]"]
+    keys += ["model=deepsurv", "model.deepsurv.backbone.scan._target_=tests.networks.Tiny"]
+    keys += ["model.deepsurv.augment._target_=torch.fliplr", *QUICK, "tracking=none"]
+    with pytest.raises(SystemExit, match="add _partial_=true"):
+        survnets("train", *keys)
+    printed = survnets("train", *keys, "model.deepsurv.augment._partial_=true", "output=run")
+    assert "'imports=[tests.networks]'" in printed
+
+
+def test_the_advice_for_searching_a_backbones_argument_works(survnets):
+    keys = [PLAIN, "model=deepsurv", "search=grid", "search.shipped_space=false", *QUICK]
+    with pytest.raises(SystemExit, match=r"List whole values of backbone.*_target_:NAME,width:A"):
+        survnets("train", *keys, "search.space.deepsurv.backbone.width=[4,8]")
+    values = ",".join(f"{{_target_:tests.networks.Wide,width:{width}}}" for width in (4, 8))
+    space = f"search.space.deepsurv.backbone=[{values}]"
+    printed = survnets("train", *keys, space, "tracking=none", "output=run")
+    assert "'imports=[tests.networks]'" in printed
+    survnets("predict", "run=run", PLAIN, "imports=[tests.networks]", "output=p")
+    assert pd.read_csv("p/predictions.csv")["risk"].nunique() > 100

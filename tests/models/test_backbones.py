@@ -25,8 +25,10 @@ def linear():
 
 
 class Recorder(pl.Callback):
-    def __init__(self, stop_at=None):
-        self.epochs, self.rates, self.stop_at = [], [], stop_at
+    stop_at = None
+
+    def __init__(self):
+        self.epochs, self.rates = [], []
 
     def on_train_epoch_start(self, trainer, module):
         if trainer.current_epoch == self.stop_at:
@@ -66,13 +68,15 @@ def test_the_optimiser_the_schedule_and_the_callbacks_reach_the_trainer():
     np.testing.assert_allclose(recorder.rates, [[0.1, 0.01], [0.05, 0.005]])
 
 
-def test_a_killed_fit_goes_on_from_its_last_epoch_to_the_same_result(tmp_path):
+def test_a_killed_fit_goes_on_from_its_last_epoch_to_the_same_result(tmp_path, monkeypatch):
     def fit(recorder, folder):
         trainer = {"callbacks": [recorder], "default_root_dir": str(tmp_path / folder)}
         return DeepSurv(backbone=Wide(dropout=0.3), max_epochs=5, trainer=trainer).fit(X, Y)
 
+    monkeypatch.setattr(Recorder, "stop_at", 3)
     with pytest.raises(MemoryError):
-        fit(Recorder(stop_at=3), "killed")
+        fit(Recorder(), "killed")
+    monkeypatch.setattr(Recorder, "stop_at", None)
     resumed, unbroken = fit(recorder := Recorder(), "killed"), fit(Recorder(), "unbroken")
 
     assert recorder.epochs == [3, 4]
@@ -169,6 +173,7 @@ def test_fine_tuning_keeps_the_saved_encoding_and_a_frozen_network(tmp_path, bac
         ({"optimizer": lambda groups: None, "learning_rate": 0.1}, "called with the parameters"),
         ({"lr_scheduler": {"T_max": 3}}, "must be a function"),
         ({"lr_scheduler": torch.optim.lr_scheduler.StepLR}, "Give its other arguments"),
+        ({"trainer": {"overfit_batches": 1}}, "overfit_batches would replace.*inner_folds=1"),
         ({"trainer": {"devices": 0}}, "devices cannot be 0"),
         ({"trainer": {"callbacks": [Recorder]}}, "with brackets"),
         ({"trainer": {"callbacks": [pl.callbacks.LearningRateMonitor()]}}, "no logger"),
@@ -201,3 +206,19 @@ def test_a_search_over_backbones_is_saved_with_the_one_that_it_chose(tmp_path):
     search.fit(data.X, data.y).save(tmp_path / "search")
     loaded = load_model(tmp_path / "search", backbone=search.best_params_["backbone"])
     assert loaded.predict(data.X) == pytest.approx(search.predict(data.X))
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        {"optimizer": [partial(torch.optim.SGD, lr=0.1), lambda groups: torch.optim.Adam(groups)]},
+        {"trainer": [{"callbacks": [Recorder()]}, {"gradient_clip_val": 1}]},
+    ],
+)
+def test_a_search_over_the_users_code_is_saved(tmp_path, space):
+    search = Search(DeepSurv(max_epochs=1, inner_folds=2), space, strategy="grid").fit(X, Y)
+    search.save(tmp_path / "search")
+    loaded = load_model(tmp_path / "search")
+
+    np.testing.assert_array_equal(loaded.predict(X), search.predict(X))
+    assert loaded.training_log().trials["setting"].nunique() == 2
