@@ -15,7 +15,7 @@ from survnets.data.source import Source
 from survnets.data.table import Table
 from survnets.data.variable import DROPPED
 from survnets.data.visits import Visits
-from survnets.errors import SurvnetsError, listing
+from survnets.errors import SurvnetsError, listing, unknown
 from survnets.io.cells import units_of
 from survnets.io.columns import labels
 from survnets.io.spelling import canonical, matches
@@ -114,6 +114,8 @@ class TrainingTable:
             given: Keys of ``Source``, which replace those of training.
             names: Further columns to look for.
         """
+        self._require_same_time_unit(given)
+        self._require_same_landmark(given)
         settings = self.settings | _EVERY_ROW | dict(given) | _NO_OUTCOME
         source, cells, dropped = self._read(settings, given, names, has_outcome=False)
         source.refuse_keys_of_visits()
@@ -125,7 +127,7 @@ class TrainingTable:
 
         The cells of the features remember the rows that were left out.
         """
-        self._require_same_time_unit(given)
+        self._require_same_clock(given)
         keys = self.settings | dict(given)
         clock = keys["visit"] or keys["entry"]
         settings = self.settings | {"visit": clock}
@@ -143,7 +145,12 @@ class TrainingTable:
     def landmarks_for(self, given: Mapping[str, Any]) -> list[float] | None:
         """Those that the keys of a later table of visits name. The run's window cannot change."""
         assert self.landmarks is not None
-        keys = Source.build({key: given[key] for key in ("landmark", "window") if key in given})
+        keys = Source.build({key: given[key] for key in _SETTLED_FOR_VISITS if key in given})
+        if "sequence" in given and keys.sequence != self.landmarks.has_sequence:
+            raise SurvnetsError(
+                "Training settled whether the models read the visits themselves. Leave "
+                "data.sequence out."
+            )
         if keys.window not in (None, self.landmarks.window):
             raise SurvnetsError(
                 f"The models predict for a window of {self.landmarks.window:g}. Leave data.window "
@@ -155,7 +162,7 @@ class TrainingTable:
         self, given: Mapping[str, Any], names: Iterable[str] = ()
     ) -> tuple[Source, Table]:
         """As ``read_features``, for a table whose outcome must mean what it did in training."""
-        self._require_same_time_unit(given)
+        self._require_same_clock(given)
         settings = self.settings | {"censored": None}
         if "time" in given:  # in place of the run's dates, though visits may still count from one
             settings["end"] = None
@@ -201,19 +208,34 @@ class TrainingTable:
             )
         return source, recorded.stacked(replace(self.landmarks, times=times))
 
-    def _require_same_time_unit(self, given: Mapping[str, Any]) -> None:
-        unit = given.get("unit")
-        due = Source.build(self.settings).time_unit
+    def _require_same_clock(self, given: Mapping[str, Any]) -> None:
+        """For a table whose times or dates are read."""
+        self._require_same_time_unit(given)
         has_dates = given.get("start") is not None or given.get("end") is not None
-        if has_dates and unit is None and due is None:
+        has_unit = given.get("unit") or Source.build(self.settings).time_unit
+        if has_dates and not has_unit:
             raise SurvnetsError(
                 f"The run took its times from the column '{self.settings['time']}'. Name their "
                 "unit, as in data.unit=months, so that the dates are counted in the same."
             )
+
+    def _require_same_time_unit(self, given: Mapping[str, Any]) -> None:
+        unit, due = given.get("unit"), Source.build(self.settings).time_unit
         if None not in (unit, due) and unit != due:
             raise SurvnetsError(
                 f"The run counts time in {due}, and this table in {unit}. Convert its times, and "
-                "leave data.unit out."
+                f"any in times=[...], to {due}, and leave data.unit out."
+            )
+
+    def _require_same_landmark(self, given: Mapping[str, Any]) -> None:
+        """A model of one row a patient predicts from the time at which its training began."""
+        due = Source.build(self.settings).origin
+        asked = Source.build({"landmark": given.get("landmark", due)}).landmark_times or [0]
+        if asked != [due]:
+            raise SurvnetsError(
+                f"The run predicts from time {due:g}, so leave data.landmark out. For patients "
+                "known to be free of events until later, name a column of those times as "
+                "data.entry."
             )
 
     def _read(
@@ -231,6 +253,8 @@ class TrainingTable:
         features = list(dict.fromkeys(origins.values()))
         columns = {"features": features, "categorical": list(self.schema.levels)}
         source = Source.build({**columns, **settings})
+        # A recalibrated model was updated without these, whatever else is dropped now.
+        source.drop = list(dict.fromkeys([*self.settings.get("drop", ()), *source.drop]))
         given_codes = source.missing if "missing" in given else {}
         run_codes = self.settings["missing"]
         if isinstance(given_codes, Mapping) and isinstance(run_codes, Mapping):
@@ -239,6 +263,7 @@ class TrainingTable:
         units = self._units_due(source, names, has_outcome)
         cells = source.read_file(names, measured=units)
         _require_same_units(cells, units, source.keep)
+        _require_known_columns(source, given, [*cells, *features])
         # What the run knew of columns that this table lacks does not apply here.
         if self.landmarks is None:
             if "id" not in given and source.id not in cells:
@@ -311,6 +336,16 @@ class TrainingTable:
                 f"The run's competing causes are, in order: {listing(self.causes) or 'none'}. Give "
                 "the same in data.causes, or leave it out."
             )
+
+
+def _require_known_columns(source: Source, given: Mapping[str, Any], known: list[str]) -> None:
+    """Against a mistyped name. These keys may name a feature of the run that the table lacks."""
+    for key in given.keys() & {"drop", "inputs"}:
+        names = list(getattr(source, key) or ())
+        found = matches(names, known)
+        for name in names:
+            if name not in found:
+                raise unknown(f"column for data.{key} called", name, known)
 
 
 def _require_same_units(cells: pd.DataFrame, due: Mapping[str, str], keep: Iterable[str]) -> None:

@@ -175,3 +175,29 @@ def test_help_names_the_keys(survnets, command):
     printed = survnets(command, "--help")
     for key in (".where", ".censored", ".per_patient", ".visit", ".time=[", ".missing={", ".unit"):
         assert key in printed
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"unit": "years"}, "counts time in months, and this table in years"),
+        ({"landmark": 24}, "predicts from time 2"),
+        ({"landmark": None}, "predicts from time 2"),
+        ({"drop": ["markerr"]}, "data.drop called 'markerr'. Did you mean 'marker'"),
+        ({"inputs": {"scan": "image"}}, "data.inputs called 'scan'"),
+    ],
+)
+def test_predict_refuses_a_key_that_it_cannot_honour(keys, message):
+    run = train({"cox": CoxPH()}, Source(frame=PLAIN, unit="months", landmark=2), **QUICK)
+    with pytest.raises(SurvnetsError, match=message):
+        run.predict(PLAIN, **keys)
+    repeated = run.predict(PLAIN, unit="months", landmark=2)
+    pd.testing.assert_frame_equal(repeated, run.predict(PLAIN))
+
+
+def test_drop_may_name_a_feature_that_the_table_lacks_but_no_unknown_column():
+    run = train({"cox": CoxPH()}, Source(frame=PLAIN), **QUICK)
+    lacking = run.predict(PLAIN.drop(columns="marker"), drop="Marker")
+    pd.testing.assert_frame_equal(lacking, run.predict(PLAIN, drop="marker"))
+    with pytest.raises(SurvnetsError, match="Did you mean 'marker'"):
+        run.evaluate(PLAIN, drop="markerr", **QUIET)
