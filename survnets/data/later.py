@@ -1,6 +1,6 @@
 """Reading a later table, for evaluation or prediction, as the training table was read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from survnets.data.landmarks import Landmarks
 from survnets.data.schema import Extent, Schema, keep_key
 from survnets.data.source import Source
 from survnets.data.table import Table
+from survnets.data.table_file import EVERY_COLUMN
 from survnets.data.variable import DROPPED
 from survnets.data.visits import Visits
 from survnets.errors import SurvnetsError, listing, unknown
@@ -255,10 +256,9 @@ class TrainingTable:
         source = Source.build({**columns, **settings})
         # A recalibrated model was updated without these, whatever else is dropped now.
         source.drop = list(dict.fromkeys([*self.settings.get("drop", ()), *source.drop]))
-        given_codes = source.missing if "missing" in given else {}
-        run_codes = self.settings["missing"]
-        if isinstance(given_codes, Mapping) and isinstance(run_codes, Mapping):
-            source.missing = {**run_codes, **given_codes}
+        given_codes = source.gap_codes if "missing" in given else {}
+        if given.get("missing") is not None:
+            source.missing = self._joined_gap_codes(given_codes)
         names = list(names)
         units = self._units_due(source, names, has_outcome)
         cells = source.read_file(names, measured=units)
@@ -270,8 +270,9 @@ class TrainingTable:
                 source.id = source.per_patient = source.visit = None
             if "visit" not in given and source.visit not in cells:
                 source.visit = None
-        if isinstance(given_codes, Mapping) and isinstance(codes := source.missing, Mapping):
-            source.missing = {name: codes[name] for name in codes if name in (*cells, *given_codes)}
+        if isinstance(codes := source.missing, Mapping):
+            due = {*cells, *given_codes, EVERY_COLUMN}
+            source.missing = {name: codes[name] for name in codes if name in due}
         source.inputs = {
             name: kind for name, kind in (source.inputs or {}).items() if name in cells
         }
@@ -285,6 +286,14 @@ class TrainingTable:
         self.schema.check(used, source.keep)
         self.schema.require_known_labels(used, source.keep)
         return source, cells, dropped
+
+    def _joined_gap_codes(self, given: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
+        """The run's and the given ones. Only a list for every column replaces the run's list."""
+        codes = Source.build(self.settings).gap_codes
+        for name, added in given.items():
+            known = codes.get(name, ())
+            codes[name] = added if name == EVERY_COLUMN else list(dict.fromkeys([*known, *added]))
+        return codes
 
     def _origin_of(self, feature: str) -> str:
         """The column of the file: for one that a pretrained model made, its input."""

@@ -18,6 +18,7 @@ from survnets.data.landmarks import Landmarks
 from survnets.data.patient_columns import column_of
 from survnets.data.round_landmarks import round_landmarks, round_window
 from survnets.data.table import Table, counting_loss
+from survnets.data.table_file import EVERY_COLUMN
 from survnets.data.visit_table import VisitTable
 from survnets.data.visits import Visits
 from survnets.errors import SurvnetsError, refuse_rows
@@ -44,7 +45,7 @@ class Source(FeatureColumns):
         encoding: A code page other than UTF-8, UTF-16 and Windows-1252.
         decimal: The decimal mark, where the file leaves doubt.
         missing: The spellings of an empty cell, in place of the usual ones; or further codes for a
-            gap in some columns, as in ``{"size": [999]}``.
+            gap in some columns, as in ``{"size": [999]}``, where ``"(all)"`` may hold the former.
         where: A row filter, as in ``PARAMCD == OS and age >= 65``.
         time: The column of times; or two, for the rows with the event and for the others.
         event: The column that says whether the event happened.
@@ -235,8 +236,7 @@ class Source(FeatureColumns):
         codes = {*self.categorical, *(self.inputs or ()), self.id}
         wanted = {*codes, *names, *(self.features or ()), *self.drop, *self.keep, self.visit}
         wanted |= {name for _, name in self._outcome_columns()}
-        if isinstance(self.missing, Mapping):
-            wanted |= set(self.missing)
+        wanted |= self.gap_codes.keys() - {EVERY_COLUMN}
         return Reading(
             wanted={str(name) for name in wanted if name is not None},
             codes={str(name) for name in codes if name is not None},
@@ -247,5 +247,5 @@ class Source(FeatureColumns):
             sheet=self.sheet,
             encoding=self.encoding,
             decimal=_MARKS.get(self.decimal),
-            missing=None if isinstance(self.missing, Mapping) else self.missing,
+            missing=self.gap_codes.get(EVERY_COLUMN),
         )

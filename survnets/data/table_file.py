@@ -1,6 +1,6 @@
 """The keys that say which table to read, and which of its rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,6 +17,8 @@ from survnets.errors import SurvnetsError
 from survnets.io.columns import as_pandas
 from survnets.io.spelling import matches
 from survnets.settings import Names, PathName
+
+EVERY_COLUMN = "(all)"  # where codes for a gap go by column, the name for what a plain list gives
 
 
 class TableFile(PatientColumns):
@@ -35,6 +37,15 @@ class TableFile(PatientColumns):
     def name(self) -> str:
         """What results call the table."""
         return Path(self.path).stem if self.path else self.example or "table"
+
+    @property
+    def gap_codes(self) -> dict[str, Sequence[str]]:
+        """``missing`` as a mapping, which has a plain list under ``EVERY_COLUMN``."""
+        if self.missing is None:
+            return {}
+        if isinstance(self.missing, Mapping):
+            return dict(self.missing)
+        return {EVERY_COLUMN: self.missing}
 
     @property
     def _folder(self) -> Path:
@@ -63,6 +74,6 @@ class TableFile(PatientColumns):
         raise SurvnetsError("Name a table of patients, as in data.path=cohort.csv.")
 
     def _empty_gap_codes(self, cells: pd.DataFrame) -> None:
-        if isinstance(self.missing, Mapping):
-            for name, codes in self.missing.items():
+        for name, codes in self.gap_codes.items():
+            if name != EVERY_COLUMN:
                 cells[name] = with_gaps(column_of(cells, name), codes)

@@ -201,3 +201,25 @@ def test_drop_may_name_a_feature_that_the_table_lacks_but_no_unknown_column():
     pd.testing.assert_frame_equal(lacking, run.predict(PLAIN, drop="marker"))
     with pytest.raises(SurvnetsError, match="Did you mean 'marker'"):
         run.evaluate(PLAIN, drop="markerr", **QUIET)
+
+
+@pytest.mark.parametrize(
+    ("in_training", "later"),
+    [
+        ("[88,NA]", "{age:[999]}"),
+        ("{marker:[88]}", "[999,NA]"),
+        ("{marker:[88],age:[-9]}", "{marker:[77],age:[999]}"),
+        ("{(all):[88,NA],age:[-9]}", "{age:[999]}"),
+    ],
+)
+def test_a_later_tables_codes_for_a_gap_join_those_of_the_run(survnets, in_training, later):
+    PLAIN.to_csv("ours.csv", index=False)
+    PLAIN[:1].assign(marker=88, age=999).to_csv("coded.csv", index=False)
+    PLAIN[:1].assign(marker=np.nan, age=np.nan).to_csv("empty.csv", index=False)
+    quick = ["model=cox", "cv.folds=2", "n_jobs=1", "output=run", *KEYS]
+    survnets("train", "data.path=ours.csv", f"data.missing={in_training}", *quick)
+
+    survnets("predict", "run=run", "data.path=coded.csv", f"data.missing={later}", "output=coded")
+
+    survnets("predict", "run=run", "data.path=empty.csv", "output=empty")
+    require_same_predictions("coded", "empty")
