@@ -62,6 +62,11 @@ class Parametric(EncodedModel, CovarianceModel, saved_as="parametric"):
         """On the scale of each parameter's link, for one unit of each column as it was given."""
         return pd.Series(self.predictors_.coef, self.predictors_.names)
 
+    def require_ready(self, X: pd.DataFrame) -> None:
+        super().require_ready(X)
+        for formula in (self.formula, *(self.covariates or {}).values()):
+            named_columns(formula, list(X.columns))  # it refuses a column that is not there
+
     @property
     def extrapolates(self) -> bool:
         return True

@@ -45,18 +45,29 @@ def splits_at(landmark: float, cohort: Cohort, splits: Sequence[Split]) -> list[
     return [Split(s.name, s.train[is_there[s.train]], s.test[is_there[s.test]]) for s in splits]
 
 
-def model_for_first_visit(models: Mapping[str, Model], X: pd.DataFrame) -> str | None:
-    """Which model is fitted again on the first visit alone.
+def model_for_first_visit(
+    models: Mapping[str, Model], X: pd.DataFrame, at_first_visit: pd.DataFrame
+) -> str | None:
+    """Which model is fitted again on the features ``at_first_visit``, in place of ``X``.
 
     That is a blend or, without one, the first of those that use the most columns.
     """
     names = [
         name
         for name, model in models.items()
-        if model.uses_features and not any("[" in column for column in model.columns or ())
+        if model.uses_features and _can_do_with(model, at_first_visit)
     ]
 
     def preference(name: str) -> tuple[bool, int]:
         return bool(models[name].parts), len(models[name].usable_columns(X))
 
     return max(names, key=preference, default=None)
+
+
+def _can_do_with(model: Model, X: pd.DataFrame) -> bool:
+    """It cannot if its columns or a formula, or those of a member, name a summary of the past."""
+    try:
+        model.require_ready(X)
+    except SurvnetsError:
+        return False
+    return True

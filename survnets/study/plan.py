@@ -119,8 +119,10 @@ class Study:
         return study.with_columns(baseline, by)
 
     def _with_first_visit(self) -> Self:
-        name = model_for_first_visit(self.models, self.cohort.X)
-        if name is None or self.cohort.landmarks is None or self._first_visit_features is None:
+        if self.cohort.landmarks is None or self._first_visit_features is None:
+            return self
+        name = model_for_first_visit(self.models, self.cohort.X, self._first_visit_features)
+        if name is None:
             return self
         if FIRST_VISIT in self.models:
             raise SurvnetsError(f"'{FIRST_VISIT}' names a yardstick of visits. Rename that model.")

@@ -11,8 +11,9 @@ from sksurv.util import Surv
 
 from survnets import Run, SurvnetsError, compare, train
 from survnets.data import Source, simulate_visits
-from survnets.models import CoxPH, DeepHit, KaplanMeier
+from survnets.models import Blend, CoxPH, DeepHit, KaplanMeier, Parametric
 from survnets.runs.listener import Listener
+from survnets.study.plan import Study
 from tests.support import FIXTURES, reference
 
 TABLE = simulate_visits(300).table
@@ -255,3 +256,19 @@ def test_incidence_on_visits_has_the_cox_model_of_each_cause(survnets):
     assert list(found["coef"]) == pytest.approx(list(pd.read_csv("one/hazard_ratios.csv")["coef"]))
     n_censored = (table.groupby("patient")["event"].first() == 0).sum()
     assert f"data.causes: '0' {n_censored}." in Path("all/results.json").read_text()
+
+
+@pytest.mark.parametrize(
+    "with_summary",
+    [
+        CoxPH(formula=". + marker[slope]"),
+        Parametric(formula="marker + marker[slope] + [landmark]"),
+        Blend({"a": CoxPH(), "b": CoxPH(columns=["marker[slope]"])}),
+    ],
+)
+def test_a_model_that_names_a_summary_is_not_fitted_on_the_first_visit(with_summary):
+    cohort = Source(frame=TABLE, **KEYS).read().cohort()
+    models = {"past": with_summary}
+    assert Study.plan(models, cohort, explain=True).first_visit_of is None
+    models["plain"] = CoxPH(formula="marker + [landmark]")
+    assert Study.plan(models, cohort, explain=True).first_visit_of == "plain"
