@@ -95,8 +95,7 @@ class Landmarks:
     def stack(self, visits: Visits, outcomes: Outcome) -> tuple[Ints, Floats, Outcome]:
         """The latest visit, the landmark and the outcome of each patient at risk at each landmark.
 
-        Times count from the landmark. Those beyond the window are censored just after its end, so
-        that the end itself can be scored.
+        Times count from the landmark, and are cut at the window.
         """
         remedy = "Give fewer landmarks."
         limits.require_within(limits.LANDMARKS, len(self.times), "The run", "landmarks", remedy)
@@ -109,10 +108,10 @@ class Landmarks:
         latest, at = latest[order], at[order]
 
         y = outcomes[visits.patients[latest]]
-        is_within = y["time"] - at <= self.window
-        remaining = np.where(is_within, y["time"] - at, np.nextafter(self.window, np.inf))
-        cause = y["cause"] * is_within if has(y, "cause") else None
-        return latest, at, make_outcome(remaining, y["event"] & is_within, cause=cause)
+        remaining = make_outcome(
+            y["time"] - at, y["event"], cause=y["cause"] if has(y, "cause") else None
+        )
+        return latest, at, cut_at_window(remaining, self.window)
 
     def _require_follow_up(self, landmark: float, y: Outcome) -> None:
         if not len(y):
@@ -138,6 +137,14 @@ def latest_at_risk(visits: Visits, outcomes: Outcome, time: float) -> Ints:
 def landmarks_in(X: pd.DataFrame) -> Floats | None:
     """Each row's landmark, if these are stacked landmarks."""
     return X[LANDMARK].to_numpy(float) if LANDMARK in X else None
+
+
+def cut_at_window(y: Outcome, window: float) -> Outcome:
+    """Censor those who outlast the window just after its end, so that the end can be scored."""
+    is_within = y["time"] <= window
+    time = np.where(is_within, y["time"], np.nextafter(window, np.inf))
+    cause = y["cause"] * is_within if has(y, "cause") else None
+    return make_outcome(time, y["event"] & is_within, cause=cause)
 
 
 def window_of(y: Outcome) -> float:

@@ -161,6 +161,10 @@ class Model(StepFunctionsMixin, Settings, ABC):
             return self._curves(table)
         return PooledCurves(self._curves(copies.table), copies.counts, copies.weights)
 
+    def follow_up_of(self, X: pd.DataFrame) -> Floats:
+        """For each checked row, how long its like were followed in training."""
+        return np.full(len(X), self.follow_up_)
+
     def checked_table(self, X: Any, keep: Collection[str] = ()) -> pd.DataFrame:
         """The ``table_of`` new rows, once they have passed the check against the schema."""
         table = self.table_of(X)

@@ -12,7 +12,8 @@ from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError, counted
 from survnets.io.columns import respelt
 from survnets.models.base import Model
-from survnets.outcome import Outcome, causes_of, events_of
+from survnets.models.search import chosen_fit
+from survnets.outcome import Floats, Outcome, causes_of, entries, events_of, has
 from survnets.stats.recalibration import (
     cell_hazards,
     curves_of,
@@ -46,6 +47,15 @@ class Frozen(Model, saved_as="frozen"):
     @property
     def can_be_saved(self) -> bool:
         return self.model.can_be_saved
+
+    def follow_up_of(self, X: pd.DataFrame) -> Floats:
+        return np.minimum(self._known_until(X), self.follow_up_)
+
+    def _known_until(self, X: pd.DataFrame) -> Floats:
+        """For each row, the time after which the fitted model's curve is merely level."""
+        if self.model.extrapolates:
+            return np.full(len(X), np.inf)
+        return chosen_fit(self.model).follow_up_of(X)
 
     def check(self) -> Self:
         super().check()
@@ -127,16 +137,18 @@ class Recalibrated(Frozen, saved_as="recalibrated"):
                 "A model of one among several causes has no hazards to update. Recalibrate "
                 "another, such as cox."
             )
-        known_until = np.inf if self.model.extrapolates else self.model.follow_up_
-        self.follow_up_ = float(min(y["time"].max(), known_until))
-        self._require_events(cohort)
+        known_until = self._known_until(cohort.X)
+        self.follow_up_ = float(np.minimum(y["time"], known_until).max())
+        self._require_events(cohort, known_until)
+        y = _censored_at(y, known_until)
         self.has_coarse_times_ = cohort.has_coarse_times
         self.cuts_ = cuts_for(y, self.follow_up_, self.has_coarse_times_)
         hazards = cell_hazards(curves, self.cuts_)
-        self.updates_ = fit_updates(hazards, y, self.cuts_, self.has_coarse_times_)
+        n_shared = int(np.searchsorted(self.cuts_, known_until.min(), "right"))
+        self.updates_ = fit_updates(hazards, y, self.cuts_, self.has_coarse_times_, n_shared)
 
-    def _require_events(self, cohort: Cohort) -> None:
-        is_within = cohort.y["time"] <= self.follow_up_
+    def _require_events(self, cohort: Cohort, known_until: Floats) -> None:
+        is_within = cohort.y["time"] <= known_until
         for cause in causes_of(cohort.y):
             n_events = len(np.unique(cohort.groups[events_of(cohort.y, cause) & is_within]))
             if n_events < _FEWEST_EVENTS:
@@ -149,3 +161,13 @@ class Recalibrated(Frozen, saved_as="recalibrated"):
     def _curves(self, X: pd.DataFrame) -> Curves:
         old = cell_hazards(self.model.unchecked_curves(X), self.cuts_)
         return curves_of(updated_hazards(self.updates_, old), self.cuts_, self.has_coarse_times_)
+
+
+def _censored_at(y: Outcome, ends: Floats) -> Outcome:
+    """Each row's outcome up to its end. One that enters later is left no time at risk."""
+    cut, is_later = y.copy(), y["time"] > ends
+    cut["time"][is_later] = np.maximum(ends, entries(y))[is_later]
+    cut["event"][is_later] = False
+    if has(y, "cause"):
+        cut["cause"][is_later] = 0
+    return cut

@@ -26,6 +26,7 @@ from survnets.runs.settings import EvaluateSettings
 from survnets.study.external import require_curves_at, warn_of_other_unit
 from survnets.study.plan import Study
 from survnets.study.results import Comparison
+from survnets.study.short_strata import end_of_strata, landmarks_until, scoring_until
 from survnets.study.software import versions
 from survnets.study.subgroups import common_levels
 from survnets.study.workers import running
@@ -52,6 +53,8 @@ def cross_validate_update(
     name, model = next(iter(models.items()))
     updated = f"{name}_recalibrated"
     cohort = replace(table, causes=run.table.causes).cohort()  # whatever their codes are here
+    end = end_of_strata(models, cohort.X, settings.times)
+    cohort = landmarks_until(end, cohort)
     study = Study.plan(
         {updated: Recalibrated(model), name: Frozen(model)}, cohort, times=settings.times
     )
@@ -60,7 +63,7 @@ def cross_validate_update(
     if cohort.landmarks is None:
         warn_of_other_unit(study.scoring.grid, run.grid)
         grid = _within(study.scoring.grid, run.grid, keeps_times=settings.times is not None)
-        study = replace(study, scoring=replace(study.scoring, grid=grid))
+        study = replace(study, scoring=scoring_until(end, replace(study.scoring, grid=grid)))
     study = replace(study, chosen=updated, recalibrated_from=name).with_columns(baseline, by)
     units = study.units(refit=[updated])
     with running(units, cohort, study.scoring, n_jobs=1) as results:

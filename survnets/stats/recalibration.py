@@ -114,14 +114,17 @@ class HazardUpdate(Record, saved_as="hazard_update"):
 
     Attributes:
         factors: One for each cell, and the same throughout a stretch of them.
+        n_shared: The index is of the first so many cells, which every stratum reaches; by default
+            of all.
     """
 
     slope: float
     centre: float
     factors: Floats
+    n_shared: int | None = None
 
     @classmethod
-    def fit(cls, hazards: Floats, follow_up: FollowUp, is_event: Bools) -> Self:
+    def fit(cls, hazards: Floats, follow_up: FollowUp, is_event: Bools, n_shared: int) -> Self:
         """Maximise the Poisson likelihood, in which the old ``hazards`` are the offset.
 
         Given the slope, a stretch's factor is its observed over its expected events.
@@ -132,8 +135,8 @@ class HazardUpdate(Record, saved_as="hazard_update"):
         in_stretch = stretch[:, None] == np.arange(stretch.max() + 1)
         exposure = (hazards * follow_up.at_risk) @ in_stretch
         observed = in_stretch[follow_up.last_cell[is_event]].sum(axis=0)
-        centre = float(_index(hazards).mean())
-        index = _index(hazards) - centre
+        centre = float(_index(hazards[:, :n_shared]).mean())
+        index = _index(hazards[:, :n_shared]) - centre
 
         def expected(slope: float) -> Floats:
             return np.maximum(np.exp((slope - 1) * index) @ exposure, _LEAST_SHARE * _LEAST_HAZARD)
@@ -143,16 +146,16 @@ class HazardUpdate(Record, saved_as="hazard_update"):
 
         is_constant = np.allclose(index, 0)
         slope = 1.0 if is_constant else float(minimize_scalar(deviance, bounds=_SLOPES).x)
-        return cls(slope, centre, (observed / expected(slope))[stretch])
+        return cls(slope, centre, (observed / expected(slope))[stretch], n_shared)
 
     def applied(self, hazards: Floats) -> Floats:
         """The new hazards, as (rows, cuts)."""
-        by_row = np.exp((self.slope - 1) * (_index(hazards) - self.centre))
+        by_row = np.exp((self.slope - 1) * (_index(hazards[:, : self.n_shared]) - self.centre))
         return hazards * by_row[:, None] * self.factors
 
 
 def fit_updates(
-    hazards: Floats, y: Outcome, cuts: Floats, has_coarse_times: bool
+    hazards: Floats, y: Outcome, cuts: Floats, has_coarse_times: bool, n_shared: int
 ) -> list[HazardUpdate]:
     """One for each cause. Coarse times hide when in its cell an event came, so they take EM."""
     follow_up = FollowUp.of(y, cuts, has_coarse_times)
@@ -162,7 +165,7 @@ def fit_updates(
         if has_coarse_times:
             follow_up = follow_up.until_expected_events(y["event"], total)
         updates = [
-            HazardUpdate.fit(old, follow_up, is_event)
+            HazardUpdate.fit(old, follow_up, is_event, n_shared)
             for old, is_event in zip(hazards, events, strict=True)
         ]
         total = updated_hazards(updates, hazards).sum(axis=0)

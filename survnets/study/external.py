@@ -10,6 +10,7 @@ from sklearn.base import clone
 from survnets.data.cohort import Cohort
 from survnets.data.features import check_cohort
 from survnets.data.folds import Split
+from survnets.data.landmarks import window_of
 from survnets.data.schema import suggests_other_unit
 from survnets.errors import SurvnetsError, listing, unknown, warn
 from survnets.metrics import TimeGrid
@@ -20,6 +21,7 @@ from survnets.study.by_landmark import window_grid
 from survnets.study.plan import BASELINE, Study, require_named
 from survnets.study.results import Comparison
 from survnets.study.scoring import Scoring
+from survnets.study.short_strata import end_of_strata, landmarks_until, scoring_until
 from survnets.study.units import Unit, UnitResult
 
 
@@ -71,13 +73,20 @@ def evaluate(
     check_cohort(cohort, keep, has_groups=groups is not None)
     fold = "apparent" if is_apparent else "external"
     split = Split(fold, train=np.arange(0), test=np.arange(len(cohort)))
+    end = end_of_strata(models, cohort.X, times)
+    cohort = landmarks_until(end, cohort)
     if cohort.landmarks is None:
         grid = _reachable(grid, cohort.y, times)
+    elif grid is None or times is not None:
+        grid = window_grid(cohort, [split], times)
     else:
-        grid = window_grid(cohort, [split], grid.quoted if grid and not times else times)
+        window = window_of(cohort.y)
+        quoted = [time for time in grid.quoted if time <= window]
+        grid = window_grid(cohort, [split], quoted or [window])
     if times is not None:
         require_curves_at(max(grid.quoted), models)
     scoring = Scoring(grid, n_tested=len(cohort), explain=explain, seed=random_state)
+    scoring = scoring_until(end, scoring)
     study = Study(models, cohort, [split], scoring, chosen=chosen, is_apparent=is_apparent)
     study = study.with_columns(baseline, by)
     units = study.units(refit=())

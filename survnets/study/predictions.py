@@ -9,8 +9,6 @@ from survnets.curves import Curves
 from survnets.data.cohort import Cohort
 from survnets.metrics import TimeGrid
 from survnets.models.base import Model
-from survnets.models.cox import CoxPH
-from survnets.models.recalibrated import Frozen
 from survnets.models.search import chosen_fit
 from survnets.outcome import Floats, has
 
@@ -49,10 +47,7 @@ def prediction_table(
 
 def follow_up_of_rows(model: Model, X: pd.DataFrame) -> Floats:
     """For each checked row, how long its like were followed: in a stratified model, its stratum."""
-    fit = chosen_fit(model)
-    if isinstance(fit, Frozen) and not fit.model.extrapolates:
-        return np.minimum(follow_up_of_rows(fit.model, X), fit.follow_up_)
-    return fit.follow_up_of(X) if isinstance(fit, CoxPH) else np.full(len(X), model.follow_up_)
+    return chosen_fit(model).follow_up_of(X)
 
 
 def outcome_table(cohort: Cohort) -> pd.DataFrame:

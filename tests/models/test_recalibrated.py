@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 
-from survnets import SurvnetsError, load_model, make_outcome, simulate
+from survnets import SurvnetsError, SurvnetsWarning, load_model, make_outcome, simulate, study
 from survnets.data.simulation import WeibullCurves
-from survnets.models import CoxPH, FineGray, KaplanMeier, Recalibrated
+from survnets.models import Blend, CoxPH, FineGray, KaplanMeier, Recalibrated
 
 
 def hospital(n_rows, seed, slope=1.0, shift=0.0, shape=1.3, whole_tens=False):
@@ -114,3 +114,45 @@ def test_the_new_rows_are_read_and_checked_as_for_a_prediction(cox):
     assert Recalibrated(cox).fit(shifted, y, keep=["b"]).slopes_[0] > 0
     with pytest.raises(SurvnetsError, match="Leave columns out"):
         Recalibrated(cox, columns=["a"]).fit(X, y)
+
+
+def with_wards(X):
+    return X.assign(ward=np.resize(["long", "long", "short"], len(X)))
+
+
+def fitted_with_a_short_stratum(model):
+    """Training follows the ward "short" to 15 only."""
+    X, y, _ = hospital(3000, seed=0)
+    X = with_wards(X)
+    end = np.where(X["ward"] == "short", 15, np.inf)
+    return model.fit(X, make_outcome(np.minimum(y["time"], end), y["event"] & (y["time"] <= end)))
+
+
+@pytest.mark.parametrize("slope", [1, 0.6])
+def test_a_short_stratum_does_not_harm_the_update(slope):
+    model = fitted_with_a_short_stratum(CoxPH(formula="a + b + strata(ward)"))
+    X, y, truth = hospital(3000, seed=1, slope=slope)
+    X = with_wards(X)
+
+    local = Recalibrated(model).fit(X, y)
+
+    assert local.slopes_ == pytest.approx([slope], abs=0.06)
+    for ward, time in {"long": 40, "short": 14}.items():
+        errors = local.predict_curves(X).survival([time]) - truth.survival([time])
+        assert np.abs(errors[X["ward"] == ward]).mean() < 0.03
+
+
+@pytest.mark.parametrize("is_blended", [False, True])
+def test_a_stratum_is_not_scored_beyond_its_own_follow_up(is_blended):
+    model = CoxPH(formula="a + b + strata(ward)")
+    models = {"cox": fitted_with_a_short_stratum(Blend({"cox": model}) if is_blended else model)}
+    X, y, _ = hospital(300, seed=1)
+    X = with_wards(X)
+
+    with pytest.warns(SurvnetsWarning, match="followed only to 15"):
+        grid = study.evaluate(models, X, y).grid
+    assert max(grid.horizon, *grid.quoted) == 15
+    with pytest.raises(SurvnetsError, match="followed only to 15"):
+        study.evaluate(models, X, y, times=[10, 40])
+    is_long = (X["ward"] == "long").to_numpy()
+    assert study.evaluate(models, X[is_long], y[is_long], times=[40]).grid.quoted == (40,)
