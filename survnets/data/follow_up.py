@@ -15,6 +15,7 @@ from survnets.outcome import Bools, Floats
 Unit = Literal["days", "weeks", "months", "years"]
 
 DAYS = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
+SAME_TIME = 1.5e-8  # times closer than this share differ by rounding alone, as in R's survival
 
 _FOLLOW_UP = re.compile(r"follow|contact|last|censor|death|\b(fu|time)\b")
 _FEWEST_TO_TELL, _NEARLY_ALL = 5, 0.8

@@ -1,13 +1,14 @@
 """From visits to stacked landmarks: a row for each patient and each time from which to predict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from survnets.data.derived import LANDMARK, summary_in, summary_name
+from survnets.data.follow_up import SAME_TIME
 from survnets.data.inputs import form_of
 from survnets.data.sequences import SEQUENCE, History, histories
 from survnets.data.summaries import changing_columns, summaries_of
@@ -16,7 +17,7 @@ from survnets.data.visits import Visits
 from survnets.errors import SurvnetsError, listing
 from survnets.io import limits
 from survnets.io.columns import distinct_labels, is_categorical
-from survnets.outcome import Floats, Ints, Outcome, entries, has, make_outcome
+from survnets.outcome import Bools, Floats, Ints, Outcome, entries, has, make_outcome
 
 
 @dataclass(frozen=True)
@@ -92,16 +93,18 @@ class Landmarks:
         latest = visits.latest_by(time)
         return self.features(X, visits, latest, np.full(len(latest), float(time)))
 
-    def stack(self, visits: Visits, outcomes: Outcome) -> tuple[Ints, Floats, Outcome]:
+    def stack(
+        self, visits: Visits, outcomes: Outcome, horizon: float
+    ) -> tuple[Ints, Floats, Outcome]:
         """The latest visit, the landmark and the outcome of each patient at risk at each landmark.
 
-        Times count from the landmark, and are cut at the window.
+        Times count from the landmark, and are cut at the ``horizon``: the window, or less.
         """
         remedy = "Give fewer landmarks."
         limits.require_within(limits.LANDMARKS, len(self.times), "The run", "landmarks", remedy)
         at_risk = [latest_at_risk(visits, outcomes, time) for time in self.times]
         for time, latest in zip(self.times, at_risk, strict=True):
-            self._require_follow_up(time, outcomes[visits.patients[latest]])
+            _require_follow_up(time, outcomes[visits.patients[latest]], horizon)
         latest = np.concatenate(at_risk)
         at = np.repeat(np.asarray(self.times, float), list(map(len, at_risk)))
         order = np.lexsort((at, visits.patients[latest]))
@@ -111,20 +114,50 @@ class Landmarks:
         remaining = make_outcome(
             y["time"] - at, y["event"], cause=y["cause"] if has(y, "cause") else None
         )
-        return latest, at, cut_at_window(remaining, self.window)
+        return latest, at, cut_at_window(remaining, horizon)
 
-    def _require_follow_up(self, landmark: float, y: Outcome) -> None:
-        if not len(y):
-            raise SurvnetsError(
-                f"Nobody has had a visit by the landmark of {landmark:g} and is still at risk. "
-                "Choose data.landmark within follow-up, in the unit of the times."
-            )
-        if (longest := y["time"].max() - landmark) <= self.window:
-            raise SurvnetsError(
-                f"From the landmark of {landmark:g}, nobody is followed beyond the window of "
-                f"{self.window:g}; the longest time is {longest:g}. Leave that landmark out of "
-                "data.landmark, or shorten data.window."
-            )
+    def as_followed(self, visits: Visits, outcomes: Outcome, horizon: float) -> tuple[Self, float]:
+        """The landmarks from which these patients are followed to the ``horizon``, and that time.
+
+        If there is none, it is the landmark with the longest follow-up, and where that ends.
+        """
+        reaches = []
+        for time in self.times:
+            y = outcomes[visits.patients[latest_at_risk(visits, outcomes, time)]]
+            reaches.append(_reach(time, y, horizon))
+        if not (longest := max(reaches)):
+            return self, horizon  # which ``stack`` refuses
+        times = [time for time, reach in zip(self.times, reaches, strict=True) if reach == longest]
+        return replace(self, times=times), longest
+
+
+def _require_follow_up(landmark: float, y: Outcome, window: float) -> None:
+    if not len(y):
+        raise SurvnetsError(
+            f"Nobody has had a visit by the landmark of {landmark:g} and is still at risk. "
+            "Choose data.landmark within follow-up, in the unit of the times."
+        )
+    if _reach(landmark, y, window) < window:
+        raise SurvnetsError(
+            f"From the landmark of {landmark:g}, nobody is followed beyond the window of "
+            f"{window:g}; the longest time is {y['time'].max() - landmark:g}. Leave that landmark "
+            "out of data.landmark, or shorten data.window."
+        )
+
+
+def _reach(landmark: float, y: Outcome, window: float) -> float:
+    """The longest time from a landmark, up to the window, that someone is known to outlast."""
+    remaining = y["time"] - landmark
+    if _outlasts(remaining, y["event"], window).any():
+        return window
+    is_outlasted = ~y["event"] | (remaining < remaining.max(initial=0))
+    return float(remaining[is_outlasted].max(initial=0))
+
+
+def _outlasts(time: Floats, event: Bools, window: float) -> Bools:
+    """One who is censored at the window's very end was free of events throughout it."""
+    is_at_end = np.isclose(time, window, rtol=SAME_TIME, atol=0)
+    return np.where(is_at_end, ~event, time > window)
 
 
 def latest_at_risk(visits: Visits, outcomes: Outcome, time: float) -> Ints:
@@ -141,8 +174,8 @@ def landmarks_in(X: pd.DataFrame) -> Floats | None:
 
 def cut_at_window(y: Outcome, window: float) -> Outcome:
     """Censor those who outlast the window just after its end, so that the end can be scored."""
-    is_within = y["time"] <= window
-    time = np.where(is_within, y["time"], np.nextafter(window, np.inf))
+    is_within = ~_outlasts(y["time"], y["event"], window)
+    time = np.where(is_within, np.minimum(y["time"], window), np.nextafter(window, np.inf))
     cause = y["cause"] * is_within if has(y, "cause") else None
     return make_outcome(time, y["event"] & is_within, cause=cause)
 

@@ -128,7 +128,13 @@ class TrainingTable:
 
         The cells of the features remember the rows that were left out.
         """
+        assert self.landmarks is not None
         self._require_same_clock(given)
+        if _window_in(given) not in (None, self.landmarks.window):
+            raise SurvnetsError(
+                f"The models predict for a window of {self.landmarks.window:g}. Leave data.window "
+                "out, and choose earlier times with times=[...]."
+            )
         keys = self.settings | dict(given)
         clock = keys["visit"] or keys["entry"]
         settings = self.settings | {"visit": clock}
@@ -144,7 +150,7 @@ class TrainingTable:
         return X, visits, labels(cells[source.id].loc[visits.rows])
 
     def landmarks_for(self, given: Mapping[str, Any]) -> list[float] | None:
-        """Those that the keys of a later table of visits name. The run's window cannot change."""
+        """Those that the keys of a later table of visits name. The run's window cannot grow."""
         assert self.landmarks is not None
         keys = Source.build({key: given[key] for key in _SETTLED_FOR_VISITS if key in given})
         if "sequence" in given and keys.sequence != self.landmarks.has_sequence:
@@ -152,17 +158,20 @@ class TrainingTable:
                 "Training settled whether the models read the visits themselves. Leave "
                 "data.sequence out."
             )
-        if keys.window not in (None, self.landmarks.window):
+        if (keys.window or 0) > self.landmarks.window:
             raise SurvnetsError(
                 f"The models predict for a window of {self.landmarks.window:g}. Leave data.window "
-                "out, and choose earlier times with times=[...]."
+                "out, or train with a longer one."
             )
         return keys.landmark_times
 
     def read_with_outcome(
-        self, given: Mapping[str, Any], names: Iterable[str] = ()
+        self, given: Mapping[str, Any], names: Iterable[str] = (), horizon: float = np.inf
     ) -> tuple[Source, Table]:
-        """As ``read_features``, for a table whose outcome must mean what it did in training."""
+        """As ``read_features``, for a table whose outcome must mean what it did in training.
+
+        The outcomes of visits are cut at the window, or at the run's ``horizon`` if that is less.
+        """
         self._require_same_clock(given)
         settings = self.settings | {"censored": None}
         if "time" in given:  # in place of the run's dates, though visits may still count from one
@@ -207,7 +216,9 @@ class TrainingTable:
                 f"The models learnt the landmarks {learnt}. Choose data.landmark from that span, "
                 "or leave it out."
             )
-        return source, recorded.stacked(replace(self.landmarks, times=times))
+        window = _window_in(given) or self.landmarks.window
+        asked = replace(self.landmarks, times=times)
+        return source, recorded.stacked_as_followed(asked, min(window, horizon))
 
     def _require_same_clock(self, given: Mapping[str, Any]) -> None:
         """For a table whose times or dates are read."""
@@ -345,6 +356,10 @@ class TrainingTable:
                 f"The run's competing causes are, in order: {listing(self.causes) or 'none'}. Give "
                 "the same in data.causes, or leave it out."
             )
+
+
+def _window_in(given: Mapping[str, Any]) -> float | None:
+    return Source.build({"window": given.get("window")}).window
 
 
 def _require_known_columns(source: Source, given: Mapping[str, Any], known: list[str]) -> None:

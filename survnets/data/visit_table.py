@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from survnets.data.landmarks import Landmarks
+from survnets.data.landmarks import Landmarks, window_of
 from survnets.data.table import Table
 from survnets.data.visits import Visits
 from survnets.errors import SurvnetsError
@@ -34,13 +34,21 @@ class VisitTable(Table):
     def restricted(self, is_kept: Bools, why: str) -> Self:
         return replace(super().restricted(is_kept, why), visits=self.visits.take(is_kept))
 
-    def stacked(self, landmarks: Landmarks) -> "LandmarkTable":
-        """A row for each patient at each landmark at which they are at risk."""
+    def stacked_as_followed(self, landmarks: Landmarks, horizon: float) -> "LandmarkTable":
+        """As ``stacked``, less the landmarks and times that these patients do not reach."""
+        return self.stacked(*landmarks.as_followed(self.visits, self.outcomes, horizon))
+
+    def stacked(self, landmarks: Landmarks, horizon: float | None = None) -> "LandmarkTable":
+        """A row for each patient at each landmark at which they are at risk.
+
+        Outcomes are cut at the ``horizon``; by default at the window.
+        """
         assert self.ids is not None
-        latest, at, y = landmarks.stack(self.visits, self.outcomes)
+        horizon = horizon or landmarks.window
+        latest, at, y = landmarks.stack(self.visits, self.outcomes, horizon)
         if not y["event"].any():
             raise SurvnetsError(
-                f"No event falls within the window of {landmarks.window:g} after a landmark, so "
+                f"No event falls within the window of {horizon:g} after a landmark, so "
                 "nothing can be learnt or scored. Check data.event, data.landmark and data.window."
             )
         return LandmarkTable(
@@ -73,4 +81,5 @@ class LandmarkTable(Table):
         """Some of the patients. ``is_kept`` has an entry for each row of ``at_outset``."""
         assert self.landmarks is not None
         visits = np.asarray(is_kept)[self.visit_table.visits.patients]
-        return self.visit_table.restricted(visits, why).stacked(self.landmarks)
+        kept = self.visit_table.restricted(visits, why)
+        return kept.stacked_as_followed(self.landmarks, window_of(self.y))

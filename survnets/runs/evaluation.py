@@ -7,9 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from survnets.config import as_config
+from survnets.data.landmarks import window_of
 from survnets.data.source import Source
 from survnets.data.table import Table
-from survnets.errors import SurvnetsError, counted, noting, warn
+from survnets.errors import SurvnetsError, counted, listing, noting, warn
 from survnets.models.base import Model
 from survnets.models.saving import load_model
 from survnets.outcome import events_of
@@ -45,7 +46,9 @@ def evaluate_run(
         models = run.load_models(settings.models)
     given = {"baseline": settings.baseline, "by": settings.by}
     names = {key: getattr(run, key) if name is True else name for key, name in given.items()}
-    source, table = run.table.read_with_outcome(settings.data, filter(None, names.values()))
+    source, table = run.table.read_with_outcome(
+        settings.data, filter(None, names.values()), run.grid.horizon
+    )
     overlap = find_overlap(table.at_outset, run)
     table = _without_known(table, overlap)
     columns = {}
@@ -57,7 +60,7 @@ def evaluate_run(
     listener.facts(facts)
     listener.say("\nScoring ...")
 
-    doubts = list(_doubts(run, table, overlap))
+    doubts = [*_doubts(run, table, overlap), *_cuts_of_visits(run, table, settings)]
     with gathering_warnings(doubts):
         if settings.recalibrate:
             _require_new_patients(overlap)
@@ -194,6 +197,24 @@ def _without_known(table: Table, overlap: Overlap) -> Table:
             "have no event, so nothing can be scored. Give a table with more new patients."
         )
     return table.restricted(is_new, "were in training")
+
+
+def _cuts_of_visits(run: RunFolder, table: Table, settings: EvaluateSettings) -> Iterator[str]:
+    """Which of the run's landmarks and times are not scored, for want of follow-up."""
+    if run.table.landmarks is None or table.landmarks is None:
+        return
+    horizon = window_of(table.y)
+    asked = run.table.landmarks_for(settings.data) or run.table.landmarks.times
+    if lost := [f"{time:g}" for time in asked if time not in table.landmarks.times]:
+        yield (
+            f"Nobody here is followed for {horizon:g} from the landmark of {listing(lost)}, so no "
+            "scores are given there. A shorter data.window may bring them back."
+        )
+    if horizon < run.grid.horizon:
+        yield (
+            f"The run's window is {run.grid.horizon:g}, and here the times after {horizon:g} are "
+            "cut off. C and IBS then cover less than those from training."
+        )
 
 
 def _doubts(run: RunFolder, table: Table, overlap: Overlap) -> Iterator[str]:

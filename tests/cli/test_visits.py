@@ -9,7 +9,7 @@ import torch
 from sksurv.metrics import brier_score
 from sksurv.util import Surv
 
-from survnets import Run, SurvnetsError, compare, train
+from survnets import Run, SurvnetsError, SurvnetsWarning, compare, train
 from survnets.data import Source, simulate_visits
 from survnets.models import Blend, CoxPH, DeepHit, KaplanMeier, Parametric
 from survnets.runs.listener import Listener
@@ -272,3 +272,36 @@ def test_a_model_that_names_a_summary_is_not_fitted_on_the_first_visit(with_summ
     assert Study.plan(models, cohort, explain=True).first_visit_of is None
     models["plain"] = CoxPH(formula="marker + [landmark]")
     assert Study.plan(models, cohort, explain=True).first_visit_of == "plain"
+
+
+@pytest.mark.parametrize(
+    ("end", "keys", "landmarks", "times", "said"),
+    [
+        (48, {}, [0, 24], [12, 24], "for 24 from the landmark of 48"),
+        (40, {"window": 12}, [0, 24], [12], "times after 12 are cut off"),
+        (40, {"landmark": 24}, [24], [12], "times after 16 are cut off"),
+        (10, {}, [0], [10], "times after 10 are cut off"),
+    ],
+)
+def test_shorter_follow_up_only_cuts_off_the_later_times(
+    run, tmp_path, end, keys, landmarks, times, said
+):
+    later = simulate_visits(200, random_state=5).table.query("month < @end")
+    later = later.assign(
+        patient=later["patient"] + 1000,
+        event=later["event"] * (later["time"] <= end),
+        time=later["time"].clip(upper=end),
+    )
+    quiet = {"model": "cox", "report": False, "tracking": False}
+
+    with pytest.warns(SurvnetsWarning) as caught:
+        comparison = run.evaluate(later, output=tmp_path / "out", **quiet, **keys)
+
+    assert any(said in str(warning.message) for warning in caught)
+    assert (comparison.study.landmarks, list(comparison.grid.quoted)) == (landmarks, times)
+    scored = pd.read_csv(tmp_path / "out" / "predictions.csv").query(f"landmark == {landmarks[0]}")
+    predicted = run.predict(later, times, model="cox", landmark=landmarks[0]).set_index("id")
+    column = f"survival_{times[0]}"
+    assert list(scored[column]) == pytest.approx(
+        list(predicted.loc[scored["id"].astype(str), column]), abs=1e-5
+    )

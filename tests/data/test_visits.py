@@ -152,7 +152,7 @@ def changed(row, **cells):
         (changed(5, id=None), {}, "'id' is missing in row 6"),
         (SMALL, {"id": None}, "Name it as data.id"),
         (SMALL, {"landmark": [10, 50]}, "Nobody has had a visit by the landmark of 50"),
-        (SMALL, {"window": 20}, "landmark of 20, nobody is followed beyond the window"),
+        (SMALL, {"window": 21}, "landmark of 20, nobody is followed beyond the window"),
         (SMALL, {"per_patient": "first"}, "Several landmarks, data.window and data.sequence"),
         (SMALL, {"per_patient": "mean"}, "known only later"),
         (SMALL.assign(day="2020-01-31"), {}, "data.start=day"),
@@ -301,3 +301,12 @@ def test_one_endpoint_does_not_fill_in_the_outcome_of_another():
     both = pd.concat([unknown, SMALL.assign(endpoint="PFS")], ignore_index=True)
     with pytest.raises(SurvnetsError, match="'time' is missing"):
         read(both, where="endpoint == OS")
+
+
+def test_follow_up_may_end_with_the_last_window():
+    """B leaves at 40, which is just the window's length after the last landmark."""
+    table = read(window=20)
+    is_last = (table.X[LANDMARK] == 20).to_numpy()
+    assert table.ids[is_last].tolist() == ["A", "B", "D"]
+    assert (table.y["time"][is_last] > 20).tolist() == [False, True, False]
+    assert table.y["event"][is_last].tolist() == [True, False, True]
