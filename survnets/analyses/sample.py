@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from survnets.analyses.findings import Findings
-from survnets.data.codes import refuse_stray_marks
+from survnets.data.codes import refuse_pile, refuse_stray_marks
 from survnets.data.fit_inputs import as_numbers
 from survnets.data.formula import named_columns, parse_formula
 from survnets.data.identifiers import REASONS, patient_numbers
@@ -164,7 +164,11 @@ class Sample:
             return None
         if name in self.source.outcome_roles(self.cells) or name in (self.by, self.source.id):
             raise SurvnetsError(f"Column '{name}' has another use. Name a column of weights.")
-        return as_numbers(name, self.as_given(name))
+        weights = as_numbers(name, self.as_given(name))
+        if name not in self.source.keep:
+            whole = self.within or self
+            refuse_pile(pd.to_numeric(whole.as_given(name), errors="coerce"), 1)
+        return weights
 
     def clusters(self, is_robust: bool) -> pd.Series | None:
         """The patients over which a robust variance is summed; None if each has one row."""

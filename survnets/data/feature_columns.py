@@ -8,14 +8,16 @@ import pandas as pd
 from pydantic import Field
 
 from survnets.data import identifiers
-from survnets.data.codes import clean_numbers
+from survnets.data.codes import clean_numbers, gap_code_error, piled_codes
 from survnets.data.features import check_column
 from survnets.data.inputs import FileKind, file_of, read_inputs, refuse_shared_files
 from survnets.data.patient_columns import column_of
 from survnets.data.pretrained import embedded
+from survnets.data.selection import ordered_columns
 from survnets.data.table_file import TableFile
 from survnets.errors import SurvnetsError, unknown
-from survnets.io.columns import distinct_labels, typed
+from survnets.io.columns import distinct_labels, is_categorical, numbers, typed
+from survnets.io.spelling import matches
 from survnets.outcome import Floats, Ints
 from survnets.settings import Names, PathName
 
@@ -47,6 +49,20 @@ class FeatureColumns(TableFile):
                 "data.image_size needs images. Name them as data.inputs.NAME=image."
             )
         return self
+
+    def filtered(self, cells: pd.DataFrame, conditions: str) -> pd.DataFrame:
+        """The rows that meet a filter, none of which does so by a code such as 999."""
+        kept = super().filtered(cells, conditions)
+        # The outcome has a check of its own, with another remedy.
+        exempt = {*self.keep, self.id, self.visit, *(name for _, name in self._outcome_columns())}
+        for name in matches(ordered_columns(conditions), cells.columns).values():
+            if name in exempt or is_categorical(typed(cells[name])):
+                continue
+            column = pd.Series(numbers(typed(cells[name])), cells.index, name=name)
+            codes = piled_codes(column.to_numpy())
+            if column[kept.index].isin(codes).any():
+                raise gap_code_error(column, *codes)
+        return kept
 
     def read_column(self, cells: pd.DataFrame, name: str) -> pd.Series:
         """Any column, as checked numbers or as labels."""

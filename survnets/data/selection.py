@@ -49,6 +49,11 @@ def matching_rows(cells: pd.DataFrame, conditions: str) -> Bools:
     return matches
 
 
+def ordered_columns(conditions: str) -> list[str]:
+    """The columns that a filter compares by order, as it spells them."""
+    return [_unquoted(name) for name, sign, _ in _CONDITION.findall(conditions) if sign[0] in "<>"]
+
+
 def filtered_columns(conditions: str) -> list[str]:
     """The columns that a filter names, as it spells them."""
     return [_unquoted(name) for name, _, _ in _CONDITION.findall(conditions)]

@@ -209,3 +209,11 @@ def test_files_of_times_say_their_unit_if_it_is_known(unit, tmp_path):
     }
     timed = ["medians", "survival", "curves", "restricted_means", "restricted_mean_differences"]
     assert units == ({name: {unit} for name in timed} if unit else {})
+
+
+def test_a_code_for_a_gap_is_no_weight():
+    table = pd.DataFrame({"time": range(1, 41), "event": 1, "w": [999] * 4 + [1, 2, 3] * 12})
+    analysis = KaplanMeierAnalysis(weights="w")
+    with pytest.raises(SurvnetsError, match="'w' has '999' in row 1"):
+        analysis.sample(Source(frame=table)).weights("w")
+    assert analysis.sample(Source(frame=table, keep="w")).weights("w").max() == 999

@@ -382,3 +382,13 @@ def test_a_rare_mutation_after_rows_censored_at_one_year_is_no_start():
     frame = PLAIN.assign(time=np.where(ROWS % 3, 2 + ROWS % 5, 1.0), event=(ROWS % 3 == 2) * 1)
     frame["mutation"] = np.isin(ROWS, [1, 4, 7, 10, 13, 16]) * 1
     assert "mutation" in read(frame).X
+
+
+def test_a_code_for_a_gap_meets_no_filter_by_its_size():
+    coded = PLAIN.assign(age=PLAIN["age"].mask(ROWS < 20, 999))
+    is_old = (PLAIN["age"] >= 65) & (ROWS >= 20)
+    with pytest.raises(SurvnetsError, match=r"data\.missing=\{age:\[999\]\}"):
+        read(coded, where="Age >= 65", drop="age")
+    assert len(read(coded, where="age >= 65", missing={"age": 999}).y) == is_old.sum()
+    assert len(read(coded, where="age >= 65 and age < 999").y) == is_old.sum()
+    assert len(read(coded, where="age >= 65", keep="age").y) == is_old.sum() + 20
