@@ -118,8 +118,9 @@ class FeatureColumns(TableFile):
         return [] if self.features is None else list(cells.columns.difference(self.features))
 
     def _refuse_second_roles(self, roles: Mapping[str, str]) -> None:
-        # A column of times may be kept, which says that a value such as 999 in it is true.
-        kept = [name for name in self.keep if roles.get(name) not in ("time", "entry")]
+        # A column of times or dates may be kept, which says that a value such as 999 in it is true.
+        clocks = ("time", "entry", "start", "end", "time of the visit")
+        kept = [name for name in self.keep if roles.get(name) not in clocks]
         for key, names in (("features", self.features or ()), ("keep", kept)):
             for name in names:
                 if name in roles:

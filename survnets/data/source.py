@@ -16,6 +16,7 @@ from survnets.data.feature_columns import FeatureColumns
 from survnets.data.features import check_other_columns
 from survnets.data.landmarks import Landmarks
 from survnets.data.patient_columns import column_of
+from survnets.data.placeholder_dates import refuse_placeholder_dates
 from survnets.data.round_landmarks import round_landmarks, round_window
 from survnets.data.table import Table, counting_loss
 from survnets.data.table_file import EVERY_COLUMN
@@ -184,6 +185,9 @@ class Source(FeatureColumns):
             if self.has_one_row_a_visit(cells):  # the row with the outcome may be filtered out
                 cells = self.with_outcome_in_every_row(cells)
             cells = self.filtered(cells, self.where)
+        for name, dates in self._dates(cells).items():
+            if name not in self.keep:
+                refuse_placeholder_dates(dates)
         if self.per_patient is not None:
             merged = self._one_row_each(cells, self.per_patient, self.categorical, self.drop)
             cells = counting_loss(cells, merged, "repeat a patient")

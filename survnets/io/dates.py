@@ -64,7 +64,7 @@ def read_dates(column: pd.Series, order: DateOrder | None = None) -> pd.Series:
         way = f" with the {order.replace('_', ' ')}" if order and year_last.any() else ""
         raise SurvnetsError(
             f"Column '{column.name}' must hold dates{way}, but has {named_cells(column[wrong])}. "
-            "Write them as in 2024-01-31."
+            "Write them as in 2024-01-31, with the true date for any placeholder."
         )
     return found
 

@@ -392,3 +392,33 @@ def test_a_code_for_a_gap_meets_no_filter_by_its_size():
     assert len(read(coded, where="age >= 65", missing={"age": 999}).y) == is_old.sum()
     assert len(read(coded, where="age >= 65 and age < 999").y) == is_old.sum()
     assert len(read(coded, where="age >= 65", keep="age").y) == is_old.sum() + 20
+
+
+def dated(**changes):
+    """Starts in 2015 and 2016. Each change is a date for the first 20 rows of its column."""
+    start = pd.Timestamp("2015-01-01") + pd.to_timedelta(4 * ROWS, "D")
+    end = start + pd.to_timedelta(np.ceil(10 * PLAIN["time"].to_numpy()), "D")
+    table = PLAIN.drop(columns="time").assign(began=start.astype(str), ended=end.astype(str))
+    return table.assign(**{name: table[name].mask(ROWS < 20, changes[name]) for name in changes})
+
+
+@pytest.mark.parametrize(
+    ("column", "date"),
+    [
+        ("began", "1900-01-01"),
+        ("began", "30/12/1899"),
+        ("began", "01JAN1960"),
+        ("ended", "2099-12-31"),
+        ("ended", "2199-09-09"),
+    ],
+)
+def test_a_placeholder_is_no_date(column, date):
+    table, keys = dated(**{column: date}), {"start": "began", "end": "ended"}
+    with pytest.raises(SurvnetsError, match=f"'{column}' has .* far from its other dates"):
+        read(table, **keys)
+    assert len(read(table, **keys, keep=column).y) == len(PLAIN)
+
+
+@pytest.mark.parametrize("change", [{"ended": "2024-12-31"}, {"began": "2000-01-01"}])
+def test_the_day_on_which_a_study_opened_or_closed_is_a_true_date(change):
+    assert len(read(dated(**change), start="began", end="ended").y) == len(PLAIN)
