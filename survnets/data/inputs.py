@@ -128,7 +128,8 @@ def read_inputs(
 def conformed(column: pd.Series, form: InputForm) -> pd.Series:
     """A column of ``Input`` cells, absolute paths or texts, in the ``form`` that training had."""
     if form_of(column) is None:
-        _refuse_relative_paths(column, form.kind)
+        reading = f"read_features(FILE, inputs={{'{column.name}': '{form.kind}'}})"
+        refuse_relative_paths(column, form.kind, f"Read the table with {reading}")
         column = _checked_cells(column.astype(object), form.kind, Path())
     shape, cells = tuple(form.shape), column.dropna()
     odd = cells[[cell.shape != shape or cell.kind != form.kind for cell in cells]]
@@ -144,13 +145,18 @@ def conformed(column: pd.Series, form: InputForm) -> pd.Series:
     )
 
 
-def _refuse_relative_paths(column: pd.Series, kind: Kind) -> None:
-    """The table's folder is not known here, and the working folder may hold others' files."""
-    cells = [str(cell).strip() for cell in column.dropna()]
-    if kind != "text" and any(cell and not Path(cell).expanduser().is_absolute() for cell in cells):
+def has_relative_paths(column: pd.Series, kind: Kind) -> bool:
+    """Whether some cell of an input column names its file from a folder that it does not give."""
+    paths = [] if kind == "text" else [str(cell).strip() for cell in column.dropna()]
+    return any(path and not Path(path).expanduser().is_absolute() for path in paths)
+
+
+def refuse_relative_paths(column: pd.Series, kind: Kind, remedy: str) -> None:
+    """For a table whose folder is not known: the working folder may hold others' files."""
+    if has_relative_paths(column, kind):
         raise SurvnetsError(
-            f"Column '{column.name}' has paths whose folder is not known. Read the table with "
-            f"read_features(FILE, inputs={{'{column.name}': '{kind}'}}), or give absolute paths."
+            f"Column '{column.name}' has paths whose folder is not known. {remedy}, or give "
+            "absolute paths."
         )
 
 

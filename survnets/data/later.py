@@ -9,6 +9,7 @@ import pandas as pd
 
 from survnets.data.derived import source_column
 from survnets.data.events import code, other_labels
+from survnets.data.inputs import has_relative_paths, refuse_relative_paths
 from survnets.data.landmarks import Landmarks
 from survnets.data.schema import Extent, Schema, keep_key
 from survnets.data.source import Source
@@ -57,6 +58,8 @@ class TrainingTable:
         event_labels: The distinct cells of the event column.
         units: For each column whose cells all bore one unit, as in ``62 years``, that unit.
         landmarks: For a table of visits, how they became rows.
+        uses_working_folder: Whether it was a DataFrame whose inputs had relative paths. Only then
+            may a later DataFrame have such paths.
     """
 
     settings: dict[str, Any]
@@ -64,6 +67,7 @@ class TrainingTable:
     event_labels: list[str]
     units: dict[str, str]
     landmarks: Landmarks | None = None
+    uses_working_folder: bool = False
 
     @classmethod
     def of(cls, source: Source, table: Table) -> Self:
@@ -72,12 +76,17 @@ class TrainingTable:
         settings["causes"] = source.cause_values or None
         if table.landmarks is not None:
             settings["landmark"] = None
+        inputs = (source.inputs or {}).items() if source.path is None else ()
+        is_relative = [
+            has_relative_paths(table.recorded.cells[name], kind) for name, kind in inputs
+        ]
         return cls(
             settings=settings,
             schema=Schema.of(table.recorded.X),
             event_labels=source.event_labels(table.recorded.cells),
             units=units_of(table.recorded.cells),
             landmarks=table.landmarks,
+            uses_working_folder=any(is_relative),
         )
 
     @classmethod
@@ -92,6 +101,7 @@ class TrainingTable:
             event_labels=stored["event_labels"],
             units=stored["units"],
             landmarks=landmarks,
+            uses_working_folder=stored.get("uses_working_folder", False),
         )
 
     @property
@@ -294,6 +304,9 @@ class TrainingTable:
         for key in columns.keys() - given.keys():
             setattr(source, key, [name for name in columns[key] if name in cells])
         used = cells.drop(columns=source.drop)
+        if source.path is None and not self.uses_working_folder:
+            for name in used.columns.intersection(list(source.inputs)):
+                refuse_relative_paths(used[name], source.inputs[name], "Name the table's file")
         self.schema.check(used, source.keep)
         self.schema.require_known_labels(used, source.keep)
         return source, cells, dropped

@@ -1,5 +1,6 @@
 """``evaluate recalibrate=true``."""
 
+import os
 import shutil
 import warnings
 
@@ -227,3 +228,24 @@ def test_a_network_of_images_is_recalibrated_away_from_its_card(tmp_path):
         explained = local.explain(theirs, **keys).groupby("row")["contribution"].sum()
         risk = 1 - local.predict(theirs, **keys)["survival_5"]
     np.testing.assert_allclose(explained, risk, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::survnets.SurvnetsWarning")
+def test_a_frames_paths_start_from_the_working_folder_only_if_they_did_in_training(
+    tmp_path, monkeypatch
+):
+    path = write_patients(tmp_path / "ours")[0]
+    monkeypatch.chdir(tmp_path / "ours")
+    frame = pd.read_csv(path)
+    keys = {"features": ["scan", "age"], "inputs": {"scan": "image"}, "image_size": 8}
+    runs = {}
+    for name, origin in {"file": {"path": path}, "frame": {"frame": frame}}.items():
+        train({"cox": CoxPH()}, origin | keys, output=tmp_path / name, cv=2, n_jobs=1, **QUIET)
+        runs[name] = Run.open(tmp_path / name)
+
+    for command in (runs["file"].predict, runs["file"].evaluate):
+        with pytest.raises(SurvnetsError, match="'scan' has paths whose folder is not known"):
+            command(frame)
+    absolute = frame.assign(scan=frame["scan"].map(os.path.abspath, na_action="ignore"))
+    pd.testing.assert_frame_equal(runs["file"].predict(absolute), runs["file"].predict(path))
+    pd.testing.assert_frame_equal(runs["frame"].predict(frame), runs["frame"].predict(path))
