@@ -55,8 +55,7 @@ def read_predictions(
         row_numbers, ids: What the columns ``row`` and ``id`` call each row of the cohort.
         models: The only models to read; by default all.
     """
-    reading = Reading(wanted=[*_LABELS, "row"], codes=_LABELS, identifier="id", verbatim=_LABELS)
-    cells = read_cells(origin, reading).reset_index(drop=True)
+    cells = _read(origin, None if ids is None else ids.name)
     for name, default in (("model", UNNAMED_MODEL), ("fold", ONE_FOLD)):
         cells[name] = _text(cells[name]) if name in cells else default
         refuse_rows(cells[name].isna(), f"The predictions have no {name}")
@@ -78,6 +77,16 @@ def require_models(asked: Collection[str] | None, given: Collection[str]) -> Non
     for name in asked or ():
         if name not in given:
             raise unknown("model in the predictions called", name, given)
+
+
+def _read(origin: Path | pd.DataFrame, id_name: str | None) -> pd.DataFrame:
+    """The cells. A column that is named as the patients' identifier becomes the column ``id``."""
+    if id_name is None or id_name in (*_LABELS, "row"):
+        id_name = "id"
+    texts = {*_LABELS, str(id_name)}
+    reading = Reading(wanted={*texts, "row"}, codes=texts, identifier="id", verbatim=texts)
+    cells = read_cells(origin, reading).reset_index(drop=True)
+    return cells.assign(id=cells[id_name]) if id_name in cells else cells
 
 
 def _text(column: pd.Series) -> pd.Series:
@@ -106,6 +115,10 @@ def _positions(cells: pd.DataFrame, row_numbers: Ints, ids: pd.Series | None) ->
                 f"The table has {len(row_numbers):,} rows, and the predictions have "
                 f"{listing(counts.unique())}. Add the column row or id to match them."
             )
+        warn(
+            "The predictions have no column id or row, so they are matched to the patients in "
+            "order. If both tables have an identifier, name it as data.id."
+        )
         return by_model.cumcount().to_numpy()
     refuse_rows(
         pd.Series(found < 0, cells.index),

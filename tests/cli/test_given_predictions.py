@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sksurv.metrics import cumulative_dynamic_auc, integrated_brier_score
 
-from survnets import SurvnetsError, compare, evaluate_predictions, simulate, study
+from survnets import SurvnetsError, SurvnetsWarning, compare, evaluate_predictions, simulate, study
 from survnets.curves import Curves
 from survnets.data import Holdout, KFold
 from survnets.models import CoxPH, FineGray, KaplanMeier
@@ -114,3 +114,14 @@ def changed(**cells):
 def test_bad_predictions_are_refused(table, message):
     with pytest.raises(SurvnetsError, match=message):
         study.evaluate_curves(table, X, Y)
+
+
+def test_the_identifier_may_keep_its_name_and_matching_in_order_is_said(tmp_path):
+    data, quiet = {"frame": COHORT, "id": "mrn"}, {"report": False, "tracking": False}
+    with pytest.warns(SurvnetsWarning, match="matched to the patients in order"):
+        in_order = evaluate_predictions(THEIRS, data, output=tmp_path / "a", **quiet)
+
+    shuffled = THEIRS.assign(MRN=COHORT["mrn"]).sample(frac=1, random_state=0)
+    by_name = evaluate_predictions(shuffled, data, output=tmp_path / "b", **quiet)
+
+    pd.testing.assert_frame_equal(by_name.metrics, in_order.metrics)
