@@ -80,6 +80,14 @@ def remedy_for_gaps(cells: pd.DataFrame, name: str, is_gap: Bools, has_event: pd
     return f"{remedy} Give each the time of its event or, without one, of its last contact."
 
 
+def joined_to_starts(stop: Floats, start: Floats) -> Floats:
+    """The rows' ends, of which any that differs from a later start by rounding alone is that."""
+    starts = np.unique(start)
+    nearest = starts[np.searchsorted((starts[:-1] + starts[1:]) / 2, stop)]
+    is_same = np.isclose(stop, nearest, rtol=SAME_TIME, atol=0) & (nearest > start)
+    return np.where(is_same, nearest, stop)
+
+
 def unit_length(unit: Unit | None) -> pd.Timedelta:
     """How long a unit lasts; by default a day."""
     return pd.Timedelta(days=DAYS[unit or "days"])

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from survnets.data.follow_up import SAME_TIME
 from survnets.data.identifiers import patient_numbers
 from survnets.errors import SurvnetsError, override, refuse_rows
 from survnets.io.blocks import number_block
@@ -83,7 +84,8 @@ def refuse_overlaps(ids: pd.Series, start: Floats, stop: Floats, remedy: str = "
     patients = patient_numbers(ids)
     order = np.lexsort((start, patients))
     is_same = (np.diff(patients[order]) == 0) & (patients[order][1:] >= 0)
-    overlaps = np.append(is_same & (stop[order][:-1] > start[order][1:]), False)
+    ends_later = stop[order][:-1] * (1 - SAME_TIME) > start[order][1:]
+    overlaps = np.append(is_same & ends_later, False)
     refuse_rows(
         pd.Series(overlaps | np.roll(overlaps, 1), ids.index[order]),
         "A patient's intervals overlap",

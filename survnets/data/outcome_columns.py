@@ -10,7 +10,14 @@ import yaml
 from pydantic import BeforeValidator, Field
 
 from survnets.data.events import other_labels, read_causes, read_events, require_held
-from survnets.data.follow_up import Unit, read_times, refuse_gaps, remedy_for_gaps, time_between
+from survnets.data.follow_up import (
+    Unit,
+    joined_to_starts,
+    read_times,
+    refuse_gaps,
+    remedy_for_gaps,
+    time_between,
+)
 from survnets.errors import SurvnetsError, refuse_rows, unknown, warn
 from survnets.io.columns import distinct_labels, labels
 from survnets.io.dates import DateOrder, read_dates, shown_order
@@ -111,8 +118,12 @@ class OutcomeColumns(Settings):
     def read_outcome(self, cells: pd.DataFrame) -> Outcome:
         """The outcome of each row. Times count from the ``origin``."""
         self.outcome_roles(cells)
-        time, origin = self._times(cells), self.origin
-        entry = None if self.entry is None else np.maximum(self._entries(cells, time) - origin, 0)
+        time, origin, entry = self._times(cells), self.origin, None
+        if self.entry is not None:
+            entry = self._entries(cells, time)
+            if self.upper is None:
+                time = joined_to_starts(time, entry)
+            entry = np.maximum(entry - origin, 0)
         if self.upper is not None:
             upper = self._upper_bounds(cells, time)
             event = self._states(cells) > 0 if self.event in cells else np.isfinite(upper)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from survnets.data.follow_up import SAME_TIME
 from survnets.data.identifiers import patient_numbers
 from survnets.data.intervals import refuse_overlaps
 from survnets.errors import refuse_rows
@@ -135,7 +136,8 @@ class Visits:
     def _are_intervals(self, y: Outcome) -> bool:
         """Whether the rows' times are those of their entries' intervals, or of visits."""
         is_earlier = np.isfinite(self.next_times)
-        ends_at_a_visit = (y["time"] == self.next_times) | (y["time"] == self.times)
+        ends_at_the_next = np.isclose(y["time"], self.next_times, rtol=SAME_TIME, atol=0)
+        ends_at_a_visit = ends_at_the_next | (y["time"] == self.times)
         begins_at_entry = has(y, "entry") and np.array_equal(y["entry"], self.times)
         return bool(begins_at_entry or ends_at_a_visit[is_earlier].mean() >= _MOST)
 

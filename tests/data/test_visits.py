@@ -310,3 +310,18 @@ def test_follow_up_may_end_with_the_last_window():
     assert table.ids[is_last].tolist() == ["A", "B", "D"]
     assert (table.y["time"][is_last] > 20).tolist() == [False, True, False]
     assert table.y["event"][is_last].tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("clock", ["entry", "visit"])
+@pytest.mark.parametrize("noise", [1e-15, -1e-15])
+def test_rounding_noise_neither_overlaps_nor_parts_intervals(clock, noise):
+    stop = SIMULATED.groupby("patient")["month"].shift(-1).fillna(SIMULATED["time"])
+    is_last = stop == SIMULATED["time"]
+    clean = SIMULATED.assign(time=stop, event=SIMULATED["event"] * is_last).query("month < time")
+    noisy = clean.assign(time=clean["time"].where(is_last, clean["time"] * (1 + noise)))
+    keys = SIMULATED_KEYS | {"visit": None, clock: "month"}
+
+    found, expected = (Source(frame=frame, **keys).read() for frame in (noisy, clean))
+
+    pd.testing.assert_frame_equal(found.X, expected.X)
+    np.testing.assert_array_equal(found.y, expected.y)
