@@ -17,6 +17,8 @@ from typing import (
     get_type_hints,
 )
 
+import numpy as np
+import pandas as pd
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -34,11 +36,23 @@ from survnets.records import register
 _MOST_TIMES = 1_000
 _MOST_TREES = 10_000
 _MOST_JOBS = 512
+_LONGEST_RANGE = 1_000_000  # that is made a list; a longer one might fill the memory
 
 
 def as_list(value: Any) -> Any:
     """One value stands for a list of one."""
     return [value] if isinstance(value, str | int | float) else value
+
+
+def _with_lists(value: Any) -> Any:
+    """An array, a range, an Index or a Series stands for a list, within a dict too."""
+    if isinstance(value, np.ndarray | pd.Index | pd.Series | pd.api.extensions.ExtensionArray):
+        return value.tolist()
+    if isinstance(value, range) and len(value) <= _LONGEST_RANGE:
+        return list(value)
+    if type(value) is dict:
+        return {key: _with_lists(item) for key, item in value.items()}
+    return value
 
 
 def _as_times(value: Any) -> Any:
@@ -167,7 +181,7 @@ class Settings(BaseEstimator):
     def check(self) -> Self:
         """Refuse a value that its annotation excludes; make the others plain Python values."""
         for name, validator in _validators(cast(Any, type(self))).items():
-            value = getattr(self, name)
+            value = _with_lists(getattr(self, name))
             try:
                 setattr(self, name, validator.validate_python([value])[0])
             except ValidationError as error:

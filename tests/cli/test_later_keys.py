@@ -223,3 +223,15 @@ def test_a_later_tables_codes_for_a_gap_join_those_of_the_run(survnets, in_train
 
     survnets("predict", "run=run", "data.path=empty.csv", "output=empty")
     require_same_predictions("coded", "empty")
+
+
+def test_an_array_a_range_an_index_or_a_series_stands_for_a_list():
+    source = Source(frame=PLAIN, features=PLAIN.columns[2:4])
+    models = {"cox": CoxPH(columns=pd.Series(["age"]))}
+    run = train(models, source, times=np.array([6, 12]), **QUICK)
+
+    assert (run.table.schema.columns, list(run.grid.quoted)) == (["age", "marker"], [6, 12])
+    expected = run.predict(PLAIN, [6, 12], drop=["marker"])
+    for times in (np.array([6.0, 12]), range(6, 13, 6), pd.Series([6, 12])):
+        found = run.predict(PLAIN, times, drop=np.array(["marker"]))
+        pd.testing.assert_frame_equal(found, expected)
