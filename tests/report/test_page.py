@@ -16,6 +16,7 @@ from survnets.data import Holdout
 from survnets.models import CoxPH, FineGray, KaplanMeier, Search
 from survnets.report import describe_verdict
 from survnets.report.page import Subject
+from survnets.report.sections.methods import _prose
 from survnets.report.style import GREY
 from tests.support import mixed_table
 
@@ -126,3 +127,12 @@ def test_a_model_is_known_by_its_kind_and_not_by_its_name():
     result = compare(models, X, y, cv=2)
     assert result.cox == "km"
     assert [name for name, colour in Subject(result).colours.items() if colour == GREY] == ["flat"]
+
+
+@pytest.mark.parametrize(("formula", "has_flags"), [(None, True), ("x0 + x1", False)])
+def test_the_methods_claim_flags_for_gaps_only_of_a_model_that_has_them(formula, has_flags):
+    data = simulate(150, 5)
+    X = data.X.assign(x0=data.X["x0"].mask(data.X.index < 60))
+    comparison = compare({"cox": CoxPH(formula=formula)}, X, data.y, cv=2, n_jobs=1)
+    assert ("missing(x0)" in comparison.models["cox"].coef_) == has_flags
+    assert ("indicator of them" in " ".join(_prose(Subject(comparison)).split())) == has_flags

@@ -80,10 +80,16 @@ def _prose(subject: Subject) -> str:
     yardsticks = (study.baseline_name, study.first_visit_name)
     models = {name: model for name, model in study.models.items() if name not in yardsticks}
     plain = [unsearched(model) for _, model in _with_members(models, X)]
-    encoders = [
-        model.encoder or Encoder()
+    encoded = [
+        model
         for model in plain
         if hasattr(model, "encoder") and not getattr(model, "takes_raw_table", False)
+    ]
+    encoders = [model.encoder or Encoder() for model in encoded]
+    # A formula has only the terms that it names, and so no flags for gaps.
+    flagging = [
+        encoder.flag_gaps and getattr(model, "formula", None) is None
+        for model, encoder in zip(encoded, encoders, strict=True)
     ]
     backbones = {
         name: describe_backbones(unsearched(model), X) for name, model in _with_members(models, X)
@@ -113,8 +119,7 @@ def _prose(subject: Subject) -> str:
         backbones={name: parts for name, parts in backbones.items() if parts},
         scored_at=describe_grid(study.scoring.grid, study.unit),
         fillings=[_filling(encoder) for encoder in encoders if study.cohort.features.shape[1]],
-        has_flags=any(encoder.flag_gaps for encoder in encoders)
-        and study.cohort.features.isna().to_numpy().any(),
+        has_flags=any(flagging) and study.cohort.features.isna().to_numpy().any(),
         searches=searches,
         inflation=refit_inflation(study.splits),
         n_repeats=study.scoring.n_tested // len(next(iter(subject.held_out.values())).rows),
