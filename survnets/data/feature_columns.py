@@ -16,7 +16,8 @@ from survnets.data.pretrained import embedded
 from survnets.data.selection import ordered_columns
 from survnets.data.table_file import TableFile
 from survnets.errors import SurvnetsError, unknown
-from survnets.io.columns import distinct_labels, is_categorical, numbers, typed
+from survnets.io.columns import distinct_labels, numbers, typed
+from survnets.io.dates import holds_dates
 from survnets.io.spelling import matches
 from survnets.outcome import Floats, Ints
 from survnets.settings import Names, PathName
@@ -56,7 +57,7 @@ class FeatureColumns(TableFile):
         # The outcome has a check of its own, with another remedy.
         exempt = {*self.keep, self.id, self.visit, *(name for _, name in self._outcome_columns())}
         for name in matches(ordered_columns(conditions), cells.columns).values():
-            if name in exempt or is_categorical(typed(cells[name])):
+            if name in exempt or holds_dates(cells[name]):
                 continue
             column = pd.Series(numbers(typed(cells[name])), cells.index, name=name)
             codes = piled_codes(column.to_numpy())

@@ -12,6 +12,7 @@ from survnets.data.derived import LANDMARK, source_column
 from survnets.errors import SurvnetsError, listing, unknown
 from survnets.io import spelling
 from survnets.io.columns import is_categorical, typed
+from survnets.io.dates import DateOrder, holds_dates, read_dates
 from survnets.outcome import Bools
 
 _OPERATORS = {
@@ -27,12 +28,15 @@ _WORD = r"""`[^`]*`|'[^']*'|"[^"]*"|.+?"""
 _CONDITION = re.compile(rf"\s*({_WORD})\s*({'|'.join(_OPERATORS)})\s*({_WORD})(?:\s+and\s+|\s*$)")
 
 
-def matching_rows(cells: pd.DataFrame, conditions: str) -> Bools:
+def matching_rows(
+    cells: pd.DataFrame, conditions: str, date_order: DateOrder | None = None
+) -> Bools:
     """Mark the rows that meet all conditions. An empty cell meets only ``== missing``.
 
     Args:
         cells: The table.
         conditions: Comparisons of a column with a value, joined by ``and``.
+        date_order: That of day and month, where a column of dates leaves doubt.
     """
     if not conditions.strip() or _CONDITION.sub("", conditions):
         raise SurvnetsError(
@@ -43,7 +47,10 @@ def matching_rows(cells: pd.DataFrame, conditions: str) -> Bools:
         if re.search(r"\sor\s.*[=<>]", value) and _unquoted(value) == value:
             raise SurvnetsError("A filter joins conditions by 'and' only. For 'or', add a column.")
         column = cells[_among(cells.columns, _unquoted(name), "column")]
-        matches &= _meets(typed(column), sign, value).to_numpy()
+        if column.dtype.kind == "M" or (sign[0] in "<>" and holds_dates(column)):
+            matches &= _meets_date(read_dates(column, date_order), sign, value).to_numpy()
+        else:
+            matches &= _meets(typed(column), sign, value).to_numpy()
     if not matches.any():
         raise SurvnetsError(f"No row meets the filter '{conditions}'. Loosen it.")
     return matches
@@ -93,6 +100,18 @@ def _meets(column: pd.Series, sign: str, value: str) -> pd.Series:
     if np.isnan(number := pd.to_numeric(_unquoted(value), errors="coerce")):
         raise SurvnetsError(f"Column '{column.name}' holds numbers, and '{value}' is none.")
     return compare(column, number) & column.notna()
+
+
+def _meets_date(dates: pd.Series, sign: str, value: str) -> pd.Series:
+    """Whole days are compared, whatever the times of day."""
+    if value == "missing" and sign[0] not in "<>":
+        return _OPERATORS[sign](dates.isna(), True)
+    day = pd.to_datetime(_unquoted(value), format="%Y-%m-%d", errors="coerce")
+    if pd.isna(day):
+        raise SurvnetsError(
+            f"Column '{dates.name}' holds dates. In the filter, write '{value}' as in 2024-01-31."
+        )
+    return _OPERATORS[sign](dates.dt.normalize(), day) & dates.notna()
 
 
 def _among(choices: Collection[str], name: str, kind: str) -> str:

@@ -54,7 +54,7 @@ class TableFile(PatientColumns):
     def filtered(self, cells: pd.DataFrame, conditions: str) -> pd.DataFrame:
         """The rows that meet a filter. An event value that it rules out no longer counts."""
         known = self.as_known_at_visits(cells, filtered_columns(conditions))
-        kept = cells[matching_rows(known, conditions)].copy()
+        kept = cells[matching_rows(known, conditions, self.date_order)].copy()
         if matches([self.event], filtered_columns(conditions)):
             self._remember_event_labels(kept)
         return counting_loss(cells, kept, f"do not meet {conditions}")

@@ -422,3 +422,16 @@ def test_a_placeholder_is_no_date(column, date):
 @pytest.mark.parametrize("change", [{"ended": "2024-12-31"}, {"began": "2000-01-01"}])
 def test_the_day_on_which_a_study_opened_or_closed_is_a_true_date(change):
     assert len(read(dated(**change), start="began", end="ended").y) == len(PLAIN)
+
+
+def test_a_filter_compares_dates():
+    table, keys = dated(), {"start": "began", "end": "ended"}
+    table["signed"] = pd.to_datetime(table["began"]).dt.strftime("%d/%m/%Y")
+    n_later = (4 * ROWS >= 365).sum()
+    for name in ("began", "signed"):
+        assert len(read(table, **keys, where=f"{name} >= 2016-01-01").y) == n_later
+    with pytest.raises(SurvnetsError, match="write '2016' as in 2024-01-31"):
+        read(table, **keys, where="began >= 2016")
+    unknown_starts = dated(began="1900-01-01")
+    assert len(read(unknown_starts, **keys, where="began != 1900-01-01").y) == len(PLAIN) - 20
+    assert len(read(dated(began=None), **keys, where="began != missing").y) == len(PLAIN) - 20
