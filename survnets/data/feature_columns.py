@@ -8,14 +8,17 @@ import pandas as pd
 from pydantic import Field
 
 from survnets.data import identifiers
-from survnets.data.codes import clean_numbers
+from survnets.data.codes import clean_numbers, gap_code_error, piled_codes
 from survnets.data.features import check_column
 from survnets.data.inputs import FileKind, file_of, read_inputs, refuse_shared_files
 from survnets.data.patient_columns import column_of
 from survnets.data.pretrained import embedded
+from survnets.data.selection import ordered_columns
 from survnets.data.table_file import TableFile
 from survnets.errors import SurvnetsError, unknown
-from survnets.io.columns import distinct_labels, typed
+from survnets.io.columns import distinct_labels, numbers, typed
+from survnets.io.dates import holds_dates
+from survnets.io.spelling import matches
 from survnets.outcome import Floats, Ints
 from survnets.settings import Names, PathName
 
@@ -47,6 +50,20 @@ class FeatureColumns(TableFile):
                 "data.image_size needs images. Name them as data.inputs.NAME=image."
             )
         return self
+
+    def filtered(self, cells: pd.DataFrame, conditions: str) -> pd.DataFrame:
+        """The rows that meet a filter, none of which does so by a code such as 999."""
+        kept = super().filtered(cells, conditions)
+        # The outcome has a check of its own, with another remedy.
+        exempt = {*self.keep, self.id, self.visit, *(name for _, name in self._outcome_columns())}
+        for name in matches(ordered_columns(conditions), cells.columns).values():
+            if name in exempt or holds_dates(cells[name]):
+                continue
+            column = pd.Series(numbers(typed(cells[name])), cells.index, name=name)
+            codes = piled_codes(column.to_numpy())
+            if column[kept.index].isin(codes).any():
+                raise gap_code_error(column, *codes)
+        return kept
 
     def read_column(self, cells: pd.DataFrame, name: str) -> pd.Series:
         """Any column, as checked numbers or as labels."""
@@ -102,8 +119,9 @@ class FeatureColumns(TableFile):
         return [] if self.features is None else list(cells.columns.difference(self.features))
 
     def _refuse_second_roles(self, roles: Mapping[str, str]) -> None:
-        # A column of times may be kept, which says that a value such as 999 in it is true.
-        kept = [name for name in self.keep if roles.get(name) not in ("time", "entry")]
+        # A column of times or dates may be kept, which says that a value such as 999 in it is true.
+        clocks = ("time", "entry", "start", "end", "time of the visit")
+        kept = [name for name in self.keep if roles.get(name) not in clocks]
         for key, names in (("features", self.features or ()), ("keep", kept)):
             for name in names:
                 if name in roles:

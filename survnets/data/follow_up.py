@@ -15,6 +15,7 @@ from survnets.outcome import Bools, Floats
 Unit = Literal["days", "weeks", "months", "years"]
 
 DAYS = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
+SAME_TIME = 1.5e-8  # times closer than this share differ by rounding alone, as in R's survival
 
 _FOLLOW_UP = re.compile(r"follow|contact|last|censor|death|\b(fu|time)\b")
 _FEWEST_TO_TELL, _NEARLY_ALL = 5, 0.8
@@ -77,6 +78,14 @@ def remedy_for_gaps(cells: pd.DataFrame, name: str, is_gap: Bools, has_event: pd
             f"the event first, as in {override('time', both)}."
         )
     return f"{remedy} Give each the time of its event or, without one, of its last contact."
+
+
+def joined_to_starts(stop: Floats, start: Floats) -> Floats:
+    """The rows' ends, of which any that differs from a later start by rounding alone is that."""
+    starts = np.unique(start)
+    nearest = starts[np.searchsorted((starts[:-1] + starts[1:]) / 2, stop)]
+    is_same = np.isclose(stop, nearest, rtol=SAME_TIME, atol=0) & (nearest > start)
+    return np.where(is_same, nearest, stop)
 
 
 def unit_length(unit: Unit | None) -> pd.Timedelta:

@@ -1,6 +1,6 @@
 """Reading a later table, for evaluation or prediction, as the training table was read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,13 +9,15 @@ import pandas as pd
 
 from survnets.data.derived import source_column
 from survnets.data.events import code, other_labels
+from survnets.data.inputs import has_relative_paths, refuse_relative_paths
 from survnets.data.landmarks import Landmarks
 from survnets.data.schema import Extent, Schema, keep_key
 from survnets.data.source import Source
 from survnets.data.table import Table
+from survnets.data.table_file import EVERY_COLUMN
 from survnets.data.variable import DROPPED
 from survnets.data.visits import Visits
-from survnets.errors import SurvnetsError, listing
+from survnets.errors import SurvnetsError, listing, unknown
 from survnets.io.cells import units_of
 from survnets.io.columns import labels
 from survnets.io.spelling import canonical, matches
@@ -56,6 +58,8 @@ class TrainingTable:
         event_labels: The distinct cells of the event column.
         units: For each column whose cells all bore one unit, as in ``62 years``, that unit.
         landmarks: For a table of visits, how they became rows.
+        uses_working_folder: Whether it was a DataFrame whose inputs had relative paths. Only then
+            may a later DataFrame have such paths.
     """
 
     settings: dict[str, Any]
@@ -63,6 +67,7 @@ class TrainingTable:
     event_labels: list[str]
     units: dict[str, str]
     landmarks: Landmarks | None = None
+    uses_working_folder: bool = False
 
     @classmethod
     def of(cls, source: Source, table: Table) -> Self:
@@ -71,12 +76,17 @@ class TrainingTable:
         settings["causes"] = source.cause_values or None
         if table.landmarks is not None:
             settings["landmark"] = None
+        inputs = (source.inputs or {}).items() if source.path is None else ()
+        is_relative = [
+            has_relative_paths(table.recorded.cells[name], kind) for name, kind in inputs
+        ]
         return cls(
             settings=settings,
             schema=Schema.of(table.recorded.X),
             event_labels=source.event_labels(table.recorded.cells),
             units=units_of(table.recorded.cells),
             landmarks=table.landmarks,
+            uses_working_folder=any(is_relative),
         )
 
     @classmethod
@@ -91,6 +101,7 @@ class TrainingTable:
             event_labels=stored["event_labels"],
             units=stored["units"],
             landmarks=landmarks,
+            uses_working_folder=stored.get("uses_working_folder", False),
         )
 
     @property
@@ -114,6 +125,8 @@ class TrainingTable:
             given: Keys of ``Source``, which replace those of training.
             names: Further columns to look for.
         """
+        self._require_same_time_unit(given)
+        self._require_same_landmark(given)
         settings = self.settings | _EVERY_ROW | dict(given) | _NO_OUTCOME
         source, cells, dropped = self._read(settings, given, names, has_outcome=False)
         source.refuse_keys_of_visits()
@@ -125,7 +138,13 @@ class TrainingTable:
 
         The cells of the features remember the rows that were left out.
         """
-        self._require_same_time_unit(given)
+        assert self.landmarks is not None
+        self._require_same_clock(given)
+        if _window_in(given) not in (None, self.landmarks.window):
+            raise SurvnetsError(
+                f"The models predict for a window of {self.landmarks.window:g}. Leave data.window "
+                "out, and choose earlier times with times=[...]."
+            )
         keys = self.settings | dict(given)
         clock = keys["visit"] or keys["entry"]
         settings = self.settings | {"visit": clock}
@@ -141,21 +160,29 @@ class TrainingTable:
         return X, visits, labels(cells[source.id].loc[visits.rows])
 
     def landmarks_for(self, given: Mapping[str, Any]) -> list[float] | None:
-        """Those that the keys of a later table of visits name. The run's window cannot change."""
+        """Those that the keys of a later table of visits name. The run's window cannot grow."""
         assert self.landmarks is not None
-        keys = Source.build({key: given[key] for key in ("landmark", "window") if key in given})
-        if keys.window not in (None, self.landmarks.window):
+        keys = Source.build({key: given[key] for key in _SETTLED_FOR_VISITS if key in given})
+        if "sequence" in given and keys.sequence != self.landmarks.has_sequence:
+            raise SurvnetsError(
+                "Training settled whether the models read the visits themselves. Leave "
+                "data.sequence out."
+            )
+        if (keys.window or 0) > self.landmarks.window:
             raise SurvnetsError(
                 f"The models predict for a window of {self.landmarks.window:g}. Leave data.window "
-                "out, and choose earlier times with times=[...]."
+                "out, or train with a longer one."
             )
         return keys.landmark_times
 
     def read_with_outcome(
-        self, given: Mapping[str, Any], names: Iterable[str] = ()
+        self, given: Mapping[str, Any], names: Iterable[str] = (), horizon: float = np.inf
     ) -> tuple[Source, Table]:
-        """As ``read_features``, for a table whose outcome must mean what it did in training."""
-        self._require_same_time_unit(given)
+        """As ``read_features``, for a table whose outcome must mean what it did in training.
+
+        The outcomes of visits are cut at the window, or at the run's ``horizon`` if that is less.
+        """
+        self._require_same_clock(given)
         settings = self.settings | {"censored": None}
         if "time" in given:  # in place of the run's dates, though visits may still count from one
             settings["end"] = None
@@ -199,21 +226,38 @@ class TrainingTable:
                 f"The models learnt the landmarks {learnt}. Choose data.landmark from that span, "
                 "or leave it out."
             )
-        return source, recorded.stacked(replace(self.landmarks, times=times))
+        window = _window_in(given) or self.landmarks.window
+        asked = replace(self.landmarks, times=times)
+        return source, recorded.stacked_as_followed(asked, min(window, horizon))
 
-    def _require_same_time_unit(self, given: Mapping[str, Any]) -> None:
-        unit = given.get("unit")
-        due = Source.build(self.settings).time_unit
+    def _require_same_clock(self, given: Mapping[str, Any]) -> None:
+        """For a table whose times or dates are read."""
+        self._require_same_time_unit(given)
         has_dates = given.get("start") is not None or given.get("end") is not None
-        if has_dates and unit is None and due is None:
+        has_unit = given.get("unit") or Source.build(self.settings).time_unit
+        if has_dates and not has_unit:
             raise SurvnetsError(
                 f"The run took its times from the column '{self.settings['time']}'. Name their "
                 "unit, as in data.unit=months, so that the dates are counted in the same."
             )
+
+    def _require_same_time_unit(self, given: Mapping[str, Any]) -> None:
+        unit, due = given.get("unit"), Source.build(self.settings).time_unit
         if None not in (unit, due) and unit != due:
             raise SurvnetsError(
                 f"The run counts time in {due}, and this table in {unit}. Convert its times, and "
-                "leave data.unit out."
+                f"any in times=[...], to {due}, and leave data.unit out."
+            )
+
+    def _require_same_landmark(self, given: Mapping[str, Any]) -> None:
+        """A model of one row a patient predicts from the time at which its training began."""
+        due = Source.build(self.settings).origin
+        asked = Source.build({"landmark": given.get("landmark", due)}).landmark_times or [0]
+        if asked != [due]:
+            raise SurvnetsError(
+                f"The run predicts from time {due:g}, so leave data.landmark out. For patients "
+                "known to be free of events until later, name a column of those times as "
+                "data.entry."
             )
 
     def _read(
@@ -231,22 +275,25 @@ class TrainingTable:
         features = list(dict.fromkeys(origins.values()))
         columns = {"features": features, "categorical": list(self.schema.levels)}
         source = Source.build({**columns, **settings})
-        given_codes = source.missing if "missing" in given else {}
-        run_codes = self.settings["missing"]
-        if isinstance(given_codes, Mapping) and isinstance(run_codes, Mapping):
-            source.missing = {**run_codes, **given_codes}
+        # A recalibrated model was updated without these, whatever else is dropped now.
+        source.drop = list(dict.fromkeys([*self.settings.get("drop", ()), *source.drop]))
+        given_codes = source.gap_codes if "missing" in given else {}
+        if given.get("missing") is not None:
+            source.missing = self._joined_gap_codes(given_codes)
         names = list(names)
         units = self._units_due(source, names, has_outcome)
         cells = source.read_file(names, measured=units)
         _require_same_units(cells, units, source.keep)
+        _require_known_columns(source, given, [*cells, *features])
         # What the run knew of columns that this table lacks does not apply here.
         if self.landmarks is None:
             if "id" not in given and source.id not in cells:
                 source.id = source.per_patient = source.visit = None
             if "visit" not in given and source.visit not in cells:
                 source.visit = None
-        if isinstance(given_codes, Mapping) and isinstance(codes := source.missing, Mapping):
-            source.missing = {name: codes[name] for name in codes if name in (*cells, *given_codes)}
+        if isinstance(codes := source.missing, Mapping):
+            due = {*cells, *given_codes, EVERY_COLUMN}
+            source.missing = {name: codes[name] for name in codes if name in due}
         source.inputs = {
             name: kind for name, kind in (source.inputs or {}).items() if name in cells
         }
@@ -257,9 +304,20 @@ class TrainingTable:
         for key in columns.keys() - given.keys():
             setattr(source, key, [name for name in columns[key] if name in cells])
         used = cells.drop(columns=source.drop)
+        if source.path is None and not self.uses_working_folder:
+            for name in used.columns.intersection(list(source.inputs)):
+                refuse_relative_paths(used[name], source.inputs[name], "Name the table's file")
         self.schema.check(used, source.keep)
         self.schema.require_known_labels(used, source.keep)
         return source, cells, dropped
+
+    def _joined_gap_codes(self, given: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
+        """The run's and the given ones. Only a list for every column replaces the run's list."""
+        codes = Source.build(self.settings).gap_codes
+        for name, added in given.items():
+            known = codes.get(name, ())
+            codes[name] = added if name == EVERY_COLUMN else list(dict.fromkeys([*known, *added]))
+        return codes
 
     def _origin_of(self, feature: str) -> str:
         """The column of the file: for one that a pretrained model made, its input."""
@@ -311,6 +369,20 @@ class TrainingTable:
                 f"The run's competing causes are, in order: {listing(self.causes) or 'none'}. Give "
                 "the same in data.causes, or leave it out."
             )
+
+
+def _window_in(given: Mapping[str, Any]) -> float | None:
+    return Source.build({"window": given.get("window")}).window
+
+
+def _require_known_columns(source: Source, given: Mapping[str, Any], known: list[str]) -> None:
+    """Against a mistyped name. These keys may name a feature of the run that the table lacks."""
+    for key in given.keys() & {"drop", "inputs"}:
+        names = list(getattr(source, key) or ())
+        found = matches(names, known)
+        for name in names:
+            if name not in found:
+                raise unknown(f"column for data.{key} called", name, known)
 
 
 def _require_same_units(cells: pd.DataFrame, due: Mapping[str, str], keep: Iterable[str]) -> None:

@@ -1,6 +1,6 @@
 """The keys that say which table to read, and which of its rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,6 +17,8 @@ from survnets.errors import SurvnetsError
 from survnets.io.columns import as_pandas
 from survnets.io.spelling import matches
 from survnets.settings import Names, PathName
+
+EVERY_COLUMN = "(all)"  # where codes for a gap go by column, the name for what a plain list gives
 
 
 class TableFile(PatientColumns):
@@ -37,13 +39,22 @@ class TableFile(PatientColumns):
         return Path(self.path).stem if self.path else self.example or "table"
 
     @property
+    def gap_codes(self) -> dict[str, Sequence[str]]:
+        """``missing`` as a mapping, which has a plain list under ``EVERY_COLUMN``."""
+        if self.missing is None:
+            return {}
+        if isinstance(self.missing, Mapping):
+            return dict(self.missing)
+        return {EVERY_COLUMN: self.missing}
+
+    @property
     def _folder(self) -> Path:
         return Path() if self.path is None else Path(self.path).expanduser().parent
 
     def filtered(self, cells: pd.DataFrame, conditions: str) -> pd.DataFrame:
         """The rows that meet a filter. An event value that it rules out no longer counts."""
         known = self.as_known_at_visits(cells, filtered_columns(conditions))
-        kept = cells[matching_rows(known, conditions)].copy()
+        kept = cells[matching_rows(known, conditions, self.date_order)].copy()
         if matches([self.event], filtered_columns(conditions)):
             self._remember_event_labels(kept)
         return counting_loss(cells, kept, f"do not meet {conditions}")
@@ -63,6 +74,6 @@ class TableFile(PatientColumns):
         raise SurvnetsError("Name a table of patients, as in data.path=cohort.csv.")
 
     def _empty_gap_codes(self, cells: pd.DataFrame) -> None:
-        if isinstance(self.missing, Mapping):
-            for name, codes in self.missing.items():
+        for name, codes in self.gap_codes.items():
+            if name != EVERY_COLUMN:
                 cells[name] = with_gaps(column_of(cells, name), codes)

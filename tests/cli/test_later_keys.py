@@ -175,3 +175,63 @@ def test_help_names_the_keys(survnets, command):
     printed = survnets(command, "--help")
     for key in (".where", ".censored", ".per_patient", ".visit", ".time=[", ".missing={", ".unit"):
         assert key in printed
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"unit": "years"}, "counts time in months, and this table in years"),
+        ({"landmark": 24}, "predicts from time 2"),
+        ({"landmark": None}, "predicts from time 2"),
+        ({"drop": ["markerr"]}, "data.drop called 'markerr'. Did you mean 'marker'"),
+        ({"inputs": {"scan": "image"}}, "data.inputs called 'scan'"),
+    ],
+)
+def test_predict_refuses_a_key_that_it_cannot_honour(keys, message):
+    run = train({"cox": CoxPH()}, Source(frame=PLAIN, unit="months", landmark=2), **QUICK)
+    with pytest.raises(SurvnetsError, match=message):
+        run.predict(PLAIN, **keys)
+    repeated = run.predict(PLAIN, unit="months", landmark=2)
+    pd.testing.assert_frame_equal(repeated, run.predict(PLAIN))
+
+
+def test_drop_may_name_a_feature_that_the_table_lacks_but_no_unknown_column():
+    run = train({"cox": CoxPH()}, Source(frame=PLAIN), **QUICK)
+    lacking = run.predict(PLAIN.drop(columns="marker"), drop="Marker")
+    pd.testing.assert_frame_equal(lacking, run.predict(PLAIN, drop="marker"))
+    with pytest.raises(SurvnetsError, match="Did you mean 'marker'"):
+        run.evaluate(PLAIN, drop="markerr", **QUIET)
+
+
+@pytest.mark.parametrize(
+    ("in_training", "later"),
+    [
+        ("[88,NA]", "{age:[999]}"),
+        ("{marker:[88]}", "[999,NA]"),
+        ("{marker:[88],age:[-9]}", "{marker:[77],age:[999]}"),
+        ("{(all):[88,NA],age:[-9]}", "{age:[999]}"),
+    ],
+)
+def test_a_later_tables_codes_for_a_gap_join_those_of_the_run(survnets, in_training, later):
+    PLAIN.to_csv("ours.csv", index=False)
+    PLAIN[:1].assign(marker=88, age=999).to_csv("coded.csv", index=False)
+    PLAIN[:1].assign(marker=np.nan, age=np.nan).to_csv("empty.csv", index=False)
+    quick = ["model=cox", "cv.folds=2", "n_jobs=1", "output=run", *KEYS]
+    survnets("train", "data.path=ours.csv", f"data.missing={in_training}", *quick)
+
+    survnets("predict", "run=run", "data.path=coded.csv", f"data.missing={later}", "output=coded")
+
+    survnets("predict", "run=run", "data.path=empty.csv", "output=empty")
+    require_same_predictions("coded", "empty")
+
+
+def test_an_array_a_range_an_index_or_a_series_stands_for_a_list():
+    source = Source(frame=PLAIN, features=PLAIN.columns[2:4])
+    models = {"cox": CoxPH(columns=pd.Series(["age"]))}
+    run = train(models, source, times=np.array([6, 12]), **QUICK)
+
+    assert (run.table.schema.columns, list(run.grid.quoted)) == (["age", "marker"], [6, 12])
+    expected = run.predict(PLAIN, [6, 12], drop=["marker"])
+    for times in (np.array([6.0, 12]), range(6, 13, 6), pd.Series([6, 12])):
+        found = run.predict(PLAIN, times, drop=np.array(["marker"]))
+        pd.testing.assert_frame_equal(found, expected)
