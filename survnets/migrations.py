@@ -94,7 +94,7 @@ def migrate_run(stored_format: int, record: dict[str, Any]) -> dict[str, Any]:
     if settings["start"] is None and settings["unit"] == "days":  # then only the default
         settings["unit"] = None
     table = {"settings": settings, "schema": schema, "event_labels": labels, "units": {}}
-    table["landmarks"] = None
+    table |= {"landmarks": None, "uses_working_folder": False}
     record["warnings"] = record.pop("marks", {})
     return record | {"table": table}
 

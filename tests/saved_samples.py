@@ -68,6 +68,8 @@ def write_models(X, y):
             _write_model(f"{name}-causes", model.fit(X, causes))
     coarse = make_outcome(y["time"] // 12 * 12, y["event"])
     _write_model("blend-coarse", models["blend"].fit(X, coarse))
+    linear = {"_target_": "torch.nn.LazyLinear", "out_features": 3}
+    _write_model("backbone", DeepSurv(backbone=linear, max_epochs=3).fit(X, y))
     _write_model("recalibrated", Recalibrated(models["odds"].fit(X, y)).fit(*mixed_table(50, 1)))
     for family in ("exponential", "rayleigh", "gompertz", "gengamma", "genf", "genloglogistic"):
         _write_model(f"parametric-{family}", Parametric(family=family, formula="x0").fit(X, y))

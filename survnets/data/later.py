@@ -101,7 +101,7 @@ class TrainingTable:
             event_labels=stored["event_labels"],
             units=stored["units"],
             landmarks=landmarks,
-            uses_working_folder=stored.get("uses_working_folder", False),
+            uses_working_folder=stored["uses_working_folder"],
         )
 
     @property
