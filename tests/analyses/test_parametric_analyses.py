@@ -26,6 +26,7 @@ def analyze(folder, *arguments):
     main(["analyze", "tracking=none", f"output={folder}", *arguments])
 
 
+@pytest.mark.slow
 def test_the_lognormal_study(tmp_path):
     quick = ["analysis.distributions.families=[weibull,frechet]", "analysis.n_bootstrap=19"]
     analyze(

@@ -12,7 +12,7 @@ import pytest
 
 from survnets import Run, SurvnetsError, SurvnetsWarning, load_model, train
 from survnets.data import Source
-from survnets.models import CoxPH, KaplanMeier
+from survnets.models import CoxPH, KaplanMeier, Parametric
 from survnets.report import html
 from survnets.report.sections import calibration
 from survnets.runs.listener import Listener
@@ -54,8 +54,9 @@ def test_an_unfinished_run_is_refused(survnets, stopped, command):
     assert not Path("outputs").exists()
 
 
-def test_the_models_that_finished_beside_a_failed_one_are_used_by_name(survnets):
-    failing = ["model=[km,cox,parametric]", "model.parametric.formula=absent", "report=false"]
+def test_the_models_that_finished_beside_a_failed_one_are_used_by_name(survnets, monkeypatch):
+    monkeypatch.setattr(Parametric, "_fit", Mock(side_effect=SurvnetsError("It diverged.")))
+    failing = ["model=[km,cox,parametric]", "report=false"]
     with pytest.raises(SystemExit, match=r"(?s)parametric failed.*by name"):
         survnets("train", *KEYS, *failing)
 

@@ -30,6 +30,7 @@ def table(tmp_path):
     return table
 
 
+@pytest.mark.slow
 def test_baseline_and_by_outlive_a_stop_and_reach_evaluate(survnets, monkeypatch, mlflow_runs):
     options = [f"data.path={Path('a.csv').absolute()}", "data.features=[age,marker]"]
     options += ["data.id=patient", f"baseline={STAGE}", f"by={ARM}"]

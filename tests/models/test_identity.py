@@ -77,6 +77,7 @@ def digest_of_all():
     return identity_of([make(1) for make in MAKERS.values()])
 
 
+@pytest.mark.slow
 def test_another_process_finds_the_same_identity():
     code = "from tests.models.test_identity import digest_of_all; print(digest_of_all())"
     printed = subprocess.check_output(

@@ -121,6 +121,7 @@ def assert_same_results(**where):
     assert np.array_equal(*(outcome.models["deephit"].predict(X) for outcome in (alone, spread)))
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_number_of_processes():
     assert_same_results(n_jobs=2)
 

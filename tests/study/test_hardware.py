@@ -187,6 +187,7 @@ def test_an_unreachable_scheduler_is_refused_before_anything_is_written(monkeypa
     assert not any(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_a_cluster_without_workers_is_waited_for_and_its_loss_is_explained(monkeypatch):
     with local_cluster(0) as empty:
 
