@@ -95,7 +95,10 @@ class Reduction(Record, saved_as="reduction"):
             evident: list[Score] = [*found] if _is_evident(fit, diffuse) else []
             base = np.column_stack([apart, *(_scaled(*score)[1] for score in evident)])
             clear, fit = _clear_effects(base, bulk, outcome, groups)
-            chosen += [feature for feature in clear if feature not in chosen]
+            # Where both low and high values raise the risk, only the square shows it.
+            base = np.column_stack([base, bulk[:, clear]])
+            clear += _clear_effects(base, np.square(bulk), outcome, groups)[0]
+            chosen = list(dict.fromkeys([*chosen, *clear]))
             sparse = _sparse_score(fit, bulk, parts)
             if _is_evident(fit, sparse[1]):
                 evident.append(sparse)

@@ -72,6 +72,13 @@ def test_a_few_strong_genes_are_found_and_noise_drowns_no_clinical_column(name):
         assert MODELS[name].fit(X, y).score(new, outcome) > clinical + least_gain
 
 
+def test_a_gene_that_is_harmful_both_low_and_high_is_found():
+    X, _ = genes(1300, [])
+    time = np.random.default_rng(1).exponential(np.exp(-2 * X["gene7"].abs()))
+    y = make_outcome(np.asarray(time), np.ones(1300, bool))
+    assert MODELS["forest"].fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.65
+
+
 @pytest.mark.parametrize("name", ["forest", "odds"])
 def test_a_held_out_curve_does_not_depend_on_the_outcomes_of_its_fold(name):
     X, y = genes(150, [1.0])
