@@ -29,7 +29,7 @@ from survnets.study.scoring import Scoring
 
 COMPETING = {"n_causes": 2, "late_entry": 0.5}
 N_NOISE = 6
-N_POOL = sized(60_000, tiny=2000)
+N_POOL = sized(60_000, tiny=10_000)  # samples from a smaller one would repeat many patients
 
 
 class OnSomeColumns:
