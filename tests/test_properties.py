@@ -72,6 +72,7 @@ def path(tmp_path_factory):
 
 @settings(seeded, max_examples=60)
 @given(patients, savings)
+@pytest.mark.slow
 def test_a_table_reads_back_however_it_is_saved(path, rows, how):
     path.write_bytes(saved(rows, how))
     X, y = read_table(path, features=["dose", "site"])

@@ -57,6 +57,7 @@ def start_stop_rows():
 
 
 @pytest.mark.parametrize("name", ANALYSES)
+@pytest.mark.slow
 def test_all_the_keys_together_give_the_clean_result_in_each_group(name):
     clean = with_status(CLEAN)
     clean.loc[::30, "size"] = np.nan
@@ -122,6 +123,7 @@ def test_patients_are_counted_among_shuffled_rows_and_in_a_group_that_changes():
     assert analyse("km", table, entry="start").tables["medians"]["patients"].tolist() == [240]
 
 
+@pytest.mark.slow
 def test_splitting_weighted_rows_changes_no_robust_result():
     whole, split = (
         table.eval("w = 1 + age % 3 \n ward = size % 3") for table in (CLEAN, start_stop_rows())

@@ -121,6 +121,7 @@ def require_same_predictions(folder, clean_folder):
     pd.testing.assert_frame_equal(found[columns], expected[columns], check_dtype=False)
 
 
+@pytest.mark.slow
 def test_an_export_gives_the_clean_tables_results_in_every_command(survnets):
     clean = PLAIN.assign(age=PLAIN["age"].mask(PLAIN.index % 10 == 0))
     for name, part in {"ours": clean[:100], "theirs": clean[100:]}.items():

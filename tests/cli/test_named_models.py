@@ -20,6 +20,7 @@ def genes(tmp_path, monkeypatch):
     table.assign(time=data.y["time"], event=data.y["event"] * 1).to_csv("genes.csv", index=False)
 
 
+@pytest.mark.slow
 def test_a_renamed_model_has_its_own_columns_search_and_place_in_a_blend(survnets):
     survnets(
         "train",

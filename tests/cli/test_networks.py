@@ -44,6 +44,7 @@ def test_a_run_with_a_backbone_predicts_only_with_imports(survnets, mynets):
     assert pd.read_csv("p/predictions.csv")["risk"].nunique() > 100
 
 
+@pytest.mark.slow
 def test_a_killed_fit_is_seen_while_it_runs_and_resumes(survnets, mynets, mlflow_runs, monkeypatch):
     client, runs = mlflow_runs
     begun, seen_live, begin = [], [], EpochKeeper.on_train_epoch_start
@@ -181,6 +182,7 @@ def test_the_advice_for_a_function_and_for_an_inputs_backbone_works(survnets):
     assert "'imports=[tests.networks]'" in printed
 
 
+@pytest.mark.slow
 def test_the_advice_for_searching_a_backbones_argument_works(survnets):
     keys = [PLAIN, "model=deepsurv", "search=grid", "search.shipped_space=false", *QUICK]
     with pytest.raises(SystemExit, match=r"List whole values of backbone.*_target_:NAME,width:A"):

@@ -74,6 +74,7 @@ def test_several_event_values_and_a_sheet_are_typed_plainly(survnets):
     assert "86 events" in survnets("train", "data.path=a.xlsx", *options, "model=km", *QUICK)
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_be_written_leaves_the_others(survnets, monkeypatch):
     def fail(*_):
         raise SurvnetsError("No space")

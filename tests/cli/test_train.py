@@ -107,6 +107,7 @@ def test_a_search_space_is_amended_from_the_command_line(survnets):
     assert trials["chosen"].equals(trials["score"] == best)
 
 
+@pytest.mark.slow
 def test_a_blend_of_named_members_takes_the_runs_own(survnets):
     search = ["search=grid", "search.space.cox.alpha=[1,30]"]
     members = ["model=[cox,blend]", "model.blend.members=[cox,km]"]

@@ -75,6 +75,7 @@ def test_compare_gives_the_scores_of_train(run):
     assert at_24["lower"] < at_24["value"] < at_24["upper"]
 
 
+@pytest.mark.slow
 def test_held_out_predictions_do_not_see_their_patients_later_visits(tmp_path):
     table = TABLE.assign(fold=TABLE["patient"] % 3)
     is_later = (table["fold"] == 0) & (table["month"] > 24)
@@ -173,6 +174,7 @@ def test_a_network_reads_the_sequence_with_competing_risks(tmp_path, backbone):
     assert found["survival_24"].nunique() > len(found) / 2
 
 
+@pytest.mark.slow
 def test_one_command_shows_it_all(survnets):
     said = survnets(
         "train", "data=visits", "model=cox", "cv.folds=2", "output=run", "tracking=none"

@@ -81,6 +81,7 @@ def test_brier_and_auc_equal_loops(is_delayed):
     assert metrics.time_dependent_auc(y, risk, at, cause=2)[0] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_censored_scores_estimate_the_uncensored_ones():
     whole, censored = (simulate(30_000, n_causes=2, censoring=share) for share in (0, 0.4))
     for metric in (metrics.brier_score, metrics.time_dependent_auc):

@@ -55,6 +55,7 @@ def test_a_tiny_set_can_be_overfitted(network):
 
 
 @pytest.mark.parametrize("model", [DeepSurv(), DeepHit(), RandomSurvivalForest(n_estimators=100)])
+@pytest.mark.slow
 def test_non_linear_curves_are_recovered_better_than_by_cox(model):
     train, test = simulate(2000, 5), simulate(500, 5, random_state=1)
 

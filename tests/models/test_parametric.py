@@ -38,6 +38,7 @@ def true_curves(family, table):
 
 
 @pytest.mark.parametrize("family", TRUTHS)
+@pytest.mark.slow
 def test_a_head_recovers_the_true_curves(family):
     rng, times = np.random.default_rng(0), np.linspace(0.5, 20, 20)
     train, test = (pd.DataFrame(rng.normal(size=(n, 2)), columns=["a", "b"]) for n in (8000, 200))

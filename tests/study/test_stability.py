@@ -9,6 +9,7 @@ from survnets.models import CoxPH, KaplanMeier
 from survnets.study import bootstrap_refits
 
 
+@pytest.mark.slow
 def test_the_range_of_a_proportion_is_the_binomial_one():
     y = make_outcome(np.arange(1, 401), np.ones(400, bool))
     X = pd.DataFrame({"x": np.random.default_rng(0).standard_normal(400)})
