@@ -11,13 +11,20 @@ from survnets.data.derived import source_column
 from survnets.data.events import code, other_labels
 from survnets.data.inputs import has_relative_paths, refuse_relative_paths
 from survnets.data.landmarks import Landmarks
-from survnets.data.schema import Extent, Schema, keep_key
+from survnets.data.later_checks import (
+    require_known_columns,
+    require_same_clock,
+    require_same_landmark,
+    require_same_time_unit,
+    require_same_units,
+)
+from survnets.data.schema import Extent, Schema
 from survnets.data.source import Source
 from survnets.data.table import Table
 from survnets.data.table_file import EVERY_COLUMN
 from survnets.data.variable import DROPPED
 from survnets.data.visits import Visits
-from survnets.errors import SurvnetsError, listing, unknown
+from survnets.errors import SurvnetsError, listing
 from survnets.io.cells import units_of
 from survnets.io.columns import labels
 from survnets.io.spelling import canonical, matches
@@ -125,8 +132,8 @@ class TrainingTable:
             given: Keys of ``Source``, which replace those of training.
             names: Further columns to look for.
         """
-        self._require_same_time_unit(given)
-        self._require_same_landmark(given)
+        require_same_time_unit(self.settings, given)
+        require_same_landmark(self.settings, given)
         settings = self.settings | _EVERY_ROW | dict(given) | _NO_OUTCOME
         source, cells, dropped = self._read(settings, given, names, has_outcome=False)
         source.refuse_keys_of_visits()
@@ -139,7 +146,7 @@ class TrainingTable:
         The cells of the features remember the rows that were left out.
         """
         assert self.landmarks is not None
-        self._require_same_clock(given)
+        require_same_clock(self.settings, given)
         if _window_in(given) not in (None, self.landmarks.window):
             raise SurvnetsError(
                 f"The models predict for a window of {self.landmarks.window:g}. Leave data.window "
@@ -182,7 +189,7 @@ class TrainingTable:
 
         The outcomes of visits are cut at the window, or at the run's ``horizon`` if that is less.
         """
-        self._require_same_clock(given)
+        require_same_clock(self.settings, given)
         settings = self.settings | {"censored": None}
         if "time" in given:  # in place of the run's dates, though visits may still count from one
             settings["end"] = None
@@ -230,36 +237,6 @@ class TrainingTable:
         asked = replace(self.landmarks, times=times)
         return source, recorded.stacked_as_followed(asked, min(window, horizon))
 
-    def _require_same_clock(self, given: Mapping[str, Any]) -> None:
-        """For a table whose times or dates are read."""
-        self._require_same_time_unit(given)
-        has_dates = given.get("start") is not None or given.get("end") is not None
-        has_unit = given.get("unit") or Source.build(self.settings).time_unit
-        if has_dates and not has_unit:
-            raise SurvnetsError(
-                f"The run took its times from the column '{self.settings['time']}'. Name their "
-                "unit, as in data.unit=months, so that the dates are counted in the same."
-            )
-
-    def _require_same_time_unit(self, given: Mapping[str, Any]) -> None:
-        unit, due = given.get("unit"), Source.build(self.settings).time_unit
-        if None not in (unit, due) and unit != due:
-            raise SurvnetsError(
-                f"The run counts time in {due}, and this table in {unit}. Convert its times, and "
-                f"any in times=[...], to {due}, and leave data.unit out."
-            )
-
-    def _require_same_landmark(self, given: Mapping[str, Any]) -> None:
-        """A model of one row a patient predicts from the time at which its training began."""
-        due = Source.build(self.settings).origin
-        asked = Source.build({"landmark": given.get("landmark", due)}).landmark_times or [0]
-        if asked != [due]:
-            raise SurvnetsError(
-                f"The run predicts from time {due:g}, so leave data.landmark out. For patients "
-                "known to be free of events until later, name a column of those times as "
-                "data.entry."
-            )
-
     def _read(
         self,
         settings: Mapping[str, Any],
@@ -283,8 +260,8 @@ class TrainingTable:
         names = list(names)
         units = self._units_due(source, names, has_outcome)
         cells = source.read_file(names, measured=units)
-        _require_same_units(cells, units, source.keep)
-        _require_known_columns(source, given, [*cells, *features])
+        require_same_units(cells, units, source.keep)
+        require_known_columns(source, given, [*cells, *features])
         # What the run knew of columns that this table lacks does not apply here.
         if self.landmarks is None:
             if "id" not in given and source.id not in cells:
@@ -373,23 +350,3 @@ class TrainingTable:
 
 def _window_in(given: Mapping[str, Any]) -> float | None:
     return Source.build({"window": given.get("window")}).window
-
-
-def _require_known_columns(source: Source, given: Mapping[str, Any], known: list[str]) -> None:
-    """Against a mistyped name. These keys may name a feature of the run that the table lacks."""
-    for key in given.keys() & {"drop", "inputs"}:
-        names = list(getattr(source, key) or ())
-        found = matches(names, known)
-        for name in names:
-            if name not in found:
-                raise unknown(f"column for data.{key} called", name, known)
-
-
-def _require_same_units(cells: pd.DataFrame, due: Mapping[str, str], keep: Iterable[str]) -> None:
-    kept = list(matches(keep, cells.columns).values())
-    for name, unit in units_of(cells).items():
-        if unit != due.get(name, unit) and name not in kept:
-            raise SurvnetsError(
-                f"Column '{name}' is in '{unit}', and in training it was in '{due[name]}'. Convert "
-                f"it or, if both mean the same unit, add {keep_key(*kept, name)}."
-            )
