@@ -48,8 +48,8 @@ def build(section: Any, shared: Mapping[str, Any], kind: type[Settings]) -> Any:
 
 def not_in_trainer(shared: Mapping[str, Any], trainer: Any) -> dict[str, Any]:
     """The ``shared`` settings less those that a model gives itself, in its own ``trainer``."""
-    own = trainer if isinstance(trainer, Mapping) else {}
-    return {key: value for key, value in shared.items() if key not in own}
+    trainer_keys = trainer if isinstance(trainer, Mapping) else ()
+    return {key: value for key, value in shared.items() if key not in trainer_keys}
 
 
 def merged(shared: Any, given: Any) -> Any:

@@ -64,8 +64,9 @@ def find_overlap(table: Table, run: RunFolder) -> Overlap:
     parts = Parts.of(table, run.table.schema)
     here, training = Fingerprints.of(parts), Fingerprints.of_run(run)
     frequencies = _Frequencies(_frequency(parts.features or []), _frequency(parts.outcome))
-    if _have_same_identifiers(parts, here, training):
-        old = (np.isin(here.id, training.id) & (parts.ids != "")).astype(float)
+    has_known_id = np.isin(here.id, training.id) & (parts.ids != "")
+    if _have_same_identifiers(parts.ids[has_known_id], parts.event[has_known_id], training):
+        old = has_known_id.astype(float)
     else:
         old = _old_by_identifier(parts, here, training, frequencies)
     old = np.maximum(old, _old_by_features(parts, here, training, frequencies))
@@ -85,14 +86,13 @@ def find_overlap(table: Table, run: RunFolder) -> Overlap:
     return Overlap(is_known, n_unplaced=round(old[~is_known].sum() + n_hidden))
 
 
-def _have_same_identifiers(parts: Parts, here: Fingerprints, training: Fingerprints) -> bool:
+def _have_same_identifiers(row_ids: np.ndarray, event: Bools, training: Fingerprints) -> bool:
     """Whether an identifier names the same patient in both tables, though cells have changed.
 
     Then an event of training is still one here; or, in an earlier cut, a censored row still is.
     Patients may be numbered by their outcome, so chance is judged by the next identifier's event.
     """
-    rows = pd.DataFrame({"id": parts.ids, "event": parts.event})
-    rows = rows[np.isin(here.id, training.id) & (parts.ids != "")]
+    rows = pd.DataFrame({"id": row_ids, "event": event})
     by_id = rows.groupby("id")["event"].any()
     by_id = by_id.iloc[np.argsort(by_id.index.map(len), kind="stable")]  # so that 9 precedes 10
     has_event, ids = by_id.to_numpy(bool), by_id.index.to_numpy(object)
