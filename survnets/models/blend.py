@@ -19,7 +19,7 @@ from survnets.metrics.uncertainty import Patients
 from survnets.models.base import Model, shipped_model
 from survnets.models.fits import Siblings, TrainingLog
 from survnets.models.names import name_and_config
-from survnets.models.search import Search, chosen_fit
+from survnets.models.search import Search
 from survnets.outcome import Floats, Ints, Outcome
 from survnets.settings import Names, Seed, as_list
 from survnets.shipped import choices
@@ -121,7 +121,7 @@ class Blend(Model, saved_as="blend"):
 
     def follow_up_of(self, X: pd.DataFrame) -> Floats:
         weighted = [self.members_[name] for name, weight in self.weights_.items() if weight > 0]
-        return np.min([chosen_fit(member).follow_up_of(X) for member in weighted], axis=0)
+        return np.min([member.follow_up_of(X) for member in weighted], axis=0)
 
     def check(self) -> Self:
         super().check()

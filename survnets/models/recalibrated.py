@@ -12,7 +12,6 @@ from survnets.data.cohort import Cohort
 from survnets.errors import SurvnetsError, counted
 from survnets.io.columns import respelt
 from survnets.models.base import Model
-from survnets.models.search import chosen_fit
 from survnets.outcome import Floats, Outcome, causes_of, entries, events_of, has
 from survnets.stats.recalibration import (
     cell_hazards,
@@ -55,7 +54,7 @@ class Frozen(Model, saved_as="frozen"):
         """For each row, the time after which the fitted model's curve is merely level."""
         if self.model.extrapolates:
             return np.full(len(X), np.inf)
-        return chosen_fit(self.model).follow_up_of(X)
+        return self.model.follow_up_of(X)
 
     def check(self) -> Self:
         super().check()

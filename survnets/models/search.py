@@ -87,6 +87,9 @@ class Search(IntervalModel, saved_as="search"):
     def extrapolates(self) -> bool:
         return self.model.extrapolates
 
+    def follow_up_of(self, X: pd.DataFrame) -> Floats:
+        return self.best_model_.follow_up_of(X)
+
     @property
     def has_intervals(self) -> bool:
         """Whether the chosen fit has intervals. They do not allow for its having been chosen."""
@@ -108,11 +111,8 @@ class Search(IntervalModel, saved_as="search"):
         return {name: values for name, values in shipped.items() if not model.is_fixed(name)}
 
     def check(self) -> Self:
-        if isinstance(self.space, Mapping):  # arrays and ranges become lists
-            self.space = {
-                name: list(values) if isinstance(values, np.ndarray | range) else values
-                for name, values in self.space.items()
-            }
+        if isinstance(self.space, Mapping):
+            self.space = dict(self.space)
             for name, values in self.space.items():
                 _refuse_part_of_setting(name, values)
         super().check()

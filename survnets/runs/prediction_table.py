@@ -13,7 +13,7 @@ from survnets.outcome import Floats
 from survnets.runs.folder import RunFolder
 from survnets.runs.refit_ranges import refit_ranges
 from survnets.runs.results import as_in_file
-from survnets.study.predictions import follow_up_of_rows, prediction_table
+from survnets.study.predictions import prediction_table
 
 
 def predictions_of(
@@ -69,7 +69,7 @@ def _empty_beyond_strata(
     causes: Sequence[str],
 ) -> None:
     """Treat a time after the follow-up of a row's stratum as one after all follow-up."""
-    is_late = np.less.outer(follow_up_of_rows(model, X), times)
+    is_late = np.less.outer(model.follow_up_of(X), times)
     if not (is_late & np.less_equal(times, model.follow_up_)).any():
         return
     labels = np.array([f"{time:.12g}" for time in times])

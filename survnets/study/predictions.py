@@ -9,8 +9,7 @@ from survnets.curves import Curves
 from survnets.data.cohort import Cohort
 from survnets.metrics import TimeGrid
 from survnets.models.base import Model
-from survnets.models.search import chosen_fit
-from survnets.outcome import Floats, has
+from survnets.outcome import has
 
 
 def prediction_table(
@@ -43,11 +42,6 @@ def prediction_table(
                 columns[f"incidence_{name}_{time:.12g}"] = incidence
     late = " ".join(f"{time:.12g}" for time in times if time > model.follow_up_)
     return pd.DataFrame(columns).assign(beyond_follow_up=late)
-
-
-def follow_up_of_rows(model: Model, X: pd.DataFrame) -> Floats:
-    """For each checked row, how long its like were followed: in a stratified model, its stratum."""
-    return chosen_fit(model).follow_up_of(X)
 
 
 def outcome_table(cohort: Cohort) -> pd.DataFrame:

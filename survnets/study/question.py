@@ -16,7 +16,6 @@ from survnets.errors import SurvnetsError, listing, warn
 from survnets.io.columns import respelt
 from survnets.models.base import Model
 from survnets.outcome import Cause, Floats
-from survnets.study.predictions import follow_up_of_rows
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class Question:
 
 def answered_times(model: Model, X: pd.DataFrame, times: ArrayLike) -> Floats:
     """The distinct times, in order, less those beyond what the model knows of any of the rows."""
-    times, follow_up = np.unique(checked_times(times)), follow_up_of_rows(model, X).min()
+    times, follow_up = np.unique(checked_times(times)), model.follow_up_of(X).min()
     is_known = (times <= follow_up) | model.extrapolates
     where = " in a stratum of these patients" if follow_up < model.follow_up_ else ""
     if not is_known.any():

@@ -11,7 +11,6 @@ from survnets.data.cohort import Cohort
 from survnets.data.landmarks import cut_at_window, window_of
 from survnets.errors import SurvnetsError, warn
 from survnets.models.base import Model
-from survnets.study.predictions import follow_up_of_rows
 from survnets.study.scoring import Scoring
 
 _REMEDY = "To score later times, leave that stratum's rows out with data.where."
@@ -27,7 +26,7 @@ def end_of_strata(
     end = np.inf
     for model in models.values():
         with suppress(SurvnetsError):  # a model that cannot read the rows says so as it is scored
-            if (shortest := follow_up_of_rows(model, X).min()) < model.follow_up_:
+            if (shortest := model.follow_up_of(X).min()) < model.follow_up_:
                 end = min(end, float(shortest))
     if times is not None and np.max(times, initial=0) > end:
         raise SurvnetsError(f"{_describe(end)} Choose times up to then. {_REMEDY}")
